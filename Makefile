@@ -1,0 +1,79 @@
+# make          build/tunectl, with the payload inside; needs no CUDA
+# make demo     tune an example on this machine
+# make test     the tests; with SANITIZE=1, under ASan and UBSan
+# make lint     formatting, static analysis, and the direction of includes
+# mk/ holds these and the other targets, one topic a file.
+
+SANITIZE ?=
+BUILD ?= $(if $(SANITIZE),build/sanitize,build)
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
+MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
+
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
+    -Wno-format-nonliteral -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+SANITIZERS = $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+# Fills must round alike on every host, so no multiply and add may be fused.
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -Isrc -Iagent-payload -Itests/unit \
+    -I$(BUILD) -DBUILD_DIR='"$(BUILD)"'
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -ffunction-sections -fdata-sections \
+    $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(SANITIZERS) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS)
+
+CONTROLLER_LIBS = -lssh2 -lcurl -lcrypto -lyaml -ljansson -lzstd -lm -pthread
+PAYLOAD_LIBS = -Wl,-Bstatic -ljansson -lzstd -Wl,-Bdynamic -lm -ldl -pthread
+BUILD_PACKAGES = gcc libc6-dev libssh2-1-dev libcurl4-openssl-dev libssl-dev libyaml-dev \
+    libjansson-dev libzstd-dev
+
+sources = $(filter-out %/main.c,$(sort $(shell find $(1) -name '*.c')))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+COMMON_OBJECTS := $(call objects,$(call sources,src/common))
+CONTROLLER_OBJECTS := $(filter-out $(COMMON_OBJECTS),$(call objects,$(call sources,src)))
+PAYLOAD_OBJECTS := $(call objects,$(call sources,agent-payload))
+
+.PHONY: all clean build-packages FORCE
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/tunectl
+
+$(BUILD)/tunectl: $(call objects,src/main.c) $(BUILD)/libcontroller.a $(BUILD)/libcommon.a
+	@echo "  link    $@"
+	@$(LINK) -o $@ $^ $(CONTROLLER_LIBS)
+
+$(BUILD)/tunectl-payload: $(call objects,agent-payload/main.c) $(BUILD)/libpayload.a $(BUILD)/libcommon.a
+	@echo "  link    $@"
+	@$(LINK) -o $@ $^ $(PAYLOAD_LIBS)
+
+$(BUILD)/tunectl-payload.stripped: $(BUILD)/tunectl-payload
+	@$(if $(SANITIZE),cp $< $@,strip -o $@ $<)
+
+$(call objects,src/fleet/payload.c): $(BUILD)/tunectl-payload.stripped
+
+$(BUILD)/libcommon.a: $(COMMON_OBJECTS)
+$(BUILD)/libcontroller.a: $(CONTROLLER_OBJECTS)
+$(BUILD)/libpayload.a: $(PAYLOAD_OBJECTS)
+$(BUILD)/%.a:
+	@rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: %.c | build-packages
+	@echo "  cc      $<"
+	@mkdir -p $(@D)
+	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+# src/cli/commands/NAME.c defines command_NAME. These come first in --help, the rest by name.
+LEADING_COMMANDS = run init check best export report exec hosts jobs wait fetch cancel play
+COMMANDS := $(sort $(basename $(notdir $(wildcard src/cli/commands/*.c))))
+$(call objects,src/cli/commands.c): $(BUILD)/commands.inc
+$(BUILD)/commands.inc: FORCE
+	@mkdir -p $(@D)
+	@for name in $(filter $(COMMANDS),$(LEADING_COMMANDS)) $(filter-out $(LEADING_COMMANDS),$(COMMANDS)); \
+	    do echo "COMMAND($$name)"; done >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+build-packages:
+	@scripts/need-packages $(BUILD_PACKAGES)
+
+clean:
+	rm -rf build
+
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,27 @@
+# TESTS=WORD runs only the test files whose path holds that word.
+TEST_PACKAGES += libcmocka-dev bats jq zstd git procps openssh-server openssh-client
+selected = $(foreach file,$(1),$(if $(TESTS),$(if $(findstring $(TESTS),$(file)),$(file)),$(file)))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call selected,$(wildcard tests/unit/test_*.c)))
+E2E_TESTS := $(call selected,$(wildcard tests/e2e/*.bats))
+RUN_TESTS = TUNECTL_BIN=$(abspath $(BUILD)/tunectl) TEST_LOGS=$(BUILD)/test-logs tests/run
+
+.PHONY: test test-gpu test-packages
+
+test: $(UNIT_TESTS) $(if $(E2E_TESTS),$(BUILD)/tunectl) | test-packages
+	@$(RUN_TESTS) $(E2E_TESTS) $(UNIT_TESTS)
+
+# One file at a time: the tests time kernels on the same GPU.
+test-gpu: $(BUILD)/tunectl | test-packages
+	@TEST_JOBS=1 $(RUN_TESTS) $(call selected,$(wildcard tests/gpu/*.bats))
+
+test-packages: build-packages
+	@scripts/need-packages $(TEST_PACKAGES)
+
+TEST_SUPPORT := $(call objects,$(wildcard tests/unit/support/*.c))
+$(TEST_SUPPORT) $(call objects,$(wildcard tests/unit/test_*.c)): | test-packages
+$(BUILD)/libsupport.a: $(TEST_SUPPORT)
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(addprefix $(BUILD)/lib,support.a controller.a payload.a common.a)
+	@echo "  link    $@"
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ -lcmocka $(CONTROLLER_LIBS) -ldl

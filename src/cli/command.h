@@ -1,0 +1,35 @@
+/* A command parses, calls and prints. main() parses its flags and hands them over. */
+#pragma once
+
+#include "cli/flags.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_NO_RESULT = 1,
+    EXIT_USAGE = 2,
+    EXIT_PARTIAL = 3,
+    EXIT_NOT_CACHED = 4,
+    EXIT_SLOWER = 5,
+    EXIT_INTERRUPTED = 130,
+};
+
+struct invocation {
+    void *args; /* the command's own struct, filled from its flags */
+    struct strings operands;
+    size_t dashes;     /* how many operands stood before "--" */
+    const char *cache; /* --cache, or NULL */
+};
+
+struct command {
+    const char *name;
+    const char *operands; /* for the usage line: "FILE..." */
+    size_t min_operands, max_operands;
+    const char *summary; /* one line */
+    const char *details; /* a paragraph and examples for --help; may be NULL */
+    const struct flag *flags;
+    size_t args_bytes;
+    enum exit_status (*run)(const struct invocation *call);
+};
+
+/* Every command, in the order of --help, then NULL. */
+extern const struct command *const commands[];

@@ -1,0 +1,45 @@
+/* One table of flags drives a command's parsing, settings and help. */
+#pragma once
+
+#include "common/error.h"
+#include "common/strings.h"
+
+#include <stdio.h>
+
+enum flag_kind {
+    FLAG_SWITCH,   /* bool */
+    FLAG_TEXT,     /* const char * */
+    FLAG_LIST,     /* struct strings; may be repeated */
+    FLAG_INT,      /* int64_t */
+    FLAG_COUNT,    /* int64_t, at least 1 */
+    FLAG_DURATION, /* double seconds, above 0 */
+    FLAG_GROUP,    /* no flag: the table `group`, whose struct lies at `offset` */
+};
+
+struct flag {
+    const char *name;
+    char letter;
+    enum flag_kind kind;
+    size_t offset;
+    const char *meta; /* what the value is called in help */
+    const char *help;
+    const char *preset;  /* the value when none is given */
+    const char *choices; /* "a|b|c" */
+    bool setting;        /* may also come from TUNECTL_NAME, then from the user's config.yml */
+    const struct flag *group;
+};
+
+/* Parses argv[0..argc) into `values`, zeroed by the caller. The other words go to `operands`, and
+ * `*dashes` is how many of them stood before a "--" (all, without one). */
+MUST_USE bool flags_parse(const struct flag *flags, int argc, char **argv, void *values,
+                          struct strings *operands, size_t *dashes, struct error *err);
+void flags_release(const struct flag *flags, void *values);
+
+/* The flag of that name, with its offset from the start of `values`; false if there is none. */
+bool flags_find(const struct flag *flags, const char *name, struct flag *out);
+/* Sets one flag as if it were typed. A FLAG_TEXT borrows `text`. */
+MUST_USE bool flag_set(const struct flag *flag, const char *text, void *values, struct error *err);
+
+/* The flags with their groups opened out, ending in {0}. The caller frees it. */
+struct flag *flags_flatten(const struct flag *flags);
+void flags_print_help(const struct flag *flags, FILE *stream);

@@ -1,0 +1,16 @@
+/* Aligned columns on stdout. */
+#pragma once
+
+#include "common/strings.h"
+
+struct table {
+    const char *alignment; /* a letter per column, 'l' or 'r' */
+    struct strings cells;  /* row by row; the first row is the heading */
+};
+
+#define AUTO_TABLE __attribute__((cleanup(table_release)))
+
+void table_headings(struct table *table, const char *headings); /* separated by '|' */
+void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+void table_print(const struct table *table); /* leaves out columns that are empty in every row */
+void table_release(struct table *table);

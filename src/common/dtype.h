@@ -1,0 +1,34 @@
+/* Element types of buffers and scalars. */
+#pragma once
+
+#include "common/base.h"
+
+enum scalar_type {
+    TYPE_I8,
+    TYPE_I16,
+    TYPE_I32,
+    TYPE_I64,
+    TYPE_U8,
+    TYPE_U16,
+    TYPE_U32,
+    TYPE_U64,
+    TYPE_BOOL,
+    TYPE_F16,
+    TYPE_BF16,
+    TYPE_F32,
+    TYPE_F64,
+    TYPE_E4M3,
+    TYPE_E5M2,
+};
+
+struct dtype {
+    enum scalar_type scalar;
+    unsigned lanes; /* 2 for float2 */
+};
+
+MUST_USE bool dtype_parse(const char *name, struct dtype *out);
+const char *scalar_name(enum scalar_type type); /* "f32" */
+size_t scalar_bytes(enum scalar_type type);
+bool scalar_is_real(enum scalar_type type);
+double scalar_load(enum scalar_type type, const void *from);
+void scalar_store(enum scalar_type type, double number, void *into); /* rounds to nearest even */

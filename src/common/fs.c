@@ -1,0 +1,223 @@
+#include "common/fs.h"
+
+#include "common/rng.h"
+#include "common/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool fs_read(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "cannot read '%s'", path);
+    size_t start = into->length;
+    for (ssize_t count; (count = buf_read(into, fd)) != 0;) {
+        if (count < 0)
+            return error_errno(err, "cannot read '%s'", path);
+        if (into->length - start > limit_bytes)
+            return error_set(err, ERROR_SYSTEM, "'%s' is larger than the limit of %s", path,
+                             text_of_bytes((double)limit_bytes).text);
+    }
+    return true;
+}
+
+static void append_utf8(struct buf *into, uint32_t code) {
+    static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
+    int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buf_putc(into, (char)(lead[tail] | code >> 6 * tail));
+    while (tail--)
+        buf_putc(into, (char)(0x80 | (code >> 6 * tail & 0x3f)));
+}
+
+static void decode_utf16(struct buf *text) {
+    const unsigned char *bytes = (const unsigned char *)text->data;
+    size_t high = bytes[0] == 0xff;
+    struct buf decoded = {0};
+    uint32_t pending = 0;
+    for (size_t i = 2; i + 1 < text->length; i += 2) {
+        uint32_t unit = (uint32_t)bytes[i + high] << 8 | bytes[i + 1 - high];
+        if ((unit & 0xfc00) == 0xd800)
+            pending = 0x10000 + ((unit & 0x3ff) << 10);
+        else
+            append_utf8(&decoded, (unit & 0xfc00) == 0xdc00 ? pending | (unit & 0x3ff) : unit);
+    }
+    buf_release(text);
+    *text = decoded;
+}
+
+bool fs_read_text(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
+    AUTO_BUF struct buf raw = {0};
+    if (!fs_read(path, limit_bytes, &raw, err))
+        return false;
+    if (text_starts(buf_text(&raw), "\xff\xfe") || text_starts(buf_text(&raw), "\xfe\xff"))
+        decode_utf16(&raw);
+    else if (text_starts(buf_text(&raw), "\xef\xbb\xbf"))
+        buf_consume(&raw, 3);
+
+    char *start = buf_reserve(into, raw.length), *end = start;
+    for (size_t i = 0; i < raw.length; i++) {
+        if (raw.data[i] != '\r')
+            *end++ = raw.data[i];
+        else if (raw.data[i + 1] != '\n')
+            *end++ = '\n';
+    }
+    buf_commit(into, end - start);
+    return true;
+}
+
+bool fs_digest(const char *path, struct digest *out, struct error *err) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_BUF struct buf chunk = {0};
+    struct sha256 hash;
+    sha256_init(&hash);
+    ssize_t count = -1;
+    while (fd >= 0 && (count = buf_read(&chunk, fd)) > 0) {
+        sha256_add(&hash, chunk.data, chunk.length);
+        buf_truncate(&chunk, 0);
+    }
+    if (count < 0)
+        return error_errno(err, "cannot read '%s'", path);
+    *out = sha256_finish(&hash);
+    return true;
+}
+
+bool fs_write_all(int fd, const void *bytes, size_t length) {
+    for (const char *at = bytes; length;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(fd, at, length));
+        if (count < 0)
+            return false;
+        at += count;
+        length -= count;
+    }
+    return true;
+}
+
+static bool write_and_rename(const char *path, const void *bytes, size_t length, mode_t mode,
+                             bool durable, struct error *err) {
+    AUTO_FREE char *dir = path_parent(path);
+    AUTO_FREE char *staged = xprintf("%s/.tmp-%016" PRIx64, dir, rng_entropy());
+    int fd = open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return error_errno(err, "cannot write '%s'", path);
+    bool written = fs_write_all(fd, bytes, length) && (!durable || fsync(fd) == 0);
+    if (close(fd) < 0 || !written || rename(staged, path) < 0) {
+        error_errno(err, "cannot write '%s'", path);
+        unlink(staged);
+        return false;
+    }
+    AUTO_CLOSE int folder = durable ? open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder >= 0)
+        fsync(folder); /* some file systems cannot sync a folder; the file itself is safe */
+    return true;
+}
+
+bool fs_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+                struct error *err) {
+    return write_and_rename(path, bytes, length, mode, false, err);
+}
+
+bool fs_publish(const char *path, const void *bytes, size_t length, mode_t mode,
+                struct error *err) {
+    return write_and_rename(path, bytes, length, mode, true, err);
+}
+
+bool fs_make_dirs(const char *path, mode_t mode, struct error *err) {
+    if (fs_is_dir(path))
+        return true;
+    AUTO_FREE char *parent = path_parent(path);
+    if (!text_equal(parent, path) && !fs_make_dirs(parent, mode, err))
+        return false;
+    if (mkdir(path, mode) < 0 && (errno != EEXIST || !fs_is_dir(path)))
+        return error_errno(err, "cannot create the folder '%s'", path);
+    return true;
+}
+
+bool fs_list(const char *dir, struct strings *names, struct error *err) {
+    DIR *stream = opendir(dir);
+    if (!stream)
+        return errno == ENOENT || error_errno(err, "cannot list '%s'", dir);
+    for (const struct dirent *entry; (entry = readdir(stream));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            strings_add(names, entry->d_name);
+    closedir(stream);
+    strings_sort(names);
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
+    (void)info, (void)type, (void)walk;
+    remove(path);
+    return 0;
+}
+
+bool fs_remove_tree(const char *path) {
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return !fs_exists(path);
+}
+
+bool fs_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool fs_is_dir(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+char *path_join(const char *dir, const char *name) {
+    if (name[0] == '/' || !*dir)
+        return xstrdup(name);
+    return xprintf("%s%s%s", dir, text_ends(dir, "/") ? "" : "/", name);
+}
+
+char *path_parent(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? xstrndup(path, MAX(slash - path, 1)) : xstrdup(".");
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool path_stays_inside(const char *path) {
+    return *path && *path != '/' && !text_equal(path, "..") && !text_starts(path, "../") &&
+           !text_ends(path, "/..") && !strstr(path, "/../");
+}
+
+char *path_home(void) {
+    const char *home = getenv("HOME");
+    if (home && *home)
+        return xstrdup(home);
+    const struct passwd *user = getpwuid(getuid());
+    return xstrdup(user ? user->pw_dir : "/");
+}
+
+char *path_expand_home(const char *path) {
+    if (!text_equal(path, "~") && !text_starts(path, "~/"))
+        return xstrdup(path);
+    AUTO_FREE char *home = path_home();
+    return xprintf("%s%s", home, path + 1);
+}
+
+char *path_xdg(enum xdg_dir dir, const char *name) {
+    static const struct {
+        const char *variable, *fallback;
+    } dirs[] = {
+        [XDG_CONFIG] = {"XDG_CONFIG_HOME", "~/.config"},
+        [XDG_DATA] = {"XDG_DATA_HOME", "~/.local/share"},
+        [XDG_STATE] = {"XDG_STATE_HOME", "~/.local/state"},
+        [XDG_CACHE] = {"XDG_CACHE_HOME", "~/.cache"},
+    };
+    const char *set = getenv(dirs[dir].variable);
+    AUTO_FREE char *root = path_expand_home(set && *set == '/' ? set : dirs[dir].fallback);
+    return xprintf("%s/tunectl/%s", root, name);
+}

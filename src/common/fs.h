@@ -1,0 +1,40 @@
+/* Files, folders and paths. Paths that are returned are the caller's to free. */
+#pragma once
+
+#include "common/buf.h"
+#include "common/error.h"
+#include "common/sha256.h"
+#include "common/strings.h"
+
+/* Appends the file to `into`. One of more than `limit_bytes` is an error that names the limit. */
+MUST_USE bool fs_read(const char *path, size_t limit_bytes, struct buf *into, struct error *err);
+/* The same for text as people save it: drops a byte-order mark, decodes UTF-16, ends lines in LF.
+ */
+MUST_USE bool fs_read_text(const char *path, size_t limit_bytes, struct buf *into,
+                           struct error *err);
+MUST_USE bool fs_digest(const char *path, struct digest *out, struct error *err);
+
+/* Both write beside `path` and rename, so a reader never sees half a file. fs_publish() also
+ * syncs the file and its folder, so it survives a power cut. The umask applies to `mode`. */
+MUST_USE bool fs_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+                         struct error *err);
+MUST_USE bool fs_publish(const char *path, const void *bytes, size_t length, mode_t mode,
+                         struct error *err);
+MUST_USE bool fs_write_all(int fd, const void *bytes, size_t length); /* errno says why not */
+
+MUST_USE bool fs_make_dirs(const char *path, mode_t mode, struct error *err);
+/* Adds the names in a folder, sorted. A missing folder has none. */
+MUST_USE bool fs_list(const char *dir, struct strings *names, struct error *err);
+bool fs_remove_tree(const char *path); /* follows no link; true if nothing is left */
+bool fs_exists(const char *path);
+bool fs_is_dir(const char *path);
+
+char *path_join(const char *dir, const char *name); /* `name` alone if that is absolute */
+char *path_parent(const char *path);
+const char *path_name(const char *path);  /* the last part, within `path` */
+bool path_stays_inside(const char *path); /* relative, not empty, and without ".." */
+char *path_home(void);                    /* $HOME, else the password file's */
+char *path_expand_home(const char *path); /* a leading "~" or "~/" */
+
+enum xdg_dir { XDG_CONFIG, XDG_DATA, XDG_STATE, XDG_CACHE };
+char *path_xdg(enum xdg_dir dir, const char *name); /* such as ~/.config/tunectl/NAME */

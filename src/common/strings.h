@@ -1,0 +1,21 @@
+/* A list of owned strings. `items` ends with NULL once it holds any, so it serves as an argv. */
+#pragma once
+
+#include "common/base.h"
+
+struct strings {
+    char **items;
+    size_t count;
+};
+
+#define AUTO_STRINGS __attribute__((cleanup(strings_release)))
+
+void strings_release(struct strings *list);
+void strings_adopt(struct strings *list, char *text); /* takes a heap string */
+void strings_add(struct strings *list, const char *text);
+bool strings_contain(const struct strings *list, const char *text);
+void strings_sort(struct strings *list);
+char *strings_join(const struct strings *list, const char *separator); /* the caller frees it */
+
+/* Adds the parts of `text` between any of `separators`, trimmed, leaving out empty ones. */
+void strings_split(struct strings *list, const char *text, const char *separators);

@@ -1,0 +1,246 @@
+#include "common/yaml.h"
+
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <string.h>
+#include <yaml.h>
+
+enum { MAX_FILE_BYTES = 64 << 20, MAX_DEPTH = 64, MAX_ALIASED_NODES = 1000000 };
+
+struct reader {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    const char *text;
+    int first_line;
+    enum yaml_dialect dialect;
+    json_t *anchors; /* name: [node, its size with aliases written out] */
+    size_t nodes, aliased_nodes;
+    struct yaml *yaml;
+    struct error *err;
+};
+
+static int current_line(const struct reader *reader) {
+    return reader->first_line + (int)reader->event.start_mark.line;
+}
+
+#define fail_at(reader, line, ...)                                                                 \
+    (error_set((reader)->err, ERROR_SPEC, __VA_ARGS__),                                            \
+     error_wrap((reader)->err, "%s:%d", (reader)->yaml->path, line))
+
+static char *line_text(const char *text, size_t line) {
+    for (; line && strchr(text, '\n'); line--)
+        text = strchr(text, '\n') + 1;
+    return xstrndup(text, strcspn(text, "\n"));
+}
+
+static bool explain_syntax(struct reader *reader) {
+    const yaml_parser_t *parser = &reader->parser;
+    size_t line = parser->problem_mark.line;
+    if (parser->error == YAML_READER_ERROR)
+        for (size_t i = 0; i < parser->problem_offset && reader->text[i]; i++)
+            line += reader->text[i] == '\n';
+    AUTO_FREE char *culprit = line_text(reader->text, line);
+    if (memchr(culprit, '\t', strspn(culprit, " \t"))) {
+        fail_at(reader, reader->first_line + (int)line, "a tab indents this line");
+        return error_hint(reader->err, "YAML is indented with spaces; replace the tab");
+    }
+    fail_at(reader, reader->first_line + (int)line, "not valid YAML: %s%s%s",
+            parser->problem ? parser->problem : "unreadable", parser->context ? " " : "",
+            parser->context ? parser->context : "");
+    if (parser->error == YAML_READER_ERROR)
+        return error_hint(reader->err, "save the file as UTF-8, without control characters");
+    return error_hint(reader->err, "check the indentation, and put a value in quotes if it holds "
+                                   "': ' or starts with one of [ { * & ! | > %% @");
+}
+
+static bool advance(struct reader *reader) {
+    yaml_event_delete(&reader->event);
+    return yaml_parser_parse(&reader->parser, &reader->event) || explain_syntax(reader);
+}
+
+static void note_line(struct reader *reader, const json_t *node, int line) {
+    if (!json_is_null(node))
+        map_put(&reader->yaml->lines, &node, sizeof node, line);
+}
+
+static bool refuse_tag(struct reader *reader, const yaml_char_t *tag) {
+    if (!tag || reader->dialect == YAML_ANSIBLE)
+        return true;
+    fail_at(reader, current_line(reader), "YAML reads '%s' as a tag and would drop it", tag);
+    return error_hint(reader->err, "write `not` for a negation, or put the value in quotes");
+}
+
+static json_t *read_scalar(const struct reader *reader) {
+    const char *text = (const char *)reader->event.data.scalar.value;
+    const char *tag = (const char *)reader->event.data.scalar.tag;
+    bool plain = reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    bool spells_null = text_equal(text, "~") || strcasecmp(text, "null") == 0;
+    if (text_equal(tag, "!vault") || text_equal(tag, "!unsafe"))
+        return json_pack("{s+o}", "__ansible_", tag + 1, json_text(text));
+    if (plain && (!*text || (spells_null && reader->dialect == YAML_ANSIBLE)))
+        return json_null();
+    return json_text(text);
+}
+
+static bool read_node(struct reader *reader, int depth, json_t **out);
+
+static bool read_items(struct reader *reader, int depth, json_t *list) {
+    while (advance(reader)) {
+        if (reader->event.type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        json_t *item = NULL;
+        if (!read_node(reader, depth + 1, &item))
+            return false;
+        json_array_append_new(list, item);
+    }
+    return false;
+}
+
+static bool merge(struct reader *reader, int line, json_t *merged, json_t *source) {
+    for (size_t i = 0; i < json_array_size(source); i++)
+        if (!merge(reader, line, merged, json_array_get(source, i)))
+            return false;
+    return json_is_array(source) || json_object_update_missing(merged, source) == 0 ||
+           fail_at(reader, line, "'<<' merges a mapping, or a list of them");
+}
+
+static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t *merged) {
+    int line = current_line(reader);
+    if (reader->event.type != YAML_SCALAR_EVENT) {
+        fail_at(reader, line, "a key must be a plain word");
+        return error_hint(reader->err, "put a value that starts with { or [ in quotes");
+    }
+    AUTO_FREE char *key = xstrdup((const char *)reader->event.data.scalar.value);
+    AUTO_JSON json_t *value = NULL;
+    if (!refuse_tag(reader, reader->event.data.scalar.tag) || !advance(reader))
+        return false;
+    bool aliased = reader->event.type == YAML_ALIAS_EVENT;
+    if (!read_node(reader, depth + 1, &value))
+        return false;
+    if (text_equal(key, "<<"))
+        return merge(reader, line, merged, value);
+    if (reader->dialect == YAML_STRICT && json_object_get(mapping, key)) {
+        fail_at(reader, line, "the key '%s' is given twice", key);
+        return error_hint(reader->err, "keep one of them, or merge their values");
+    }
+    if (!aliased)
+        note_line(reader, value, line);
+    json_object_set(mapping, key, value);
+    return true;
+}
+
+static bool read_pairs(struct reader *reader, int depth, json_t *mapping) {
+    AUTO_JSON json_t *merged = json_object();
+    while (advance(reader)) {
+        if (reader->event.type == YAML_MAPPING_END_EVENT)
+            return json_object_update_missing(mapping, merged) == 0;
+        if (!read_pair(reader, depth, mapping, merged))
+            return false;
+    }
+    return false;
+}
+
+static bool read_alias(struct reader *reader, json_t **out) {
+    const char *name = (const char *)reader->event.data.alias.anchor;
+    const json_t *anchor = json_object_get(reader->anchors, name);
+    if (!anchor) {
+        fail_at(reader, current_line(reader), "no anchor '&%s' stands before '*%s'", name, name);
+        return error_hint(reader->err, "put a value that starts with * in quotes");
+    }
+    size_t size = json_integer_value(json_array_get(anchor, 1));
+    reader->nodes += size;
+    reader->aliased_nodes += size;
+    if (reader->aliased_nodes > MAX_ALIASED_NODES)
+        return fail_at(reader, current_line(reader), "aliases expand past the limit of %d values",
+                       MAX_ALIASED_NODES);
+    *out = json_incref(json_array_get(anchor, 0));
+    return true;
+}
+
+static bool read_node(struct reader *reader, int depth, json_t **out) {
+    const yaml_event_t *event = &reader->event;
+    int line = current_line(reader);
+    if (event->type == YAML_ALIAS_EVENT)
+        return read_alias(reader, out);
+    if (depth > MAX_DEPTH)
+        return fail_at(reader, line, "nested deeper than the limit of %d", MAX_DEPTH);
+
+    /* Every kind of node starts with its anchor and its tag. */
+    const char *anchor_name = (const char *)event->data.scalar.anchor;
+    AUTO_FREE char *anchor = anchor_name ? xstrdup(anchor_name) : NULL;
+    if (!refuse_tag(reader, event->data.scalar.tag))
+        return false;
+    size_t before = reader->nodes++;
+    AUTO_JSON json_t *node = event->type == YAML_SCALAR_EVENT           ? read_scalar(reader)
+                             : event->type == YAML_SEQUENCE_START_EVENT ? json_array()
+                                                                        : json_object();
+    if (event->type != YAML_SCALAR_EVENT &&
+        !(json_is_array(node) ? read_items : read_pairs)(reader, depth, node))
+        return false;
+    note_line(reader, node, line);
+    if (anchor)
+        json_object_set_new(reader->anchors, anchor,
+                            json_pack("[OI]", node, (json_int_t)(reader->nodes - before)));
+    *out = TAKE(node);
+    return true;
+}
+
+static bool read_stream(struct reader *reader) {
+    while (advance(reader)) {
+        if (reader->event.type == YAML_STREAM_END_EVENT)
+            return true;
+        if (reader->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        if (!json_is_null(reader->yaml->root)) {
+            fail_at(reader, current_line(reader), "a second YAML document starts here");
+            return error_hint(reader->err, "remove the '---'");
+        }
+        if (!advance(reader) || !read_node(reader, 0, &reader->yaml->root))
+            return false;
+    }
+    return false;
+}
+
+bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dialect dialect,
+               struct yaml **out, struct error *err) {
+    SCOPED(yaml) *yaml = xcalloc(1, sizeof *yaml);
+    *yaml = (struct yaml){.root = json_null(), .path = xstrdup(path)};
+    AUTO_JSON json_t *anchors = json_object();
+    struct reader reader = {.text = text,
+                            .first_line = first_line,
+                            .dialect = dialect,
+                            .anchors = anchors,
+                            .yaml = yaml,
+                            .err = err};
+    yaml_parser_initialize(&reader.parser);
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, strlen(text));
+    bool ok = read_stream(&reader);
+    yaml_event_delete(&reader.event);
+    yaml_parser_delete(&reader.parser);
+    if (ok)
+        *out = TAKE(yaml);
+    return ok;
+}
+
+bool yaml_read_file(const char *path, enum yaml_dialect dialect, struct yaml **out,
+                    struct error *err) {
+    AUTO_BUF struct buf text = {0};
+    return fs_read_text(path, MAX_FILE_BYTES, &text, err) &&
+           yaml_read(buf_text(&text), path, 1, dialect, out, err);
+}
+
+void yaml_free(struct yaml *yaml) {
+    if (!yaml)
+        return;
+    json_decref(yaml->root);
+    map_release(&yaml->lines);
+    free(yaml->path);
+    free(yaml);
+}
+
+int yaml_line(const struct yaml *yaml, const json_t *node) {
+    size_t line = 0;
+    map_get(&yaml->lines, &node, sizeof node, &line);
+    return (int)line;
+}

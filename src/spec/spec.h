@@ -1,0 +1,38 @@
+/* From a file on the command line to validated problems, and the files that travel with them. */
+#pragma once
+
+#include "common/problem.h"
+#include "common/strings.h"
+
+struct spec_request {
+    const char *path;           /* a kernel's source, a sidecar or a T1 problem */
+    const char *spec_path;      /* --spec, or NULL */
+    const char *kernel;         /* --kernel, or NULL for all that have a spec */
+    struct strings params;      /* each --param: "BM=32,64" */
+    struct strings shapes;      /* each --shape: "M=1,N=2" */
+    struct strings allow_paths; /* each --allow-path */
+    const json_t *overrides;    /* a playbook task's spec keys, scalars as text; or NULL */
+    const char *overrides_path; /* the file that holds them */
+};
+
+struct spec {
+    struct problem *problem;
+    char *path;          /* of the kernel's file, as the user would write it */
+    json_t *local_paths; /* for each key of the document's "files", where it is on this machine */
+};
+
+struct spec_list {
+    struct spec *items;
+    size_t count;
+};
+
+#define AUTO_SPECS __attribute__((cleanup(spec_list_release)))
+
+/* Adds a spec for each kernel of the file. Runs nothing. Errors start with "FILE:LINE: ". */
+MUST_USE bool spec_load(const struct spec_request *request, struct spec_list *into,
+                        struct error *err);
+void spec_list_release(struct spec_list *list);
+
+/* Puts "FILE:LINE: " of a top-level key, such as "args", before an error found later. Gives false.
+ */
+bool spec_blame(const struct spec *spec, const char *key, struct error *err);
