@@ -11,9 +11,12 @@ struct link;
 struct link_options {
     bool interactive;
     double reconnect_s; /* how long to keep trying once a working connection is lost */
+    /* Facts that take time to learn. Leaving one out makes its list in `facts` empty. */
+    bool skip_gpus, skip_toolchains;
 };
 
-/* Borrows `host`. Its first news is `facts` or `failed`. */
+/* Borrows `host`. Its first news, `note`s aside, is `facts` or `failed`. Requests made before then
+ * are served while the host is still probed. Handshakes to one endpoint take turns. */
 struct link *link_new(const struct host *host, const struct link_options *options);
 void link_free(struct link *link);
 DEFINE_SCOPED(link);
