@@ -1,0 +1,112 @@
+#include "cli/winners.h"
+
+#include "cli/output.h"
+#include "cli/table.h"
+#include "common/problem.h"
+#include "common/text.h"
+
+#include <math.h>
+
+static void add_assignments(struct table *table, const json_t *object) {
+    AUTO_BUF struct buf text = {0};
+    assignments_format(&text, object);
+    table_cell(table, "%s", buf_text(&text));
+}
+
+static void add_time(struct table *table, const json_t *event) {
+    double time_ms = json_get_real(event, "time_ms", NAN);
+    double error_percent = 100 * json_get_real(event, "error_ms", NAN) / time_ms;
+    if (!isfinite(time_ms))
+        table_cell(table, "%s", "");
+    else if (!isfinite(error_percent))
+        table_cell(table, "%s", text_of_ms(time_ms).text);
+    else
+        table_cell(table, "%s ±%.*f%%", text_of_ms(time_ms).text, error_percent < 0.1 ? 2 : 1,
+                   error_percent);
+}
+
+static void add_speedup(struct table *table, const json_t *event) {
+    double ratio = json_get_real(event, "default_ms", NAN) / json_get_real(event, "time_ms", NAN);
+    if (isfinite(ratio))
+        table_cell(table, "%.2fx", ratio);
+    else
+        table_cell(table, "%s", "");
+}
+
+static void add_metrics(struct table *table, json_t *metrics) {
+    AUTO_BUF struct buf text = {0};
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (metrics, name, value) {
+        double number = json_number_value(value);
+        if (json_is_number(value))
+            buf_printf(&text, fabs(number) >= 1e3 && fabs(number) < 1e9 ? "%s%s=%.0f" : "%s%s=%.4g",
+                       text.length ? " " : "", name, number);
+    }
+    table_cell(table, "%s", buf_text(&text));
+}
+
+static const char *origin_of(const json_t *event) {
+    if (json_get_bool(event, "provisional"))
+        return json_object_get(event, "nearest") ? "nearest, provisional" : "provisional";
+    if (json_object_get(event, "nearest"))
+        return "nearest";
+    return json_get_bool(event, "cached") ? "cached" : "";
+}
+
+/* The toolchain is shown only where it tells two rows apart. */
+static bool mixes_toolchains(const json_t *events) {
+    const char *first = json_get_text(json_array_get(events, 0), "toolchain", "");
+    for (size_t i = 1; i < json_array_size(events); i++)
+        if (!text_equal(first, json_get_text(json_array_get(events, i), "toolchain", "")))
+            return true;
+    return false;
+}
+
+static void add_winner(struct table *table, const json_t *event, bool with_toolchain) {
+    table_cell(table, "%s", json_get_text(event, "device", ""));
+    table_cell(table, "%s", with_toolchain ? json_get_text(event, "toolchain", "") : "");
+    table_cell(table, "%s", json_get_text(event, "kernel", ""));
+    add_assignments(table, json_object_get(event, "shape"));
+    add_time(table, event);
+    add_speedup(table, event);
+    add_metrics(table, json_object_get(event, "metrics"));
+    table_cell(table, "%s", json_get_text(event, "verified", ""));
+    table_cell(table, "%s", origin_of(event));
+    add_assignments(table, json_object_get(event, "config"));
+}
+
+static void add_blanks(struct table *table, size_t count) {
+    while (count--)
+        table_cell(table, "%s", "");
+}
+
+/* Under a winner, a row for the best of each variant that lost. */
+static void add_other_variants(struct table *table, const json_t *event) {
+    const char *won = json_get_text(json_object_get(event, "config"), "variant", ""), *name = NULL;
+    json_t *best = NULL;
+    json_object_foreach (json_object_get(event, "variants"), name, best) {
+        if (text_equal(name, won))
+            continue;
+        add_blanks(table, 4);
+        add_time(table, best);
+        add_blanks(table, 3);
+        table_cell(table, "other variant");
+        add_assignments(table, json_object_get(best, "config"));
+    }
+}
+
+void winners_print(const json_t *events) {
+    AUTO_TABLE struct table table = {.alignment = "llllrrllll"};
+    table_headings(&table,
+                   "DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|METRICS|VERIFIED|NOTE|CONFIG");
+    bool with_toolchain = mixes_toolchains(events);
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        output_event(json_share(event));
+        add_winner(&table, event, with_toolchain);
+        add_other_variants(&table, event);
+    }
+    if (!output_mode.quiet)
+        table_print(&table);
+}
