@@ -23,6 +23,21 @@ void host_list_release(struct host_list *list);
 /* A variable's text, or NULL if it is unset. Fails for one that only Ansible could evaluate. */
 MUST_USE bool host_var(const struct host *host, const char *name, const char **out,
                        struct error *err);
+/* The first of `names`, which ends with NULL, that is set and not empty. */
+MUST_USE bool host_first_var(const struct host *host, const char *const *names, const char **out,
+                             struct error *err);
+/* Adds the items of a list: a YAML one, or text such as "0,1" or "[0, 1]". */
+MUST_USE bool host_var_list(const struct host *host, const char *name, struct strings *items,
+                            struct error *err);
+/* Adds the words of a command line, split as a shell would, or the items of a YAML list. */
+MUST_USE bool host_var_words(const struct host *host, const char *name, struct strings *words,
+                             struct error *err);
+/* Sets texts in `object` from a YAML mapping, or from text such as "A=1 B='x y'" or "{A: 1}". */
+MUST_USE bool host_var_mapping(const struct host *host, const char *name, json_t *object,
+                               struct error *err);
+
+/* A new object of the variables that may be shown: passwords and the like are masked. */
+json_t *host_shown_vars(const struct host *host);
 
 /* For job records, which must reach a host again without the inventory. Secrets are left out. */
 json_t *host_to_json(const struct host *host);

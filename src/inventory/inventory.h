@@ -11,7 +11,8 @@ void inventory_free(struct inventory *inventory);
 DEFINE_SCOPED(inventory);
 
 /* Adds the hosts that `pattern` selects, in Ansible's order. An architecture term can be judged
- * only by reaching the hosts: then `*by_arch` is set, and these are the hosts that may match. */
+ * only by reaching the hosts: then `*by_arch` is set, and these are the hosts that may match.
+ * A NULL pattern is this machine, without SSH. */
 MUST_USE bool inventory_select(const struct inventory *inventory, const char *pattern,
                                struct host_list *into, bool *by_arch, struct error *err);
 

@@ -20,14 +20,16 @@ struct transport;
 
 /* Chooses libssh2, the system's ssh, local or exec from the host's variables, and starts
  * `/bin/sh -c SCRIPT`. So that any login shell passes it on, `script` is one short line without
- * single quotes, backslashes or '!'. Only an `interactive` transport may ask for a passphrase. */
+ * single quotes, backslashes or '!'. It must print before it reads: its first output is what makes
+ * the transport open. Only an `interactive` transport may ask for a passphrase. */
 MUST_USE bool transport_new(const struct host *host, const char *script, bool interactive,
                             struct transport **out, struct error *err);
 void transport_free(struct transport *transport); /* in any state; NULL is fine */
 DEFINE_SCOPED(transport);
 
 /* Moves what it can from `outgoing` to the command, and a bounded amount of the command's output
- * onto `incoming`. */
+ * onto `incoming`; the step that gives TRANSPORT_CLOSED may add some too. Connecting has its own
+ * deadline. */
 enum transport_state transport_step(struct transport *transport, struct buf *outgoing,
                                     struct buf *incoming, struct error *err);
 size_t transport_watch(const struct transport *transport, bool has_outgoing,

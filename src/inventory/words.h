@@ -1,0 +1,10 @@
+/* Splitting a line into words as Ansible does: a shell's quotes and backslashes, and no expansion.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/strings.h"
+
+/* With `comments`, an unquoted '#' ends the line, even within a word. */
+MUST_USE bool words_split(const char *line, bool comments, struct strings *words,
+                          struct error *err);

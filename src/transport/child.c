@@ -1,0 +1,196 @@
+#include "transport/child.h"
+
+#include "common/clock.h"
+#include "common/fs.h"
+#include "common/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { KEPT_ERROR_BYTES = 4096, READS_PER_STEP = 8, EXIT_GRACE_MS = 2000 };
+
+struct child {
+    pid_t pid; /* 0 once reaped */
+    int input, output, error_output;
+    struct buf *errors;
+    bool ends_alone, has_spoken;
+    int status;
+    double silent_since_ms; /* when its stdout ended */
+};
+
+/* Children that were told to end and had not yet. Waiting for one could block the loop. */
+static pid_t dying[1024];
+static size_t dying_count;
+
+static void reap_dying(void) {
+    for (size_t i = dying_count; i-- > 0;)
+        if (waitpid(dying[i], NULL, WNOHANG) != 0)
+            dying[i] = dying[--dying_count];
+}
+
+static _Noreturn void become_command(const char *program, const struct child_command *command,
+                                     int pipes[3][2]) {
+    if (command->may_prompt) {
+        signal(SIGINT, SIG_IGN);
+        signal(SIGQUIT, SIG_IGN);
+    } else {
+        setsid();
+    }
+    if (dup2(pipes[0][0], 0) == 0 && dup2(pipes[1][1], 1) == 1 && dup2(pipes[2][1], 2) == 2)
+        execvp(program, (char *const *)command->argv);
+    _exit(126);
+}
+
+static pid_t spawn(const char *program, const struct child_command *command, int pipes[3][2]) {
+    for (size_t i = 0; i < 3; i++)
+        if (pipe2(pipes[i], O_CLOEXEC) != 0)
+            return -1;
+    /* Until the child has dropped them, a signal would run the controller's handlers there. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0) {
+        process_become_child(parent);
+        become_command(program, command, pipes);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+static int take_nonblocking(int *fd) {
+    int taken = *fd;
+    *fd = -1;
+    fcntl(taken, F_SETFL, O_NONBLOCK);
+    return taken;
+}
+
+bool child_new(const struct child_command *command, struct buf *errors, struct child **out,
+               struct error *err) {
+    const char *name = command->argv[0];
+    AUTO_FREE char *program = strchr(name, '/') ? path_expand_home(name) : process_find(name);
+    if (!program || access(program, X_OK) != 0) {
+        error_set(err, ERROR_HOST, "cannot find the program '%s' on this machine", name);
+        return error_hint(err, "install it, or put its folder on PATH");
+    }
+    reap_dying();
+    int pipes[3][2] = {{-1, -1}, {-1, -1}, {-1, -1}};
+    pid_t pid = spawn(program, command, pipes);
+    if (pid < 0) {
+        error_errno(err, "cannot run '%s'", name);
+    } else {
+        *out = xmalloc(sizeof **out);
+        **out = (struct child){.pid = pid,
+                               .input = take_nonblocking(&pipes[0][1]),
+                               .output = take_nonblocking(&pipes[1][0]),
+                               .error_output = take_nonblocking(&pipes[2][0]),
+                               .errors = errors,
+                               .ends_alone = command->spare_helpers || command->may_prompt};
+    }
+    for (size_t i = 0; i < 3; i++) {
+        fd_close(&pipes[i][0]);
+        fd_close(&pipes[i][1]);
+    }
+    return pid > 0;
+}
+
+static void send_signal(const struct child *child, int number) {
+    /* A child that has only just started leads no group yet. */
+    if (child->ends_alone || kill(-child->pid, number) != 0)
+        kill(child->pid, number);
+}
+
+void child_free(struct child *child) {
+    if (!child)
+        return;
+    fd_close(&child->input);
+    fd_close(&child->output);
+    fd_close(&child->error_output);
+    reap_dying();
+    if (child->pid) {
+        send_signal(child, SIGTERM);
+        send_signal(child, SIGCONT);
+        if (dying_count < ARRAY_LEN(dying))
+            dying[dying_count++] = child->pid;
+    }
+    free(child);
+}
+
+void errors_trim(struct buf *errors) {
+    if (errors->length > KEPT_ERROR_BYTES)
+        buf_consume(errors, errors->length - KEPT_ERROR_BYTES);
+}
+
+/* Closes `*fd` at its end. */
+static void read_available(int *fd, struct buf *into) {
+    for (int i = 0; i < READS_PER_STEP && *fd >= 0; i++) {
+        ssize_t count = buf_read(into, *fd);
+        if (count < 0 && errno == EAGAIN)
+            return;
+        if (count <= 0)
+            fd_close(fd);
+    }
+}
+
+static void write_available(struct child *child, struct buf *outgoing) {
+    while (outgoing->length && child->input >= 0 && buf_write(outgoing, child->input) < 0) {
+        if (errno == EAGAIN)
+            return;
+        fd_close(&child->input); /* its last words are still to be read */
+    }
+}
+
+static bool has_ended(struct child *child) {
+    if (!child->silent_since_ms) {
+        child->silent_since_ms = clock_ms();
+        fd_close(&child->input);
+    }
+    if (child->pid && waitpid(child->pid, &child->status, WNOHANG) != 0)
+        child->pid = 0;
+    return !child->pid || clock_ms() > child->silent_since_ms + EXIT_GRACE_MS;
+}
+
+enum transport_state child_step(struct child *child, struct buf *outgoing, struct buf *incoming) {
+    size_t before = incoming->length;
+    read_available(&child->output, incoming);
+    child->has_spoken |= incoming->length > before;
+    if (child->has_spoken)
+        write_available(child, outgoing);
+    bool ended = child->output < 0 && has_ended(child);
+    read_available(&child->error_output, child->errors);
+    errors_trim(child->errors);
+    return ended ? TRANSPORT_CLOSED : child->has_spoken ? TRANSPORT_OPEN : TRANSPORT_CONNECTING;
+}
+
+size_t child_watch(const struct child *child, bool has_outgoing,
+                   struct pollfd fds[TRANSPORT_MAX_FDS]) {
+    size_t count = 0;
+    if (child->output >= 0)
+        fds[count++] = (struct pollfd){.fd = child->output, .events = POLLIN};
+    if (child->error_output >= 0)
+        fds[count++] = (struct pollfd){.fd = child->error_output, .events = POLLIN};
+    if (has_outgoing && child->has_spoken && child->input >= 0)
+        fds[count++] = (struct pollfd){.fd = child->input, .events = POLLOUT};
+    return count;
+}
+
+double child_deadline_ms(const struct child *child) {
+    if (child->output >= 0)
+        return INFINITY;
+    /* An exit wakes no descriptor, and mostly follows the end of the output at once. */
+    double now_ms = clock_ms();
+    return now_ms + 0.5 + (now_ms - child->silent_since_ms) / 2;
+}
+
+bool child_has_spoken(const struct child *child) {
+    return child->has_spoken;
+}
+
+int child_status(const struct child *child) {
+    return child->status;
+}

@@ -1,0 +1,29 @@
+/* A byte pipe to a program on this machine: a shell, the system's ssh, or a command prefix. */
+#pragma once
+
+#include "transport/transport.h"
+
+struct child;
+
+struct child_command {
+    const char *const *argv;
+    bool may_prompt;    /* it keeps the terminal, and ignores Ctrl-C instead of missing it */
+    bool spare_helpers; /* its own children may outlive it, as a ControlMaster's proxy does */
+};
+
+/* Its stderr goes to `errors`, which it borrows. */
+MUST_USE bool child_new(const struct child_command *command, struct buf *errors, struct child **out,
+                        struct error *err);
+void child_free(struct child *child); /* ends it without waiting; NULL is fine */
+
+/* Connecting until its first output, and closed once it has exited; never failed. */
+enum transport_state child_step(struct child *child, struct buf *outgoing, struct buf *incoming);
+size_t child_watch(const struct child *child, bool has_outgoing,
+                   struct pollfd fds[TRANSPORT_MAX_FDS]);
+double child_deadline_ms(const struct child *child);
+
+bool child_has_spoken(const struct child *child);
+int child_status(const struct child *child); /* as from waitpid(), once closed */
+
+/* Keeps only the last few kilobytes of a command's stderr. */
+void errors_trim(struct buf *errors);

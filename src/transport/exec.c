@@ -1,0 +1,78 @@
+/* The local and exec transports. */
+#include "transport/carrier.h"
+
+#include "common/clock.h"
+#include "common/process.h"
+#include "transport/child.h"
+
+#include <math.h>
+
+/* Long, because a prefix such as `srun` or `docker run` may have work to do first. */
+enum { START_TIMEOUT_S = 300 };
+
+struct exec_transport {
+    struct transport base;
+    struct child *child;
+    char *program;
+    double start_deadline_ms;
+};
+
+static enum transport_state fail_to_start(struct exec_transport *exec, const char *cause) {
+    struct error *err = &exec->base.failure;
+    AUTO_FREE char *errors = xstrdup(buf_text(&exec->base.errors));
+    const char *words = text_trim(errors);
+    error_set(err, ERROR_HOST, "'%s' started no shell (%s)%s%s", exec->program, cause,
+              *words ? ": " : "", words);
+    error_hint(err, "the command must run the words that follow it, and pass its stdin on");
+    return TRANSPORT_FAILED;
+}
+
+static enum transport_state exec_step(struct transport *transport, struct buf *outgoing,
+                                      struct buf *incoming) {
+    struct exec_transport *exec = (struct exec_transport *)transport;
+    enum transport_state state = child_step(exec->child, outgoing, incoming);
+    if (child_has_spoken(exec->child))
+        return state;
+    if (state == TRANSPORT_CLOSED)
+        return fail_to_start(exec, process_describe(child_status(exec->child)).text);
+    return clock_ms() < exec->start_deadline_ms ? state : fail_to_start(exec, "timed out");
+}
+
+static size_t exec_watch(const struct transport *transport, bool has_outgoing, struct pollfd *fds) {
+    return child_watch(((const struct exec_transport *)transport)->child, has_outgoing, fds);
+}
+
+static double exec_deadline_ms(const struct transport *transport) {
+    const struct exec_transport *exec = (const struct exec_transport *)transport;
+    return fmin(child_deadline_ms(exec->child),
+                child_has_spoken(exec->child) ? INFINITY : exec->start_deadline_ms);
+}
+
+static void exec_release(struct transport *transport) {
+    struct exec_transport *exec = (struct exec_transport *)transport;
+    child_free(exec->child);
+    free(exec->program);
+}
+
+bool exec_transport_new(const struct strings *prefix, const char *script, struct transport **out,
+                        struct error *err) {
+    static const struct carrier carrier = {exec_step, exec_watch, exec_deadline_ms, exec_release};
+    AUTO_STRINGS struct strings argv = {0};
+    for (size_t i = 0; i < prefix->count; i++)
+        strings_add(&argv, prefix->items[i]);
+    strings_add(&argv, "/bin/sh");
+    strings_add(&argv, "-c");
+    strings_add(&argv, script);
+
+    AUTO_FREE struct exec_transport *exec = xcalloc(1, sizeof *exec);
+    struct child_command command = {.argv = (const char *const *)argv.items};
+    if (!child_new(&command, &exec->base.errors, &exec->child, err))
+        return false;
+    AUTO_FREE char *words = strings_join(prefix, " ");
+    exec->base.carrier = &carrier;
+    exec->base.description = prefix->count ? xprintf("exec: %s", words) : xstrdup("local");
+    exec->program = xstrdup(argv.items[0]);
+    exec->start_deadline_ms = clock_ms() + START_TIMEOUT_S * 1e3;
+    *out = &TAKE(exec)->base;
+    return true;
+}
