@@ -14,11 +14,34 @@ struct value {
     };
 };
 
+static inline struct value value_of_int(int64_t integer) {
+    return (struct value){VALUE_INT, .integer = integer};
+}
+
+static inline struct value value_of_real(double real) {
+    return (struct value){VALUE_REAL, .real = real};
+}
+
+static inline struct value value_of_bool(bool truth) {
+    return (struct value){VALUE_BOOL, .integer = truth};
+}
+
+static inline struct value value_of_token(const char *token) {
+    return (struct value){VALUE_TOKEN, .token = token};
+}
+
+/* A number in a type that holds every integer and every double, for comparing the two. */
+static inline long double value_exact(struct value number) {
+    return number.kind == VALUE_REAL ? number.real : (long double)number.integer;
+}
+
 /* A number or true/false where the text is one; else a token that borrows `text`. */
 struct value value_of_text(const char *text);
 bool value_equal(struct value a, struct value b);
 bool value_is_true(struct value value);
 double value_as_real(struct value value); /* NAN for a token */
+/* Fails for a token, and for a real that has a fraction or does not fit. */
+MUST_USE bool value_as_whole(struct value value, int64_t *out);
 void value_format(struct buf *into, struct value value);
 json_t *value_to_json(struct value value);
 /* Fails unless `json` is a scalar. A token borrows from it. */
