@@ -1,13 +1,19 @@
-/* The configs that `require` allows for one shape on one device. It may be too large to list. */
+/* The configs that `require` allows for one shape on one device. It may be too large to list.
+ * A space counts itself only when asked for its size or a sample, and remembers what it has worked
+ * out, so even a const one belongs to one thread. */
 #pragma once
 
 #include "common/problem.h"
+#include "common/rng.h"
+#include "common/space_table.h"
 
 struct space;
 
 /* Borrows `problem` and `shape`. Fails with ERROR_SPEC if a rule cannot be evaluated. */
 MUST_USE bool space_new(const struct problem *problem, const json_t *shape,
                         struct device_traits device, struct space **out, struct error *err);
+/* A space of just these configs, in their order. Borrows both; `problem` needs only its params. */
+struct space *space_of_table(const struct problem *problem, const struct config_table *table);
 void space_free(struct space *space);
 DEFINE_SCOPED(space);
 
@@ -22,9 +28,21 @@ bool space_contains(const struct space *space, const struct config *config);
 
 /* The config to beat. It may lie outside the searched values. False if `require` allows none. */
 MUST_USE bool space_default(const struct space *space, struct config *out);
+/* Whether `require` refuses the spec's own `default` here, so that the first allowed one serves. */
+bool space_refuses_default(const struct space *space);
 
-/* Walks the space in the order written: for (bool ok = space_first(...); ok; ok = space_next(...))
- */
+/* A problem without variants counts as one. With them, a config's variant is its index[0]. */
+size_t space_variant_count(const struct space *space);
+size_t space_variant_of(const struct space *space, const struct config *config);
+double space_variant_size(const struct space *space, size_t variant);
+
+/* A random config, uniform unless the space is both huge and sparse. False if there is none. */
+enum { ANY_VARIANT = -1 };
+MUST_USE bool space_draw(const struct space *space, int variant, struct rng *rng,
+                         struct config *out);
+
+/* Walks the space in the order written: for (bool ok = space_first(...); ok; ok = space_next(...)).
+ * It ends early rather than search a gap of tens of millions of refused configs. */
 bool space_first(const struct space *space, struct config *config);
 bool space_next(const struct space *space, struct config *config);
 
