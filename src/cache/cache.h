@@ -26,7 +26,8 @@ MUST_USE bool cache_environments(struct cache *cache, const struct problem *prob
                                  const char *tag, json_t **out, struct error *err);
 
 /* Records on their way in. They grow in a locked log in the user's state folder and are published
- * as segments from time to time; a log whose writer died is published by the next cache_open(). */
+ * as segments from time to time; a log whose writer died is published by the next cache_open().
+ * A writer borrows the cache and the problem, and publishes what is left when it is freed. */
 struct cache_writer;
 MUST_USE bool cache_writer_new(struct cache *cache, const struct cache_key *key,
                                struct cache_writer **out, struct error *err);

@@ -22,18 +22,27 @@ struct winner {
 
 struct history;
 
+/* Borrows the cache and the problem. A NULL `goal` asks for nothing. */
 MUST_USE bool history_load(struct cache *cache, const struct cache_key *key, const json_t *shape,
                            const struct goal *goal, struct history **out, struct error *err);
 void history_free(struct history *history);
 DEFINE_SCOPED(history);
 
-bool history_is_complete(const struct history *history);      /* a run would have nothing to do */
-size_t history_reusable_count(const struct history *history); /* in today's space */
+bool history_is_complete(const struct history *history); /* a run would have nothing to do */
+const char *history_why_incomplete(const struct history *history); /* a clause; NULL if complete */
+size_t history_reusable_count(const struct history *history);      /* in today's space */
 bool history_winner(const struct history *history, struct winner *out);
 /* The public `best` event, or NULL without a winner. */
 json_t *history_best_event(const struct history *history, bool cached);
+char *toolchain_label(const json_t *toolchain); /* as in that event: "nvrtc 13.0" */
 /* The ids of the current results, which a new one supersedes: an array. */
 json_t *history_result_ids(const struct history *history);
+
+/* `trial` is a record of docs/protocol.md, and may be kept. Returning false ends the walk. */
+typedef bool trial_visitor(void *context, json_t *trial);
+/* The latest reusable trial of each config, one at a time and in no particular order. */
+MUST_USE bool history_visit_trials(const struct history *history, trial_visitor *visit,
+                                   void *context, struct error *err);
 
 /* Appends a tuning's `known` lines (docs/protocol.md): the latest reusable trial of each config. */
 void history_write_known(const struct history *history, struct buf *into);

@@ -1,0 +1,114 @@
+#include "cache/cache.h"
+
+#include "cache/cache_parts.h"
+#include "cache/layout.h"
+#include "cache/ledger.h"
+#include "cache/record_log.h"
+#include "common/fs.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static char *absolute_dir(const char *dir) {
+    if (!dir || !*dir)
+        return path_xdg(XDG_DATA, "cache");
+    AUTO_FREE char *expanded = path_expand_home(dir), *here = getcwd(NULL, 0);
+    char *real = realpath(expanded, NULL);
+    return real ? real : path_join(here ? here : "", expanded);
+}
+
+/* Formats lie side by side, so a newer one stops us only where there is nothing else. */
+static bool check_usable(struct cache *cache, struct error *err) {
+    if (!fs_exists(cache->dir))
+        return true;
+    if (!fs_is_dir(cache->dir)) {
+        error_set(err, ERROR_USAGE, "the cache '%s' is not a folder", cache->dir);
+        return error_hint(err, "give --cache a folder, or a name that is not taken");
+    }
+    AUTO_FREE char *own = path_join(cache->dir, FORMAT_DIR);
+    if (formats_check(cache->dir, err))
+        return true;
+    if (!fs_is_dir(own))
+        return false;
+    cache_warn(cache, "%s", err->message);
+    return true;
+}
+
+bool cache_open(const char *dir, struct cache **out, struct error *err) {
+    SCOPED(cache) *cache = xcalloc(1, sizeof *cache);
+    cache->dir = absolute_dir(dir);
+    if (!check_usable(cache, err))
+        return false;
+    record_logs_recover(cache);
+    *out = TAKE(cache);
+    return true;
+}
+
+void cache_free(struct cache *cache) {
+    if (!cache)
+        return;
+    for (size_t i = 0; i < RECENT_LEDGERS; i++)
+        ledger_free(cache->recent[i]);
+    strings_release(&cache->warnings);
+    map_release(&cache->warned);
+    free(cache->dir);
+    free(cache);
+}
+
+const char *cache_dir(const struct cache *cache) {
+    return cache->dir;
+}
+
+void cache_warn(struct cache *cache, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = NULL;
+    if (vasprintf(&text, format, args) < 0)
+        abort();
+    va_end(args);
+    if (map_get_text(&cache->warned, text, NULL))
+        return;
+    map_put_text(&cache->warned, text, 0);
+    strings_adopt(&cache->warnings, TAKE(text));
+}
+
+char *cache_take_warning(struct cache *cache) {
+    if (cache->warnings_taken == cache->warnings.count)
+        return NULL;
+    return xstrdup(cache->warnings.items[cache->warnings_taken++]);
+}
+
+/* Sheets are sorted, so those of one environment follow each other. */
+static void add_environments(json_t *environments, const struct ledger *ledger) {
+    json_t *shapes = NULL;
+    for (size_t i = 0; i < ledger->sheet_count; i++) {
+        const struct sheet *sheet = &ledger->sheets[i];
+        if (!i || !json_equal(sheet->device, sheet[-1].device) ||
+            !json_equal(sheet->toolchain, sheet[-1].toolchain)) {
+            shapes = json_array();
+            json_array_append_new(environments,
+                                  json_pack("{sO sO so}", "device", sheet->device, "toolchain",
+                                            sheet->toolchain, "shapes", shapes));
+        }
+        json_array_append_new(shapes, json_share(sheet->shape));
+    }
+}
+
+bool cache_environments(struct cache *cache, const struct problem *problem, const char *tag,
+                        json_t **out, struct error *err) {
+    struct name problem_name = name_of_problem(problem), tag_name = name_of_tag(tag);
+    struct folder_filter filter = {.problem = problem_name.text, .tag = tag_name.text};
+    AUTO_STRINGS struct strings folders = {0};
+    if (!folders_list(cache->dir, &filter, &folders, err))
+        return false;
+    AUTO_JSON json_t *environments = json_array();
+    for (size_t i = 0; i < folders.count; i++) {
+        SCOPED(ledger) *ledger = NULL;
+        if (!ledger_open(cache, folders.items[i], &ledger, err))
+            return false;
+        add_environments(environments, ledger);
+    }
+    *out = TAKE(environments);
+    return true;
+}

@@ -1,0 +1,19 @@
+/* What the files of src/cache share about an open cache. */
+#pragma once
+
+#include "cache/cache.h"
+#include "common/map.h"
+#include "common/strings.h"
+
+enum { RECENT_LEDGERS = 4 };
+
+struct cache {
+    char *dir;
+    struct strings warnings;
+    size_t warnings_taken;
+    struct map warned;
+    struct ledger *recent[RECENT_LEDGERS]; /* the latest first */
+};
+
+/* Queues a warning, unless the same one was given before. */
+void cache_warn(struct cache *cache, const char *format, ...) PRINTF_LIKE(2);

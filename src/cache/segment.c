@@ -1,0 +1,131 @@
+#include "cache/segment.h"
+
+#include "cache/record.h"
+#include "common/compress.h"
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+bool segment_publish(const char *root, const char *folder, const struct buf *lines,
+                     struct name *name, struct error *err) {
+    AUTO_BUF struct buf packed = {0};
+    compress_bytes(lines->data, lines->length, &packed);
+    struct name own;
+    snprintf(own.text, sizeof own.text, "%s" SEGMENT_SUFFIX,
+             sha256_of(packed.data, packed.length).hex);
+    AUTO_FREE char *path = segment_path(root, folder, own.text);
+    AUTO_FREE char *dir = path_parent(path);
+    if (name)
+        *name = own;
+    return fs_make_dirs(dir, 0777, err) && fs_publish(path, packed.data, packed.length, 0666, err);
+}
+
+bool segment_check(const char *name, const struct buf *bytes, struct error *err) {
+    return text_starts(name, sha256_of(buf_text(bytes), bytes->length).hex) ||
+           error_set(err, ERROR_SYSTEM, "its SHA-256 is not the one in its name");
+}
+
+static void stream_drop(ZSTD_DCtx **stream) {
+    ZSTD_freeDCtx(*stream);
+}
+
+struct line_walk {
+    segment_visitor *visit;
+    void *context;
+    struct buf text;
+    uint32_t number;
+    bool stopped;
+};
+
+static void visit_whole_lines(struct line_walk *walk) {
+    struct buf *text = &walk->text;
+    for (char *end; !walk->stopped && (end = memchr(text->data, '\n', text->length));) {
+        size_t length = end - text->data;
+        if (length && length < MAX_RECORD_BYTES)
+            walk->stopped = !walk->visit(walk->context, walk->number, text->data, length);
+        else if (length)
+            return; /* left in the buffer, where the caller finds it too long */
+        walk->number++;
+        buf_consume(text, length + 1);
+    }
+}
+
+static bool too_large(const char *what, size_t limit_bytes, struct error *err) {
+    return error_set(err, ERROR_SYSTEM, "%s larger than the limit of %s", what,
+                     text_of_bytes((double)limit_bytes).text);
+}
+
+static bool unpack_lines(const struct buf *packed, struct line_walk *walk, struct error *err) {
+    enum { CHUNK_BYTES = 128 << 10 };
+    __attribute__((cleanup(stream_drop))) ZSTD_DCtx *stream = ZSTD_createDCtx();
+    ZSTD_inBuffer in = {buf_text(packed), packed->length, 0};
+    for (size_t total = 0, pending = 1; pending || in.pos < in.size;) {
+        ZSTD_outBuffer out = {buf_reserve(&walk->text, CHUNK_BYTES), CHUNK_BYTES, 0};
+        pending = ZSTD_decompressStream(stream, &out, &in);
+        if (ZSTD_isError(pending))
+            return error_set(err, ERROR_SYSTEM, "zstd: %s", ZSTD_getErrorName(pending));
+        if (pending && in.pos == in.size && out.pos < out.size)
+            return error_set(err, ERROR_SYSTEM, "it is cut short");
+        buf_commit(&walk->text, out.pos);
+        total += out.pos;
+        if (total > MAX_SEGMENT_TEXT_BYTES)
+            return too_large("its records are", MAX_SEGMENT_TEXT_BYTES, err);
+        visit_whole_lines(walk);
+        if (walk->stopped)
+            return true;
+        if (walk->text.length >= MAX_RECORD_BYTES)
+            return too_large("a record is", MAX_RECORD_BYTES, err);
+    }
+    buf_putc(&walk->text, '\n');
+    visit_whole_lines(walk);
+    return true;
+}
+
+bool cache_file_read(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        return error_set(err, ERROR_SYSTEM, "'%s' is not a plain file", path);
+    if (fs_read(path, limit_bytes, into, err))
+        return true;
+    if (!fs_exists(path))
+        err->kind = ERROR_MISSING;
+    return false;
+}
+
+bool segment_read(const char *path, segment_visitor *visit, void *context, struct error *err) {
+    AUTO_BUF struct buf packed = {0};
+    if (!cache_file_read(path, MAX_SEGMENT_BYTES, &packed, err))
+        return false;
+    struct line_walk walk = {visit, context};
+    bool whole = segment_check(path_name(path), &packed, err) && unpack_lines(&packed, &walk, err);
+    buf_release(&walk.text);
+    return whole || error_wrap(err, "the segment '%s' is damaged", path);
+}
+
+bool problem_file_check(const char *folder, const struct buf *bytes, struct error *err) {
+    AUTO_JSON json_t *identity = json_loadb(buf_text(bytes), bytes->length, 0, NULL);
+    struct name problem = folder_part(folder, PART_PROBLEM);
+    return (identity && text_equal(json_digest(identity).hex, problem_name_hash(problem.text))) ||
+           error_set(err, ERROR_SYSTEM, "its hash is not the one in its folder's name");
+}
+
+bool problem_file_verify(const char *root, const char *folder, struct error *err) {
+    AUTO_FREE char *path = xprintf("%s/%s/" PROBLEM_FILE, root, folder);
+    AUTO_BUF struct buf bytes = {0};
+    return cache_file_read(path, MAX_PROBLEM_BYTES, &bytes, err) &&
+           (problem_file_check(folder, &bytes, err) || error_wrap(err, "'%s' is damaged", path));
+}
+
+bool problem_file_publish(const char *root, const char *folder, const json_t *identity,
+                          struct error *err) {
+    struct error ignored;
+    if (problem_file_verify(root, folder, &ignored))
+        return true;
+    AUTO_FREE char *dir = path_join(root, folder), *path = path_join(dir, PROBLEM_FILE);
+    AUTO_FREE char *text = json_canonical(identity);
+    return fs_make_dirs(dir, 0777, err) && fs_publish(path, text, strlen(text), 0666, err);
+}
