@@ -79,19 +79,16 @@ char *cache_take_warning(struct cache *cache) {
     return xstrdup(cache->warnings.items[cache->warnings_taken++]);
 }
 
-/* Sheets are sorted, so those of one environment follow each other. */
 static void add_environments(json_t *environments, const struct ledger *ledger) {
-    json_t *shapes = NULL;
-    for (size_t i = 0; i < ledger->sheet_count; i++) {
-        const struct sheet *sheet = &ledger->sheets[i];
-        if (!i || !json_equal(sheet->device, sheet[-1].device) ||
-            !json_equal(sheet->toolchain, sheet[-1].toolchain)) {
-            shapes = json_array();
-            json_array_append_new(environments,
-                                  json_pack("{sO sO so}", "device", sheet->device, "toolchain",
-                                            sheet->toolchain, "shapes", shapes));
-        }
-        json_array_append_new(shapes, json_share(sheet->shape));
+    for (size_t first = 0, count; first < ledger->sheet_count; first += count) {
+        const struct sheet *sheets = &ledger->sheets[first];
+        json_t *shapes = json_array();
+        count = ledger_environment_size(ledger, first);
+        for (size_t i = 0; i < count; i++)
+            json_array_append_new(shapes, json_share(sheets[i].shape));
+        json_array_append_new(environments,
+                              json_pack("{sO sO so}", "device", sheets->device, "toolchain",
+                                        sheets->toolchain, "shapes", shapes));
     }
 }
 

@@ -74,12 +74,9 @@ static bool set_spec(struct history *history, const struct cache_key *key, const
     return true;
 }
 
-bool history_load(struct cache *cache, const struct cache_key *key, const json_t *shape,
-                  const struct goal *goal, struct history **out, struct error *err) {
-    AUTO_FREE char *folder = folder_of(key->problem, key->device, key->toolchain, key->tag);
-    SCOPED(ledger) *ledger = NULL;
-    if (!ledger_open(cache, folder, &ledger, err))
-        return false;
+bool history_of_ledger(struct cache *cache, struct ledger *ledger, const struct cache_key *key,
+                       const json_t *shape, const struct goal *goal, struct history **out,
+                       struct error *err) {
     SCOPED(history) *history =
         history_new(cache, ledger, ledger_find(ledger, key->device, key->toolchain, shape));
     if (goal)
@@ -90,6 +87,14 @@ bool history_load(struct cache *cache, const struct cache_key *key, const json_t
     history_choose_result(history);
     *out = TAKE(history);
     return true;
+}
+
+bool history_load(struct cache *cache, const struct cache_key *key, const json_t *shape,
+                  const struct goal *goal, struct history **out, struct error *err) {
+    AUTO_FREE char *folder = folder_of(key->problem, key->device, key->toolchain, key->tag);
+    SCOPED(ledger) *ledger = NULL;
+    return ledger_open(cache, folder, &ledger, err) &&
+           history_of_ledger(cache, ledger, key, shape, goal, out, err);
 }
 
 static void copy_digest(struct digest *into, const json_t *record, const char *key) {

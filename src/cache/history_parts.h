@@ -29,6 +29,9 @@ struct history {
     json_t *result;     /* the one of them that stands, borrowed; or NULL */
 };
 
+MUST_USE bool history_of_ledger(struct cache *cache, struct ledger *ledger,
+                                const struct cache_key *key, const json_t *shape,
+                                const struct goal *goal, struct history **out, struct error *err);
 struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
                                      const struct sheet *sheet);
 /* Whether a config, as JSON, is in today's space. `out` is set only with a spec. */

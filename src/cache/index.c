@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/rng.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>

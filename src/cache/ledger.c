@@ -209,6 +209,15 @@ const struct sheet *ledger_find(const struct ledger *ledger, const json_t *devic
     return NULL;
 }
 
+size_t ledger_environment_size(const struct ledger *ledger, size_t first) {
+    const struct sheet *sheets = ledger->sheets;
+    size_t end = first + 1;
+    while (end < ledger->sheet_count && json_equal(sheets[end].device, sheets[first].device) &&
+           json_equal(sheets[end].toolchain, sheets[first].toolchain))
+        end++;
+    return end - first;
+}
+
 json_t *ledger_json(const struct ledger *ledger, uint32_t text) {
     if (!ledger->parsed[text])
         ledger->parsed[text] = json_loads(ledger->texts.items[text], 0, NULL);

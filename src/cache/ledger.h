@@ -63,7 +63,10 @@ DEFINE_SCOPED(ledger);
 
 const struct sheet *ledger_find(const struct ledger *ledger, const json_t *device,
                                 const json_t *toolchain, const json_t *shape); /* or NULL */
+/* How many sheets, from the one at `first` on, have its device and toolchain. */
+size_t ledger_environment_size(const struct ledger *ledger, size_t first);
 json_t *ledger_json(const struct ledger *ledger, uint32_t text); /* borrowed; not to be changed */
+const char *ledger_stream(const struct ledger *ledger, const struct entry *entry);
 json_t *ledger_config(const struct ledger *ledger, const struct entry *trial);
 /* The value that a trial gives a parameter, borrowed; or NULL. */
 const json_t *ledger_value(const struct ledger *ledger, const struct entry *trial,

@@ -48,6 +48,10 @@ static uint32_t intern_stream(struct intake *intake, const char *stream) {
     return intern(intake, intake->scratch.data);
 }
 
+const char *ledger_stream(const struct ledger *ledger, const struct entry *entry) {
+    return ledger->texts.items[entry->stream_text] + 1;
+}
+
 static uint32_t intern_json(struct intake *intake, json_t *value) {
     buf_truncate(&intake->scratch, 0);
     json_append_line(&intake->scratch, value);

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "common/trial.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { MAX_MESSAGE_BYTES = 16 << 10, MAX_FINALISTS = 1024, CLOCK_SLACK_S = 2 };
@@ -42,6 +43,10 @@ bool setting_belongs(const json_t *setting, const char *folder) {
            text_equal(name_of_toolchain(toolchain).text,
                       folder_part(folder, PART_TOOLCHAIN).text) &&
            holds_only_scalars(json_object_get(setting, "shape"));
+}
+
+char *record_id(const char *stream, int64_t seq) {
+    return xprintf("%s:%" PRId64, stream, seq);
 }
 
 static bool config_is_sound(const json_t *holder) {

@@ -14,6 +14,7 @@ json_t *record_setting(const char *hash, const char *kernel, const json_t *devic
 /* Whether a setting is whole, and one that `folder` would hold. */
 bool setting_belongs(const json_t *setting, const char *folder);
 
+char *record_id(const char *stream, int64_t seq); /* "STREAM:SEQ" */
 /* Whether an event has all that a record needs, whatever its problem. */
 bool record_is_sound(const json_t *event);
 /* Appends the line for a host's event. ERROR_HOST if it does not fit the problem or the limits. */

@@ -1,8 +1,7 @@
 /* Which `result` record stands, and whether it leaves a run anything to do. */
 #include "cache/history_parts.h"
+#include "cache/record.h"
 #include "common/text.h"
-
-#include <inttypes.h>
 
 static bool is_for_today(const struct history *history, const json_t *result) {
     return text_equal(json_get_text(result, "space", ""), history->space_digest.hex) &&
@@ -61,8 +60,7 @@ void history_choose_result(struct history *history) {
     history->result_ids = json_array();
     for (size_t i = 0; i < sheet->result_count; i++) {
         json_t *result = ledger_json(history->ledger, sheet->results[i].body_text);
-        AUTO_FREE char *id =
-            xprintf("%s:%" PRId64, json_get_text(result, "stream", ""), sheet->results[i].seq);
+        AUTO_FREE char *id = record_id(json_get_text(result, "stream", ""), sheet->results[i].seq);
         if (!is_for_today(history, result) || map_get_text(&superseded, id, NULL))
             continue;
         json_array_append_new(history->result_ids, json_text(id));

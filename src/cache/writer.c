@@ -1,4 +1,5 @@
 #include "cache/cache_parts.h"
+#include "cache/ledger.h"
 #include "cache/record.h"
 #include "cache/record_log.h"
 #include "cache/segment.h"
@@ -6,6 +7,7 @@
 #include "common/clock.h"
 #include "common/fs.h"
 #include "common/identity.h"
+#include "common/text.h"
 
 struct cache_writer {
     struct cache *cache;
@@ -13,6 +15,8 @@ struct cache_writer {
     json_t *device, *toolchain, *identity;
     struct digest hash;
     char *folder;
+    struct map streams; /* those that have been looked up in the folder */
+    struct map held;    /* the ids of their records that it had then */
 
     struct record_log *log; /* NULL while all is published */
     struct buf unlogged;    /* records that the log could not take */
@@ -66,6 +70,29 @@ static bool log_line(struct cache_writer *writer, const struct buf *line, struct
            record_log_append(writer->log, line, err);
 }
 
+static void look_up_stream(struct cache_writer *writer, const char *stream) {
+    SCOPED(ledger) *ledger = NULL;
+    struct error ignored;
+    map_put_text(&writer->streams, stream, 0);
+    if (!ledger_open(writer->cache, writer->folder, &ledger, &ignored))
+        return;
+    for (size_t i = 0; i < ledger->entry_count; i++) {
+        if (!text_equal(ledger_stream(ledger, &ledger->entries[i]), stream))
+            continue;
+        AUTO_FREE char *id = record_id(stream, ledger->entries[i].seq);
+        map_put_text(&writer->held, id, 0);
+    }
+}
+
+/* A journal is followed again after a kill. Readers would drop the repeats; this saves the room. */
+static bool is_held(struct cache_writer *writer, const json_t *record) {
+    const char *stream = json_get_text(record, "stream", "");
+    if (!map_get_text(&writer->streams, stream, NULL))
+        look_up_stream(writer, stream);
+    AUTO_FREE char *id = record_id(stream, json_get_int(record, "seq", 0));
+    return map_get_text(&writer->held, id, NULL);
+}
+
 bool cache_writer_append(struct cache_writer *writer, const json_t *shape, const json_t *record,
                          struct error *err) {
     AUTO_JSON json_t *setting = record_setting(writer->hash.hex, writer->problem->name,
@@ -73,6 +100,8 @@ bool cache_writer_append(struct cache_writer *writer, const json_t *shape, const
     AUTO_BUF struct buf line = {0};
     if (!record_compose(writer->problem, setting, record, &line, err))
         return false;
+    if (is_held(writer, record))
+        return true;
     /* Without a log, the records wait in memory, and syncing publishes them. */
     struct error trouble;
     if (writer->unlogged.length || !log_line(writer, &line, &trouble))
@@ -119,6 +148,8 @@ void cache_writer_free(struct cache_writer *writer) {
         update_summary(writer);
     record_log_free(writer->log);
     buf_release(&writer->unlogged);
+    map_release(&writer->streams);
+    map_release(&writer->held);
     json_decref(writer->device);
     json_decref(writer->toolchain);
     json_decref(writer->identity);

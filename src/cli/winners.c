@@ -110,3 +110,8 @@ void winners_print(const json_t *events) {
     if (!output_mode.quiet)
         table_print(&table);
 }
+
+void winners_print_warnings(struct cache *cache) {
+    for (char *warning; cache && (warning = cache_take_warning(cache)); free(warning))
+        output_warning("%s", warning);
+}

@@ -1,0 +1,239 @@
+#include "cache/catalog.h"
+
+#include "cache/cache_parts.h"
+#include "cache/history_parts.h"
+#include "cache/layout.h"
+#include "cache/shape.h"
+#include "common/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+int arch_number(const char *text) {
+    if (strncasecmp(text, "sm", 2) != 0)
+        return 0;
+    char *end = NULL;
+    long number = strtol(text + 2 + (text[2] == '_'), &end, 10);
+    bool plausible = number > 0 && number < 10000 && (!*end || (isalpha(*end) && !end[1]));
+    return plausible ? (int)number : 0;
+}
+
+/* Lower case, with one '_' for each run of spaces and dashes, so that folder names match too. */
+static char *simplified(const char *text) {
+    struct buf simple = {0};
+    for (; *text; text++) {
+        if (!strchr(" _-", *text))
+            buf_putc(&simple, (char)tolower((unsigned char)*text));
+        else if (!text_ends(buf_text(&simple), "_"))
+            buf_putc(&simple, '_');
+    }
+    return buf_take(&simple);
+}
+
+static bool splits_number(const char *start, const char *at) {
+    return at > start && isdigit((unsigned char)at[-1]) && isdigit((unsigned char)*at);
+}
+
+/* A part may not end or start within a number: "A10" is not part of "A100". */
+static bool has_part(const char *whole, const char *part) {
+    AUTO_FREE char *text = simplified(whole), *wanted = simplified(part);
+    for (const char *at = text; *at && (at = strstr(at, wanted)); at++)
+        if (!splits_number(text, at) && !splits_number(text, at + strlen(wanted)))
+            return true;
+    return false;
+}
+
+static bool device_matches(const json_t *device, const char *wanted) {
+    const char *arch = json_get_text(device, "arch", "");
+    if (!wanted || strcasecmp(wanted, arch) == 0 ||
+        text_equal(wanted, json_get_text(device, "kind", "")) ||
+        text_equal(wanted, name_of_device(device).text))
+        return true;
+    if (arch_number(wanted))
+        return arch_number(wanted) == arch_number(arch);
+    return has_part(json_get_text(device, "name", ""), wanted);
+}
+
+static bool toolchain_matches(const json_t *toolchain, const char *wanted) {
+    AUTO_FREE char *label = toolchain_label(toolchain);
+    return !wanted || has_part(label, wanted);
+}
+
+struct walk {
+    struct cache *cache;
+    const struct catalog_query *query;
+    catalog_visitor *visit;
+    void *context;
+    struct ledger *ledger;
+};
+
+static bool visit_sheet(const struct walk *walk, const struct sheet *sheet, const json_t *shape,
+                        struct error *err) {
+    const struct problem *problem = walk->query->problem;
+    struct cache_key key = {problem, sheet->device, sheet->toolchain};
+    SCOPED(history) *history = NULL;
+    if (!problem) {
+        history = history_without_spec(walk->cache, walk->ledger, sheet);
+    } else if (!history_of_ledger(walk->cache, walk->ledger, &key, shape, NULL, &history, err)) {
+        if (shape != sheet->shape)
+            return false;
+        cache_warn(walk->cache, "a cached shape no longer fits the spec: %s", err->message);
+        return true;
+    }
+    struct name tag = folder_part(walk->ledger->folder, PART_TAG);
+    struct catalog_item item = {
+        .folder = walk->ledger->folder,
+        .kernel = problem ? problem->name : json_get_text(sheet->setting, "kernel", ""),
+        .hash = json_get_text(sheet->setting, "problem", ""),
+        .tag = tag.text,
+        .device = sheet->device,
+        .toolchain = sheet->toolchain,
+        .shape = shape,
+        .history = history,
+    };
+    return walk->visit(walk->context, &item, err);
+}
+
+static bool has_variables_of(const json_t *shape, const json_t *model) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach ((json_t *)model, name, value)
+        if (!json_object_get(shape, name))
+            return false;
+    return true;
+}
+
+/* `sheets` are those of one device and toolchain. */
+static bool visit_environment(const struct walk *walk, const struct sheet *sheets, size_t count,
+                              struct error *err) {
+    const json_t *shapes = walk->query->problem ? walk->query->problem->shapes : NULL;
+    AUTO_FREE bool *visited = xcalloc(count, sizeof *visited);
+    for (size_t i = 0; i < json_array_size(shapes); i++) {
+        const json_t *shape = json_array_get(shapes, i);
+        const struct sheet *sheet =
+            ledger_find(walk->ledger, sheets->device, sheets->toolchain, shape);
+        if (!sheet || sheet < sheets || sheet >= sheets + count || visited[sheet - sheets])
+            continue;
+        visited[sheet - sheets] = true;
+        if (!visit_sheet(walk, sheet, shape, err))
+            return false;
+    }
+    for (size_t i = 0; i < count && !(shapes && walk->query->only_spec_shapes); i++)
+        if (!visited[i] && has_variables_of(sheets[i].shape, json_array_get(shapes, 0)) &&
+            !visit_sheet(walk, &sheets[i], sheets[i].shape, err))
+            return false;
+    return true;
+}
+
+static bool visit_ledger(const struct walk *walk, struct error *err) {
+    const struct ledger *ledger = walk->ledger;
+    for (size_t first = 0, count; first < ledger->sheet_count; first += count) {
+        const struct sheet *sheets = &ledger->sheets[first];
+        count = ledger_environment_size(ledger, first);
+        if (device_matches(sheets->device, walk->query->device) &&
+            toolchain_matches(sheets->toolchain, walk->query->toolchain) &&
+            !visit_environment(walk, sheets, count, err))
+            return false;
+    }
+    return true;
+}
+
+bool catalog_visit(struct cache *cache, const struct catalog_query *query, catalog_visitor *visit,
+                   void *context, struct error *err) {
+    struct name problem = query->problem ? name_of_problem(query->problem) : (struct name){""};
+    struct name tag = name_of_tag(query->tag);
+    struct folder_filter filter = {.problem = query->problem ? problem.text : NULL,
+                                   .tag = query->problem || query->tag ? tag.text : NULL};
+    AUTO_STRINGS struct strings folders = {0};
+    if (!folders_list(cache->dir, &filter, &folders, err))
+        return false;
+    for (size_t i = 0; i < folders.count; i++) {
+        SCOPED(ledger) *ledger = NULL;
+        if (!ledger_open(cache, folders.items[i], &ledger, err) ||
+            !visit_ledger(&(struct walk){cache, query, visit, context, ledger}, err))
+            return false;
+    }
+    return true;
+}
+
+static void champion_release(struct champion *champion) {
+    free(champion->hash);
+    free(champion->tag);
+    json_decref(champion->device);
+    json_decref(champion->toolchain);
+    json_decref(champion->shape);
+    json_decref(champion->event);
+}
+
+struct gathering {
+    struct champions *champions;
+    struct map places; /* by problem, tag, device and shape */
+};
+
+static bool gather_champion(void *context, const struct catalog_item *item, struct error *err) {
+    struct gathering *gathering = context;
+    struct champions *champions = gathering->champions;
+    (void)err;
+    json_t *event = history_best_event(item->history, true);
+    champions->without_winner += !event;
+    if (!event)
+        return true;
+    struct champion found = {xstrdup(item->hash),      xstrdup(item->tag),
+                             json_share(item->device), json_share(item->toolchain),
+                             json_share(item->shape),  .event = event};
+    history_admits(item->history, json_object_get(event, "config"), &found.config);
+
+    AUTO_JSON json_t *place = json_pack("[ssOO]", found.hash, found.tag, found.device, found.shape);
+    AUTO_FREE char *key = json_canonical(place);
+    size_t at = champions->count;
+    if (!map_get_text(&gathering->places, key, &at)) {
+        map_put_text(&gathering->places, key, at);
+        *APPEND(champions->items, champions->count) = found;
+        return true;
+    }
+    /* A provisional winner has no `at`. */
+    struct champion *held = &champions->items[at];
+    found.passed_over = ++held->passed_over;
+    bool replaces = json_get_real(event, "at", 0) >= json_get_real(held->event, "at", 0);
+    champion_release(replaces ? held : &found);
+    if (replaces)
+        *held = found;
+    return true;
+}
+
+bool catalog_champions(struct cache *cache, const struct catalog_query *query,
+                       struct champions *into, struct error *err) {
+    struct gathering gathering = {into};
+    bool done = catalog_visit(cache, query, gather_champion, &gathering, err);
+    map_release(&gathering.places);
+    return done;
+}
+
+void champions_release(struct champions *champions) {
+    for (size_t i = 0; i < champions->count; i++)
+        champion_release(&champions->items[i]);
+    free(champions->items);
+    *champions = (struct champions){0};
+}
+
+const struct champion *champions_nearest(const struct champions *champions,
+                                         const struct problem *problem, const json_t *device,
+                                         const json_t *shape) {
+    SCOPED(space) *space = NULL;
+    struct error ignored;
+    if (!space_new(problem, shape, device_traits_of(device), &space, &ignored))
+        return NULL;
+    const struct champion *nearest = NULL;
+    double least = INFINITY;
+    for (size_t i = 0; i < champions->count; i++) {
+        const struct champion *champion = &champions->items[i];
+        double distance = shape_distance(shape, champion->shape);
+        if (distance < least && json_equal(champion->device, device) &&
+            space_contains(space, &champion->config)) {
+            nearest = champion;
+            least = distance;
+        }
+    }
+    return nearest;
+}
