@@ -11,6 +11,9 @@ struct pool_options {
     int workers;
     const char *cache_dir; /* shared by jobs, and kept under a size limit */
     const char *cuda_home; /* or NULL to search */
+    bool full_priority;    /* for when nothing is being measured beside it */
+    double limit_s;        /* processor time for one compile; 0 is 300 */
+    size_t cache_bytes;    /* 0 is 1 GiB */
 };
 
 struct pool;
@@ -22,13 +25,15 @@ DEFINE_SCOPED(pool);
 /* The builds of one problem for one architecture. The pool owns it. */
 struct target;
 /* `root` holds the problem's files. `arch` is the device's ("sm_90"; ignored for C). `compiler` is
- * "nvrtc", "nvcc", "cc" or "auto", which the target's first kernel build decides. Fails with
- * ERROR_HOST if the host has no such compiler. */
+ * "nvrtc", "nvcc", "cc" or "auto", which the target's first kernel build decides: submit the
+ * default config first. Fails with ERROR_HOST if the host has no such compiler. */
 MUST_USE bool pool_target(struct pool *pool, const struct problem *problem, const char *root,
                           const char *arch, const char *compiler, struct target **out,
                           struct error *err);
 /* The toolchain of docs/protocol.md, or NULL while "auto" is undecided. */
 const json_t *target_toolchain(const struct target *target);
+/* A sentence on why "auto" chose nvcc, or NULL. */
+const char *target_reason(const struct target *target);
 /* From now on each config is compiled alone; remembered on this host. */
 void target_stop_batching(struct target *target);
 
@@ -64,6 +69,9 @@ struct built {
 };
 
 void pool_submit(struct pool *pool, const struct build_request *request);
+/* Says that about `count` more requests will follow those submitted so far; each submission counts
+ * it down. Batches shrink toward the end, so that all cores finish together. */
+void pool_expect(struct pool *pool, struct target *target, size_t count);
 /* How many more requests it could use to keep every core busy with well-sized batches. */
 size_t pool_appetite(const struct pool *pool, const struct target *target);
 /* Drops the requests of `target` that no worker holds, except urgent ones; none of them is built.

@@ -11,3 +11,18 @@ json_t *toolchains_found(const char *cuda_home);
  * Fails with ERROR_HOST, saying where it looked, if there is none. */
 MUST_USE bool toolchains_for(const struct problem *problem, const char *cuda_home, json_t **out,
                              struct error *err);
+/* The same for a device of `arch`, which decides among the toolkits of a host that has several. */
+MUST_USE bool toolchains_for_arch(const struct problem *problem, const char *cuda_home,
+                                  const char *arch, json_t **out, struct error *err);
+
+/* What a host with only the driver needs of this machine's NVRTC:
+ * {version, build, files: [{path: within the copy, from: on this machine}]}.
+ * A copy is found where TUNECTL_SHIPPED_CUDA names it. Fails with ERROR_HOST if there is none. */
+MUST_USE bool toolchain_to_ship(const char *cuda_home, json_t **out, struct error *err);
+
+/* The compilers of compile/toolkit.h that `wanted` ("auto", "nvrtc", "nvcc", "cc") stands for, each
+ * with the `headers` of `problem`. */
+MUST_USE bool compilers_for(const struct problem *problem, const char *wanted,
+                            const char *cuda_home, const char *arch, json_t **out,
+                            struct error *err);
+json_t *toolchain_of(const json_t *compiler); /* without what is particular to this host */

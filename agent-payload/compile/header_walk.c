@@ -1,0 +1,88 @@
+#include "compile/header_walk.h"
+
+#include "common/ctext.h"
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MAX_HEADER_BYTES = 64 << 20, MAX_DEPTH = 400 };
+
+static void follow(struct header_walk *walk, const char *name, const char *beside, int depth);
+
+/* False if `dir` has no such header. */
+static bool enter(struct header_walk *walk, const char *dir, const char *name, int depth) {
+    AUTO_FREE char *path = path_join(dir, name);
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    uint64_t identity[] = {status.st_dev, status.st_ino};
+    if (map_get(&walk->seen, identity, sizeof identity, NULL))
+        return true;
+    map_put(&walk->seen, identity, sizeof identity, 0);
+    AUTO_BUF struct buf text = {0};
+    struct error ignored;
+    if (!fs_read(path, MAX_HEADER_BYTES, &text, &ignored))
+        return true;
+    walk->visit(name, &text, walk->context);
+    AUTO_FREE char *parent = path_parent(path);
+    size_t count = 0;
+    struct cinclude *includes = ctext_includes(buf_text(&text), &count);
+    for (size_t i = 0; i < count; i++)
+        follow(walk, includes[i].name, includes[i].angled ? NULL : parent, depth + 1);
+    cincludes_free(includes, count);
+    return true;
+}
+
+static void follow(struct header_walk *walk, const char *name, const char *beside, int depth) {
+    if (depth > MAX_DEPTH || (beside && enter(walk, beside, name, depth)))
+        return;
+    if (walk->skips && walk->skips(name, walk->context))
+        return;
+    if (name[0] == '/')
+        enter(walk, "/", name, depth);
+    for (size_t i = 0; i < walk->dirs.count; i++)
+        if (enter(walk, walk->dirs.items[i], name, depth))
+            return;
+}
+
+void header_walk_from(struct header_walk *walk, const char *name) {
+    follow(walk, name, NULL, 0);
+}
+
+void header_walk_release(struct header_walk *walk) {
+    strings_release(&walk->dirs);
+    map_release(&walk->seen);
+}
+
+void header_dirs_of_flags(const struct strings *flags, struct strings *dirs) {
+    static const char *const options[] = {"-I", "-isystem", "-iquote", "--include-path"};
+    for (size_t i = 0; i < flags->count; i++) {
+        for (size_t k = 0; k < ARRAY_LEN(options); k++) {
+            if (!text_starts(flags->items[i], options[k]))
+                continue;
+            const char *rest = flags->items[i] + strlen(options[k]);
+            if (*rest)
+                strings_add(dirs, rest + (*rest == '='));
+            else if (i + 1 < flags->count)
+                strings_add(dirs, flags->items[++i]);
+            break;
+        }
+    }
+}
+
+void strings_add_json(struct strings *list, const json_t *array) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (array, i, item)
+        if (json_is_string(item))
+            strings_add(list, json_string_value(item));
+}
+
+json_t *strings_to_json(const struct strings *list) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_text(list->items[i]));
+    return array;
+}

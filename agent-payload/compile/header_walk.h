@@ -1,0 +1,28 @@
+/* Follows #include lines through headers that lie on the host, whatever #if they stand under. */
+#pragma once
+
+#include "common/json.h"
+#include "common/map.h"
+#include "common/strings.h"
+
+struct header_walk {
+    struct strings dirs; /* searched in order */
+    /* Headers that are passed over without being looked for; may be NULL. */
+    bool (*skips)(const char *name, void *context);
+    /* Called once for each file, with the name by which it was first included. */
+    void (*visit)(const char *name, const struct buf *text, void *context);
+    void *context;
+    struct map seen;
+};
+
+#define AUTO_WALK __attribute__((cleanup(header_walk_release)))
+
+void header_walk_from(struct header_walk *walk, const char *name);
+void header_walk_release(struct header_walk *walk);
+
+/* Adds the folders that -I and -isystem name among compiler options. */
+void header_dirs_of_flags(const struct strings *flags, struct strings *dirs);
+
+/* Adds each string of a JSON array. */
+void strings_add_json(struct strings *list, const json_t *array);
+json_t *strings_to_json(const struct strings *list);

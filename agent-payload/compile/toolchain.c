@@ -1,0 +1,231 @@
+#include "compile/toolchain.h"
+
+#include "common/ctext.h"
+#include "common/fs.h"
+#include "common/text.h"
+#include "compile/header_walk.h"
+#include "compile/toolkit.h"
+#include "compile/toolkit_homes.h"
+
+#include <string.h>
+
+static json_t *fields_of(const json_t *compiler, const char *last) {
+    const char *const keys[] = {"name", "version", "build", last};
+    json_t *fields = json_object();
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        json_set_text(fields, keys[i], json_get_text(compiler, keys[i], ""));
+    return fields;
+}
+
+json_t *toolchain_of(const json_t *compiler) {
+    return fields_of(compiler, "headers");
+}
+
+json_t *toolchains_found(const char *cuda_home) {
+    AUTO_JSON json_t *compilers = toolkit_list(cuda_home);
+    json_t *found = json_array(), *compiler;
+    size_t i;
+    json_array_foreach (compilers, i, compiler)
+        json_array_append_new(found, fields_of(compiler, "path"));
+    return found;
+}
+
+/* The C library counts as part of the compiler. The C++ library lies in no folder searched here. */
+static bool is_system_header(const char *name) {
+    static const char *const folders[] = {"sys/", "bits/", "linux/", "asm/", "gnu/", "arpa/"};
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++)
+        if (text_starts(name, folders[i]))
+            return true;
+    return ctoken_is_any((struct ctoken){.start = name, .length = strlen(name)},
+                         "alloca.h assert.h complex.h ctype.h dirent.h dlfcn.h endian.h errno.h "
+                         "fcntl.h features.h fenv.h getopt.h inttypes.h limits.h locale.h malloc.h "
+                         "math.h memory.h poll.h pthread.h sched.h semaphore.h setjmp.h signal.h "
+                         "stdint.h stdio.h stdlib.h string.h strings.h tgmath.h threads.h time.h "
+                         "uchar.h unistd.h wchar.h wctype.h");
+}
+
+struct header_digest {
+    const json_t *compiler;
+    const struct strings *named_dirs; /* by the spec, so they come before the toolkit's */
+    struct sha256 hash;
+    bool any;
+};
+
+static bool dir_holds(const char *dir, const char *name) {
+    AUTO_FREE char *path = path_join(dir, name);
+    return fs_exists(path);
+}
+
+static bool belongs_to_compiler(const char *name, void *context) {
+    const struct header_digest *digest = context;
+    for (size_t i = 0; i < digest->named_dirs->count; i++)
+        if (dir_holds(digest->named_dirs->items[i], name))
+            return false;
+    size_t i;
+    json_t *dir;
+    json_array_foreach (json_object_get(digest->compiler, "include"), i, dir)
+        if (name[0] != '/' && dir_holds(json_string_value(dir), name))
+            return true;
+    return is_system_header(name);
+}
+
+static void add_header(const char *name, const struct buf *text, void *context) {
+    struct header_digest *digest = context;
+    sha256_add_text(&digest->hash, name);
+    sha256_add_text(&digest->hash, buf_text(text));
+    digest->any = true;
+}
+
+/* The values of every `key` in the document, which may stand in steps and variants too. */
+static void collect(const json_t *node, const char *key, const char *separators,
+                    struct strings *into) {
+    const char *name;
+    size_t i;
+    json_t *child, *found = json_object_get(node, key);
+    if (json_is_string(found))
+        strings_split(into, json_string_value(found), separators);
+    json_array_foreach (found, i, child)
+        if (json_is_string(child))
+            strings_split(into, json_string_value(child), separators);
+    json_object_foreach ((json_t *)node, name, child)
+        collect(child, key, separators, into);
+    json_array_foreach (node, i, child)
+        collect(child, key, separators, into);
+}
+
+static void add_host_dirs(const struct problem *problem, struct strings *into) {
+    AUTO_STRINGS struct strings dirs = {0}, flags = {0};
+    collect(problem->document, "include", "\n", &dirs);
+    collect(problem->document, "flags", " \t\n", &flags);
+    header_dirs_of_flags(&flags, &dirs);
+    for (size_t i = 0; i < dirs.count; i++)
+        if (dirs.items[i][0] == '/')
+            strings_add(into, dirs.items[i]);
+}
+
+static void set_headers(json_t *compiler, const struct problem *problem) {
+    AUTO_STRINGS struct strings named_dirs = {0}, names = {0};
+    add_host_dirs(problem, &named_dirs);
+    struct header_digest digest = {compiler, &named_dirs};
+    sha256_init(&digest.hash);
+    AUTO_WALK struct header_walk walk = {
+        .skips = belongs_to_compiler, .visit = add_header, .context = &digest};
+    add_host_dirs(problem, &walk.dirs);
+    if (!text_equal(json_get_text(compiler, "name", ""), "nvrtc")) {
+        const char *cpath = getenv("CPATH");
+        strings_split(&walk.dirs, cpath ? cpath : "", ":");
+        paths_matching(&walk.dirs, "/usr", "{local/include,include/*-linux-gnu,include}");
+    }
+    strings_add_json(&names, json_object_get(problem->document, "external"));
+    for (size_t i = 0; i < names.count; i++)
+        header_walk_from(&walk, names.items[i]);
+    json_set_text(compiler, "headers", digest.any ? sha256_finish(&digest.hash).hex : "");
+}
+
+static bool fail_without(const char *wanted, const char *cuda_home, struct error *err) {
+    if (text_equal(wanted, "cc")) {
+        error_set(err, ERROR_HOST,
+                  "no C compiler: none of cc, gcc and clang is on PATH or in /usr");
+        return error_hint(err, "install gcc");
+    }
+    const char *what = text_equal(wanted, "nvcc")    ? "nvcc"
+                       : text_equal(wanted, "nvrtc") ? "NVRTC"
+                                                     : "CUDA compiler (NVRTC or nvcc)";
+    if (cuda_home)
+        error_set(err, ERROR_HOST, "no %s in '%s'", what, cuda_home);
+    else
+        error_set(err, ERROR_HOST, "no %s in " TOOLKIT_HOMES_SEARCHED, what);
+    return error_hint(err, "install the CUDA toolkit, or set tunectl_cuda_home to its folder");
+}
+
+bool compilers_for(const struct problem *problem, const char *wanted, const char *cuda_home,
+                   const char *arch, json_t **out, struct error *err) {
+    static const char *const names[] = {"nvrtc", "nvcc"};
+    AUTO_JSON json_t *compilers = json_array();
+    if (problem->language == LANGUAGE_C) {
+        wanted = "cc";
+        json_array_append_new(compilers, toolkit_cc());
+    }
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (text_equal(wanted, names[i]) || text_equal(wanted, "auto"))
+            json_array_append_new(compilers, toolkit_choose(names[i], cuda_home, arch));
+    if (!json_array_size(compilers))
+        return fail_without(wanted, cuda_home, err);
+    size_t i;
+    json_t *compiler;
+    json_array_foreach (compilers, i, compiler)
+        set_headers(compiler, problem);
+    *out = TAKE(compilers);
+    return true;
+}
+
+bool toolchains_for_arch(const struct problem *problem, const char *cuda_home, const char *arch,
+                         json_t **out, struct error *err) {
+    AUTO_JSON json_t *compilers = NULL;
+    if (!compilers_for(problem, problem->compiler, cuda_home, arch, &compilers, err))
+        return false;
+    *out = json_array();
+    size_t i;
+    json_t *compiler;
+    json_array_foreach (compilers, i, compiler)
+        json_array_append_new(*out, toolchain_of(compiler));
+    return true;
+}
+
+bool toolchains_for(const struct problem *problem, const char *cuda_home, json_t **out,
+                    struct error *err) {
+    return toolchains_for_arch(problem, cuda_home, NULL, out, err);
+}
+
+static void ship_file(json_t *files, const char *path, const char *from) {
+    json_array_append_new(files,
+                          json_pack("{so so}", "path", json_text(path), "from", json_text(from)));
+}
+
+static void ship_tree(json_t *files, const char *path, const char *from) {
+    AUTO_STRINGS struct strings names = {0};
+    struct error ignored;
+    if (!fs_is_dir(from))
+        ship_file(files, path, from);
+    else if (!fs_list(from, &names, &ignored))
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *inner_path = path_join(path, names.items[i]);
+        AUTO_FREE char *inner_from = path_join(from, names.items[i]);
+        ship_tree(files, inner_path, inner_from);
+    }
+}
+
+/* The headers that device code can use. The folder may be /usr/include, so they go by name. */
+static void ship_headers(json_t *files, const char *dir) {
+    AUTO_STRINGS struct strings found = {0};
+    paths_matching(&found, dir,
+                   "{cccl,cuda,cub,thrust,nv,crt,cooperative_groups*,cuda_*.h*,cuComplex.h,mma.h,"
+                   "curand*.h,builtin_types.h,channel_descriptor.h,device_*.h*,driver_*.h,host_*.h,"
+                   "library_types.h,math_constants.h,math_functions.h,common_functions.h,"
+                   "sm_[0-9]*.h*,surface_*.h,texture_*.h,vector_*.h*}");
+    for (size_t i = 0; i < found.count; i++) {
+        AUTO_FREE char *path = path_join("include", path_name(found.items[i]));
+        ship_tree(files, path, found.items[i]);
+    }
+}
+
+bool toolchain_to_ship(const char *cuda_home, json_t **out, struct error *err) {
+    AUTO_JSON json_t *nvrtc = toolkit_choose("nvrtc", cuda_home, NULL);
+    if (!nvrtc)
+        return fail_without("nvrtc", cuda_home, err);
+    json_t *files = json_array(), *dir;
+    static const char *const libraries[] = {"path", "builtins"};
+    for (size_t i = 0; i < ARRAY_LEN(libraries); i++) {
+        const char *from = json_get_text(nvrtc, libraries[i], "");
+        AUTO_FREE char *path = path_join("lib64", path_name(from));
+        ship_file(files, path, from);
+    }
+    size_t i;
+    json_array_foreach (json_object_get(nvrtc, "include"), i, dir)
+        if (!text_equal(path_name(json_string_value(dir)), "cccl"))
+            ship_headers(files, json_string_value(dir));
+    *out = json_pack("{sO sO so}", "version", json_object_get(nvrtc, "version"), "build",
+                     json_object_get(nvrtc, "build"), "files", files);
+    return true;
+}
