@@ -33,3 +33,4 @@ struct digest link_offer_bytes(struct link *link, const void *bytes, size_t leng
 /* Sends a request, and takes the reference. Each is safe to repeat, and is after a reconnection. */
 void link_request(struct link *link, json_t *request);
 bool link_is_idle(const struct link *link); /* every request was answered, or the link failed */
+bool link_is_up(const struct link *link);   /* false while it connects or reconnects */

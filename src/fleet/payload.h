@@ -7,6 +7,7 @@ struct payload {
     const char *machine; /* as uname -m prints it */
     const char *bytes;
     size_t size_bytes;
+    const char *sha256;
 };
 
 /* Fails, with the remedy, if this build has none for `machine`. NULL is this machine. */

@@ -1,0 +1,78 @@
+#include "job/relay.h"
+
+#include "common/clock.h"
+#include "compile/toolchain.h"
+#include "job/facts.h"
+
+static const json_t *limits_of(const struct relay *relay) {
+    return json_object_get(relay->greeting, "limits");
+}
+
+static void tell_facts_if_whole(struct relay *relay) {
+    if (!relay->facts_awaited)
+        relay_tell(relay, NULL, json_pack("{ss so}", "news", "facts", "facts", TAKE(relay->facts)));
+}
+
+static void hear_part(struct relay *relay, const json_t *question, json_t *part) {
+    AUTO_FREE char *took = xprintf("found the %s in %.0f ms", json_get_text(question, "what", ""),
+                                   clock_ms() - json_get_real(question, "asked_ms", 0));
+    relay_tell(relay, NULL,
+               json_pack("{ss ss ss}", "news", "note", "level", "detail", "message", took));
+    json_object_update(relay->facts, part);
+    relay->facts_awaited--;
+    tell_facts_if_whole(relay);
+}
+
+static json_t *ask_gpus(void *context, const json_t *question) {
+    const struct relay *relay = context;
+    (void)question;
+    return facts_gpus(limits_of(relay), relay->workdir);
+}
+
+static void hear_gpus(void *context, const json_t *question, json_t *answer,
+                      const struct error *err) {
+    AUTO_JSON json_t *failure = json_pack("{s{}}", "no_gpu");
+    if (!answer) {
+        struct error cause = *err;
+        error_wrap(&cause, "cannot ask the GPU driver");
+        error_hint(&cause, "see whether nvidia-smi works on the host");
+        json_set_error(json_object_get(failure, "no_gpu"), &cause);
+    }
+    hear_part(context, question, answer ? answer : failure);
+}
+
+static json_t *ask_toolchains(void *context, const json_t *question) {
+    (void)question;
+    const char *cuda_home = json_get_text(limits_of(context), "cuda_home", NULL);
+    return json_pack("{so}", "toolchains", toolchains_found(cuda_home));
+}
+
+static void hear_toolchains(void *context, const json_t *question, json_t *answer,
+                            const struct error *err) {
+    (void)err; /* none is listed; a `describe` would tell why */
+    hear_part(context, question, answer);
+}
+
+static void probe_if_wanted(struct relay *relay, const char *what, const struct probe_kind *kind) {
+    if (!json_get_bool(relay->greeting, what))
+        return;
+    AUTO_JSON json_t *question = json_pack("{ss sf}", "what", what, "asked_ms", clock_ms());
+    probes_add(&relay->probes, kind, relay, question);
+    relay->facts_awaited++;
+}
+
+void relay_gather_facts(struct relay *relay) {
+    static const struct probe_kind gpus = {ask_gpus, hear_gpus};
+    static const struct probe_kind toolchains = {ask_toolchains, hear_toolchains};
+    if (!json_get_bool(relay->greeting, "facts"))
+        return;
+    relay->facts = facts_basic(limits_of(relay));
+    json_set_text(relay->facts, "workdir", relay->workdir);
+    if (!relay->workdir) {
+        json_object_set_new(relay->facts, "no_workdir", json_object());
+        json_set_error(json_object_get(relay->facts, "no_workdir"), &relay->no_workdir);
+    }
+    probe_if_wanted(relay, "gpus", &gpus);
+    probe_if_wanted(relay, "toolchains", &toolchains);
+    tell_facts_if_whole(relay);
+}

@@ -1,0 +1,197 @@
+#include "job/relay.h"
+
+#include "common/fs.h"
+#include "common/text.h"
+#include "compile/toolchain.h"
+#include "job/folder.h"
+#include "job/tidy.h"
+#include "job/vitals.h"
+#include "job/workdir.h"
+
+#include <sys/inotify.h>
+
+static json_t *news_named(const char *name) {
+    return json_pack("{ss}", "news", name);
+}
+
+static json_t *refusal(const struct error *err) {
+    json_t *news = news_named("refused");
+    json_set_error(news, err);
+    /* To the controller, this machine's files and processes are the host's fault. */
+    if (err->kind == ERROR_SYSTEM)
+        json_set_text(news, "kind", error_kind_name(ERROR_HOST));
+    return news;
+}
+
+static const char *stream_of(const json_t *request) {
+    return json_get_text(request, "stream", "");
+}
+
+static double lost_after_s(const struct relay *relay) {
+    return json_get_real(relay->greeting, "lost_after_s", 60);
+}
+
+static bool find_job(const struct relay *relay, const json_t *request, char **dir,
+                     struct error *err) {
+    *dir = folder_find(&relay->workdirs, stream_of(request));
+    return *dir || error_set(err, ERROR_MISSING, "the job's folder is not on the host");
+}
+
+static void pass_on(void *context, const json_t *request, json_t *answer, const struct error *err) {
+    relay_tell(context, request, answer ? json_incref(answer) : refusal(err));
+}
+
+static json_t *ask_toolchains(void *context, const json_t *request) {
+    const struct relay *relay = context;
+    const json_t *limits = json_object_get(relay->greeting, "limits");
+    SCOPED(problem) *problem = NULL;
+    json_t *toolchains = NULL;
+    struct error err;
+    if (!problem_new(json_object_get(request, "problem"), &problem, NULL, &err) ||
+        !toolchains_for_arch(problem, json_get_text(limits, "cuda_home", NULL),
+                             json_get_text(request, "arch", NULL), &toolchains, &err))
+        return refusal(&err);
+    return json_pack("{ss so}", "news", "toolchains", "toolchains", toolchains);
+}
+
+static bool describe(struct relay *relay, json_t *request, struct error *err) {
+    static const struct probe_kind kind = {ask_toolchains, pass_on};
+    (void)err;
+    probes_add(&relay->probes, &kind, relay, request);
+    return true;
+}
+
+/* Answers `missing` and sets `*asked` if the controller has to send some of `names` first. */
+static bool ask_for_blobs(struct relay *relay, const json_t *request, const struct strings *names,
+                          bool *asked, struct error *err) {
+    AUTO_JSON json_t *missing = json_array();
+    if (!relay->workdir) {
+        *err = relay->no_workdir;
+        return false;
+    }
+    if (!blobs_find_missing(&relay->intake, names, missing, err))
+        return false;
+    *asked = json_array_size(missing);
+    if (*asked)
+        relay_tell(relay, request, json_pack("{ss sO}", "news", "missing", "blobs", missing));
+    return true;
+}
+
+static json_t *ask_tidy(void *context, const json_t *request) {
+    const struct relay *relay = context;
+    (void)request;
+    tidy_old(relay->workdir, lost_after_s(relay));
+    return json_object();
+}
+
+static void ignore(void *context, const json_t *request, json_t *answer, const struct error *err) {
+    (void)context, (void)request, (void)answer, (void)err;
+}
+
+static bool submit(struct relay *relay, json_t *request, struct error *err) {
+    static const struct probe_kind tidy = {ask_tidy, ignore};
+    json_t *order = json_object_get(request, "order");
+    AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
+    if (!dir) {
+        AUTO_STRINGS struct strings blobs = {0};
+        bool asked = false;
+        blobs_of_order(order, &blobs);
+        if (!ask_for_blobs(relay, request, &blobs, &asked, err) || asked)
+            return asked;
+        json_set_shared(order, "limits", json_object_get(relay->greeting, "limits"));
+        if (!folder_create(relay->workdir, stream_of(request), order, err) ||
+            !find_job(relay, request, &dir, err))
+            return false;
+    }
+    if (!folder_launch(dir, relay->payload, err))
+        return false;
+    relay_tell(relay, request, news_named("submitted"));
+    if (relay->workdir && tidy_is_due(relay->workdir))
+        probes_add(&relay->probes, &tidy, relay, NULL);
+    return true;
+}
+
+static bool follow(struct relay *relay, json_t *request, struct error *err) {
+    AUTO_FREE char *dir = NULL;
+    relay_unfollow(relay, stream_of(request));
+    if (!find_job(relay, request, &dir, err))
+        return false;
+    if (relay->inotify_fd < 0)
+        relay->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    *APPEND(relay->followings, relay->following_count) = (struct following){
+        follower_new(dir, json_get_int(request, "after", 0), lost_after_s(relay),
+                     relay->inotify_fd),
+        json_incref(request),
+    };
+    relay_tell(relay, request, news_named("following"));
+    return true;
+}
+
+static bool status(struct relay *relay, json_t *request, struct error *err) {
+    AUTO_FREE char *dir = NULL;
+    struct vitals vitals = {0};
+    if (find_job(relay, request, &dir, err))
+        vitals = vitals_read(dir, lost_after_s(relay), NULL);
+    json_t *news = news_named("status");
+    json_set_text(news, "state", dir ? job_state_name(vitals.state) : "missing");
+    json_set_int(news, "seq", vitals.seq);
+    relay_tell(relay, request, news);
+    return true;
+}
+
+static bool post(struct relay *relay, json_t *request, struct error *err) {
+    AUTO_FREE char *dir = NULL;
+    if (!find_job(relay, request, &dir, err) ||
+        !folder_post(dir, json_object_get(request, "message"), err))
+        return false;
+    relay_tell(relay, request, news_named("posted"));
+    return true;
+}
+
+/* A supervisor that still runs takes the loss of its folder for a `cancel`. */
+static bool release(struct relay *relay, json_t *request, struct error *err) {
+    AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
+    relay_unfollow(relay, stream_of(request));
+    if (dir && !workdir_discard(dir))
+        return error_errno(err, "cannot remove '%s'", dir);
+    relay_tell(relay, request, news_named("released"));
+    return true;
+}
+
+static json_t *ask_clean(void *context, const json_t *request) {
+    const struct relay *relay = context;
+    struct cleaning cleaning = {json_get_bool(request, "unfetched"), lost_after_s(relay)};
+    for (size_t i = 0; i < relay->workdirs.count; i++)
+        if (workdir_is_private(relay->workdirs.items[i]))
+            tidy_all(relay->workdirs.items[i], &cleaning);
+    json_t *news = news_named("cleaned");
+    json_set_int(news, "freed_bytes", cleaning.freed_bytes);
+    json_set_int(news, "live_jobs", cleaning.live_jobs);
+    json_set_int(news, "unfetched_jobs", cleaning.unfetched_jobs);
+    return news;
+}
+
+static bool clean(struct relay *relay, json_t *request, struct error *err) {
+    static const struct probe_kind kind = {ask_clean, pass_on};
+    (void)err;
+    probes_add(&relay->probes, &kind, relay, request);
+    return true;
+}
+
+void relay_answer(struct relay *relay, json_t *request) {
+    /* Each tells its answer, now or later, or fails and so is refused. */
+    static const struct {
+        const char *name;
+        bool (*serve)(struct relay *relay, json_t *request, struct error *err);
+    } requests[] = {
+        {"describe", describe}, {"submit", submit},   {"follow", follow}, {"status", status},
+        {"post", post},         {"release", release}, {"clean", clean},
+    };
+    const char *name = json_get_text(request, "request", "");
+    struct error err;
+    error_set(&err, ERROR_USAGE, "unknown request '%s'", name);
+    for (size_t i = 0; i < ARRAY_LEN(requests); i++)
+        if (text_equal(requests[i].name, name) && requests[i].serve(relay, request, &err))
+            return;
+    relay_tell(relay, request, refusal(&err));
+}

@@ -1,0 +1,77 @@
+/* Started by src/fleet/bootstrap.sh, in one of two ways:
+ *
+ *     PAYLOAD relay --install PAYLOAD SHA256    checks a payload just pushed, and gives it its name
+ *     PAYLOAD relay MARK WORKDIR...             serves, with its greeting in TUNECTL_RELAY
+ */
+#include "common/fs.h"
+#include "common/text.h"
+#include "job/relay.h"
+#include "job/workdir.h"
+#include "roles.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define GREETING "TUNECTL_RELAY"
+
+static bool install(const char *staged, const char *sha256, struct error *err) {
+    struct digest found;
+    if (!fs_digest(staged, &found, err))
+        return false;
+    if (!text_equal(found.hex, sha256))
+        return error_set(err, ERROR_HOST, "the payload was changed on its way");
+    AUTO_FREE char *dir = path_parent(staged);
+    AUTO_FREE char *path = path_join(dir, sha256);
+    return rename(staged, path) == 0 || error_errno(err, "cannot write '%s'", path);
+}
+
+/* A supervisor must not hold open a pipe that whoever started tunectl waits on. */
+static void keep_inherited_files_from_children(void) {
+    AUTO_STRINGS struct strings names = {0};
+    struct error ignored;
+    if (!fs_list("/proc/self/fd", &names, &ignored))
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        int64_t fd = 0;
+        if (text_to_int(names.items[i], &fd) && fd > STDERR_FILENO)
+            fcntl((int)fd, F_SETFD, FD_CLOEXEC);
+    }
+}
+
+static bool serve(const char *mark, char **workdirs, struct error *err) {
+    const char *text = getenv(GREETING);
+    AUTO_JSON json_t *greeting = json_loads(text ? text : "", 0, NULL);
+    if (!greeting)
+        return error_set(err, ERROR_USAGE, "only tunectl can start the relay");
+    unsetenv(GREETING);
+    keep_inherited_files_from_children();
+    /* What a library prints must not land among the frames. */
+    AUTO_CLOSE int output_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+
+    struct relay relay = {.payload = program_invocation_name, .greeting = greeting};
+    while (*workdirs)
+        strings_add(&relay.workdirs, *workdirs++);
+    workdir_touch(relay.payload);
+    buf_printf(&relay.outgoing, "%s ready\n", mark);
+    bool served = relay_serve(&relay, STDIN_FILENO, output_fd, err);
+    strings_release(&relay.workdirs);
+    return served;
+}
+
+int role_relay(int argc, char **argv) {
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    struct error err;
+    if (argc < 3)
+        error_set(&err, ERROR_USAGE, "usage: relay MARK WORKDIR...");
+    else if (argc == 4 && text_equal(argv[1], "--install") ? install(argv[2], argv[3], &err)
+                                                           : serve(argv[1], argv + 2, &err))
+        return 0;
+    fprintf(stderr, "%s\n", err.message);
+    return 1;
+}

@@ -1,0 +1,60 @@
+#include "common/fs.h"
+#include "job/facts.h"
+#include "job/folder.h"
+#include "job/supervisor.h"
+#include "job/workdir.h"
+#include "roles.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* Under a scheduler, only this process knows how many cores the job was given. */
+static void cap_cpus(json_t *order) {
+    if (!json_is_object(json_object_get(order, "limits")))
+        json_object_set_new(order, "limits", json_object());
+    json_t *limits = json_object_get(order, "limits");
+    json_set_int(limits, "cpus", facts_count_cores(limits));
+}
+
+/* The relay waits for stdout to close. */
+static void announce_start(void) {
+    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+static bool supervise(const char *dir, struct error *err) {
+    AUTO_JSON json_t *order = NULL;
+    AUTO_FREE char *jobs = path_parent(dir);
+    AUTO_FREE char *workdir = path_parent(jobs);
+    struct utsname system;
+    uname(&system);
+    AUTO_FREE char *blob_dir = path_join(workdir, WORKDIR_BLOBS);
+    AUTO_FREE char *build_dir = xprintf("%s/" WORKDIR_BUILD "/%s", workdir, system.machine);
+    struct journal *journal = NULL;
+    if (dir[0] != '/' || !workdir_is_private(dir) || chdir(dir) < 0)
+        return error_set(err, ERROR_HOST, "'%s' is no job folder of this user's", dir);
+    if (!folder_read_order(dir, &order, err) || !fs_make_dirs(build_dir, 0700, err) ||
+        !journal_open(dir, path_name(dir), &journal, err))
+        return false;
+    announce_start();
+    cap_cpus(order);
+    supervisor_run(order, &(struct job_site){dir, blob_dir, build_dir}, journal);
+    return journal_close(journal) ||
+           error_set(err, ERROR_HOST, "the disk had no room for the job's last events");
+}
+
+int role_supervise(int argc, char **argv) {
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct error err;
+    if (argc != 2)
+        error_set(&err, ERROR_USAGE, "usage: supervise JOB_FOLDER");
+    else if (supervise(argv[1], &err))
+        return 0;
+    fprintf(stderr, "%s\n", err.message);
+    return 1;
+}

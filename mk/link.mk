@@ -1,0 +1,6 @@
+# What the link embeds besides the payload.
+$(call objects,src/fleet/bootstrap.c): src/fleet/bootstrap.sh
+$(call objects,src/fleet/payload.c): $(BUILD)/tunectl-payload.stripped.sha256
+
+$(BUILD)/%.sha256: $(BUILD)/%
+	@sha256sum <$< | head -c 64 >$@

@@ -1,0 +1,18 @@
+/* Makes this process's handshakes with one SSH server take turns: with its default MaxStartups,
+ * sshd drops connections once ten have not yet logged in. */
+#pragma once
+
+#include "common/base.h"
+
+struct gate;
+
+struct gate *gate_join(const char *endpoint); /* shared by all who name that endpoint */
+void gate_leave(struct gate *gate);           /* NULL is fine */
+
+/* Starts a handshake for `holder` if there is room. A turn also ends by itself after a few
+ * seconds, so that hosts which never answer do not hold up those behind the same jump host. */
+bool gate_enter(struct gate *gate, const void *holder);
+double gate_opens_ms(const struct gate *gate); /* when there is room at the latest */
+/* Ends the turn, if `holder` has one. Gives true if the handshake `failed` in company that may
+ * have caused it; fewer are let in at once from then on. */
+bool gate_exit(struct gate *gate, const void *holder, bool failed);

@@ -1,0 +1,97 @@
+#include "fleet/link_settings.h"
+
+#include "common/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define PREFIX "tunectl_"
+#define DEFAULT_TIMEOUT_S 30.0
+#define DEFAULT_LOST_AFTER_S 60.0
+
+static bool is_variable_name(const char *name) {
+    if (!*name || isdigit((unsigned char)*name))
+        return false;
+    while (isalnum((unsigned char)*name) || *name == '_')
+        name++;
+    return !*name;
+}
+
+static bool read_env(const struct host *host, json_t *env, struct error *err) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    if (!host_var_mapping(host, PREFIX "env", env, err))
+        return false;
+    json_object_foreach (env, name, value) {
+        if (!is_variable_name(name)) {
+            error_set(err, ERROR_USAGE, PREFIX "env: '%s' cannot name a variable", name);
+            return error_hint(err, "use letters, digits and _");
+        }
+    }
+    return true;
+}
+
+static bool read_limits(const struct host *host, json_t *limits, struct error *err) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (host->vars, name, value) {
+        if (!text_starts(name, PREFIX) || text_equal(name, PREFIX "env"))
+            continue;
+        const char *key = name + strlen(PREFIX), *text = NULL;
+        if (json_is_array(value) || json_is_object(value))
+            json_set_shared(limits, key, value);
+        else if (host_var(host, name, &text, err))
+            json_set_text(limits, key, text);
+        else
+            return false;
+    }
+    return true;
+}
+
+static bool read_cpus(json_t *limits, struct error *err) {
+    const char *text = json_get_text(limits, "cpus", "");
+    int64_t count = 0;
+    if (!json_object_get(limits, "cpus"))
+        return true;
+    if (!text_to_int(text, &count) || count < 1) {
+        error_set(err, ERROR_USAGE, PREFIX "cpus is '%s'", text);
+        return error_hint(err, "give the number of cores to use, 1 or more");
+    }
+    json_set_int(limits, "cpus", count);
+    return true;
+}
+
+/* A list becomes the text that an INI inventory would hold. */
+static bool read_gpus(const struct host *host, json_t *limits, struct error *err) {
+    AUTO_STRINGS struct strings items = {0};
+    if (!host_var_list(host, PREFIX "gpus", &items, err))
+        return false;
+    AUTO_FREE char *joined = strings_join(&items, ",");
+    json_object_del(limits, "gpus");
+    json_set_text(limits, "gpus", items.count ? joined : NULL);
+    return true;
+}
+
+static bool read_duration(const json_t *limits, const char *key, double *seconds,
+                          struct error *err) {
+    const char *text = json_get_text(limits, key, NULL);
+    if (!text || (text_to_seconds(text, seconds) && *seconds >= 1))
+        return true;
+    error_set(err, ERROR_USAGE, PREFIX "%s is '%s'", key, text);
+    return error_hint(err, "give a duration of a second or more, such as 30s or 2m");
+}
+
+bool link_settings_read(const struct host *host, struct link_settings *out, struct error *err) {
+    *out = (struct link_settings){json_object(), json_object(), DEFAULT_TIMEOUT_S,
+                                  DEFAULT_LOST_AFTER_S};
+    return read_limits(host, out->limits, err) && read_env(host, out->env, err) &&
+           read_gpus(host, out->limits, err) && read_cpus(out->limits, err) &&
+           read_duration(out->limits, "link_timeout", &out->timeout_s, err) &&
+           read_duration(out->limits, "lost_after", &out->lost_after_s, err);
+}
+
+void link_settings_release(struct link_settings *settings) {
+    json_decref(settings->limits);
+    json_decref(settings->env);
+    *settings = (struct link_settings){0};
+}
