@@ -10,6 +10,7 @@ static const struct {
     {"relay", role_relay},
     {"supervise", role_supervise},
     {"check", role_check},
+    {"toolkit", role_toolkit},
     {"replay", role_replay},
 };
 

@@ -1,6 +1,7 @@
 #include "common/fs.h"
 #include "job/facts.h"
 #include "job/folder.h"
+#include "job/shipped.h"
 #include "job/supervisor.h"
 #include "job/workdir.h"
 #include "roles.h"
@@ -8,7 +9,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 /* Under a scheduler, only this process knows how many cores the job was given. */
@@ -29,10 +29,8 @@ static bool supervise(const char *dir, struct error *err) {
     AUTO_JSON json_t *order = NULL;
     AUTO_FREE char *jobs = path_parent(dir);
     AUTO_FREE char *workdir = path_parent(jobs);
-    struct utsname system;
-    uname(&system);
     AUTO_FREE char *blob_dir = path_join(workdir, WORKDIR_BLOBS);
-    AUTO_FREE char *build_dir = xprintf("%s/" WORKDIR_BUILD "/%s", workdir, system.machine);
+    AUTO_FREE char *build_dir = xprintf("%s/" WORKDIR_BUILD "/%s", workdir, facts_machine());
     struct journal *journal = NULL;
     if (dir[0] != '/' || !workdir_is_private(dir) || chdir(dir) < 0)
         return error_set(err, ERROR_HOST, "'%s' is no job folder of this user's", dir);
@@ -40,7 +38,10 @@ static bool supervise(const char *dir, struct error *err) {
         !journal_open(dir, path_name(dir), &journal, err))
         return false;
     announce_start();
+    if (json_get_bool(order, "tied"))
+        journal_tie(journal, STDIN_FILENO);
     cap_cpus(order);
+    shipped_use(workdir);
     supervisor_run(order, &(struct job_site){dir, blob_dir, build_dir}, journal);
     return journal_close(journal) ||
            error_set(err, ERROR_HOST, "the disk had no room for the job's last events");

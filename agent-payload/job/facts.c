@@ -35,6 +35,10 @@ const char *facts_hostname(void) {
     return this_system()->nodename;
 }
 
+const char *facts_machine(void) {
+    return this_system()->machine;
+}
+
 char *facts_boot_id(void) {
     return read_small("", "/proc/sys/kernel/random/boot_id");
 }
@@ -148,7 +152,7 @@ json_t *facts_basic(const json_t *limits) {
     double load = NAN;
     getloadavg(&load, 1);
     json_set_text(facts, "hostname", facts_hostname());
-    json_set_text(facts, "machine", this_system()->machine);
+    json_set_text(facts, "machine", facts_machine());
     json_set_int(facts, "cores", facts_count_cores(limits));
     json_set_real(facts, "load", round(load * 100) / 100);
     json_set_bool(facts, "logout_kills", is_killed_at_logout());

@@ -6,8 +6,11 @@
 /* Those that take no time. `gpus` and `toolchains` are empty. `limits` is the order's. */
 json_t *facts_basic(const json_t *limits);
 
-/* The GPUs that `limits` allows, as {gpus} or {gpus, no_gpu}. It loads NVML, so call it in a child.
- * What the driver says is remembered under `workdir`, which may be NULL. */
+/* The GPUs that `limits` allows, without their state. What the driver says is remembered under
+ * `workdir`, which may be NULL. */
+MUST_USE bool facts_list_gpus(const json_t *limits, const char *workdir, json_t **out,
+                              struct error *err);
+/* The same with their state, as {gpus} or {gpus, no_gpu}. It loads NVML, so call it in a child. */
 json_t *facts_gpus(const json_t *limits, const char *workdir);
 /* Keeps the GPUs that `selection` names: indexes and starts of UUIDs, separated by commas. */
 MUST_USE bool facts_select_gpus(json_t *gpus, const char *selection, struct error *err);
@@ -21,4 +24,5 @@ int64_t facts_cpu_quota(const char *root);
 bool facts_logout_kills(const char *root, const char *user);
 
 const char *facts_hostname(void);
+const char *facts_machine(void);
 char *facts_boot_id(void); /* empty if unknown; the caller frees it */

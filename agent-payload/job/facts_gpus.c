@@ -115,11 +115,19 @@ bool facts_select_gpus(json_t *gpus, const char *selection, struct error *err) {
     return error_hint(err, "list indexes from 0, or UUIDs as `nvidia-smi -L` shows them");
 }
 
+bool facts_list_gpus(const json_t *limits, const char *workdir, json_t **out, struct error *err) {
+    AUTO_JSON json_t *gpus = NULL;
+    if (!describe(workdir, &gpus, err) ||
+        !facts_select_gpus(gpus, json_get_text(limits, "gpus", "all"), err))
+        return false;
+    *out = TAKE(gpus);
+    return true;
+}
+
 json_t *facts_gpus(const json_t *limits, const char *workdir) {
     AUTO_JSON json_t *gpus = NULL;
     struct error err;
-    if (describe(workdir, &gpus, &err) &&
-        facts_select_gpus(gpus, json_get_text(limits, "gpus", "all"), &err)) {
+    if (facts_list_gpus(limits, workdir, &gpus, &err)) {
         gpus_add_state(gpus);
         return json_pack("{sO}", "gpus", gpus);
     }

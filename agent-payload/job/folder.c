@@ -77,23 +77,23 @@ bool folder_read_order(const char *dir, json_t **out, struct error *err) {
 }
 
 /* The supervisor closes `started`, its stdout, once it has claimed the folder. */
-static _Noreturn void become_supervisor(const char *dir, const char *payload, int log,
-                                        int started) {
+static _Noreturn void become_supervisor(const char *dir, const char *payload, int tie_fd,
+                                        int started, int log) {
     AUTO_STRINGS struct strings argv = {0};
     const char *loader = getenv("TUNECTL_LOADER");
     strings_split(&argv, loader ? loader : "", " \t");
     strings_add(&argv, payload);
     strings_add(&argv, "supervise");
     strings_add(&argv, dir);
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (dup2(nothing, STDIN_FILENO) >= 0 && dup2(started, STDOUT_FILENO) >= 0 &&
+    int input = tie_fd >= 0 ? tie_fd : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (dup2(input, STDIN_FILENO) >= 0 && dup2(started, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
         execvp(argv.items[0], argv.items);
     perror(argv.items[0]);
     _exit(127);
 }
 
-static bool spawn(const char *dir, const char *payload, struct error *err) {
+static bool spawn(const char *dir, const char *payload, int tie_fd, struct error *err) {
     AUTO_FREE char *log_path = path_join(dir, FOLDER_LOG);
     AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     int started[2];
@@ -104,7 +104,7 @@ static bool spawn(const char *dir, const char *payload, struct error *err) {
     if (between == 0) {
         pid_t pid = setsid() < 0 ? -1 : fork();
         if (pid == 0)
-            become_supervisor(dir, payload, log, started[1]);
+            become_supervisor(dir, payload, tie_fd, started[1], log);
         if (pid < 0)
             dprintf(log, "cannot fork: %m\n");
         _exit(0);
@@ -118,11 +118,11 @@ static bool spawn(const char *dir, const char *payload, struct error *err) {
     return true;
 }
 
-bool folder_launch(const char *dir, const char *payload, struct error *err) {
+bool folder_launch(const char *dir, const char *payload, int tie_fd, struct error *err) {
     AUTO_FREE char *journal = path_join(dir, FOLDER_JOURNAL);
     if (fs_exists(journal))
         return true;
-    if (spawn(dir, payload, err)) {
+    if (spawn(dir, payload, tie_fd, err)) {
         if (fs_exists(journal))
             return true;
         AUTO_FREE char *tail = folder_log_tail(dir);

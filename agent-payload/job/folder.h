@@ -26,8 +26,9 @@ MUST_USE bool folder_create(const char *workdir, const char *stream, const json_
 MUST_USE bool folder_read_order(const char *dir, json_t **out, struct error *err);
 
 /* Starts `payload supervise DIR` in a session of its own, unless the job has a supervisor, and
- * waits until it has. If none starts, the folder is removed. */
-MUST_USE bool folder_launch(const char *dir, const char *payload, struct error *err);
+ * waits until it has. If none starts, the folder is removed. `tie_fd` becomes its stdin,
+ * unless it is -1. */
+MUST_USE bool folder_launch(const char *dir, const char *payload, int tie_fd, struct error *err);
 
 MUST_USE bool folder_post(const char *dir, const json_t *message, struct error *err);
 /* The end of the log on one line, after ": "; empty if nothing was logged. The caller frees it. */

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,7 +31,7 @@ enum {
 
 struct journal {
     char *dir, *stream;
-    int fd, heartbeat_fd;
+    int fd, heartbeat_fd, tie_fd;
     int64_t seq;
     struct buf unwritten;
     bool stalled, unsynced, abandoned, cancel_told;
@@ -78,6 +79,7 @@ bool journal_open(const char *dir, const char *stream, struct journal **out, str
     *journal = (struct journal){.dir = xstrdup(dir),
                                 .stream = xstrdup(stream),
                                 .heartbeat_fd = -1,
+                                .tie_fd = -1,
                                 .synced_ms = clock_ms()};
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_termination, .sa_flags = SA_RESTART},
               NULL);
@@ -160,9 +162,14 @@ void journal_tick(struct journal *journal) {
     }
 }
 
+void journal_tie(struct journal *journal, int fd) {
+    journal->tie_fd = fd;
+}
+
 static bool is_cancelled(const struct journal *journal) {
     AUTO_FREE char *path = path_join(journal->dir, FOLDER_CANCEL);
-    return terminated || journal->abandoned || fs_exists(path);
+    return terminated || journal->abandoned || fs_exists(path) ||
+           poll(&(struct pollfd){journal->tie_fd, POLLIN, 0}, 1, 0) > 0;
 }
 
 static json_t *take_from_inbox(const struct journal *journal) {

@@ -9,6 +9,8 @@ struct journal;
  * job has had one. */
 MUST_USE bool journal_open(const char *dir, const char *stream, struct journal **out,
                            struct error *err);
+/* From now on, the closing of the pipe `fd` at its other end reads as a `cancel`. */
+void journal_tie(struct journal *journal, int fd);
 /* Waits a while for room if events are still in memory. Gives false if some never reached disk. */
 bool journal_close(struct journal *journal);
 

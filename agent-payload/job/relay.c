@@ -15,8 +15,12 @@
 enum {
     ENOUGH_OUTGOING_BYTES = 256 << 10,
     /* A controller that waits at a prompt or was suspended is slower to give up on than a host. */
-    PATIENCE = 10,
+    PATIENCE = 4,
 };
+
+const json_t *relay_limits(const struct relay *relay) {
+    return json_object_get(relay->greeting, "limits");
+}
 
 void relay_tell(struct relay *relay, const json_t *request, json_t *news) {
     json_set_shared(news, "tag", json_object_get(request, "tag"));
@@ -132,7 +136,7 @@ bool relay_serve(struct relay *relay, int input_fd, int output_fd, struct error 
     if (workdir_choose(&relay->workdirs, &relay->workdir, &relay->no_workdir))
         blob_dir = path_join(relay->workdir, WORKDIR_BLOBS);
     relay->intake.dir = blob_dir;
-    relay->inotify_fd = -1;
+    relay->inotify_fd = relay->tie[0] = relay->tie[1] = -1;
     fcntl(output_fd, F_SETFL, fcntl(output_fd, F_GETFL) | O_NONBLOCK);
     relay_gather_facts(relay);
 
@@ -144,6 +148,8 @@ bool relay_serve(struct relay *relay, int input_fd, int output_fd, struct error 
     probes_release(&relay->probes);
     blob_intake_release(&relay->intake);
     json_decref(relay->facts);
+    fd_close(&relay->tie[0]);
+    fd_close(&relay->tie[1]);
     fd_close(&relay->inotify_fd);
     buf_release(&relay->outgoing);
     return served;

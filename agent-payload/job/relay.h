@@ -26,6 +26,7 @@ struct relay {
     struct following *followings;
     size_t following_count;
     int inotify_fd;
+    int tie[2]; /* a pipe whose end tells tied jobs that this process is gone, however it went */
     struct buf outgoing;
 };
 
@@ -33,6 +34,7 @@ struct relay {
 MUST_USE bool relay_serve(struct relay *relay, int input_fd, int output_fd, struct error *err);
 
 /* Between those files. */
+const json_t *relay_limits(const struct relay *relay);
 void relay_gather_facts(struct relay *relay);
 void relay_answer(struct relay *relay, json_t *request);
 /* Takes the reference to `news`. `request` is NULL for news that answers none. */

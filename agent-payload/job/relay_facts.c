@@ -3,10 +3,7 @@
 #include "common/clock.h"
 #include "compile/toolchain.h"
 #include "job/facts.h"
-
-static const json_t *limits_of(const struct relay *relay) {
-    return json_object_get(relay->greeting, "limits");
-}
+#include "job/shipped.h"
 
 static void tell_facts_if_whole(struct relay *relay) {
     if (!relay->facts_awaited)
@@ -26,7 +23,7 @@ static void hear_part(struct relay *relay, const json_t *question, json_t *part)
 static json_t *ask_gpus(void *context, const json_t *question) {
     const struct relay *relay = context;
     (void)question;
-    return facts_gpus(limits_of(relay), relay->workdir);
+    return facts_gpus(relay_limits(relay), relay->workdir);
 }
 
 static void hear_gpus(void *context, const json_t *question, json_t *answer,
@@ -42,8 +39,11 @@ static void hear_gpus(void *context, const json_t *question, json_t *answer,
 }
 
 static json_t *ask_toolchains(void *context, const json_t *question) {
+    const struct relay *relay = context;
     (void)question;
-    const char *cuda_home = json_get_text(limits_of(context), "cuda_home", NULL);
+    if (relay->workdir)
+        shipped_use(relay->workdir);
+    const char *cuda_home = json_get_text(relay_limits(relay), "cuda_home", NULL);
     return json_pack("{so}", "toolchains", toolchains_found(cuda_home));
 }
 
@@ -66,7 +66,7 @@ void relay_gather_facts(struct relay *relay) {
     static const struct probe_kind toolchains = {ask_toolchains, hear_toolchains};
     if (!json_get_bool(relay->greeting, "facts"))
         return;
-    relay->facts = facts_basic(limits_of(relay));
+    relay->facts = facts_basic(relay_limits(relay));
     json_set_text(relay->facts, "workdir", relay->workdir);
     if (!relay->workdir) {
         json_object_set_new(relay->facts, "no_workdir", json_object());

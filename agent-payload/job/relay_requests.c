@@ -3,12 +3,17 @@
 #include "common/fs.h"
 #include "common/text.h"
 #include "compile/toolchain.h"
+#include "job/facts.h"
 #include "job/folder.h"
+#include "job/shipped.h"
 #include "job/tidy.h"
 #include "job/vitals.h"
 #include "job/workdir.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/inotify.h>
+#include <unistd.h>
 
 static json_t *news_named(const char *name) {
     return json_pack("{ss}", "news", name);
@@ -41,26 +46,6 @@ static void pass_on(void *context, const json_t *request, json_t *answer, const 
     relay_tell(context, request, answer ? json_incref(answer) : refusal(err));
 }
 
-static json_t *ask_toolchains(void *context, const json_t *request) {
-    const struct relay *relay = context;
-    const json_t *limits = json_object_get(relay->greeting, "limits");
-    SCOPED(problem) *problem = NULL;
-    json_t *toolchains = NULL;
-    struct error err;
-    if (!problem_new(json_object_get(request, "problem"), &problem, NULL, &err) ||
-        !toolchains_for_arch(problem, json_get_text(limits, "cuda_home", NULL),
-                             json_get_text(request, "arch", NULL), &toolchains, &err))
-        return refusal(&err);
-    return json_pack("{ss so}", "news", "toolchains", "toolchains", toolchains);
-}
-
-static bool describe(struct relay *relay, json_t *request, struct error *err) {
-    static const struct probe_kind kind = {ask_toolchains, pass_on};
-    (void)err;
-    probes_add(&relay->probes, &kind, relay, request);
-    return true;
-}
-
 /* Answers `missing` and sets `*asked` if the controller has to send some of `names` first. */
 static bool ask_for_blobs(struct relay *relay, const json_t *request, const struct strings *names,
                           bool *asked, struct error *err) {
@@ -74,6 +59,50 @@ static bool ask_for_blobs(struct relay *relay, const json_t *request, const stru
     *asked = json_array_size(missing);
     if (*asked)
         relay_tell(relay, request, json_pack("{ss sO}", "news", "missing", "blobs", missing));
+    return true;
+}
+
+/* The request's architecture, else that of the first GPU; NULL without one. */
+static char *arch_for(const struct relay *relay, const json_t *request) {
+    AUTO_JSON json_t *gpus = NULL;
+    struct error ignored;
+    const char *arch = json_get_text(request, "arch", NULL);
+    if (!arch && facts_list_gpus(relay_limits(relay), relay->workdir, &gpus, &ignored))
+        arch = json_get_text(json_object_get(json_array_get(gpus, 0), "device"), "arch", NULL);
+    return arch ? xstrdup(arch) : NULL;
+}
+
+static json_t *ask_toolchains(void *context, const json_t *request) {
+    const struct relay *relay = context;
+    const char *cuda_home = json_get_text(relay_limits(relay), "cuda_home", NULL);
+    const json_t *toolkit = json_object_get(request, "toolkit");
+    SCOPED(problem) *problem = NULL;
+    json_t *toolchains = NULL;
+    struct error err;
+    if (!problem_new(json_object_get(request, "problem"), &problem, NULL, &err) ||
+        (toolkit && !shipped_install(relay->workdir, toolkit, &err)))
+        return refusal(&err);
+    if (relay->workdir)
+        shipped_use(relay->workdir);
+    AUTO_FREE char *arch = problem->language == LANGUAGE_CUDA ? arch_for(relay, request) : NULL;
+    if (toolchains_for_arch(problem, cuda_home, arch, &toolchains, &err))
+        return json_pack("{ss so}", "news", "toolchains", "toolchains", toolchains);
+    json_t *news = refusal(&err);
+    if (arch && !text_equal(problem->compiler, "nvcc"))
+        json_set_text(news, "wants_toolkit", facts_machine());
+    return news;
+}
+
+static bool describe(struct relay *relay, json_t *request, struct error *err) {
+    static const struct probe_kind kind = {ask_toolchains, pass_on};
+    const json_t *toolkit = json_object_get(request, "toolkit");
+    AUTO_STRINGS struct strings blobs = {0};
+    bool asked = false;
+    blobs_of_files(json_object_get(toolkit, "files"), &blobs);
+    if (toolkit && !ask_for_blobs(relay, request, &blobs, &asked, err))
+        return false;
+    if (!asked)
+        probes_add(&relay->probes, &kind, relay, request);
     return true;
 }
 
@@ -92,18 +121,22 @@ static bool submit(struct relay *relay, json_t *request, struct error *err) {
     static const struct probe_kind tidy = {ask_tidy, ignore};
     json_t *order = json_object_get(request, "order");
     AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
+    bool tied = json_get_bool(request, "tied");
+    if (tied && relay->tie[0] < 0 && pipe2(relay->tie, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot make a pipe");
     if (!dir) {
         AUTO_STRINGS struct strings blobs = {0};
         bool asked = false;
         blobs_of_order(order, &blobs);
         if (!ask_for_blobs(relay, request, &blobs, &asked, err) || asked)
             return asked;
-        json_set_shared(order, "limits", json_object_get(relay->greeting, "limits"));
+        json_set_shared(order, "limits", relay_limits(relay));
+        json_set_bool(order, "tied", tied);
         if (!folder_create(relay->workdir, stream_of(request), order, err) ||
             !find_job(relay, request, &dir, err))
             return false;
     }
-    if (!folder_launch(dir, relay->payload, err))
+    if (!folder_launch(dir, relay->payload, tied ? relay->tie[0] : -1, err))
         return false;
     relay_tell(relay, request, news_named("submitted"));
     if (relay->workdir && tidy_is_due(relay->workdir))
@@ -148,10 +181,12 @@ static bool post(struct relay *relay, json_t *request, struct error *err) {
     return true;
 }
 
-/* A supervisor that still runs takes the loss of its folder for a `cancel`. */
+/* A supervisor that still runs, or is woken here, takes the loss of its folder for a `cancel`. */
 static bool release(struct relay *relay, json_t *request, struct error *err) {
     AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
     relay_unfollow(relay, stream_of(request));
+    if (dir)
+        vitals_signal(dir, SIGCONT);
     if (dir && !workdir_discard(dir))
         return error_errno(err, "cannot remove '%s'", dir);
     relay_tell(relay, request, news_named("released"));

@@ -6,6 +6,11 @@
 
 #include "transport/transport.h"
 
+/* For a host whose facts have `logout_kills`. The link gives it with a job that is not tied. */
+#define LINK_LOGOUT_WARNING                                                                        \
+    "systemd kills detached processes here at logout, so a job will not outlive its connection; "  \
+    "add the user to KillExcludeUsers in /etc/systemd/logind.conf"
+
 struct link;
 
 struct link_options {

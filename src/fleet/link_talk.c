@@ -2,6 +2,8 @@
 
 #include "common/text.h"
 #include "common/wire.h"
+#include "fleet/link.h"
+#include "fleet/link_toolkit.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -153,12 +155,44 @@ static bool queue_missing(struct talk *talk, struct ask *ask, const json_t *blob
     return true;
 }
 
+/* Asks again with this machine's NVRTC, or adds to `refusal` why that cannot be done. */
+static bool resend_with_toolkit(struct talk *talk, struct ask *ask, const char *machine,
+                                struct error *refusal) {
+    const json_t *toolkit = NULL;
+    struct error cause;
+    if (!machine || !ask_is(ask, "describe") || json_object_get(ask->request, "toolkit"))
+        return false;
+    if (!toolkit_offer(machine, &talk->uploads, &toolkit, &cause)) {
+        struct error told = *refusal;
+        error_set(refusal, told.kind, "%s, and NVRTC cannot be sent: %s", told.message,
+                  cause.message);
+        return error_hint(refusal, "%s", told.hint);
+    }
+    if (!talk->toolkit_offered)
+        talk_note(talk, "notice", "it has no CUDA compiler: sending NVRTC %s and its headers, once",
+                  json_get_text(toolkit, "version", "?"));
+    talk->toolkit_offered = true;
+    json_set_shared(ask->request, "toolkit", toolkit);
+    ask->state = ASK_UNSENT;
+    return true;
+}
+
+static void warn_of_logout(struct talk *talk, const struct ask *ask) {
+    if (ask_is(ask, "submit") && !json_get_bool(ask->request, "tied") && !talk->logout_told &&
+        json_get_bool(talk->facts, "logout_kills")) {
+        talk_note(talk, "warning", LINK_LOGOUT_WARNING);
+        talk->logout_told = true;
+    }
+}
+
 static bool hear_answer(struct talk *talk, struct ask *ask, json_t *message, struct error *err) {
     const char *name = json_get_text(message, "news", "");
     struct error refusal;
     if (text_equal(name, "refused")) {
         json_get_error(message, &refusal);
-        refuse(talk, ask, &refusal);
+        if (!resend_with_toolkit(talk, ask, json_get_text(message, "wants_toolkit", NULL),
+                                 &refusal))
+            refuse(talk, ask, &refusal);
     } else if (text_equal(name, "missing")) {
         if (!queue_missing(talk, ask, json_object_get(message, "blobs"), &refusal))
             refuse(talk, ask, &refusal);
@@ -167,6 +201,7 @@ static bool hear_answer(struct talk *talk, struct ask *ask, json_t *message, str
     } else if (ask_is(ask, "follow")) {
         ask->state = ASK_FOLLOWING;
     } else {
+        warn_of_logout(talk, ask);
         deliver(talk, ask, message);
         drop(talk, ask);
     }

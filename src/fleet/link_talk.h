@@ -15,6 +15,7 @@ struct talk {
     json_t *held;  /* answers that came before the facts */
     json_t *facts; /* NULL until they come */
     int notes;     /* from the host, on this connection */
+    bool toolkit_offered, logout_told;
     bool advanced; /* something new came or went; for the caller to clear */
 };
 

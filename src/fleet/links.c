@@ -3,9 +3,6 @@
 #include "common/clock.h"
 
 #include <string.h>
-#include <sys/resource.h>
-
-enum { WANTED_FILES = 65536 };
 
 struct member {
     struct link *link;
@@ -20,11 +17,6 @@ struct links {
 };
 
 struct links *links_new(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < WANTED_FILES) {
-        files.rlim_cur = MIN(files.rlim_max, WANTED_FILES);
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
     return xcalloc(1, sizeof(struct links));
 }
 

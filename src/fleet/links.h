@@ -12,7 +12,6 @@
 
 struct links;
 
-/* Also raises this process's limit on open files, as far as it may. */
 struct links *links_new(void);
 void links_free(struct links *links); /* with the links in it; NULL is fine */
 DEFINE_SCOPED(links);

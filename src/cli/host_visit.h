@@ -1,0 +1,18 @@
+/* For commands that ask each of some hosts one thing. */
+#pragma once
+
+#include "cli/command.h"
+#include "fleet/link.h"
+
+struct host_visit {
+    const struct host_list *hosts;
+    struct link_options options;
+    const json_t *request; /* NULL to ask for nothing but the facts */
+    /* Called once for each host, as its answer comes: with the facts or the request's news, or
+     * with NULL and the cause. Gives whether the host counts as failed. */
+    bool (*hear)(size_t host_index, const json_t *answer, const struct error *err, void *context);
+    void *context;
+};
+
+/* Reaches all hosts side by side, and prints their notes. Gives the command's exit status. */
+enum exit_status host_visit_run(const struct host_visit *visit);
