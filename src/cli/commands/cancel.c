@@ -1,0 +1,19 @@
+#include "cli/attend.h"
+
+static enum exit_status run(const struct invocation *call) {
+    return attend_recorded(call->operands.items[0], call->args,
+                           &(struct attendance){.mode = JOB_ATTACH, .cancel = true});
+}
+
+const struct command command_cancel = {
+    .name = "cancel",
+    .operands = "JOB",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "stop a job, and keep its results",
+    .details = "Stops a job on all its hosts and stores what they found; the next `run` carries on from\n"
+               "there. JOB is an id, the start of one, or a --name.",
+    .flags = connection_flags,
+    .args_bytes = sizeof(struct connection_request),
+    .run = run,
+};

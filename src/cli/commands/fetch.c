@@ -1,0 +1,18 @@
+#include "cli/attend.h"
+
+static enum exit_status run(const struct invocation *call) {
+    return attend_recorded(call->operands.count ? call->operands.items[0] : NULL, call->args,
+                           &(struct attendance){.mode = JOB_FETCH});
+}
+
+const struct command command_fetch = {
+    .name = "fetch",
+    .operands = "[JOB]",
+    .max_operands = 1,
+    .summary = "bring home what a job has found so far",
+    .details = "Stores what a job's hosts have now and prints the best so far. The job goes on. JOB is\n"
+               "an id, the start of one, or a --name; without it, the latest job that is not finished.",
+    .flags = connection_flags,
+    .args_bytes = sizeof(struct connection_request),
+    .run = run,
+};

@@ -1,0 +1,103 @@
+#include "cli/attend.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "common/clock.h"
+#include "common/text.h"
+#include "fleet/records.h"
+
+enum { CLOSED_JOBS_SHOWN = 10, NAMES_SHOWN = 3 };
+
+struct jobs_args {
+    bool all;
+    struct connection_request connection;
+};
+
+#define FIELD(member) .offset = offsetof(struct jobs_args, member)
+static const struct flag jobs_flags[] = {
+    {"all", 'a', FLAG_SWITCH, FIELD(all), .help = "every finished job, not only the last ten"},
+    {.group = connection_flags, FIELD(connection)},
+    {0},
+};
+
+static void add_names(struct table *table, const json_t *names) {
+    AUTO_BUF struct buf text = {0};
+    size_t count = json_array_size(names);
+    for (size_t i = 0; i < MIN(count, NAMES_SHOWN); i++)
+        buf_printf(&text, "%s%s", i ? "," : "", json_string_value(json_array_get(names, i)));
+    if (count > NAMES_SHOWN)
+        buf_printf(&text, " and %zu more", count - NAMES_SHOWN);
+    table_cell(table, "%s", buf_text(&text));
+}
+
+static void add_row(struct table *table, const json_t *view) {
+    table_cell(table, "%s", json_get_text(view, "job", ""));
+    table_cell(table, "%s", json_get_text(view, "name", ""));
+    table_cell(table, "%s", json_get_text(view, "state", ""));
+    table_cell(table, "%lld/%lld", (long long)json_get_int(view, "evaluated", 0),
+               (long long)json_get_int(view, "planned", 0));
+    table_cell(table, "%s ago",
+               text_of_seconds(clock_unix_s() - json_get_real(view, "created", 0)).text);
+    add_names(table, json_object_get(view, "kernels"));
+    add_names(table, json_object_get(view, "hosts"));
+}
+
+static void say_why_unreachable(void *context, json_t *event) {
+    (void)context;
+    if (text_equal(json_get_text(event, "event", ""), "host_error"))
+        output_detail("%s: %s", json_get_text(event, "host", ""),
+                      json_get_text(event, "message", ""));
+}
+
+static json_t *look_at(struct job *job) {
+    job_begin(job, JOB_PEEK, &(struct job_listener){say_why_unreachable, NULL});
+    while (job_step(job, -1))
+        continue;
+    return job_describe(job);
+}
+
+static enum exit_status run(const struct invocation *call) {
+    const struct jobs_args *args = call->args;
+    AUTO_STRINGS struct strings ids = {0};
+    struct error err;
+    if (!records_list(&ids, &err))
+        return output_error(&err);
+
+    /* All hosts are reached side by side, before any job is looked at. */
+    SCOPED(fleet) *fleet = attend_fleet(&args->connection, false);
+    AUTO_FREE struct job **jobs = xcalloc(ids.count + 1, sizeof *jobs);
+    size_t closed = 0;
+    for (size_t i = ids.count; i-- > 0;) {
+        if (records_has_mark(ids.items[i], "closed") && ++closed > CLOSED_JOBS_SHOWN && !args->all)
+            continue;
+        if (job_open(fleet, ids.items[i], &jobs[i], &err))
+            job_reach(jobs[i]);
+        else
+            output_warning("%s", err.message);
+    }
+
+    AUTO_TABLE struct table table = {.alignment = "lllrrll"};
+    table_headings(&table, "JOB|NAME|STATE|CONFIGS|STARTED|KERNELS|HOSTS");
+    for (size_t i = 0; i < ids.count; i++) {
+        SCOPED(job) *job = jobs[i];
+        if (!job)
+            continue;
+        json_t *view = look_at(job);
+        add_row(&table, view);
+        output_event(view);
+    }
+    if (ids.count)
+        table_print(&table);
+    else
+        output_progress("there are no jobs");
+    return EXIT_DONE;
+}
+
+const struct command command_jobs = {
+    .name = "jobs",
+    .summary = "list jobs and how far they are",
+    .details = "Lists the jobs that were started from this account, and asks the hosts of unfinished\n"
+               "ones how far they are. A job that is `ready` or `lost` needs `tunectl wait`.",
+    .flags = jobs_flags,
+    .args_bytes = sizeof(struct jobs_args),
+    .run = run,
+};

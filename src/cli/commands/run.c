@@ -1,0 +1,147 @@
+#include "cli/attend.h"
+#include "cli/interrupts.h"
+#include "cli/inventory_flags.h"
+#include "cli/search_flags.h"
+#include "cli/spec_flags.h"
+#include "common/text.h"
+
+struct run_args {
+    const char *hosts, *inventory, *tag, *name;
+    struct spec_request spec;
+    struct search_request search;
+    struct connection_request connection;
+    double timeout_s, max_age_s;
+    bool retune, detach, cancel_on_exit, dry_run;
+};
+
+#define FIELD(member) .offset = offsetof(struct run_args, member)
+static const struct flag run_flags[] = {
+    {"hosts", 'H', FLAG_TEXT, FIELD(hosts), .meta = "PATTERN", .setting = true,
+     .help = "hosts, groups or architectures to tune on (default: this machine)"},
+    {.group = inventory_flags, FIELD(inventory)},
+    {.group = spec_flags, FIELD(spec)},
+    {.group = search_flags, FIELD(search)},
+    {"timeout", 0, FLAG_DURATION, FIELD(timeout_s), .meta = "TIME", .setting = true,
+     .help = "give up on a launch that takes longer (default: 5s)"},
+    {"retune", 0, FLAG_SWITCH, FIELD(retune), .help = "measure again, whatever the cache holds"},
+    {"max-age", 0, FLAG_DURATION, FIELD(max_age_s), .meta = "TIME", .setting = true,
+     .help = "reuse only results younger than this, such as 7d"},
+    {"tag", 0, FLAG_TEXT, FIELD(tag), .meta = "TAG", .setting = true,
+     .help = "keep these results apart from others, under this name"},
+    {"detach", 'd', FLAG_SWITCH, FIELD(detach), .help = "start the job, print its id and leave"},
+    {"name", 0, FLAG_TEXT, FIELD(name), .meta = "NAME",
+     .help = "name the job; if one of that name is running, join it"},
+    {"cancel-on-exit", 0, FLAG_SWITCH, FIELD(cancel_on_exit), .setting = true,
+     .help = "stop the job if this command ends or is killed"},
+    {.group = connection_flags, FIELD(connection)},
+    {"dry-run", 'n', FLAG_SWITCH, FIELD(dry_run), .help = "say what would be tuned, and where"},
+    {0},
+};
+
+/* A file that is refused costs the others nothing. Gives a `spec_error` event for each. */
+static json_t *load_specs(const struct run_args *args, const struct strings *files,
+                          struct spec_list *into) {
+    json_t *rejected = json_array();
+    for (size_t i = 0; i < files->count; i++) {
+        struct spec_request request = args->spec;
+        request.path = files->items[i];
+        struct error err;
+        if (!spec_load(&request, into, &err))
+            json_array_append_new(rejected,
+                                  json_pack("{ss so so so}", "event", "spec_error", "file",
+                                            json_text(request.path), "message",
+                                            json_text(err.message), "hint", json_text(err.hint)));
+    }
+    return rejected;
+}
+
+static bool needs_gpus(const struct spec_list *specs) {
+    for (size_t i = 0; i < specs->count; i++)
+        if (specs->items[i].problem->language != LANGUAGE_C)
+            return true;
+    return false;
+}
+
+static bool check_args(const struct run_args *args, struct error *err) {
+    if (args->detach && args->cancel_on_exit) {
+        error_set(err, ERROR_USAGE, "--cancel-on-exit would end a --detach job as it starts");
+        return error_hint(err, "give one of them; --cancel-on-exit=no overrides a setting");
+    }
+    if (text_equal(args->name, "") || text_equal(args->tag, "")) {
+        error_set(err, ERROR_USAGE, "--%s cannot be empty", text_equal(args->tag, "") ? "tag" : "name");
+        return error_hint(err, "give a word, or leave the flag out");
+    }
+    return true;
+}
+
+static enum exit_status run_job(const struct run_args *args, const struct job_request *request) {
+    struct attendance how = {
+        .mode = args->dry_run ? JOB_PLAN : args->detach ? JOB_DETACH : JOB_ATTACH,
+        .interrupt_cancels = true,
+        .leaving_cancels = args->cancel_on_exit,
+    };
+    SCOPED(fleet) *fleet =
+        attend_fleet(&args->connection, request->inventory || needs_gpus(request->specs));
+    SCOPED(job) *job = NULL;
+    struct error err;
+    if (!job_start(fleet, request, how.mode, interrupts_catch(), &job, &err))
+        return attend_failure(request->rejected, &err);
+    return attend(job, &how);
+}
+
+static enum exit_status run(const struct invocation *call) {
+    const struct run_args *args = call->args;
+    struct error err;
+    if (!check_args(args, &err))
+        return attend_failure(NULL, &err);
+    AUTO_SPECS struct spec_list specs = {0};
+    AUTO_JSON json_t *rejected = load_specs(args, &call->operands, &specs);
+    if (!specs.count)
+        return attend_failure(rejected, NULL);
+
+    SCOPED(inventory) *inventory = NULL;
+    AUTO_HOSTS struct host_list hosts = {0};
+    bool by_arch = false;
+    if (!inventory_load(args->inventory, &inventory, &err) ||
+        !inventory_select(inventory, args->hosts, &hosts, &by_arch, &err))
+        return attend_failure(rejected, &err);
+    if (!hosts.count) {
+        error_set(&err, ERROR_USAGE, "--hosts '%s' selects no host", args->hosts);
+        error_hint(&err, "`tunectl hosts all --list` shows the inventory");
+        return attend_failure(rejected, &err);
+    }
+
+    AUTO_JSON json_t *options = search_request_to_json(&args->search);
+    json_set_real(options, "timeout_s", args->timeout_s);
+    return run_job(args, &(struct job_request){
+                             .specs = &specs,
+                             .rejected = rejected,
+                             .hosts = &hosts,
+                             .inventory = by_arch ? inventory : NULL,
+                             .pattern = args->hosts,
+                             .options = options,
+                             .cache_dir = call->cache,
+                             .tag = args->tag,
+                             .name = args->name,
+                             .max_age_s = args->max_age_s,
+                             .retune = args->retune,
+                             .tied = args->cancel_on_exit,
+                         });
+}
+
+const struct command command_run = {
+    .name = "run",
+    .operands = "FILE...",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .summary = "tune what the cache lacks",
+    .details = "Tunes each kernel on each device model of the hosts, and prints the winners. What the\n"
+               "cache holds is not measured again. Ctrl-C cancels and keeps the results; a closed\n"
+               "terminal or a lost connection does not stop the job.\n\n"
+               "  tunectl run gemm.cu\n"
+               "  tunectl run gemm.cu --hosts me@gpubox --shape M=4096,N=4096,K=4096\n"
+               "  tunectl run kernels/*.cu --hosts sm100,sm120 --budget 2h --detach",
+    .flags = run_flags,
+    .args_bytes = sizeof(struct run_args),
+    .run = run,
+};

@@ -1,0 +1,284 @@
+#include "fleet/job_state.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "fleet/records.h"
+
+#define TICK_MS 250.0
+#define FIRST_CHECKPOINT_MS 2000.0
+#define LAST_CHECKPOINT_GAP_MS 30000.0 /* each one adds a file to the cache */
+#define CANCEL_PATIENCE_MS 10000.0     /* for a host that is not connected */
+
+static void reach(struct job *job, struct member *member) {
+    if (!member->remote)
+        member->remote = job->only_reached ? fleet_find(job->fleet, &member->host)
+                                           : fleet_reach(job->fleet, &member->host);
+}
+
+void job_reach(struct job *job) {
+    for (size_t i = 0; i < job->order_count; i++)
+        if (job->orders[i]->state != ORDER_RELEASED)
+            reach(job, job->orders[i]->member);
+}
+
+static void notice_cancellation(struct job *job) {
+    if (job->cancelled || job->mode == JOB_PLAN || !records_has_mark(job->id.text, "cancelled"))
+        return;
+    job->cancelled = true;
+    job->cancelled_at_ms = clock_ms();
+}
+
+/* Reads what the driver has recorded, and becomes the driver if there is none. */
+static void watch_driver(struct job *job) {
+    if (job_drives(job) || job->mode == JOB_PEEK || job->mode == JOB_PLAN)
+        return;
+    int lock_fd = records_try_lock(job->id.text);
+    struct error err;
+    if (!job_load(job, &err))
+        job_break(job, &err);
+    job->lock_fd = lock_fd;
+    if (!job_drives(job))
+        return;
+    for (size_t i = 0; i < job->order_count; i++)
+        if (job->orders[i]->follow == FOLLOW_OVER && !job->orders[i]->ended)
+            job->orders[i]->follow = FOLLOW_NOT;
+    if (json_get_bool(job->settings, "tied") && !job->over)
+        job_cancel(job);
+}
+
+/* A host that failed before it was ever enrolled stays out. Others get another chance. */
+static void welcome(struct job *job, struct member *member) {
+    if (member->failure && (job->over || !member->enrolled) && job->listener.hear) {
+        member->blamed = true;
+        member->failed = !member->enrolled;
+        job_tell(job, json_share(member->failure));
+    }
+    if (job_places_work(job) || job->mode == JOB_PLAN) {
+        if (member->failed || member->unselected)
+            return;
+        if (!member->blamed)
+            json_decref(TAKE(member->failure));
+        reach(job, member);
+    }
+}
+
+void job_begin(struct job *job, enum job_mode mode, const struct job_listener *listener) {
+    job->mode = mode;
+    job->listener = *listener;
+    job->first_describe_id = fleet_claim_ids(job->fleet, job->task_count);
+    job->tick_at_ms = 0;
+    job->checkpoint_gap_ms = FIRST_CHECKPOINT_MS;
+    job->checkpoint_at_ms = clock_ms() + FIRST_CHECKPOINT_MS;
+    job->cancelled_at_ms = clock_ms();
+    watch_driver(job);
+    struct error err;
+    if (!job->cache && mode != JOB_PEEK &&
+        !cache_open(json_get_text(job->settings, "cache", NULL), &job->cache, &err))
+        job_break(job, &err);
+    job->bad_inputs = json_array_size(job->rejected);
+    for (size_t i = 0; i < json_array_size(job->rejected); i++)
+        job_tell(job, json_share(json_array_get(job->rejected, i)));
+    for (size_t i = 0; i < job->member_count; i++)
+        welcome(job, &job->members[i]);
+}
+
+static void hear(struct job *job, struct member *member, json_t *news) {
+    const char *kind = json_get_text(news, "news", "");
+    size_t index = 0;
+    if (!text_equal(kind, "event"))
+        job->reconsider = true;
+    if (text_equal(kind, "note"))
+        job_note(job, member, json_get_text(news, "level", "detail"), "%s",
+                 json_get_text(news, "message", ""));
+    else if (json_object_get(news, "id"))
+        member_hear_toolchains(job, member, news);
+    else if (map_get_text(&job->streams, json_get_text(news, "stream", ""), &index) &&
+             job->orders[index]->member == member)
+        order_hear(job, job->orders[index], kind, news);
+}
+
+static void take_news(struct job *job) {
+    struct remote *from = NULL;
+    for (json_t *news; !job->error.kind && (news = fleet_take_news(job->fleet, &from));) {
+        if (from->user)
+            hear(job, from->user, news);
+        json_decref(news);
+    }
+}
+
+static void publish(struct job *job) {
+    for (size_t i = 0; i < job->tuning_count; i++)
+        tuning_publish(job, job->tunings[i]);
+}
+
+static void tick(struct job *job) {
+    double now_ms = clock_ms();
+    job->tick_at_ms = now_ms + TICK_MS;
+    job->reconsider = true;
+    watch_driver(job);
+    notice_cancellation(job);
+    if (job_drives(job) && job_places_work(job))
+        job_pass_on_results(job);
+    if (now_ms >= job->checkpoint_at_ms) {
+        publish(job);
+        job->checkpoint_gap_ms = MIN(2 * job->checkpoint_gap_ms, LAST_CHECKPOINT_GAP_MS);
+        job->checkpoint_at_ms = now_ms + job->checkpoint_gap_ms;
+        job->changed = true;
+    }
+    if (job->changed)
+        job_checkpoint(job);
+}
+
+static void review_tunings(struct job *job) {
+    for (size_t i = 0; i < job->tuning_count && !job->error.kind; i++)
+        tuning_review(job, job->tunings[i]);
+}
+
+/* Work is shared among the hosts at hand, so it pays to wait a moment for those on their way. */
+static bool is_time_to_place(struct job *job) {
+    double due_ms = job->arrived_at_ms + job->patience_ms;
+    if (job->gathered || job->order_count || clock_ms() >= due_ms)
+        return true;
+    job->tick_at_ms = MIN(job->tick_at_ms, due_ms);
+    return false;
+}
+
+static void reconsider(struct job *job) {
+    job->reconsider = false;
+    job_reach(job);
+    members_review(job);
+    orders_tend(job);
+    review_tunings(job);
+    if (job_drives(job) && job_places_work(job) && !job->error.kind && is_time_to_place(job)) {
+        job_place_work(job);
+        job_balance(job);
+        review_tunings(job);
+    }
+    for (char *warning; job->cache && (warning = cache_take_warning(job->cache)); free(warning))
+        job_note(job, NULL, "warning", "%s", warning);
+}
+
+static bool has_open_tunings(const struct job *job) {
+    for (size_t i = 0; i < job->tuning_count; i++)
+        if (!job->tunings[i]->finish)
+            return true;
+    return false;
+}
+
+static bool awaits_order(const struct job *job, const struct order *order) {
+    if (order->state == ORDER_RELEASED || !member_link(order->member))
+        return false;
+    bool up = member_is_up(order->member);
+    if (order->state == ORDER_HOME)
+        return job_drives(job) && up;
+    if (order->abandoned && !up)
+        return false;
+    if (job->mode == JOB_FETCH || job->mode == JOB_PEEK)
+        return order->follow == FOLLOW_ASKED ||
+               (order->follow == FOLLOW_ON && order->seq < order->horizon);
+    if (job->cancelled && !up && clock_ms() > job->cancelled_at_ms + CANCEL_PATIENCE_MS)
+        return false;
+    if (job->mode == JOB_DETACH && !job->cancelled)
+        return order->state == ORDER_SENT;
+    return order->follow != FOLLOW_OVER || !job->cancelled;
+}
+
+static bool awaits_member(const struct job *job, const struct member *member) {
+    if (member->failed || member->unselected)
+        return false;
+    if (!member->enrolled || member->awaits)
+        return true;
+    return (!member->ready || !member_is_up(member)) && has_open_tunings(job);
+}
+
+static bool has_more_to_do(const struct job *job) {
+    if (job->error.kind)
+        return false;
+    if (job->reconsider)
+        return true;
+    for (size_t i = 0; i < job->order_count; i++)
+        if (awaits_order(job, job->orders[i]))
+            return true;
+    if (job->mode == JOB_PLAN)
+        return !job->gathered && !job->cancelled;
+    if (!job_places_work(job))
+        return false;
+    if (!job_drives(job))
+        return job->mode == JOB_ATTACH && (!job->gathered || has_open_tunings(job));
+    for (size_t i = 0; i < job->member_count; i++)
+        if (awaits_member(job, &job->members[i]))
+            return true;
+    return false;
+}
+
+bool job_step(struct job *job, int wake_fd) {
+    if (job->error.kind)
+        return false;
+    fleet_poll(job->fleet, wake_fd, job->reconsider ? 0 : job->tick_at_ms);
+    for (size_t i = 0; i < job->member_count; i++)
+        if (job->members[i].remote)
+            job->members[i].remote->user = &job->members[i];
+    take_news(job);
+    if (clock_ms() >= job->tick_at_ms)
+        tick(job);
+    if (!job->reconsider)
+        return !job->error.kind;
+    reconsider(job);
+    if (has_more_to_do(job))
+        return true;
+    if (job->mode == JOB_ATTACH && job_drives(job) && !job->error.kind && !job_is_running(job))
+        job->over = true;
+    return false;
+}
+
+void job_cancel(struct job *job) {
+    if (job->cancelled || job->over)
+        return;
+    if (job->mode != JOB_PLAN)
+        records_mark(job->id.text, "cancelled");
+    job->cancelled = job->reconsider = true;
+    job->cancelled_at_ms = clock_ms();
+}
+
+void job_settle_record(struct job *job) {
+    publish(job);
+    if (!job_drives(job))
+        return;
+    job->over |= job->cancelled || (job->gathered && !has_open_tunings(job));
+    if (!job_checkpoint(job))
+        return;
+    for (size_t i = 0; i < job->order_count; i++)
+        if (job->orders[i]->state != ORDER_RELEASED)
+            return;
+    if (job->over)
+        records_close(job->id.text);
+}
+
+static void sum_up_tuning(struct job *job, struct tuning *tuning, struct job_summary *summary) {
+    if (!tuning->told && !job->error.kind && job->mode != JOB_PEEK && job->mode != JOB_DETACH)
+        tuning_tell_unfinished(job, tuning);
+    summary->evaluated += tuning_evaluated(tuning);
+    summary->reused += tuning->reused;
+    summary->results += tuning->won;
+    summary->under_way += !tuning->finish && !job->over;
+    if (tuning->finish)
+        summary->failures += tuning->told && !tuning->won &&
+                             !text_equal(json_get_text(tuning->finish, "end", ""), "skipped");
+    else
+        summary->failures += job->mode == JOB_ATTACH || job->over;
+}
+
+void job_leave(struct job *job, struct job_summary *out) {
+    job_settle_record(job);
+    *out = (struct job_summary){.evaluated = -job->inherited, .reused = job->inherited};
+    for (size_t i = 0; i < job->tuning_count; i++)
+        sum_up_tuning(job, job->tunings[i], out);
+    for (size_t i = 0; i < job->member_count; i++) {
+        const struct member *member = &job->members[i];
+        out->failed_hosts += member->blamed;
+        out->running += member->order && order_is_live(member->order);
+    }
+    out->bad_inputs = job->bad_inputs;
+    out->cancelled = job->cancelled;
+    out->error = job->error;
+}

@@ -1,0 +1,232 @@
+/* What each event of a host's journal does to the job. Hosts are not trusted. */
+#include "fleet/job_state.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { MAX_PASSED_ON = 1024, FREE_REPEATS = 1000, REPEATS_PER_TRIAL = 8 };
+
+static bool refuse(struct error *err, const char *what) {
+    error_set(err, ERROR_HOST, "its journal holds %s", what);
+    return error_hint(err, "`tunectl clean` removes tunectl's files from the host");
+}
+
+static bool store(struct job *job, const struct part *part, json_t *record, struct error *err) {
+    if (job->mode == JOB_PEEK || part->order->seq <= part->order->stored_seq)
+        return true;
+    return tuning_store(job, part->tuning, record, err);
+}
+
+static bool take_start(struct job *job, struct part *part, json_t *event, struct error *err) {
+    struct tuning *tuning = part->tuning;
+    const json_t *toolchain = json_object_get(event, "toolchain");
+    if (!json_is_object(toolchain))
+        return refuse(err, "a start without a toolchain");
+    if (!json_equal(toolchain, tuning->toolchain)) {
+        if (!tuning->any_compiler && part->kind != PART_WHOLE)
+            return refuse(err, "another toolchain than the one that this search uses");
+        tuning_publish(job, tuning);
+        json_decref(tuning->toolchain);
+        tuning->toolchain = json_share(toolchain);
+    }
+    tuning->any_compiler = false;
+    part->started = true;
+    part->started_at = part->last_at;
+    return true;
+}
+
+static void take_progress(struct part *part, const json_t *event) {
+    struct tuning *tuning = part->tuning;
+    part->done = json_get_real(event, "done", 0);
+    part->planned = json_get_real(event, "planned", 0);
+    part->racing = text_equal(json_get_text(event, "phase", ""), "race");
+    if (part->racing || part->kind == PART_RACE)
+        return;
+    tuning->adaptive = json_get_bool(event, "adaptive");
+    snprintf(tuning->strategy, sizeof tuning->strategy, "%s", json_get_text(event, "strategy", ""));
+}
+
+static void tell_trial(struct job *job, const struct part *part, const struct trial *trial,
+                       const json_t *record) {
+    json_t *event = tuning_event(part->tuning, "trial");
+    json_set_text(event, "host", part->order->member->host.name);
+    json_object_set_new(event, "config",
+                        config_to_json(part->tuning->task->problem, &trial->config));
+    json_set_text(event, "status", trial_status_name(trial->status));
+    json_set_real(event, "time_ms", trial->time_ms);
+    json_set_int(event, "samples", trial->samples);
+    json_set_bool(event, "pruned", trial->pruned);
+    json_set_real(event, "at", json_get_real(record, "at", NAN));
+    json_set_text(event, "message", json_get_text(record, "message", ""));
+    job_tell(job, event);
+}
+
+/* Gives whether the trial is news: a config's first, or one that changes its status. */
+static bool count_trial(struct part *part, const struct trial *trial, bool revised) {
+    struct tuning *tuning = part->tuning;
+    size_t key_bytes = MAX(tuning->task->problem->param_count, 1) * sizeof *trial->config.index;
+    size_t before = 0;
+    bool seen = map_get(&tuning->seen, &trial->config, key_bytes, &before);
+    part->repeats += seen || revised;
+    if (seen ? before == trial->status : revised && trial->status == TRIAL_OK)
+        return false;
+    if (seen)
+        part->counts[before]--;
+    else
+        part->done++;
+    part->counts[trial->status]++;
+    map_put(&tuning->seen, &trial->config, key_bytes, trial->status);
+    return true;
+}
+
+/* Every result helps an adaptive search. Any other needs only the best, to prune by. */
+static void queue_for_others(struct part *part, json_t *record, bool is_best) {
+    struct tuning *tuning = part->tuning;
+    if (part->kind != PART_SHARED || order_is_replaying(part->order))
+        return;
+    if (!tuning->to_pass_on)
+        tuning->to_pass_on = json_array();
+    if (is_best || (tuning->adaptive && json_array_size(tuning->to_pass_on) < MAX_PASSED_ON))
+        json_array_append(tuning->to_pass_on, record);
+}
+
+static bool take_trial(struct job *job, struct part *part, json_t *record, struct error *err) {
+    struct tuning *tuning = part->tuning;
+    struct trial trial;
+    if (!trial_from_json(tuning->task->problem, record, &trial))
+        return refuse(err, "a trial that does not fit the problem");
+    if (part->repeats > FREE_REPEATS + REPEATS_PER_TRIAL * part_evaluated(part))
+        return refuse(err, "the same configs over and over");
+    if (!store(job, part, record, err))
+        return false;
+    if (job->error.kind)
+        return true;
+    if (tuning->backlog)
+        backlog_strike(tuning->backlog, &trial.config);
+    bool is_best = !trial.pruned && !trial.disturbed && trial.time_ms < tuning->best_ms;
+    if (is_best)
+        tuning->best_ms = trial.time_ms;
+    if (job_drives(job) && job_places_work(job))
+        queue_for_others(part, record, is_best);
+    if (count_trial(part, &trial, json_get_bool(record, "revised"))) {
+        part->disturbed += trial.disturbed;
+        tell_trial(job, part, &trial, record);
+    }
+    return true;
+}
+
+/* A host knows only its own order. Whether a repeat has anything to do depends on the whole job. */
+static void amend_effort(const struct job *job, const struct part *part, json_t *effort) {
+    const struct tuning *tuning = part->tuning;
+    json_set_real(effort, "budget_s",
+                  fmax(json_get_real(effort, "budget_s", 0), job_shape_budget_s(job)));
+    if (part->kind != PART_RACE)
+        return;
+    int64_t faults = json_get_int(effort, "faults", 0);
+    double seconds = json_get_real(effort, "seconds", 0);
+    for (size_t i = 0; i < tuning->part_count; i++) {
+        const struct part *other = tuning->parts[i];
+        if (other == part)
+            continue;
+        faults += other->counts[TRIAL_HOST_FAULT] + other->disturbed;
+        seconds += other->order->seconds / (double)other->order->part_count;
+    }
+    json_set_int(effort, "faults", MAX(faults, 0));
+    json_set_real(effort, "seconds", seconds);
+    json_set_text(effort, "strategy", tuning->strategy[0] ? tuning->strategy : NULL);
+}
+
+static bool take_result(struct job *job, struct part *part, json_t *record, struct error *err) {
+    if (part->kind == PART_SHARED)
+        return refuse(err, "a result for a search of which it has only a share");
+    if (part->repeats++ > FREE_REPEATS + REPEATS_PER_TRIAL * part_evaluated(part))
+        return refuse(err, "results over and over");
+    amend_effort(job, part, json_object_get(record, "effort"));
+    json_decref(part->tuning->conditions);
+    part->tuning->conditions = json_share(json_object_get(record, "conditions"));
+    return store(job, part, record, err);
+}
+
+static bool take_share(struct part *part, const json_t *event, struct error *err) {
+    struct share share;
+    if (part->kind == PART_RACE || !share_from_json(json_object_get(event, "share"), &share))
+        return refuse(err, "a share that it was not given");
+    share_release(&part->share);
+    part->share = share;
+    part->kind = PART_SHARED;
+    part->quota = json_get_int(event, "quota", part->quota);
+    part->asked_at_ms = 0;
+    if (part->tuning->backlog)
+        part->planned =
+            fmin(part->planned, part->done + backlog_count(part->tuning->backlog, &share));
+    return true;
+}
+
+static void take_finish(struct job *job, struct part *part, json_t *event) {
+    json_decref(part->finish);
+    part->finish = json_object();
+    static const char *const kept[] = {"end", "message", "hint", "kind", "key"};
+    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+        json_set_text(part->finish, kept[i], json_get_text(event, kept[i], NULL));
+    if (!text_equal(json_get_text(event, "end", ""), "failed"))
+        return;
+    struct error cause;
+    json_get_error(event, &cause);
+    if (cause.kind == ERROR_SPEC || cause.kind == ERROR_KERNEL)
+        return;
+    json_set_text(part->finish, "kind", "host");
+    member_blame(job, part->order->member, &cause);
+}
+
+static bool take_part_event(struct job *job, struct part *part, const char *name, json_t *event,
+                            struct error *err) {
+    part->last_at = json_get_real(event, "at", 0);
+    part->heard_at_ms = clock_ms();
+    if (text_equal(name, "trial"))
+        return take_trial(job, part, event, err);
+    if (text_equal(name, "progress")) {
+        take_progress(part, event);
+        return true;
+    }
+    job->reconsider = job->changed = true;
+    if (text_equal(name, "start"))
+        return take_start(job, part, event, err);
+    if (text_equal(name, "result"))
+        return take_result(job, part, event, err);
+    if (text_equal(name, "share"))
+        return take_share(part, event, err);
+    if (text_equal(name, "finish"))
+        take_finish(job, part, event);
+    return true;
+}
+
+bool order_take_event(struct job *job, struct order *order, json_t *event, struct error *err) {
+    const char *name = json_get_text(event, "event", "");
+    if (!text_equal(json_get_text(event, "stream", ""), order->stream))
+        return refuse(err, "another job's event");
+    double at = json_get_real(event, "at", 0);
+    if (order->seq == 1)
+        order->first_at = at;
+    order->seconds = fmax(order->seconds, at - order->first_at);
+
+    if (text_equal(name, "note")) {
+        job_note(job, order->member, json_get_text(event, "level", "detail"), "%s",
+                 json_get_text(event, "message", ""));
+    } else if (text_equal(name, "profile")) {
+        json_decref(order->profile);
+        order->profile = json_share(event);
+    } else if (text_equal(name, "end")) {
+        order->ended = job->reconsider = true;
+        order->follow = FOLLOW_OVER;
+        order->ended_at_ms = clock_ms();
+    } else if (json_object_get(event, "tuning")) {
+        size_t id = (size_t)json_get_int(event, "tuning", -1);
+        if (id >= order->part_count)
+            return refuse(err, "an event of a search that it was not given");
+        return take_part_event(job, order->parts[id], name, event, err);
+    }
+    return true;
+}

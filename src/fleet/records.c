@@ -1,0 +1,161 @@
+#include "fleet/records.h"
+
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { MAX_RECORD_BYTES = 256 << 20, CLOSED_JOBS_KEPT = 200 };
+
+char *records_path(const char *id) {
+    AUTO_FREE char *root = path_xdg(XDG_STATE, "jobs");
+    return path_join(root, id);
+}
+
+static char *file_of(const char *id, const char *name) {
+    AUTO_FREE char *dir = records_path(id);
+    return path_join(dir, name);
+}
+
+bool records_list(struct strings *ids, struct error *err) {
+    AUTO_FREE char *root = path_xdg(XDG_STATE, "jobs");
+    AUTO_STRINGS struct strings names = {0};
+    if (!fs_list(root, &names, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++)
+        if (records_has_mark(names.items[i], "job.json"))
+            strings_add(ids, names.items[i]);
+    return true;
+}
+
+bool records_read(const char *id, json_t **out, struct error *err) {
+    AUTO_FREE char *path = file_of(id, "job.json");
+    AUTO_JSON json_t *record = NULL;
+    if (!json_read_file(path, MAX_RECORD_BYTES, &record, err))
+        return false;
+    int64_t format = json_get_int(record, "format", 0);
+    if (format > RECORD_FORMAT) {
+        error_set(err, ERROR_SYSTEM, "%s has format %lld, and this tunectl reads up to %d", path,
+                  (long long)format, RECORD_FORMAT);
+        return error_hint(err, "use the newer tunectl that started the job");
+    }
+    *out = TAKE(record);
+    return true;
+}
+
+static bool is_named(const char *id, const char *name) {
+    AUTO_JSON json_t *record = NULL;
+    struct error ignored;
+    return records_read(id, &record, &ignored) &&
+           text_equal(json_get_text(json_object_get(record, "settings"), "name", NULL), name);
+}
+
+static const char *latest_named(const struct strings *ids, const char *name) {
+    for (size_t i = ids->count; i-- > 0;)
+        if (is_named(ids->items[i], name))
+            return ids->items[i];
+    return NULL;
+}
+
+static const char *latest_open(const struct strings *ids) {
+    for (size_t i = ids->count; i-- > 0;)
+        if (!records_has_mark(ids->items[i], "closed"))
+            return ids->items[i];
+    return ids->count ? ids->items[ids->count - 1] : NULL;
+}
+
+/* Gives how many jobs `word` may mean, and one of them. */
+static size_t match(const struct strings *ids, const char *word, const char **found) {
+    if (!word)
+        *found = latest_open(ids);
+    else
+        *found = strings_contain(ids, word) ? word : latest_named(ids, word);
+    if (*found || !word || !*word)
+        return *found != NULL;
+    size_t matches = 0;
+    for (size_t i = 0; i < ids->count; i++) {
+        if (text_starts(ids->items[i], word)) {
+            *found = ids->items[i];
+            matches++;
+        }
+    }
+    return matches;
+}
+
+bool records_resolve(const char *word, char **id, struct error *err) {
+    AUTO_STRINGS struct strings ids = {0};
+    if (!records_list(&ids, err))
+        return false;
+    const char *found = NULL;
+    size_t matches = match(&ids, word, &found);
+    if (matches == 1) {
+        *id = xstrdup(found);
+        return true;
+    }
+    if (!word)
+        error_set(err, ERROR_USAGE, "there are no jobs");
+    else if (matches)
+        error_set(err, ERROR_USAGE, "%zu jobs start with '%s'", matches, word);
+    else
+        error_set(err, ERROR_USAGE, "there is no job '%s'", word);
+    return error_hint(err, word ? "`tunectl jobs` lists them" : "`tunectl run` starts one");
+}
+
+bool records_has_mark(const char *id, const char *mark) {
+    AUTO_FREE char *path = file_of(id, mark);
+    return fs_exists(path);
+}
+
+static int open_private(const char *path) {
+    return open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
+bool records_mark(const char *id, const char *mark) {
+    AUTO_FREE char *path = file_of(id, mark);
+    AUTO_CLOSE int fd = open_private(path);
+    return fd >= 0;
+}
+
+int records_try_lock(const char *id) {
+    AUTO_FREE char *path = file_of(id, "lock");
+    int fd = open_private(path);
+    /* A file system without locks must not stop every job. */
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        fd_close(&fd);
+    return fd;
+}
+
+bool records_has_driver(const char *id) {
+    AUTO_CLOSE int fd = records_try_lock(id);
+    return fd < 0;
+}
+
+int records_lock_name(const char *name) {
+    AUTO_FREE char *dir = path_xdg(XDG_STATE, "job-names");
+    AUTO_FREE char *path = path_join(dir, sha256_of(name, strlen(name)).hex);
+    struct error ignored;
+    int fd = fs_make_dirs(dir, 0700, &ignored) ? open_private(path) : -1;
+    if (fd >= 0)
+        flock(fd, LOCK_EX);
+    return fd;
+}
+
+void records_close(const char *id) {
+    records_mark(id, "closed");
+    AUTO_FREE char *blobs = file_of(id, "blobs");
+    fs_remove_tree(blobs);
+
+    AUTO_STRINGS struct strings ids = {0};
+    struct error ignored;
+    if (!records_list(&ids, &ignored))
+        return;
+    for (size_t i = 0; i + CLOSED_JOBS_KEPT < ids.count; i++) {
+        AUTO_FREE char *dir = records_path(ids.items[i]);
+        if (!text_equal(ids.items[i], id) && records_has_mark(ids.items[i], "closed"))
+            fs_remove_tree(dir);
+    }
+}

@@ -1,0 +1,182 @@
+/* A tuning's dealings with the cache. */
+#include "fleet/job_state.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#include <math.h>
+#include <string.h>
+
+struct tuning *tuning_add(struct job *job, const struct task *task, const json_t *shape,
+                          const json_t *device, const json_t *toolchain) {
+    struct tuning *tuning = xcalloc(1, sizeof *tuning);
+    *tuning = (struct tuning){
+        .index = job->tuning_count,
+        .task = task,
+        .shape = json_share(shape),
+        .device = json_share(device),
+        .toolchain = json_share(toolchain),
+        .best_ms = INFINITY,
+    };
+    return *APPEND(job->tunings, job->tuning_count) = tuning;
+}
+
+void tuning_free(struct tuning *tuning) {
+    cache_writer_free(tuning->writer);
+    backlog_free(tuning->backlog);
+    map_release(&tuning->seen);
+    json_decref(tuning->shape);
+    json_decref(tuning->device);
+    json_decref(tuning->toolchain);
+    json_decref(tuning->conditions);
+    json_decref(tuning->finish);
+    json_decref(tuning->to_pass_on);
+    json_decref(tuning->best);
+    free(tuning->parts);
+    free(tuning);
+}
+
+struct cache_key tuning_key(const struct job *job, const struct tuning *tuning) {
+    return (struct cache_key){tuning->task->problem, tuning->device, tuning->toolchain,
+                              json_get_text(job->settings, "tag", NULL)};
+}
+
+/* It depends on the command alone, so that a repeat asks for no more, whatever hosts answer. */
+double job_shape_budget_s(const struct job *job) {
+    size_t shapes = 0;
+    for (size_t i = 0; i < job->task_count; i++)
+        shapes += json_array_size(job->tasks[i].problem->shapes);
+    return json_get_real(job_options(job), "budget_s", 0) / (double)MAX(shapes, 1);
+}
+
+/* Ages count from the job's start, or a long job would outlive its own trials. */
+static double max_age_s(const struct job *job) {
+    double limit_s = json_get_real(job->settings, "max_age_s", 0);
+    double elapsed_s = clock_unix_s() - json_get_real(job->settings, "created", 0);
+    return limit_s > 0 ? limit_s + fmax(elapsed_s, 0) : 0;
+}
+
+bool tuning_history(struct job *job, struct tuning *tuning, struct history **out) {
+    const json_t *options = job_options(job);
+    struct goal goal = {
+        .strategy = json_get_text(options, "strategy", NULL),
+        .trials = json_get_int(options, "trials", 0),
+        .budget_s = job_shape_budget_s(job),
+        .timeout_s = json_get_real(options, "timeout_s", 0),
+        .max_age_s = max_age_s(job),
+        .conditions = tuning->conditions,
+    };
+    struct cache_key key = tuning_key(job, tuning);
+    struct error err;
+    if (!tuning_publish(job, tuning))
+        return false;
+    if (history_load(job->cache, &key, tuning->shape, &goal, out, &err))
+        return true;
+    if (err.kind == ERROR_SPEC)
+        tuning_fail(tuning, &err);
+    else
+        job_break(job, &err);
+    return false;
+}
+
+void tuning_fail(struct tuning *tuning, const struct error *err) {
+    json_decref(tuning->finish);
+    tuning->finish = json_pack("{ss}", "end", "failed");
+    json_set_error(tuning->finish, err);
+}
+
+static bool tuning_space(struct tuning *tuning, struct space **out) {
+    struct error err;
+    if (space_new(tuning->task->problem, tuning->shape, device_traits_of(tuning->device), out,
+                  &err))
+        return true;
+    tuning_fail(tuning, &err);
+    json_set_text(tuning->finish, "key", "require");
+    return false;
+}
+
+void tuning_consult(struct job *job, struct tuning *tuning) {
+    SCOPED(history) *history = NULL;
+    struct winner winner;
+    if (!json_get_bool(job->settings, "retune")) {
+        if (!tuning_history(job, tuning, &history))
+            return;
+        tuning->reused = (int64_t)history_reusable_count(history);
+        tuning->cached = history_is_complete(history);
+        if (history_winner(history, &winner) && isfinite(winner.time_ms))
+            tuning->best_ms = winner.time_ms;
+    }
+    if (tuning->cached) {
+        tuning->finish = json_pack("{ss}", "end", "cached");
+        tuning->best = history_best_event(history, true);
+        return;
+    }
+    SCOPED(space) *space = NULL;
+    if (!tuning_space(tuning, &space))
+        return;
+    tuning->size = space_size(space, NULL);
+    if (space_why_empty(space))
+        tuning->finish =
+            json_pack("{ss so}", "end", "skipped", "message", json_text(space_why_empty(space)));
+}
+
+void tuning_write_known(struct job *job, struct tuning *tuning, const struct history *history,
+                        struct buf *into) {
+    bool retune = json_get_bool(job->settings, "retune");
+    if (!retune && !tuning->backlog) {
+        history_write_known(history, into);
+        return;
+    }
+    AUTO_BUF struct buf lines = {0};
+    history_write_known(history, &lines);
+    for (const char *line; (line = buf_next_line(&lines));) {
+        AUTO_JSON json_t *record = json_loads(line, 0, NULL);
+        struct config config;
+        if (retune && !text_starts(json_get_text(record, "stream", ""), job->id.text))
+            continue;
+        if (tuning->backlog &&
+            config_from_json(tuning->task->problem, json_object_get(record, "config"), &config))
+            backlog_strike(tuning->backlog, &config);
+        buf_puts(into, line);
+        buf_putc(into, '\n');
+    }
+}
+
+struct backlog *tuning_backlog(struct job *job, struct tuning *tuning) {
+    if (tuning->backlog)
+        return tuning->backlog;
+    SCOPED(space) *space = NULL;
+    SCOPED(history) *history = NULL;
+    if (!tuning_space(tuning, &space) || !tuning_history(job, tuning, &history))
+        return NULL;
+    tuning->backlog = backlog_new(space);
+    AUTO_BUF struct buf known = {0};
+    tuning_write_known(job, tuning, history, &known);
+    return tuning->backlog;
+}
+
+bool tuning_store(struct job *job, struct tuning *tuning, json_t *record, struct error *err) {
+    struct cache_key key = tuning_key(job, tuning);
+    if ((tuning->writer || cache_writer_new(job->cache, &key, &tuning->writer, err)) &&
+        cache_writer_append(tuning->writer, tuning->shape, record, err))
+        return true;
+    if (err->kind == ERROR_HOST)
+        return false;
+    job_break(job, err);
+    return true;
+}
+
+bool tuning_publish(struct job *job, struct tuning *tuning) {
+    struct error err;
+    if (tuning->writer && !cache_writer_publish(tuning->writer, &err))
+        job_break(job, &err);
+    cache_writer_free(TAKE(tuning->writer));
+    return !job->error.kind;
+}
+
+int64_t tuning_evaluated(const struct tuning *tuning) {
+    int64_t count = 0;
+    for (size_t i = 0; i < tuning->part_count; i++)
+        count += part_evaluated(tuning->parts[i]);
+    return count;
+}
