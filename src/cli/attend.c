@@ -95,8 +95,8 @@ static enum exit_status status_of(const struct job_summary *summary, const struc
         return summary->running ? EXIT_NO_RESULT : EXIT_DONE;
     if (summary->cancelled && how->mode != JOB_FETCH)
         return EXIT_INTERRUPTED;
-    bool flawed = summary->failed_hosts || summary->bad_inputs ||
-                  (summary->failures && !summary->cancelled);
+    bool flawed =
+        summary->failed_hosts || summary->bad_inputs || (summary->failures && !summary->cancelled);
     bool useful = summary->results || (how->mode != JOB_ATTACH && summary->under_way);
     if (useful || (how->mode == JOB_FETCH && !flawed))
         return flawed ? EXIT_PARTIAL : EXIT_DONE;
@@ -111,8 +111,9 @@ static void say_what_is_left(const char *id, const struct job_summary *summary,
             error_hint(&err, "the hosts keep every result; mend this, then `tunectl wait %s`", id);
         output_error(&err);
     } else if (summary->cancelled && summary->running) {
-        output_warning("%zu of the hosts may still be at work; `tunectl cancel %s` tells them again",
-                       summary->running, id);
+        output_warning(
+            "%zu of the hosts may still be at work; `tunectl cancel %s` tells them again",
+            summary->running, id);
     } else if (summary->cancelled) {
         output_progress("job %s was cancelled; the same command carries on from its trials", id);
     } else if (how->mode != JOB_PLAN && summary->under_way) {
@@ -140,7 +141,8 @@ enum exit_status attend(struct job *job, const struct attendance *how) {
         output_result("%s", job_id(job));
     say_what_is_left(job_id(job), &summary, how);
     output_detail("%lld evaluated and %lld reused in %s", (long long)summary.evaluated,
-                  (long long)summary.reused, text_of_seconds((clock_ms() - started_ms) / 1000).text);
+                  (long long)summary.reused,
+                  text_of_seconds((clock_ms() - started_ms) / 1000).text);
     if (detached)
         emit_job(job_id(job));
     else

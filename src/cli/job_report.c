@@ -41,7 +41,8 @@ static void print_error(const json_t *event, const char *subject) {
 }
 
 static void print_note(struct job_report *report, const json_t *event) {
-    const char *level = json_get_text(event, "level", ""), *host = json_get_text(event, "host", NULL);
+    const char *level = json_get_text(event, "level", ""),
+               *host = json_get_text(event, "host", NULL);
     const char *message = json_get_text(event, "message", "");
     AUTO_FREE char *text = host ? xprintf("%s: %s", host, message) : xstrdup(message);
     if (text_equal(level, "warning") && !output_mode.quiet && is_first_time(report, text))
@@ -95,8 +96,10 @@ static void print_failed_configs(struct job_report *report, json_t *search, cons
 
 static const char *why_it_ended(const json_t *search) {
     static const char *const reasons[][2] = {
-        {"exhausted", "every config was tried"}, {"converged", "the search converged"},
-        {"trials", "--trials was reached"},      {"budget", "--budget was spent"},
+        {"exhausted", "every config was tried"},
+        {"converged", "the search converged"},
+        {"trials", "--trials was reached"},
+        {"budget", "--budget was spent"},
         {"cancelled", "cancelled"},
     };
     for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
@@ -147,7 +150,8 @@ static void print_profile(json_t *profile) {
     output_detail("%s: where the time went", json_get_text(profile, "host", ""));
     output_detail("  %-20s %9.0f ms", "connect", json_get_real(profile, "connect_ms", 0));
     output_detail("  %-20s %9.0f ms", "push and submit", json_get_real(profile, "push_ms", 0));
-    output_detail("  %-20s %9.0f ms, with %.0f compilers %.0f%% busy", "on the host", wall_ms, workers,
+    output_detail("  %-20s %9.0f ms, with %.0f compilers %.0f%% busy", "on the host", wall_ms,
+                  workers,
                   100 * json_get_real(profile, "compile_busy_ms", 0) / MAX(wall_ms * workers, 1));
     const char *phase = NULL;
     json_t *spent = NULL;

@@ -168,7 +168,9 @@ static bool is_set(const char *variable) {
 }
 
 static bool speaks_utf8(void) {
-    const char *locale = getenv(is_set("LC_ALL") ? "LC_ALL" : is_set("LC_CTYPE") ? "LC_CTYPE" : "LANG");
+    const char *locale = getenv(is_set("LC_ALL")     ? "LC_ALL"
+                                : is_set("LC_CTYPE") ? "LC_CTYPE"
+                                                     : "LANG");
     return locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
 }
 

@@ -77,7 +77,11 @@ static void hear_refusal(struct job *job, struct order *order, const json_t *new
         job_note(job, order->member, "warning", "%s", err.message);
     } else if (text_equal(request, "post")) {
         job_note(job, order->member, "detail", "%s", err.message);
-    } else if (order->follow != FOLLOW_OVER) {
+    } else if (order->follow == FOLLOW_OVER) {
+        return;
+    } else if (err.kind == ERROR_MISSING) {
+        stop_following(order, "its job folder is gone");
+    } else {
         /* The journal may be whole, so it stays on the host for another attempt. */
         fleet_hang_up(job->fleet, order->member->remote, &err);
     }

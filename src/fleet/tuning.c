@@ -103,6 +103,9 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
             return;
         tuning->reused = (int64_t)history_reusable_count(history);
         tuning->cached = history_is_complete(history);
+        if (!tuning->cached)
+            job_note(job, NULL, "detail", "%s needs tuning on %s: %s", tuning->task->problem->name,
+                     json_get_text(tuning->device, "name", ""), history_why_incomplete(history));
         if (history_winner(history, &winner) && isfinite(winner.time_ms))
             tuning->best_ms = winner.time_ms;
     }

@@ -11,8 +11,9 @@ const struct command command_cancel = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "stop a job, and keep its results",
-    .details = "Stops a job on all its hosts and stores what they found; the next `run` carries on from\n"
-               "there. JOB is an id, the start of one, or a --name.",
+    .details =
+        "Stops a job on all its hosts and stores what they found; the next `run` carries on from\n"
+        "there. JOB is an id, the start of one, or a --name.",
     .flags = connection_flags,
     .args_bytes = sizeof(struct connection_request),
     .run = run,

@@ -10,8 +10,9 @@ const struct command command_fetch = {
     .operands = "[JOB]",
     .max_operands = 1,
     .summary = "bring home what a job has found so far",
-    .details = "Stores what a job's hosts have now and prints the best so far. The job goes on. JOB is\n"
-               "an id, the start of one, or a --name; without it, the latest job that is not finished.",
+    .details =
+        "Stores what a job's hosts have now and prints the best so far. The job goes on. JOB is\n"
+        "an id, the start of one, or a --name; without it, the latest job that is not finished.",
     .flags = connection_flags,
     .args_bytes = sizeof(struct connection_request),
     .run = run,

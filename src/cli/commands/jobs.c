@@ -95,8 +95,9 @@ static enum exit_status run(const struct invocation *call) {
 const struct command command_jobs = {
     .name = "jobs",
     .summary = "list jobs and how far they are",
-    .details = "Lists the jobs that were started from this account, and asks the hosts of unfinished\n"
-               "ones how far they are. A job that is `ready` or `lost` needs `tunectl wait`.",
+    .details =
+        "Lists the jobs that were started from this account, and asks the hosts of unfinished\n"
+        "ones how far they are. A job that is `ready` or `lost` needs `tunectl wait`.",
     .flags = jobs_flags,
     .args_bytes = sizeof(struct jobs_args),
     .run = run,

@@ -68,7 +68,8 @@ static bool check_args(const struct run_args *args, struct error *err) {
         return error_hint(err, "give one of them; --cancel-on-exit=no overrides a setting");
     }
     if (text_equal(args->name, "") || text_equal(args->tag, "")) {
-        error_set(err, ERROR_USAGE, "--%s cannot be empty", text_equal(args->tag, "") ? "tag" : "name");
+        error_set(err, ERROR_USAGE, "--%s cannot be empty",
+                  text_equal(args->tag, "") ? "tag" : "name");
         return error_hint(err, "give a word, or leave the flag out");
     }
     return true;
@@ -76,7 +77,9 @@ static bool check_args(const struct run_args *args, struct error *err) {
 
 static enum exit_status run_job(const struct run_args *args, const struct job_request *request) {
     struct attendance how = {
-        .mode = args->dry_run ? JOB_PLAN : args->detach ? JOB_DETACH : JOB_ATTACH,
+        .mode = args->dry_run  ? JOB_PLAN
+                : args->detach ? JOB_DETACH
+                               : JOB_ATTACH,
         .interrupt_cancels = true,
         .leaving_cancels = args->cancel_on_exit,
     };
@@ -135,12 +138,13 @@ const struct command command_run = {
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .summary = "tune what the cache lacks",
-    .details = "Tunes each kernel on each device model of the hosts, and prints the winners. What the\n"
-               "cache holds is not measured again. Ctrl-C cancels and keeps the results; a closed\n"
-               "terminal or a lost connection does not stop the job.\n\n"
-               "  tunectl run gemm.cu\n"
-               "  tunectl run gemm.cu --hosts me@gpubox --shape M=4096,N=4096,K=4096\n"
-               "  tunectl run kernels/*.cu --hosts sm100,sm120 --budget 2h --detach",
+    .details =
+        "Tunes each kernel on each device model of the hosts, and prints the winners. What the\n"
+        "cache holds is not measured again. Ctrl-C cancels and keeps the results; a closed\n"
+        "terminal or a lost connection does not stop the job.\n\n"
+        "  tunectl run gemm.cu\n"
+        "  tunectl run gemm.cu --hosts me@gpubox --shape M=4096,N=4096,K=4096\n"
+        "  tunectl run kernels/*.cu --hosts sm100,sm120 --budget 2h --detach",
     .flags = run_flags,
     .args_bytes = sizeof(struct run_args),
     .run = run,

@@ -10,9 +10,10 @@ const struct command command_wait = {
     .operands = "[JOB]",
     .max_operands = 1,
     .summary = "follow a job to its end",
-    .details = "Follows a job as `run` would have: stores its results, finishes what is left and prints\n"
-               "the winners. JOB is an id, the start of one, or a --name; without it, the latest job\n"
-               "that is not finished. Ctrl-C only stops the waiting.",
+    .details =
+        "Follows a job as `run` would have: stores its results, finishes what is left and prints\n"
+        "the winners. JOB is an id, the start of one, or a --name; without it, the latest job\n"
+        "that is not finished. Ctrl-C only stops the waiting.",
     .flags = connection_flags,
     .args_bytes = sizeof(struct connection_request),
     .run = run,
