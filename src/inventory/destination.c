@@ -36,7 +36,7 @@ char *destination_split_port(const char *text, const char **port) {
     *port = NULL;
     if (!colon || colon == text || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
         return xstrdup(text);
-    bool bracketed = text[0] == '[' && colon[-1] == ']';
+    bool bracketed = text[0] == '[' && strchr(text, ']') == colon - 1;
     if (!bracketed && count_colons_outside_brackets(text) != 1)
         return xstrdup(text);
     *port = colon + 1;

@@ -5,9 +5,11 @@
 #include "inventory/words.h"
 
 #include <string.h>
+#include <unistd.h>
 
 void host_release(struct host *host) {
     free(host->name);
+    free(host->dir);
     strings_release(&host->groups);
     json_decref(host->vars);
     *host = (struct host){0};
@@ -17,6 +19,7 @@ void host_list_release(struct host_list *list) {
     for (size_t i = 0; i < list->count; i++)
         host_release(&list->items[i]);
     free(list->items);
+    strings_release(&list->warnings);
     *list = (struct host_list){0};
 }
 
@@ -164,16 +167,20 @@ json_t *host_to_json(const struct host *host) {
         if ((text_starts(name, "ansible_") || text_starts(name, "tunectl_")) && !is_secret(name))
             json_set_shared(vars, name, value);
     }
-    return json_pack("{s:o, s:o, s:o}", "name", json_text(host->name), "groups", groups, "vars",
-                     vars);
+    json_t *json =
+        json_pack("{s:o, s:o, s:o}", "name", json_text(host->name), "groups", groups, "vars", vars);
+    AUTO_FREE char *working_dir = getcwd(NULL, 0);
+    json_set_text(json, "dir", host->dir ? host->dir : working_dir);
+    return json;
 }
 
 bool host_from_json(const json_t *json, struct host *out, struct error *err) {
-    const char *name = json_get_text(json, "name", NULL);
+    const char *name = json_get_text(json, "name", NULL), *dir = json_get_text(json, "dir", NULL);
     const json_t *vars = json_object_get(json, "vars"), *groups = json_object_get(json, "groups");
     if (!name || !json_is_object(vars))
         return error_set(err, ERROR_SYSTEM, "the record of a host lacks its name or variables");
-    *out = (struct host){.name = xstrdup(name), .vars = json_deep_copy(vars)};
+    *out = (struct host){
+        .name = xstrdup(name), .vars = json_deep_copy(vars), .dir = dir ? xstrdup(dir) : NULL};
     for (size_t i = 0; i < json_array_size(groups); i++)
         if (json_is_string(json_array_get(groups, i)))
             strings_add(&out->groups, json_string_value(json_array_get(groups, i)));

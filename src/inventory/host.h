@@ -8,11 +8,13 @@ struct host {
     char *name; /* as the inventory or the user wrote it */
     struct strings groups;
     json_t *vars; /* scalars keep their text */
+    char *dir;    /* what relative paths in them start from; NULL is the working folder */
 };
 
 struct host_list {
     struct host *items;
     size_t count;
+    struct strings warnings; /* about the inventory that they came from, for the user */
 };
 
 #define AUTO_HOSTS __attribute__((cleanup(host_list_release)))

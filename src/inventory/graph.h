@@ -1,0 +1,62 @@
+/* An inventory's hosts and groups, in the order in which Ansible would have met them. The readers
+ * add to it, graph_finish() completes it, and then it only answers. */
+#pragma once
+
+#include "common/map.h"
+#include "inventory/host.h"
+
+enum { GROUP_ALL, GROUP_UNGROUPED };
+enum { MAX_HOSTS = 1000000, MAX_INVENTORY_BYTES = 64 << 20 };
+
+struct indexes {
+    size_t *items;
+    size_t count;
+};
+
+#define AUTO_INDEXES __attribute__((cleanup(indexes_release)))
+
+void indexes_add(struct indexes *list, size_t index);
+void indexes_release(struct indexes *list);
+
+struct node {
+    char *name;
+    json_t *vars;      /* from the inventory itself; may be NULL */
+    json_t *file_vars; /* from group_vars or host_vars; may be NULL */
+    struct indexes parents;
+
+    /* Groups only. */
+    struct indexes hosts, children;
+    int64_t priority;
+    size_t depth;
+};
+
+struct nodes {
+    struct node *items;
+    size_t count;
+    struct map by_name;
+};
+
+struct inventory {
+    char *source; /* NULL if none was found */
+    struct nodes hosts, groups;
+    struct map links; /* which hosts and children each group already has */
+    struct strings warnings;
+};
+
+struct inventory *graph_new(void);
+size_t graph_add_group(struct inventory *graph, const char *name);
+void graph_add_child(struct inventory *graph, size_t parent, size_t child);
+MUST_USE bool graph_add_host(struct inventory *graph, size_t group, const char *name, size_t *out,
+                             struct error *err);
+/* Adds the hosts of "node[01:16]:2222", and sets `vars`, which may be NULL, on each. */
+MUST_USE bool graph_add_hosts(struct inventory *graph, size_t group, const char *pattern,
+                              const json_t *vars, struct error *err);
+MUST_USE bool graph_set_group_vars(struct inventory *graph, size_t group, const json_t *vars,
+                                   struct error *err);
+void graph_merge_vars(json_t **into, const json_t *vars);
+MUST_USE bool graph_finish(struct inventory *graph, struct error *err);
+
+/* Adds a group's hosts and its descendants', each once. */
+void graph_group_hosts(const struct inventory *graph, size_t group, struct indexes *hosts);
+/* Fills in the groups and variables of `host`. Those of NULL are the variables of `all`. */
+void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out);

@@ -1,0 +1,9 @@
+/* Ranges in host names: "node[01:16]", "rack-[a:f]", "n[0:30:2]". */
+#pragma once
+
+#include "common/error.h"
+#include "common/strings.h"
+
+/* Adds every name that `pattern` stands for, up to `limit` of them. */
+MUST_USE bool range_expand(const char *pattern, size_t limit, struct strings *names,
+                           struct error *err);

@@ -1,0 +1,24 @@
+/* The formats of an inventory. Each reader adds to `graph`; its errors name the file and line. */
+#pragma once
+
+#include "inventory/graph.h"
+
+/* Consumes `text`. */
+MUST_USE bool ini_read(struct inventory *graph, const char *path, struct buf *text,
+                       struct error *err);
+/* YAML or JSON: groups that hold `hosts`, `vars` and `children`. */
+MUST_USE bool tree_read(struct inventory *graph, const char *path, const char *text,
+                        struct error *err);
+/* Runs a dynamic inventory. */
+MUST_USE bool script_read(struct inventory *graph, const char *path, struct error *err);
+/* The group_vars and host_vars in `dir`, for the groups and hosts that `graph` has. */
+MUST_USE bool vars_files_read(struct inventory *graph, const char *dir, struct error *err);
+
+struct yaml;
+
+/* YAML, or JSON of the few kinds that are no YAML. Every scalar keeps its text. */
+MUST_USE bool document_read(const char *path, const char *text, struct yaml **out,
+                            struct error *err);
+/* A script's answer, which `ansible-inventory --list` also prints. `script` may be NULL. */
+MUST_USE bool listing_read(struct inventory *graph, const json_t *listing, const char *script,
+                           struct error *err);
