@@ -2,6 +2,7 @@
  * called after a step gave TRANSPORT_CLOSED or TRANSPORT_FAILED, bar `release`. */
 #pragma once
 
+#include "transport/route.h"
 #include "transport/transport.h"
 
 /* The first member of each kind's own struct. */
@@ -23,5 +24,7 @@ struct carrier {
 };
 
 /* Runs `/bin/sh -c SCRIPT` after the words of `prefix`; with none, on this machine. */
-MUST_USE bool exec_transport_new(const struct strings *prefix, const char *script,
-                                 struct transport **out, struct error *err);
+MUST_USE bool exec_transport_new(const struct host *host, const struct strings *prefix,
+                                 const char *script, struct transport **out, struct error *err);
+MUST_USE bool ssh_transport_new(const struct host *host, enum route_kind route, const char *script,
+                                bool interactive, struct transport **out, struct error *err);

@@ -41,6 +41,10 @@ static _Noreturn void become_command(const char *program, const struct child_com
     } else {
         setsid();
     }
+    for (const char *const *entry = command->env; entry && *entry; entry++)
+        putenv((char *)*entry);
+    if (command->dir && chdir(command->dir) != 0 && errno != ENOENT && errno != EACCES)
+        _exit(126);
     if (dup2(pipes[0][0], 0) == 0 && dup2(pipes[1][1], 1) == 1 && dup2(pipes[2][1], 2) == 2)
         execvp(program, (char *const *)command->argv);
     _exit(126);
@@ -70,10 +74,17 @@ static int take_nonblocking(int *fd) {
     return taken;
 }
 
+static char *find_program(const struct child_command *command) {
+    if (!strchr(command->argv[0], '/'))
+        return process_find(command->argv[0]);
+    AUTO_FREE char *path = path_expand_home(command->argv[0]);
+    return path_join(command->dir ? command->dir : "", path);
+}
+
 bool child_new(const struct child_command *command, struct buf *errors, struct child **out,
                struct error *err) {
     const char *name = command->argv[0];
-    AUTO_FREE char *program = strchr(name, '/') ? path_expand_home(name) : process_find(name);
+    AUTO_FREE char *program = find_program(command);
     if (!program || access(program, X_OK) != 0) {
         error_set(err, ERROR_HOST, "cannot find the program '%s' on this machine", name);
         return error_hint(err, "install it, or put its folder on PATH");

@@ -7,8 +7,10 @@ struct child;
 
 struct child_command {
     const char *const *argv;
-    bool may_prompt;    /* it keeps the terminal, and ignores Ctrl-C instead of missing it */
-    bool spare_helpers; /* its own children may outlive it, as a ControlMaster's proxy does */
+    const char *const *env; /* "NAME=VALUE" entries to add; may be NULL */
+    const char *dir;        /* where to run, if that still exists; may be NULL */
+    bool may_prompt;        /* it keeps the terminal, and ignores Ctrl-C instead of missing it */
+    bool spare_helpers;     /* its own children may outlive it, as a ControlMaster's proxy does */
 };
 
 /* Its stderr goes to `errors`, which it borrows. */

@@ -54,8 +54,8 @@ static void exec_release(struct transport *transport) {
     free(exec->program);
 }
 
-bool exec_transport_new(const struct strings *prefix, const char *script, struct transport **out,
-                        struct error *err) {
+bool exec_transport_new(const struct host *host, const struct strings *prefix, const char *script,
+                        struct transport **out, struct error *err) {
     static const struct carrier carrier = {exec_step, exec_watch, exec_deadline_ms, exec_release};
     AUTO_STRINGS struct strings argv = {0};
     for (size_t i = 0; i < prefix->count; i++)
@@ -65,7 +65,7 @@ bool exec_transport_new(const struct strings *prefix, const char *script, struct
     strings_add(&argv, script);
 
     AUTO_FREE struct exec_transport *exec = xcalloc(1, sizeof *exec);
-    struct child_command command = {.argv = (const char *const *)argv.items};
+    struct child_command command = {.argv = (const char *const *)argv.items, .dir = host->dir};
     if (!child_new(&command, &exec->base.errors, &exec->child, err))
         return false;
     AUTO_FREE char *words = strings_join(prefix, " ");

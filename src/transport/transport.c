@@ -1,7 +1,7 @@
 #include "transport/transport.h"
 
 #include "transport/carrier.h"
-#include "transport/route.h"
+#include "transport/terminal.h"
 
 #include <math.h>
 #include <sys/resource.h>
@@ -24,9 +24,8 @@ bool transport_new(const struct host *host, const char *script, bool interactive
         return false;
     allow_many_descriptors();
     if (kind == ROUTE_LOCAL || kind == ROUTE_EXEC)
-        return exec_transport_new(&prefix, script, out, err);
-    (void)interactive;
-    return error_set(err, ERROR_HOST, "this build cannot reach '%s' over SSH", host->name);
+        return exec_transport_new(host, &prefix, script, out, err);
+    return ssh_transport_new(host, kind, script, interactive, out, err);
 }
 
 void transport_free(struct transport *transport) {
@@ -59,6 +58,10 @@ size_t transport_watch(const struct transport *transport, bool has_outgoing,
 
 double transport_deadline_ms(const struct transport *transport) {
     return is_over(transport) ? INFINITY : transport->carrier->deadline_ms(transport);
+}
+
+bool transport_is_prompting(void) {
+    return terminal_is_claimed();
 }
 
 const char *transport_stderr(const struct transport *transport) {

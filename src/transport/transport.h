@@ -21,7 +21,8 @@ struct transport;
 /* Chooses libssh2, the system's ssh, local or exec from the host's variables, and starts
  * `/bin/sh -c SCRIPT`. So that any login shell passes it on, `script` is one short line without
  * single quotes, backslashes or '!'. It must print before it reads: its first output is what makes
- * the transport open. Only an `interactive` transport may ask for a passphrase. */
+ * the transport open. Only an `interactive` transport may ask for a passphrase.
+ * No connection is made before the first step. */
 MUST_USE bool transport_new(const struct host *host, const char *script, bool interactive,
                             struct transport **out, struct error *err);
 void transport_free(struct transport *transport); /* in any state; NULL is fine */
@@ -35,6 +36,9 @@ enum transport_state transport_step(struct transport *transport, struct buf *out
 size_t transport_watch(const struct transport *transport, bool has_outgoing,
                        struct pollfd fds[TRANSPORT_MAX_FDS]); /* gives the slots filled */
 double transport_deadline_ms(const struct transport *transport);
+
+/* Some transport waits for the user to type a secret, so nothing should redraw the terminal. */
+bool transport_is_prompting(void);
 
 const char *transport_stderr(const struct transport *transport);   /* the last few kilobytes */
 const char *transport_describe(const struct transport *transport); /* which one and why, for -v */

@@ -1,0 +1,9 @@
+# The transports by themselves, without a payload at the other end.
+PIPE_TOOL = $(BUILD)/tests/pipe
+
+test: $(if $(filter tests/e2e/transport%,$(E2E_TESTS)),$(PIPE_TOOL))
+
+$(PIPE_TOOL): $(call objects,tests/bench/tools/pipe.c) $(BUILD)/libcontroller.a $(BUILD)/libcommon.a
+	@echo "  link    $@"
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(CONTROLLER_LIBS)

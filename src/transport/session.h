@@ -1,0 +1,31 @@
+/* One libssh2 connection with one command on it. Its calls block until session_start() has
+ * succeeded, and never after. */
+#pragma once
+
+#include "transport/transport.h"
+
+#include <libssh2.h>
+
+struct session {
+    LIBSSH2_SESSION *ssh;
+    LIBSSH2_CHANNEL *channel;
+    int socket; /* borrowed; set it before the handshake */
+    int broken; /* why the socket failed, as errno */
+
+    bool stepping;      /* the command has started */
+    struct buf unsent;  /* packets that the socket has not taken yet */
+    size_t read_budget; /* what this step may still take from the socket */
+    size_t undelivered; /* taken from it since the command last said anything */
+    bool write_stalled; /* until the host grants more window */
+};
+
+struct session *session_new(void);
+void session_free(struct session *session); /* NULL is fine */
+
+MUST_USE bool session_start(struct session *session, const char *command);
+const char *session_problem(const struct session *session); /* of the last call that failed */
+
+/* After TRANSPORT_FAILED, see session_problem(). */
+enum transport_state session_step(struct session *session, struct buf *outgoing,
+                                  struct buf *incoming, struct buf *errors);
+struct pollfd session_watch(const struct session *session, bool has_outgoing);
