@@ -2,5 +2,5 @@
 $(call objects,src/fleet/bootstrap.c): src/fleet/bootstrap.sh
 $(call objects,src/fleet/payload.c): $(BUILD)/tunectl-payload.stripped.sha256
 
-$(BUILD)/%.sha256: $(BUILD)/%
+%.sha256: %
 	@sha256sum <$< | head -c 64 >$@
