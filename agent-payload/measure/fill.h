@@ -14,3 +14,8 @@ MUST_USE bool fill_buffer(const struct plan *plan, size_t index, void *const *co
 /* Reads a .npy or raw file of exactly the buffer's elements. */
 MUST_USE bool fill_from_file(const struct plan_buffer *buffer, const char *path, void *into,
                              struct error *err);
+
+/* The same two for an output whose `expected` is set: what it must hold after a launch. */
+uint64_t fill_expected_needs(const struct plan *plan, size_t index);
+MUST_USE bool fill_expected(const struct plan *plan, size_t index, void *const *contents,
+                            const char *root, void *into, struct error *err);

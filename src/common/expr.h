@@ -135,6 +135,11 @@ MUST_USE bool expr_test(const struct expr *expr, const struct expr_env *env, boo
 MUST_USE bool expr_whole(const struct expr *expr, const struct expr_env *env, int64_t *out,
                          struct error *err);
 
+/* For values that become text: a whole result is an integer unless the expression holds a real,
+ * so that `BM / 2` gives 32 and `2 * 0.5` gives 1.0. */
+MUST_USE bool expr_settle(const struct expr *expr, const struct expr_env *env, struct value *out,
+                          struct error *err);
+
 /* Reads and evaluates a text that holds no names. A token in `*out` lives in `arena`. */
 MUST_USE bool expr_eval_text(const char *text, struct arena *arena, struct value *out,
                              struct error *err);

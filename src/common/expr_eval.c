@@ -377,9 +377,10 @@ static struct value evaluate_node(const struct expr *expr, const struct expr_env
     }
 }
 
+static const struct expr_env nowhere;
+
 bool expr_eval(const struct expr *expr, const struct expr_env *env, struct value *out,
                struct error *err) {
-    static const struct expr_env nowhere;
     struct value value = evaluate(expr, env ? env : &nowhere, err);
     if (has_failed(value))
         return false;
@@ -400,4 +401,26 @@ bool expr_whole(const struct expr *expr, const struct expr_env *env, int64_t *ou
                 struct error *err) {
     struct value value;
     return expr_eval(expr, env, &value, err) && need_whole(value, out, err);
+}
+
+static bool holds_real(const struct expr *expr, const struct expr_env *env, struct error *err) {
+    if (!expr->count)
+        return evaluate(expr, env, err).kind == VALUE_REAL;
+    if (expr->op == EXPR_FLOAT || (expr->op >= EXPR_SQRT && expr->op <= EXPR_COS))
+        return true;
+    for (unsigned i = expr->op == EXPR_IF; i < expr->count; i++)
+        if (holds_real(expr->operands[i], env, err))
+            return true;
+    return false;
+}
+
+bool expr_settle(const struct expr *expr, const struct expr_env *env, struct value *out,
+                 struct error *err) {
+    if (!expr_eval(expr, env, out, err))
+        return false;
+    int64_t whole = 0;
+    if (out->kind == VALUE_REAL && value_as_whole(*out, &whole) &&
+        !holds_real(expr, env ? env : &nowhere, err))
+        *out = value_of_int(whole);
+    return true;
 }

@@ -1,6 +1,7 @@
 /* A point with its expressions evaluated: what to compile, allocate and launch. */
 #pragma once
 
+#include "common/arena.h"
 #include "common/dtype.h"
 #include "common/problem.h"
 #include "common/strings.h"
@@ -23,15 +24,35 @@ struct plan_unit {
 /* A constant is a buffer that is copied into the __constant__ symbol of its name. */
 enum buffer_role { ROLE_IN, ROLE_OUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_CONSTANT };
 
+enum fill_kind {
+    FILL_RANDOM, /* in a range that suits the type */
+    FILL_EXPR,
+    FILL_FILE,
+    FILL_COPY,
+    FILL_BYTES,
+};
+
+struct fill {
+    enum fill_kind kind;
+    bool sorted;
+    uint64_t needs;             /* bit i: it reads buffer i */
+    const struct expr *expr;    /* FILL_EXPR */
+    char *path;                 /* FILL_FILE: relative to the root */
+    const unsigned char *bytes; /* FILL_BYTES */
+};
+
+enum { MAX_BUFFERS = 64 };
+
 struct plan_buffer {
     const char *name;
     enum buffer_role role;
     struct dtype type;
-    size_t count, size_bytes;
-    const struct fill *fill; /* NULL for `out` and `scratch` without one */
-    uint64_t content_key;    /* within a shape, equal keys mean equal size and first content */
-    bool reduce_sum;         /* only the sum of its elements is compared */
-    char *expected_file;     /* REFERENCE_FILES: relative to the root; else NULL */
+    size_t count, size_bytes;    /* a vector counts once */
+    const struct fill *fill;     /* NULL for `out` and `scratch` without one */
+    uint64_t content_key;        /* within a shape, equal keys mean equal size and first content */
+    bool reduce_sum;             /* only the sum of its elements is compared */
+    char *expected_file;         /* REFERENCE_FILES: relative to the root; else NULL */
+    const struct fill *expected; /* REFERENCE_FILES: that file, or `verify.values`; else NULL */
 };
 
 /* The arguments of cuTensorMapEncodeTiled, with the driver's numbers for the last four. */
@@ -59,6 +80,9 @@ struct plan_arg {
     size_t pointer_count;
     /* Passed by value or by pointer, whichever size the kernel's parameter has. */
     struct plan_tensormap tensormap;
+    /* A scalar whose type neither the spec nor the signature gives; see plan_fit_args(). */
+    bool untyped;
+    struct value value;
 };
 
 struct plan_step {
@@ -81,6 +105,7 @@ struct plan {
     size_t buffer_count;
     struct plan_step *steps;
     size_t step_count;
+    struct arena arena;
 };
 
 /* PLAN_REFERENCE is the reference kernel or host function. For REFERENCE_DEFAULT it is the same as
@@ -101,3 +126,6 @@ struct digest plan_launch_digest(const struct plan *plan);
 /* Holds a step's arguments against the sizes of its kernel's parameters. ERROR_SPEC. */
 MUST_USE bool plan_check_args(const struct plan_step *step, const size_t *param_bytes, size_t count,
                               struct error *err);
+/* The same, and gives each untyped scalar the size of its parameter. Call it before a launch. */
+MUST_USE bool plan_fit_args(struct plan_step *step, const size_t *param_bytes, size_t count,
+                            struct error *err);

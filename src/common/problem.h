@@ -4,8 +4,11 @@
  *   "language"  "cuda" or "c"
  *   "source"    the kernel's file, relative to the project's root
  *   "files"     {path: {"sha256": of its bytes, "code": of its text without comments, "bytes": N}}
- *               for each source, header and data file that travels; data files have no "code"
+ *               for each source, header and data file that travels; data files have no "code",
+ *               and the others list the paths of their "includes"
  *   "external"  the #include names that no travelling file answers, such as "cuda_fp16.h"
+ *   "searched"  {parameter: [values]} from --param
+ *   "signatures" {function: [the declaration of each parameter]}, to type bare scalars
  *
  * All paths in it are relative to the root, and "kernel" is always given. */
 #pragma once
@@ -77,6 +80,8 @@ struct point {
     struct device_traits device;
     struct config config;
 };
+
+extern const char *const problem_keys[]; /* those that a spec may have, then NULL */
 
 /* Keeps a reference to `document`. On failure `*culprit`, if asked for, is the node at fault. */
 MUST_USE bool problem_new(json_t *document, struct problem **out, const json_t **culprit,

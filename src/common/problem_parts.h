@@ -17,7 +17,7 @@ struct problem_parts {
     size_t rule_count;
 
     /* The spec's `default`, which may be partial: bit i says that it fixes parameter i, to
-     * default_config.index[i]. With variants, it fixes parameter 0 whenever it fixes any. */
+     * default_config.index[i]. With variants, it fixes parameter 0 if it fixes a variant's own. */
     uint64_t default_params;
     struct config default_config;
     /* written_order[i][k], for k < total, is the index of the k-th value as the spec wrote them.
