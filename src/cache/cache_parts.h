@@ -13,6 +13,7 @@ struct cache {
     size_t warnings_taken;
     struct map warned;
     struct ledger *recent[RECENT_LEDGERS]; /* the latest first */
+    double remote_rests_until_ms;          /* a run's remote failed, and is left alone till then */
 };
 
 /* Queues a warning, unless the same one was given before. */

@@ -19,13 +19,16 @@ struct entry {
     uint32_t segment, line;
     uint8_t config_size, status;
     bool is_result, pruned, disturbed;
+    bool unknown_status; /* `status` then reads as a fault of the host */
 };
 
 struct segment_note {
     uint32_t name_text;
     uint32_t records; /* with those that other segments repeat */
     uint32_t unread;  /* lines that are not records of this folder */
+    uint32_t unknown; /* records of a kind that a later version added */
     uint32_t newer_format;
+    uint32_t unused;                /* no padding reaches the index */
     int64_t size_bytes, changed_ns; /* the file's, when it was read */
 };
 

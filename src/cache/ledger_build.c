@@ -100,6 +100,8 @@ static void take_config(struct intake *intake, json_t *config, struct entry *ent
 static void take_trial(struct intake *intake, const json_t *trial, struct entry *entry) {
     const char *verdict = json_get_text(trial, "verdict", "");
     entry->status = trial_status_named(json_get_text(trial, "status", ""));
+    entry->unknown_status =
+        !text_equal(json_get_text(trial, "status", ""), trial_status_name(entry->status));
     entry->pruned = json_get_bool(trial, "pruned");
     entry->disturbed = json_get_bool(trial, "disturbed");
     if (entry->status == TRIAL_OK)
@@ -126,7 +128,7 @@ static bool take_line(void *context, uint32_t number, const char *line, size_t l
     AUTO_JSON json_t *event =
         split && intake->setting_belongs ? record_reader_event(&intake->reader) : NULL;
     if (!record_is_sound(event)) {
-        intake->note.unread++;
+        ++*(record_is_unknown(event) ? &intake->note.unknown : &intake->note.unread);
         return true;
     }
     struct entry *entry = APPEND(ledger->entries, ledger->entry_count);

@@ -79,6 +79,10 @@ bool record_is_sound(const json_t *event) {
            (!ok || json_get_real(event, "time_ms", 0) > 0);
 }
 
+bool record_is_unknown(const json_t *event) {
+    return !is_result(event) && !text_equal(json_get_text(event, "event", "trial"), "trial");
+}
+
 static bool fits(const struct problem *problem, const json_t *event) {
     struct trial trial;
     if (!is_result(event))

@@ -17,6 +17,7 @@ bool setting_belongs(const json_t *setting, const char *folder);
 char *record_id(const char *stream, int64_t seq); /* "STREAM:SEQ" */
 /* Whether an event has all that a record needs, whatever its problem. */
 bool record_is_sound(const json_t *event);
+bool record_is_unknown(const json_t *event); /* an event, but no trial and no result */
 /* Appends the line for a host's event. ERROR_HOST if it does not fit the problem or the limits. */
 MUST_USE bool record_compose(const struct problem *problem, const json_t *setting,
                              const json_t *event, struct buf *into, struct error *err);

@@ -24,7 +24,7 @@ bool segment_publish(const char *root, const char *folder, const struct buf *lin
     return fs_make_dirs(dir, 0777, err) && fs_publish(path, packed.data, packed.length, 0666, err);
 }
 
-bool segment_check(const char *name, const struct buf *bytes, struct error *err) {
+bool segment_check_hash(const char *name, const struct buf *bytes, struct error *err) {
     return text_starts(name, sha256_of(buf_text(bytes), bytes->length).hex) ||
            error_set(err, ERROR_SYSTEM, "its SHA-256 is not the one in its name");
 }
@@ -101,9 +101,40 @@ bool segment_read(const char *path, segment_visitor *visit, void *context, struc
     if (!cache_file_read(path, MAX_SEGMENT_BYTES, &packed, err))
         return false;
     struct line_walk walk = {visit, context};
-    bool whole = segment_check(path_name(path), &packed, err) && unpack_lines(&packed, &walk, err);
+    bool whole =
+        segment_check_hash(path_name(path), &packed, err) && unpack_lines(&packed, &walk, err);
     buf_release(&walk.text);
     return whole || error_wrap(err, "the segment '%s' is damaged", path);
+}
+
+struct inspection {
+    const char *folder;
+    struct record_reader reader;
+    struct error *err;
+};
+
+static bool line_belongs(void *context, uint32_t number, const char *line, size_t length) {
+    struct inspection *inspection = context;
+    struct record_reader *reader = &inspection->reader;
+    if (record_reader_split(reader, line, length) &&
+        (!reader->new_setting || setting_belongs(reader->setting, inspection->folder)))
+        return true;
+    int64_t format = json_get_int(reader->setting, "format", 0);
+    if (format > CACHE_FORMAT)
+        return error_set(inspection->err, ERROR_SYSTEM,
+                         "it has records of the newer cache format 'v%lld'", (long long)format);
+    return error_set(inspection->err, ERROR_SYSTEM, "its line %u is not a record of its folder",
+                     number + 1);
+}
+
+bool segment_check(const char *folder, const char *name, const struct buf *bytes,
+                   struct error *err) {
+    struct inspection inspection = {folder, .err = err};
+    struct line_walk walk = {line_belongs, &inspection};
+    bool whole = segment_check_hash(name, bytes, err) && unpack_lines(bytes, &walk, err);
+    buf_release(&walk.text);
+    record_reader_release(&inspection.reader);
+    return whole && !walk.stopped;
 }
 
 bool problem_file_check(const char *folder, const struct buf *bytes, struct error *err) {

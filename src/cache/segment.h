@@ -19,8 +19,11 @@ MUST_USE bool cache_file_read(const char *path, size_t limit_bytes, struct buf *
 /* Writes `lines` as a segment, durably. `name` may be NULL. */
 MUST_USE bool segment_publish(const char *root, const char *folder, const struct buf *lines,
                               struct name *name, struct error *err);
-/* Whether `bytes` are what the segment of that name holds. The error gives only the cause. */
-MUST_USE bool segment_check(const char *name, const struct buf *bytes, struct error *err);
+/* Whether `bytes` are what the segment of that name holds, and all its lines belong in `folder`.
+ * The error gives only the cause. */
+MUST_USE bool segment_check(const char *folder, const char *name, const struct buf *bytes,
+                            struct error *err);
+MUST_USE bool segment_check_hash(const char *name, const struct buf *bytes, struct error *err);
 
 /* `number` counts from 0. Returning false ends the walk, which is no failure. */
 typedef bool segment_visitor(void *context, uint32_t number, const char *line, size_t length);

@@ -1,0 +1,57 @@
+#include "cache/remote/store.h"
+
+#include "cache/segment.h"
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <string.h>
+
+bool stored_list_add(struct stored_list *list, const char *dir, const char *name,
+                     int64_t size_bytes, struct error *err) {
+    enum { LONGEST_NAME = 1024 }; /* longer than any of ours, so a cut one is still refused */
+    if (list->count == MAX_STORED_FILES)
+        return error_set(err, ERROR_HOST, "it lists more than the limit of %d files",
+                         MAX_STORED_FILES);
+    *APPEND(list->items, list->count) =
+        (struct stored){xprintf("%s%.*s", dir, LONGEST_NAME, name), size_bytes};
+    return true;
+}
+
+void stored_list_release(struct stored_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].path);
+    free(list->items);
+    *list = (struct stored_list){0};
+}
+
+static bool has_scheme(const char *url, const char *scheme) {
+    return strncasecmp(url, scheme, strlen(scheme)) == 0;
+}
+
+bool store_open(const char *url, enum patience patience, struct store **out, struct error *err) {
+    if (has_scheme(url, "http://") || has_scheme(url, "https://"))
+        return store_dav_new(url, patience, out, err);
+    if (has_scheme(url, "s3://"))
+        return store_s3_new(url, patience, out, err);
+    bool is_file_url = has_scheme(url, "file://");
+    if (!*url || (!is_file_url && strstr(url, "://"))) {
+        error_set(err, ERROR_USAGE, "not a kind of remote that tunectl knows");
+        return error_hint(err, "give https://HOST/PATH, s3://BUCKET/PREFIX or a folder");
+    }
+    AUTO_FREE char *dir = is_file_url ? url_decode(url + strlen("file://")) : path_expand_home(url);
+    *out = store_folder_new(dir);
+    return true;
+}
+
+void store_free(struct store *store) {
+    if (!store)
+        return;
+    if (store->ops->release)
+        store->ops->release(store);
+    free(store->label);
+    free(store);
+}
+
+char *store_too_large(void) {
+    return xprintf("it is larger than the limit of %s", text_of_bytes(MAX_SEGMENT_BYTES).text);
+}

@@ -1,0 +1,23 @@
+/* Taking http(s) URLs apart, and percent-encoding. */
+#pragma once
+
+#include "common/buf.h"
+#include "common/error.h"
+
+struct url {
+    char *origin;    /* "https://host:8443" */
+    char *host;      /* with any port, as in a Host header */
+    char *path;      /* still encoded, and without a last slash; may be empty */
+    char *login;     /* "user:password", decoded; or NULL */
+    bool is_private; /* https, or this machine */
+};
+
+#define AUTO_URL __attribute__((cleanup(url_release)))
+
+/* ERROR_USAGE, in words that repeat nothing of `text`. */
+MUST_USE bool url_parse(const char *text, struct url *out, struct error *err);
+void url_release(struct url *url);
+
+/* Appends `text` with all but unreserved characters and those in `kept` encoded. */
+void url_encode(struct buf *into, const char *text, const char *kept);
+char *url_decode(const char *text); /* leaves %00 as it is */
