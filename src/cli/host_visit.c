@@ -69,3 +69,8 @@ enum exit_status host_visit_run(const struct host_visit *visit) {
         return EXIT_PARTIAL;
     return tally.misused == count ? EXIT_USAGE : EXIT_NO_RESULT;
 }
+
+void host_visit_warn(const struct host_list *hosts) {
+    for (size_t i = 0; i < hosts->warnings.count; i++)
+        output_warning("%s", hosts->warnings.items[i]);
+}

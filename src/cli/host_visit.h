@@ -16,3 +16,5 @@ struct host_visit {
 
 /* Reaches all hosts side by side, and prints their notes. Gives the command's exit status. */
 enum exit_status host_visit_run(const struct host_visit *visit);
+
+void host_visit_warn(const struct host_list *hosts); /* prints what their inventory warned of */

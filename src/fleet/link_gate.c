@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MAX_TURNS = 8, TURN_MS = 4000 };
+enum { MAX_TURNS = 8, TURN_MS = 4000, SUCCESSES_TO_WIDEN = 8 };
 
 struct turn {
     const void *holder;
@@ -18,6 +18,7 @@ struct gate {
     char *endpoint;
     size_t members;
     size_t width; /* how many of the turns are given out */
+    size_t successes;
     struct turn turns[MAX_TURNS];
 };
 
@@ -76,6 +77,8 @@ bool gate_exit(struct gate *gate, const void *holder, bool failed) {
             continue;
         blamed = failed && turn->crowded && turn->ends_ms > clock_ms();
         *turn = (struct turn){0};
+        if (!failed && ++gate->successes % SUCCESSES_TO_WIDEN == 0)
+            gate->width = MIN(gate->width + 1, MAX_TURNS);
     }
     if (blamed && gate->width > 1)
         gate->width--;

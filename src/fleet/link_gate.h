@@ -14,5 +14,5 @@ void gate_leave(struct gate *gate);           /* NULL is fine */
 bool gate_enter(struct gate *gate, const void *holder);
 double gate_opens_ms(const struct gate *gate); /* when there is room at the latest */
 /* Ends the turn, if `holder` has one. Gives true if the handshake `failed` in company that may
- * have caused it; fewer are let in at once from then on. */
+ * have caused it; fewer are let in at once for a while. */
 bool gate_exit(struct gate *gate, const void *holder, bool failed);

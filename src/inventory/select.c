@@ -9,8 +9,8 @@
 
 static const char VARIABLE_PREFIX[] = "tunectl_";
 static const char *const own_variables[] = {
-    "cpus",     "cuda_home", "env",       "exec",      "gpus",   "launcher",
-    "max_load", "python",    "queue_dir", "transport", "window", "workdir",
+    "cpus",   "cuda_home", "env",          "exec",       "gpus",      "launcher", "max_load",
+    "python", "queue_dir", "link_timeout", "lost_after", "transport", "window",   "workdir",
 };
 
 /* A host of the inventory, or, with the index UNLISTED, one that a term spells out. */

@@ -93,6 +93,7 @@ static enum exit_status run_clean(const struct invocation *call) {
     if (!inventory_load(args->inventory, &inventory, &err) ||
         !inventory_select(inventory, args->hosts, &hosts, &by_arch, &err))
         return output_error(&err);
+    host_visit_warn(&hosts);
     struct sweep sweep = {inventory, args->hosts, &hosts};
     enum exit_status reached = by_arch ? narrow_by_arch(&sweep, &hosts) : EXIT_DONE;
     if (!hosts.count) {

@@ -201,7 +201,9 @@ static enum exit_status run_hosts(const struct invocation *call) {
         return output_error(&err);
     struct survey survey = {inventory, call->operands.count ? call->operands.items[0] : NULL};
     enum exit_status status;
-    if (!select_hosts(&survey, &err))
+    bool selected = select_hosts(&survey, &err);
+    host_visit_warn(&survey.hosts);
+    if (!selected)
         status = output_error(&err);
     else
         status = args->list ? list_hosts(&survey) : reach_hosts(&survey);
