@@ -16,6 +16,8 @@ struct reader {
     enum yaml_dialect dialect;
     json_t *anchors; /* name: [node, its size with aliases written out] */
     size_t nodes, aliased_nodes;
+    const char *cursor; /* at the character that libyaml numbers `cursor_index` */
+    size_t cursor_index;
     struct yaml *yaml;
     struct error *err;
 };
@@ -105,17 +107,40 @@ static bool merge(struct reader *reader, int line, json_t *merged, json_t *sourc
            fail_at(reader, line, "'<<' merges a mapping, or a list of them");
 }
 
-static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t *merged) {
+/* Whether the key just read has no colon. libyaml's marks count characters, not bytes. */
+static bool lacks_colon(struct reader *reader) {
+    for (; reader->cursor_index < reader->event.end_mark.index && *reader->cursor;
+         reader->cursor_index++)
+        reader->cursor += MAX(text_utf8_length(reader->cursor, strnlen(reader->cursor, 4)), 1U);
+    return reader->cursor[strspn(reader->cursor, " \t")] != ':';
+}
+
+/* In {grid: cdiv(N, 16), 4}, YAML sees the keys "16)" and "4". They are the rest of the value. */
+static bool rejoin(struct reader *reader, json_t *value) {
+    AUTO_FREE char *whole =
+        xprintf("%s, %s", json_string_value(value), reader->event.data.scalar.value);
+    json_string_set_nocheck(value, whole);
+    return advance(reader);
+}
+
+/* `*unquoted` is the value of the pair before, and then of this one, if that is a plain scalar. */
+static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t *merged,
+                      json_t **unquoted) {
     int line = current_line(reader);
     if (reader->event.type != YAML_SCALAR_EVENT) {
         fail_at(reader, line, "a key must be a plain word");
         return error_hint(reader->err, "put a value that starts with { or [ in quotes");
     }
+    if (json_is_string(*unquoted) && lacks_colon(reader))
+        return refuse_tag(reader, reader->event.data.scalar.tag) && rejoin(reader, *unquoted);
     AUTO_FREE char *key = xstrdup((const char *)reader->event.data.scalar.value);
     AUTO_JSON json_t *value = NULL;
     if (!refuse_tag(reader, reader->event.data.scalar.tag) || !advance(reader))
         return false;
     bool aliased = reader->event.type == YAML_ALIAS_EVENT;
+    bool may_rejoin = reader->dialect == YAML_STRICT && reader->event.type == YAML_SCALAR_EVENT &&
+                      reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    *unquoted = NULL;
     if (!read_node(reader, depth + 1, &value))
         return false;
     if (text_equal(key, "<<"))
@@ -127,15 +152,20 @@ static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t 
     if (!aliased)
         note_line(reader, value, line);
     json_object_set(mapping, key, value);
+    if (may_rejoin)
+        *unquoted = value;
     return true;
 }
 
 static bool read_pairs(struct reader *reader, int depth, json_t *mapping) {
     AUTO_JSON json_t *merged = json_object();
+    bool in_braces = reader->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
+    json_t *unquoted = NULL;
     while (advance(reader)) {
+        unquoted = in_braces ? unquoted : NULL;
         if (reader->event.type == YAML_MAPPING_END_EVENT)
             return json_object_update_missing(mapping, merged) == 0;
-        if (!read_pair(reader, depth, mapping, merged))
+        if (!read_pair(reader, depth, mapping, merged, &unquoted))
             return false;
     }
     return false;
@@ -208,6 +238,7 @@ bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dia
     *yaml = (struct yaml){.root = json_null(), .path = xstrdup(path)};
     AUTO_JSON json_t *anchors = json_object();
     struct reader reader = {.text = text,
+                            .cursor = text,
                             .first_line = first_line,
                             .dialect = dialect,
                             .anchors = anchors,

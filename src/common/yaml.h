@@ -23,7 +23,8 @@ MUST_USE bool yaml_read(const char *text, const char *path, int first_line,
                         enum yaml_dialect dialect, struct yaml **out, struct error *err);
 MUST_USE bool yaml_read_file(const char *path, enum yaml_dialect dialect, struct yaml **out,
                              struct error *err);
-void yaml_free(struct yaml *yaml);
+/* Hidden, or libyaml would call this in place of its own function of the name. */
+__attribute__((visibility("hidden"))) void yaml_free(struct yaml *yaml);
 DEFINE_SCOPED(yaml);
 
 /* The line of a node (of its key, for a mapping's value), or 0 if it is not this document's. */
