@@ -178,34 +178,34 @@ static struct cparam *read_params(struct span list, size_t *count) {
     return params;
 }
 
-struct outline {
+struct signature {
     struct span template_params, params;
     size_t name; /* 0 if the declaration is no function's, since a type comes first */
     bool is_kernel, is_static;
 };
 
 /* The last call-like name wins, since macros with arguments may stand before the function. */
-static struct outline outline_of(const struct code *code, struct span head) {
-    struct outline outline = {0};
+static struct signature signature_of(const struct code *code, struct span head) {
+    struct signature signature = {0};
     for (size_t i = 0; i < head.count; i = group_end(head, i) + 1) {
         struct ctoken token = head.at[i];
         if (is_punct(token, "=") || ctoken_is(token, "operator"))
-            return (struct outline){0};
-        if (outline.name && (is_punct(token, "-") || ctoken_is(token, "requires")))
+            return (struct signature){0};
+        if (signature.name && (is_punct(token, "-") || ctoken_is(token, "requires")))
             break;
-        outline.is_kernel |= means_kernel(code, token);
-        outline.is_static |= ctoken_is(token, "static");
+        signature.is_kernel |= means_kernel(code, token);
+        signature.is_static |= ctoken_is(token, "static");
         if (token.kind != CTOKEN_NAME || i + 1 == head.count || ctoken_is_any(token, ATTRIBUTES))
             continue;
         size_t open = opens_angles(head, i + 1) ? group_end(head, i + 1) + 1 : i + 1;
         if (ctoken_is(token, "template") && open > i + 2) {
-            outline.template_params = slice(head, i + 2, open - 1);
+            signature.template_params = slice(head, i + 2, open - 1);
         } else if (open < head.count && is_punct(head.at[open], "(")) {
-            outline.name = i;
-            outline.params = slice(head, open + 1, closing(head, open));
+            signature.name = i;
+            signature.params = slice(head, open + 1, closing(head, open));
         }
     }
-    return outline;
+    return signature;
 }
 
 static bool declares_type(struct span head) {
@@ -215,21 +215,21 @@ static bool declares_type(struct span head) {
     return false;
 }
 
-static struct cfunction function_of(struct span head, const struct outline *outline,
+static struct cfunction function_of(struct span head, const struct signature *signature,
                                     const char *scope) {
-    size_t first = outline->name;
+    size_t first = signature->name;
     while (first > 3 && is_punct(head.at[first - 1], ":") && is_punct(head.at[first - 2], ":"))
         first -= 3;
-    AUTO_FREE char *name = ctokens_text(head.at + first, outline->name - first + 1);
+    AUTO_FREE char *name = ctokens_text(head.at + first, signature->name - first + 1);
     struct cfunction function = {.name = xprintf("%s%s", scope, name),
-                                 .line = head.at[outline->name].line,
-                                 .is_kernel = outline->is_kernel,
-                                 .is_static = outline->is_static};
-    function.params = read_params(outline->params, &function.param_count);
-    function.template_params = read_params(outline->template_params, &function.template_count);
+                                 .line = head.at[signature->name].line,
+                                 .is_kernel = signature->is_kernel,
+                                 .is_static = signature->is_static};
+    function.params = read_params(signature->params, &function.param_count);
+    function.template_params = read_params(signature->template_params, &function.template_count);
     /* An #if around `extern "C"` alone leaves the lists as they are. */
-    const struct ctoken *from =
-        outline->template_params.count ? outline->template_params.at : head.at + outline->name + 1;
+    const struct ctoken *from = signature->template_params.count ? signature->template_params.at
+                                                                 : head.at + signature->name + 1;
     for (; from <= head.at + head.count; from++)
         function.is_conditional |= from->in_directive;
     return function;
@@ -267,10 +267,10 @@ static struct cfunction *find_functions(const struct code *code, const char *tex
             scopes.count--;
         } else if (is_punct(all.at[i], "{")) {
             i = MIN(closing(all, i), all.count - 1);
-            struct outline outline = outline_of(code, head);
-            if (outline.name && !declares_type(head)) {
+            struct signature signature = signature_of(code, head);
+            if (signature.name && !declares_type(head)) {
                 AUTO_FREE char *scope = strings_join(&scopes, "");
-                struct cfunction function = function_of(head, &outline, scope);
+                struct cfunction function = function_of(head, &signature, scope);
                 function.start = head.at->start - text;
                 function.end = all.at[i].start + all.at[i].length - text;
                 *APPEND(functions, *count) = function;

@@ -4,21 +4,34 @@
 #include "common/problem.h"
 #include "common/strings.h"
 
+struct yaml;
+
 struct spec_request {
-    const char *path;           /* a kernel's source, a sidecar or a T1 problem */
-    const char *spec_path;      /* --spec, or NULL */
-    const char *kernel;         /* --kernel, or NULL for all that have a spec */
-    struct strings params;      /* each --param: "BM=32,64" */
-    struct strings shapes;      /* each --shape: "M=1,N=2" */
-    struct strings allow_paths; /* each --allow-path */
-    const json_t *overrides;    /* a playbook task's spec keys, scalars as text; or NULL */
-    const char *overrides_path; /* the file that holds them */
+    const char *path;                  /* a kernel's source, a sidecar or a T1 problem */
+    const char *spec_path;             /* --spec, or NULL */
+    const char *kernel;                /* --kernel, or NULL for all that have a spec */
+    struct strings params;             /* each --param: "BM=32,64" */
+    struct strings shapes;             /* each --shape: "M=1,N=2" */
+    struct strings allow_paths;        /* each --allow-path */
+    const json_t *overrides;           /* a playbook task's spec keys, scalars as text; or NULL */
+    const char *overrides_path;        /* the file that holds them */
+    const struct yaml *overrides_yaml; /* its nodes' lines, for errors; may be NULL */
+};
+
+/* What a T1 problem says about its search, for when no flag does. 0 or NULL where it is silent. */
+struct spec_search {
+    const char *strategy; /* as --strategy spells it; static */
+    int64_t trials;
+    double budget_seconds;
 };
 
 struct spec {
     struct problem *problem;
     char *path;          /* of the kernel's file, as the user would write it */
     json_t *local_paths; /* for each key of the document's "files", where it is on this machine */
+    json_t *places;      /* for each top-level key, the "FILE:LINE" that gave it */
+    struct strings notices; /* for the user: what a T1 problem asks for and tunectl does not do */
+    struct spec_search search;
 };
 
 struct spec_list {
@@ -36,3 +49,6 @@ void spec_list_release(struct spec_list *list);
 /* Puts "FILE:LINE: " of a top-level key, such as "args", before an error found later. Gives false.
  */
 bool spec_blame(const struct spec *spec, const char *key, struct error *err);
+
+/* Whether tunectl tunes a file of this name through a spec, and if so in which language. */
+bool spec_language_of(const char *path, enum language *out);

@@ -1,0 +1,223 @@
+#include "spec/draft.h"
+
+#include "common/fs.h"
+#include "common/text.h"
+#include "spec/merge.h"
+#include "spec/sketch.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { GUESS_COLUMN = 42 };
+
+/* NULL for a section whose lines are keys of the spec themselves. */
+static const char *const section_keys[SECTION_COUNT] = {
+    [SECTION_PARAMS] = "params",       [SECTION_LET] = "let",       [SECTION_DEFINES] = "defines",
+    [SECTION_REQUIRE] = "require",     [SECTION_SHAPES] = "shapes", [SECTION_ARGS] = "args",
+    [SECTION_CONSTANTS] = "constants",
+};
+
+void sketch_line(struct sketch *sketch, enum section section, const char *guess, const char *format,
+                 ...) {
+    AUTO_FREE char *line = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&line, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    struct buf *into = &sketch->sections[section];
+    if (section_keys[section] && !into->length)
+        buf_printf(into, "%s:\n", section_keys[section]);
+    int indent = section_keys[section] ? 2 : 0;
+    if (guess)
+        buf_printf(into, "%*s%-*s # guess: %s\n", indent, "", GUESS_COLUMN - indent, line, guess);
+    else
+        buf_printf(into, "%*s%s\n", indent, "", line);
+    sketch->guesses += guess != NULL;
+}
+
+static const struct cparam *find_param(const struct cfunction *function, const char *name) {
+    for (size_t i = 0; i < function->param_count; i++)
+        if (text_equal(function->params[i].name, name))
+            return &function->params[i];
+    return NULL;
+}
+
+const char *sketch_size(struct sketch *sketch, const char *argument) {
+    const struct cfunction *function = sketch->outline.function;
+    const struct cparam *param = find_param(function, argument);
+    struct declared declared = outline_type(&sketch->outline, param ? param->declaration : "");
+    if (!declared.is_known || declared.is_pointer || declared.type.lanes > 1 ||
+        declared.type.scalar >= TYPE_BOOL)
+        return NULL;
+    if (!json_object_get(sketch->sizes, argument)) {
+        AUTO_BUF struct buf variable = {0};
+        for (const char *at = argument; *at; at++)
+            buf_putc(&variable, (char)toupper((unsigned char)*at));
+        const char *name = buf_text(&variable);
+        if (strings_contain(&sketch->names, name) ||
+            json_object_get(sketch->outline.guarded, name) ||
+            (find_param(function, name) && !text_equal(name, argument)))
+            buf_puts(&variable, "_");
+        json_set_text(sketch->sizes, argument, buf_text(&variable));
+    }
+    return json_get_text(sketch->sizes, argument, NULL);
+}
+
+static void sketch_release(struct sketch *sketch) {
+    outline_release(&sketch->outline);
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        buf_release(&sketch->sections[i]);
+    json_decref(sketch->sizes);
+    json_decref(sketch->counts);
+    struct strings *lists[] = {&sketch->names, &sketch->extents, &sketch->block, &sketch->grid,
+                               &sketch->divisors};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        strings_release(lists[i]);
+}
+
+struct drafter {
+    const char *path, *text;
+    enum language language;
+    struct cfunction *functions;
+    size_t count;
+};
+
+/* Whether `function` is named as the plain version of `kernel`, and takes the same arguments. */
+static bool is_reference_of(const struct cfunction *function, const struct cfunction *kernel) {
+    static const char *const endings[] = {"_ref", "_reference", "_naive"};
+    for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
+        size_t stem = strlen(function->name) - strlen(endings[i]);
+        if (function != kernel && text_ends(function->name, endings[i]) &&
+            !text_ends(kernel->name, endings[i]) &&
+            strncmp(function->name, kernel->name, stem) == 0)
+            return function->param_count == kernel->param_count &&
+                   function->is_kernel == kernel->is_kernel;
+    }
+    return false;
+}
+
+static bool can_be_tuned(const struct drafter *drafter, const struct cfunction *function) {
+    return drafter->language == LANGUAGE_CUDA ? function->is_kernel
+                                              : !text_equal(function->name, "main");
+}
+
+static bool is_drafted_unasked(const struct drafter *drafter, size_t index) {
+    const struct cfunction *function = &drafter->functions[index];
+    for (size_t i = 0; i < drafter->count; i++) {
+        const struct cfunction *other = &drafter->functions[i];
+        bool is_helper = drafter->language == LANGUAGE_C && function->is_static &&
+                         !other->is_static && can_be_tuned(drafter, other);
+        if (is_helper || is_reference_of(function, other) ||
+            (i < index && text_equal(other->name, function->name)))
+            return false;
+    }
+    return can_be_tuned(drafter, function);
+}
+
+static bool has_comment(const struct drafter *drafter, const char *kernel) {
+    struct origins origins = {0};
+    struct layer_stack stack = {0};
+    struct kernel_file file = {drafter->path, drafter->text, drafter->language};
+    AUTO_JSON json_t *documents = json_array();
+    struct error none;
+    bool found =
+        layers_read_comments(&stack.comments, drafter->text, drafter->path, &origins, &none) &&
+        merge_layers(&stack, &file, kernel, &origins, documents, &none);
+    layers_release(&stack.comments);
+    origins_release(&origins);
+    return found;
+}
+
+static bool add_draft(const struct drafter *drafter, size_t index, struct drafts *drafts,
+                      struct error *err) {
+    const struct cfunction *function = &drafter->functions[index];
+    __attribute__((cleanup(sketch_release))) struct sketch sketch = {
+        .language = drafter->language, .sizes = json_object(), .counts = json_object()};
+    outline_init(&sketch.outline, drafter->text, drafter->functions, drafter->count, function);
+    size_t start = 0;
+    const char *reference = NULL;
+    for (size_t i = 0; i < drafter->count; i++) {
+        if (i < index && drafter->functions[i].is_kernel)
+            start = drafter->functions[i].end;
+        if (is_reference_of(&drafter->functions[i], function))
+            reference = drafter->functions[i].name;
+    }
+    if (!sketch_pragmas(&sketch, start, drafter->path, err))
+        return false;
+    sketch_guess(&sketch, reference);
+    struct buf text = {0};
+    buf_puts(&text, "# Drafted by `tunectl init`. Check each line that is marked as a guess.\n");
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        buf_puts(&text, buf_text(&sketch.sections[i]));
+    *APPEND(drafts->items, drafts->count) =
+        (struct draft){xstrdup(function->name), buf_take(&text), sketch.guesses,
+                       has_comment(drafter, function->name)};
+    return true;
+}
+
+static bool add_drafts(const struct drafter *drafter, const char *only, struct drafts *drafts,
+                       struct error *err) {
+    AUTO_STRINGS struct strings names = {0};
+    for (size_t i = 0; i < drafter->count; i++) {
+        const struct cfunction *function = &drafter->functions[i];
+        bool unasked = is_drafted_unasked(drafter, i);
+        bool wanted = only ? !drafts->count && can_be_tuned(drafter, function) &&
+                                 kernel_names_match(function->name, only)
+                           : unasked;
+        drafts->kernels_in_file += unasked || wanted;
+        if (can_be_tuned(drafter, function))
+            strings_add(&names, function->name);
+        if (wanted && !add_draft(drafter, i, drafts, err))
+            return false;
+    }
+    if (drafts->count)
+        return true;
+    AUTO_FREE char *known = strings_join(&names, ", ");
+    if (only && names.count) {
+        error_set(err, ERROR_SPEC, "%s: there is no kernel '%s'", drafter->path, only);
+        return error_hint(err, "--kernel takes one of: %s", known);
+    }
+    error_set(err, ERROR_SPEC, "%s: the file defines no %s", drafter->path,
+              drafter->language == LANGUAGE_C ? "function to tune" : "__global__ function");
+    return error_hint(err, "give the file that holds the kernel's body; if a macro makes it, write "
+                           "the spec from docs/spec.md");
+}
+
+bool drafts_make(const char *path, const char *only, struct drafts *out, struct error *err) {
+    AUTO_BUF struct buf text = {0};
+    struct drafter drafter = {.path = path};
+    if (!spec_language_of(path, &drafter.language)) {
+        error_set(err, ERROR_USAGE, "cannot draft a spec for '%s'", path);
+        return error_hint(
+            err,
+            "give a CUDA (.cu) or C (.c) source; T1 problems and Python programs need no spec");
+    }
+    if (!fs_read_text(path, MAX_SOURCE_BYTES, &text, err)) {
+        err->kind = ERROR_USAGE;
+        return false;
+    }
+    drafter.text = buf_text(&text);
+    drafter.functions = ctext_functions(drafter.text, &drafter.count);
+    bool ok = add_drafts(&drafter, only, out, err);
+    cfunctions_free(drafter.functions, drafter.count);
+    return ok;
+}
+
+void drafts_release(struct drafts *drafts) {
+    for (size_t i = 0; i < drafts->count; i++) {
+        free(drafts->items[i].kernel);
+        free(drafts->items[i].text);
+    }
+    free(drafts->items);
+    *drafts = (struct drafts){0};
+}
+
+char *drafts_path(const struct drafts *drafts, size_t index, const char *source_path) {
+    const char *kernel = drafts->items[index].kernel, *colon = strrchr(kernel, ':');
+    return sidecar_path_for(source_path, drafts->kernels_in_file == 1 ? NULL
+                                         : colon                      ? colon + 1
+                                                                      : kernel);
+}

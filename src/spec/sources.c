@@ -1,0 +1,199 @@
+#include "spec/sources.h"
+
+#include "common/ctext.h"
+#include "common/fs.h"
+#include "common/text.h"
+#include "spec/layer.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void sources_release(struct sources *sources) {
+    for (size_t i = 0; i < sources->count; i++) {
+        free(sources->items[i].path);
+        free(sources->items[i].local_path);
+        free(sources->items[i].text);
+        free(sources->items[i].includes);
+    }
+    free(sources->items);
+    strings_release(&sources->folders);
+    strings_release(&sources->external);
+    map_release(&sources->by_path);
+}
+
+bool files_are_same(const char *a, const char *b) {
+    struct stat first, second;
+    return text_equal(a, b) || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                                first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+static bool is_file(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+bool sources_add(struct sources *sources, const char *path, const char *local_path,
+                 const char *what, size_t *index, struct error *err) {
+    if (map_get_text(&sources->by_path, path, index)) {
+        if (files_are_same(sources->items[*index].local_path, local_path))
+            return true;
+        error_set(err, ERROR_SPEC, "%s and '%s' would have the same place on a host", what,
+                  sources->items[*index].local_path);
+        return error_hint(err, "reach it without a '..' after a symlink");
+    }
+    if (sources->count == MAX_SOURCE_FILES)
+        return error_set(err, ERROR_SPEC, "more headers than the limit of %d", MAX_SOURCE_FILES);
+    AUTO_BUF struct buf text = {0};
+    if (!tree_check(sources->tree, local_path, what, err))
+        return false;
+    if (!is_file(local_path))
+        return error_set(err, ERROR_SPEC, "%s is not a file", what);
+    if (!fs_read_text(local_path, MAX_SOURCE_BYTES, &text, err))
+        return false;
+    *index = sources->count;
+    map_put_text(&sources->by_path, path, *index);
+    *APPEND(sources->items, sources->count) =
+        (struct source){xstrdup(path), xstrdup(local_path), buf_take(&text)};
+    return true;
+}
+
+/* The folder that answers an #include, as a compiler would search: false if none does. */
+static bool find_header(const struct sources *sources, const struct source *from,
+                        const struct cinclude *include, char **folder, char **local_path) {
+    for (size_t i = include->angled; i <= sources->folders.count && *include->name != '/'; i++) {
+        AUTO_FREE char *local_folder =
+            i ? xstrdup(sources->folders.items[i - 1]) : path_parent(from->local_path);
+        AUTO_FREE char *candidate = path_join(local_folder, include->name);
+        /* A header that finds itself on the include path means the next of its name. */
+        if (!is_file(candidate) || (i && files_are_same(candidate, from->local_path)))
+            continue;
+        *folder = i ? TAKE(local_folder) : path_parent(from->path);
+        *local_path = TAKE(candidate);
+        return true;
+    }
+    return false;
+}
+
+static bool follow_include(struct sources *sources, size_t from, const struct cinclude *include,
+                           int line, struct error *err) {
+    AUTO_FREE char *folder = NULL, *local_path = NULL;
+    if (!find_header(sources, &sources->items[from], include, &folder, &local_path)) {
+        if (!strings_contain(&sources->external, include->name))
+            strings_add(&sources->external, include->name);
+        return true;
+    }
+    AUTO_FREE char *path = path_normalise(folder, include->name);
+    AUTO_FREE char *what = xprintf("the header '%s'", include->name);
+    size_t index;
+    if (!sources_add(sources, path, local_path, what, &index, err))
+        return false;
+    /* The tree must also hold the folders that the name climbs through. */
+    for (const char *slash = include->name; (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *steps = xstrndup(include->name, slash - include->name);
+        AUTO_FREE char *passed = path_normalise(folder, steps);
+        tree_cover(sources->tree, passed, folder);
+    }
+
+    struct source *source = &sources->items[from];
+    *APPEND(source->includes, source->include_count) = (struct source_link){line, index};
+    return true;
+}
+
+static bool follow_text(struct sources *sources, size_t index, const char *text, bool is_prelude,
+                        struct error *err) {
+    size_t count;
+    struct cinclude *includes = ctext_includes(text, &count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = follow_include(sources, index, &includes[i], is_prelude ? 0 : includes[i].line, err);
+        if (!ok && !is_prelude) {
+            AUTO_FREE char *shown = source_shown_path(&sources->items[index]);
+            err->kind = ERROR_SPEC;
+            error_format_context(err, "%s:%d", shown, includes[i].line);
+        }
+    }
+    cincludes_free(includes, count);
+    return ok;
+}
+
+bool sources_add_prelude(struct sources *sources, size_t index, const char *text,
+                         struct error *err) {
+    return follow_text(sources, index, text, true, err);
+}
+
+bool sources_follow_includes(struct sources *sources, struct error *err) {
+    for (size_t i = 0; i < sources->count; i++)
+        if (!follow_text(sources, i, sources->items[i].text, false, err))
+            return false;
+    strings_sort(&sources->external);
+    return true;
+}
+
+bool sources_mention(const struct sources *sources, const char *name) {
+    for (size_t i = 0; i < sources->count; i++) {
+        if (!strstr(sources->items[i].text, name))
+            continue;
+        struct clexer lexer = clexer_of(sources->items[i].text);
+        for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;)
+            if (ctoken_is(token, name))
+                return true;
+    }
+    return false;
+}
+
+bool sources_test_macro(const struct sources *sources, const char *name) {
+    AUTO_CTOKENS struct ctokens words = {0};
+    for (size_t i = 0; i < sources->count; i++) {
+        if (!strstr(sources->items[i].text, name))
+            continue;
+        struct clexer lexer = clexer_of(sources->items[i].text);
+        while (clexer_next_directive(&lexer, &words))
+            for (size_t k = 1; k < words.count; k++)
+                if (ctoken_is(words.items[k], name) &&
+                    ctoken_is_any(words.items[0], "if ifdef ifndef elif"))
+                    return true;
+    }
+    return false;
+}
+
+char *source_shown_path(const struct source *source) {
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO_FREE char *prefix = xprintf("%s/", here ? here : "");
+    return xstrdup(source->path + (here && text_starts(source->path, prefix) ? strlen(prefix) : 0));
+}
+
+static bool is_operator(struct ctoken token) {
+    return token.kind == CTOKEN_PUNCT && !strchr("()[]{},;", *token.start);
+}
+
+/* Whether a gap between them changes their meaning: `+ +`, `L "a"`, `#define F (x)`. */
+static bool gap_matters(struct ctoken before, struct ctoken token, size_t place_in_directive) {
+    if (before.kind != CTOKEN_PUNCT && token.kind != CTOKEN_PUNCT)
+        return true;
+    return (is_operator(before) && is_operator(token)) ||
+           (place_in_directive == 3 && ctoken_is(token, "("));
+}
+
+struct digest source_code_digest(const char *text, bool by_line) {
+    AUTO_BUF struct buf code = {0};
+    struct ctoken before = {.kind = CTOKEN_END, .start = text};
+    size_t place_in_directive = 0;
+    struct clexer lexer = clexer_of(text);
+    for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;) {
+        if (token.kind == CTOKEN_COMMENT && (!by_line || layer_in_comment(token.start)))
+            continue;
+        place_in_directive =
+            token.in_directive && !token.starts_directive ? place_in_directive + 1 : 0;
+        if (token.starts_directive || token.in_directive != before.in_directive)
+            buf_putc(&code, '\n');
+        else if (before.length && token.start != before.start + before.length &&
+                 gap_matters(before, token, place_in_directive))
+            buf_putc(&code, ' ');
+        if (by_line && token.line != before.line)
+            buf_printf(&code, "@%d@", token.line);
+        buf_append(&code, token.start, token.length);
+        before = token;
+    }
+    return sha256_of(buf_text(&code), code.length);
+}

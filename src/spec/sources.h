@@ -1,0 +1,49 @@
+/* A kernel's sources and every local header that they reach, found by reading their text. */
+#pragma once
+
+#include "common/json.h"
+#include "common/map.h"
+#include "spec/tree.h"
+
+enum { MAX_SOURCE_FILES = 20000 };
+
+struct source_link {
+    int line;
+    size_t source;
+};
+
+struct source {
+    char *path;       /* as tree_place() takes it */
+    char *local_path; /* which differs where ".." follows a symlink */
+    char *text;
+    struct source_link *includes;
+    size_t include_count;
+};
+
+/* Set `tree` and `folders`, then add the sources. */
+struct sources {
+    struct tree *tree;
+    struct strings folders;  /* the include path */
+    struct strings external; /* the names that no local file answers */
+    struct source *items;
+    size_t count;
+    struct map by_path;
+};
+
+void sources_release(struct sources *sources);
+/* Adds a file, if it is new, without looking into it. */
+MUST_USE bool sources_add(struct sources *sources, const char *path, const char *local_path,
+                          const char *what, size_t *index, struct error *err);
+/* Adds the local headers that `text` names, as if it stood at the top of the source `index`. */
+MUST_USE bool sources_add_prelude(struct sources *sources, size_t index, const char *text,
+                                  struct error *err);
+/* Adds the headers of all that was added. Errors start with the #include's "FILE:LINE: ". */
+MUST_USE bool sources_follow_includes(struct sources *sources, struct error *err);
+
+bool files_are_same(const char *a, const char *b);
+bool sources_mention(const struct sources *sources, const char *name);    /* as a word of code */
+bool sources_test_macro(const struct sources *sources, const char *name); /* in an #if */
+char *
+source_shown_path(const struct source *source); /* short, where it is under the working folder */
+/* Blind to layout and comments, unless `by_line`. The text of a spec comment never counts. */
+struct digest source_code_digest(const char *text, bool by_line);

@@ -1,0 +1,115 @@
+#include "support/loading.h"
+
+#include "spec/draft.h"
+
+/* Drafts the file's sidecar, and gives the document that it loads as. */
+static json_t *draft_and_load(const char *dir, const char *name, const char *source) {
+    AUTO_FREE char *path = test_file(dir, name, source);
+    AUTO_DRAFTS struct drafts drafts = {0};
+    struct error err = {0};
+    assert_ok(drafts_make(path, NULL, &drafts, &err), err);
+    assert_int_equal(drafts.count, 1);
+    assert_contains(drafts.items[0].text, "# guess: ");
+    AUTO_FREE char *sidecar = drafts_path(&drafts, 0, name);
+    put_file(dir, sidecar, drafts.items[0].text);
+    return load_document(dir, REQUEST(name));
+}
+
+TEST(an_elementwise_kernel_needs_no_edit) {
+    AUTO_JSON json_t *document =
+        draft_and_load(dir, "k.cu",
+                       "typedef double real;\n"
+                       "__global__ void axpy(size_t numElements, real a, real *x, real *y, "
+                       "unsigned char *flag) {\n"
+                       "  int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+                       "  if (i < numElements) { y[i] += a * x[i]; flag[i] = x[i] >= 0; } }\n");
+    assert_key(document, "args",
+               "{'numElements': 'u64 = NUMELEMENTS', 'a': 'f64 = 1.5', 'x': 'in f64[NUMELEMENTS]',"
+               " 'y': 'inout f64[NUMELEMENTS]', 'flag': 'out u8[NUMELEMENTS]'}");
+    assert_key(document, "block", "'THREADS'");
+    assert_key(document, "grid", "'cdiv(NUMELEMENTS, THREADS)'");
+}
+
+TEST(templates_and_guarded_macros_become_parameters) {
+    AUTO_JSON json_t *document = draft_and_load(
+        dir, "k.cu",
+        "#ifndef K_H\n#define K_H\n#ifndef ITEMS\n#define ITEMS 4\n#endif\n#if "
+        "!defined(UNROLL)\n#define UNROLL 2\n#endif\n"
+        "#ifndef UNUSED\n#define UNUSED 3\n#endif\n#define TAPS (2 * 3)\n__constant__ float "
+        "taps[TAPS];\n"
+        "template <typename T, int BLOCK = 128, bool FAST = true>\n"
+        "__global__ void k(const T *x, T *y, int n) {\n"
+        "  int i = (blockIdx.x * BLOCK + threadIdx.x) * ITEMS;\n"
+        "#pragma unroll UNROLL\n  for (int j = i; j < n; j++) y[j] = x[j] * taps[0]; }\n#endif\n");
+    assert_key(document, "kernel", "'k<float, BLOCK, FAST>'");
+    assert_key(document, "params",
+               "{'BLOCK': ['128', '64', '256', '512', '1024'], 'FAST': ['true', 'false'], 'ITEMS': "
+               "['4', '2', '8'],"
+               " 'UNROLL': {'values': ['2', '1', '4'], 'as': 'constexpr'}}");
+    assert_key(document, "grid", "'cdiv(N, BLOCK * ITEMS)'");
+    assert_key(document, "constants", "{'taps': 'f32[(2 * 3)] = uniform(0, 1)'}");
+}
+
+TEST(two_axes_follow_the_sizes_names) {
+    AUTO_JSON json_t *document =
+        draft_and_load(dir, "k.cu",
+                       "#define TILE 16\n__global__ void k(float *y, int height, int width) {\n"
+                       "  y[(blockIdx.y * TILE + threadIdx.y) * width + blockIdx.x * TILE + "
+                       "threadIdx.x] = 1; }\n");
+    assert_key(document, "block", "'16, 16'");
+    assert_key(document, "grid", "'cdiv(WIDTH, 16), cdiv(HEIGHT, 16)'");
+    assert_key(
+        document, "args",
+        "{'y': 'out f32[HEIGHT * WIDTH]', 'height': 'i32 = HEIGHT', 'width': 'i32 = WIDTH'}");
+}
+
+TEST(a_c_function_is_checked_against_its_plain_version) {
+    AUTO_JSON json_t *document = draft_and_load(
+        dir, "k.c",
+        "static float twice(float x) { return 2 * x; }\n"
+        "void scale_ref(int n, float y[]) { while (n--) y[n] *= 2; }\n"
+        "void scale(int n, float y[]) { while (n--) y[n] = twice(y[n]); }\nint main(void) {}\n");
+    assert_key(document, "kernel", "'scale'");
+    assert_key(document, "verify", "{'kernel': 'scale_ref'}");
+    assert_null(json_object_get(document, "grid"));
+}
+
+TEST(kernel_launchers_pragmas_are_converted) {
+    AUTO_JSON json_t *document = draft_and_load(
+        dir, "k.cu",
+        "#pragma kernel tune(threads=32, 64, 128) default(64) tune(items=1, 2)\n"
+        "#pragma kernel_tuner set(per_block=items > 1 ? threads * items : threads)\n"
+        "#pragma kernel problem_size(n) block_size(threads) \\\n grid_divisor(per_block)\n"
+        "#pragma kernel restriction(!(items == 2) || threads / 2 <= DEVICE_WARP_SIZE && n != 0)\n"
+        "#pragma kernel buffers(c[n], a[div_ceil(n, 2)]) tuning_key(\"add_\" + T)\n"
+        "template <typename T, int items> __global__ void add(int n, T *c, const T *a) { c[0] = "
+        "a[0]; }\n");
+    assert_key(document, "kernel", "'add<float, items>'");
+    assert_key(document, "params",
+               "{'threads': {'values': ['64', '32', '128'], 'as': 'launch'}, 'items': ['1', '2']}");
+    assert_key(document, "let", "{'per_block': '(threads * items) if (items > 1) else (threads)'}");
+    assert_key(document, "require", "['(not (items == 2)) or threads // 2 <= 32 and N != 0']");
+    assert_key(document, "grid", "'cdiv(N, per_block)'");
+    assert_key(document, "args", "{'n': 'i32 = N', 'c': 'out f32[N]', 'a': 'in f32[cdiv(N, 2)]'}");
+}
+
+TEST(a_pragma_that_cannot_be_converted_is_named) {
+    AUTO_FREE char *path = test_file(
+        dir, "k.cu", "\n#pragma kernel block_size(DEVICE_L2_SIZE)\n__global__ void k() {}");
+    AUTO_DRAFTS struct drafts drafts = {0};
+    struct error err = {0};
+    assert_false(drafts_make(path, NULL, &drafts, &err));
+    assert_contains(err.message, "k.cu:2: cannot convert the name 'DEVICE_L2_SIZE'");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        IN_TEMP_DIR(an_elementwise_kernel_needs_no_edit),
+        IN_TEMP_DIR(templates_and_guarded_macros_become_parameters),
+        IN_TEMP_DIR(two_axes_follow_the_sizes_names),
+        IN_TEMP_DIR(a_c_function_is_checked_against_its_plain_version),
+        IN_TEMP_DIR(kernel_launchers_pragmas_are_converted),
+        IN_TEMP_DIR(a_pragma_that_cannot_be_converted_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
