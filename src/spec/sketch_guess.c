@@ -371,19 +371,9 @@ static void guess_launch(struct sketch *sketch, bool extents_given) {
 }
 
 static void append_type(struct buf *into, struct declared declared) {
-    static const char *const vectors[] = {[TYPE_I8] = "char",   [TYPE_I16] = "short",
-                                          [TYPE_I32] = "int",   [TYPE_I64] = "longlong",
-                                          [TYPE_U8] = "uchar",  [TYPE_U16] = "ushort",
-                                          [TYPE_U32] = "uint",  [TYPE_U64] = "ulonglong",
-                                          [TYPE_F16] = "half",  [TYPE_BF16] = "__nv_bfloat16",
-                                          [TYPE_F32] = "float", [TYPE_F64] = "double"};
-    enum scalar_type scalar = declared.type.scalar;
-    if (!declared.is_known)
-        buf_puts(into, "f32");
-    else if (declared.type.lanes > 1 && scalar < ARRAY_LEN(vectors) && vectors[scalar])
-        buf_printf(into, "%s%u", vectors[scalar], declared.type.lanes);
-    else
-        buf_puts(into, scalar_name(scalar));
+    buf_puts(into, declared.is_known ? scalar_name(declared.type.scalar) : "f32");
+    if (declared.is_known && declared.type.lanes > 1)
+        buf_printf(into, "x%u", declared.type.lanes);
 }
 
 static void write_buffer(struct sketch *sketch, const char *name, struct declared declared,

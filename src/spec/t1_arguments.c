@@ -25,6 +25,12 @@ static bool parse_type(const char *name, struct dtype *out) {
     return dtype_parse(own, out);
 }
 
+static void write_type(struct buf *into, struct dtype type) {
+    buf_puts(into, scalar_name(type.scalar));
+    if (type.lanes > 1)
+        buf_printf(into, "x%u", type.lanes);
+}
+
 static bool read_type(const struct t1_reader *reader, const json_t *argument, struct dtype *out) {
     const char *name, *bytes = t1_text(argument, "TypeSize");
     if (!t1_need(reader, argument, "Type", &name))
@@ -95,10 +101,8 @@ static bool write_array(struct t1_reader *reader, const json_t *argument, struct
     if ((!is_symbol || t1_text(argument, "Size")) && !t1_need(reader, argument, "Size", &size))
         return false;
     AUTO_FREE char *count = t1_expression(reader, size);
-    if (type.lanes > 1)
-        buf_printf(into, "%s[(%s) * %u]", scalar_name(type.scalar), count, type.lanes);
-    else
-        buf_printf(into, "%s[%s]", scalar_name(type.scalar), count);
+    write_type(into, type);
+    buf_printf(into, "[%s]", count);
     if (fill)
         buf_printf(into, " = %s", fill);
     return true;
@@ -111,8 +115,8 @@ static bool write_scalar(const struct t1_reader *reader, const json_t *argument,
         return t1_fail(reader, argument, "give it the FillType Constant and a FillValue",
                        "a Scalar with %s%s is not supported",
                        kind ? "the FillType " : "no FillValue", kind ? kind : "");
-    buf_printf(into, "%s = %s",
-               type.lanes > 1 ? t1_text(argument, "Type") : scalar_name(type.scalar), fill);
+    write_type(into, type);
+    buf_printf(into, " = %s", fill);
     return true;
 }
 
