@@ -18,6 +18,8 @@ const struct flag connection_flags[] = {
     {"reconnect", 0, FLAG_DURATION, offsetof(struct connection_request, reconnect_s),
      .meta = "TIME", .preset = "1m", .setting = true,
      .help = "how long to try to reach a host again once it is lost"},
+    {"remote", 0, FLAG_TEXT, offsetof(struct connection_request, remote), .meta = "URL",
+     .setting = true, .help = "a shared cache to pull from before tuning, and push to after"},
     {0},
 };
 
@@ -130,6 +132,8 @@ enum exit_status attend(struct job *job, const struct attendance *how) {
         output_progress("joining job %s, which is still running", job_id(job));
     AUTO_JOB_REPORT struct job_report report = {.only_errors = detached};
     job_begin(job, how->mode, &(struct job_listener){job_report_hear, &report});
+    if (how->pulls)
+        job_sync_remote(job, REMOTE_PULL, how->remote);
     if (how->cancel)
         job_cancel(job);
     int signal = see_through(job, how);
@@ -137,6 +141,8 @@ enum exit_status attend(struct job *job, const struct attendance *how) {
     struct job_summary summary;
     job_leave(job, &summary);
     job_report_print_tables(&report);
+    if (how->mode != JOB_PLAN && !detached && (!signal || !summary.running))
+        job_sync_remote(job, REMOTE_PUSH, how->remote);
     if (detached && !output_mode.quiet)
         output_result("%s", job_id(job));
     say_what_is_left(job_id(job), &summary, how);
@@ -159,7 +165,9 @@ enum exit_status attend_recorded(const char *word, const struct connection_reque
     struct error err;
     if (!records_resolve(word, &id, &err) || !job_open(fleet, id, &job, &err))
         return output_error(&err);
-    return attend(job, how);
+    struct attendance with_remote = *how;
+    with_remote.remote = connection->remote;
+    return attend(job, &with_remote);
 }
 
 enum exit_status attend_failure(const json_t *rejected, const struct error *err) {

@@ -7,12 +7,15 @@
 /* The flags of every command that connects to a job's hosts. */
 struct connection_request {
     double reconnect_s;
+    const char *remote;
 };
 extern const struct flag connection_flags[];
 struct fleet *attend_fleet(const struct connection_request *request, bool needs_gpus);
 
 struct attendance {
     enum job_mode mode;
+    const char *remote;     /* --remote, or NULL */
+    bool pulls;             /* from it first; a push comes last in any case */
     bool interrupt_cancels; /* else Ctrl-C only leaves */
     bool leaving_cancels;   /* SIGHUP and SIGTERM cancel too */
     bool cancel;            /* cancel it first; that is then no failure */

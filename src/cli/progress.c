@@ -204,8 +204,8 @@ void progress_draw(struct progress *progress, const struct job *job) {
     if (clock_ms() < progress->drawn_at_ms + REDRAW_MS)
         return;
     progress->drawn_at_ms = clock_ms();
-    if (!progress_is_possible()) {
-        progress->lines = 0; /* a shell has the screen now */
+    if (!progress_is_possible() || transport_is_prompting()) {
+        progress->lines = 0; /* a shell or a prompt has the screen now */
         return;
     }
     size_t count = 0;

@@ -35,15 +35,16 @@ void fleet_free(struct fleet *fleet) {
     free(fleet);
 }
 
-/* A host from a job record lacks its secrets, and is still the inventory's host. */
-static struct digest identity_of(const struct host *host) {
+struct digest fleet_identify(const struct host *host) {
     AUTO_JSON json_t *json = host_to_json(host);
+    json_object_del(json, "dir");
+    json_object_del(json, "groups");
     return json_digest(json);
 }
 
 struct remote *fleet_find(const struct fleet *fleet, const struct host *host) {
     size_t index = 0;
-    bool found = map_get_text(&fleet->by_identity, identity_of(host).hex, &index);
+    bool found = map_get_text(&fleet->by_identity, fleet_identify(host).hex, &index);
     return found ? fleet->remotes[index] : NULL;
 }
 
@@ -53,11 +54,12 @@ struct remote *fleet_reach(struct fleet *fleet, const struct host *host) {
         return remote;
     remote = xcalloc(1, sizeof *remote);
     remote->host = (struct host){.name = xstrdup(host->name), .vars = json_share(host->vars)};
+    remote->host.dir = host->dir ? xstrdup(host->dir) : NULL;
     for (size_t i = 0; i < host->groups.count; i++)
         strings_add(&remote->host.groups, host->groups.items[i]);
     remote->added_at_ms = clock_ms();
     remote->link = links_add(fleet->links, &remote->host, &fleet->options, remote);
-    map_put_text(&fleet->by_identity, identity_of(host).hex, fleet->count);
+    map_put_text(&fleet->by_identity, fleet_identify(host).hex, fleet->count);
     *APPEND(fleet->remotes, fleet->count) = remote;
     return remote;
 }

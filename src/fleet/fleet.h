@@ -21,6 +21,9 @@ struct fleet *fleet_new(const struct link_options *options);
 void fleet_free(struct fleet *fleet);
 DEFINE_SCOPED(fleet);
 
+/* Equal for a host of the inventory and its copy in a job record, which lacks the secrets. */
+struct digest fleet_identify(const struct host *host);
+
 /* Starts to connect, unless that was done. Copies `host`. The remote lives as long as the fleet. */
 struct remote *fleet_reach(struct fleet *fleet, const struct host *host);
 struct remote *fleet_find(const struct fleet *fleet, const struct host *host); /* or NULL */

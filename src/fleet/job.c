@@ -57,6 +57,7 @@ void job_free(struct job *job) {
     map_release(&job->streams);
     map_release(&job->said);
     cache_free(job->cache);
+    inventory_free(job->inventory);
     json_decref(job->settings);
     json_decref(job->rejected);
     fd_close(&job->lock_fd);
@@ -109,6 +110,27 @@ void job_note(struct job *job, const struct member *about, const char *level, co
     json_set_text(note, "host", about ? about->host.name : NULL);
     json_set_text(note, "message", message);
     job_tell(job, note);
+}
+
+void job_tell_cache_warnings(struct job *job) {
+    for (char *warning; job->cache && (warning = cache_take_warning(job->cache)); free(warning))
+        job_note(job, NULL, "warning", "%s", warning);
+}
+
+void job_sync_remote(struct job *job, enum remote_direction direction, const char *url) {
+    if (!url || !*url || !job->cache)
+        return;
+    AUTO_FREE const struct problem **problems = xcalloc(job->task_count, sizeof *problems);
+    for (size_t i = 0; i < job->task_count; i++)
+        problems[i] = job->tasks[i].problem;
+    struct remote_request request = {url, problems, job->task_count,
+                                     json_get_text(job->settings, "tag", NULL)};
+    size_t copied = remote_sync_briefly(job->cache, direction, &request);
+    AUTO_FREE char *label = remote_label(url);
+    job_note(job, NULL, "detail",
+             direction == REMOTE_PULL ? "pulled %zu files from %s" : "pushed %zu files to %s",
+             copied, label);
+    job_tell_cache_warnings(job);
 }
 
 bool job_is_news(struct job *job, const char *subject, const char *message) {

@@ -10,6 +10,7 @@
  * journals. The others follow and store, and one of them takes over when the driver goes. */
 #pragma once
 
+#include "cache/remote.h"
 #include "fleet/fleet.h"
 #include "inventory/inventory.h"
 #include "spec/spec.h"
@@ -19,10 +20,11 @@ struct job_request {
     const struct spec_list *specs;
     const json_t *rejected; /* a `spec_error` event for each file that could not be loaded */
     const struct host_list *hosts;
-    const struct inventory *inventory; /* with `pattern`, only if that has architecture terms */
-    const char *pattern;
-    const json_t *options;              /* an order's `options` (docs/protocol.md) */
-    const char *cache_dir, *tag, *name; /* each may be NULL */
+    const struct inventory *inventory;    /* that inventory_select() took `hosts` from */
+    const char *inventory_path, *pattern; /* as it was given them */
+    bool by_arch;                         /* as it answered */
+    const json_t *options;                /* an order's `options` (docs/protocol.md) */
+    const char *cache_dir, *tag, *name;   /* each may be NULL */
     double max_age_s;
     bool retune;
     bool tied; /* the job ends when this process does */
@@ -72,6 +74,10 @@ DEFINE_SCOPED(job);
 
 const char *job_id(const struct job *job);
 bool job_was_joined(const struct job *job); /* job_start() found it running */
+
+/* Copies the job's kernels' results from or to a remote cache, if `url` is one. A failure is only a
+ * `note`. Pull between job_begin() and the first step, and push after job_leave(). */
+void job_sync_remote(struct job *job, enum remote_direction direction, const char *url);
 
 /* Starts to connect to the hosts that hold its journals; job_begin() would, but later. */
 void job_reach(struct job *job);

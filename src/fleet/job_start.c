@@ -39,8 +39,18 @@ static struct digest fingerprint_of(const struct job *job) {
         json_array_append(parts, json_object_get(task->problem->document, "verify"));
     }
     for (size_t i = 0; i < job->member_count; i++)
-        json_array_append_new(parts, host_to_json(&job->members[i].host));
+        json_array_append_new(parts, json_string(fleet_identify(&job->members[i].host).hex));
     return json_digest(parts);
+}
+
+static bool needs_passwords(const struct host_list *hosts) {
+    static const char *const names[] = {"ansible_password", "ansible_ssh_pass",
+                                        "ansible_ssh_password"};
+    for (size_t i = 0; i < hosts->count; i++)
+        for (size_t j = 0; j < ARRAY_LEN(names); j++)
+            if (json_object_get(hosts->items[i].vars, names[j]))
+                return true;
+    return false;
 }
 
 static json_t *settings_of(const struct job_request *request, const struct cache *cache) {
@@ -48,7 +58,12 @@ static json_t *settings_of(const struct job_request *request, const struct cache
     json_set_text(settings, "name", request->name);
     json_set_text(settings, "cache", cache_dir(cache));
     json_set_text(settings, "tag", request->tag);
-    json_set_text(settings, "arch_pattern", request->inventory ? request->pattern : NULL);
+    json_set_text(settings, "arch_pattern", request->by_arch ? request->pattern : NULL);
+    if (needs_passwords(request->hosts)) {
+        AUTO_FREE char *path =
+            request->inventory_path ? realpath(request->inventory_path, NULL) : NULL;
+        json_set_text(settings, "passwords_in", path ? path : "");
+    }
     json_set_shared(settings, "options", request->options);
     json_set_real(settings, "max_age_s", request->max_age_s);
     json_set_bool(settings, "retune", request->retune);

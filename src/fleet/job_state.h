@@ -123,6 +123,7 @@ struct job {
     struct fleet *fleet;
     struct cache *cache;
     const struct job_request *request; /* NULL for a job that was opened or joined */
+    struct inventory *inventory;       /* once a password was looked up */
     struct job_listener listener;
     enum job_mode mode;
     int lock_fd;       /* held by the driver; else -1 */
@@ -151,6 +152,7 @@ void job_tell(struct job *job, json_t *event); /* takes the reference */
 void job_note(struct job *job, const struct member *about, const char *level, const char *format,
               ...) PRINTF_LIKE(4);
 bool job_is_news(struct job *job, const char *subject, const char *message); /* true only once */
+void job_tell_cache_warnings(struct job *job);
 void job_break(struct job *job, const struct error *err);
 /* Puts all that was stored on disk, then the record that says so. False if the job broke. */
 bool job_checkpoint(struct job *job);

@@ -276,7 +276,7 @@ static bool some_host_has(const struct job *job, const char *arch) {
 
 static void check_arch_terms(struct job *job) {
     AUTO_STRINGS struct strings archs = {0};
-    if (job->request && job->request->inventory)
+    if (job->request && job->request->by_arch)
         inventory_pattern_archs(job->request->inventory, job->request->pattern, &archs);
     for (size_t i = 0; i < archs.count; i++) {
         if (some_host_has(job, archs.items[i]))

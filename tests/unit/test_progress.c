@@ -39,7 +39,8 @@ TEST(many_hosts_fit_the_window_with_a_total) {
     }
     AUTO_BUF struct buf text = {0};
     assert_int_equal(progress_render(&text, hosts, ARRAY_LEN(hosts), &(struct screen){80, 10}), 8);
-    assert_contains(buf_text(&text), "all 250 hosts: 12500/50000  42s left  200 searching  50 idle");
+    assert_contains(buf_text(&text),
+                    "all 250 hosts: 12500/50000  42s left  200 searching  50 idle");
 }
 
 TEST(control_codes_in_a_name_stay_text) {

@@ -75,8 +75,8 @@ TEST(shares_are_cut_by_what_is_untried) {
 
 TEST(a_space_too_large_to_list_is_cut_evenly) {
     SCOPED(problem) *problem = NULL;
-    SCOPED(space) *space = space_of(
-        "{'A': 'range(0, 1024)', 'B': 'range(0, 1024)', 'C': 'range(0, 1024)'}", &problem);
+    SCOPED(space) *space =
+        space_of("{'A': 'range(0, 1024)', 'B': 'range(0, 1024)', 'C': 'range(0, 1024)'}", &problem);
     SCOPED(backlog) *backlog = backlog_new(space);
     AUTO_SHARE struct share rest = share_everything();
     AUTO_SHARE struct share quarter = backlog_take(backlog, &rest, 1 << 28);

@@ -9,13 +9,12 @@ enum { CLOSED_JOBS_SHOWN = 10, NAMES_SHOWN = 3 };
 
 struct jobs_args {
     bool all;
-    struct connection_request connection;
 };
 
 #define FIELD(member) .offset = offsetof(struct jobs_args, member)
 static const struct flag jobs_flags[] = {
     {"all", 'a', FLAG_SWITCH, FIELD(all), .help = "every finished job, not only the last ten"},
-    {.group = connection_flags, FIELD(connection)},
+
     {0},
 };
 
@@ -63,7 +62,7 @@ static enum exit_status run(const struct invocation *call) {
         return output_error(&err);
 
     /* All hosts are reached side by side, before any job is looked at. */
-    SCOPED(fleet) *fleet = attend_fleet(&args->connection, false);
+    SCOPED(fleet) *fleet = attend_fleet(&(struct connection_request){0}, false);
     AUTO_FREE struct job **jobs = xcalloc(ids.count + 1, sizeof *jobs);
     size_t closed = 0;
     for (size_t i = ids.count; i-- > 0;) {

@@ -1,6 +1,7 @@
 #include "cli/attend.h"
 #include "cli/interrupts.h"
 #include "cli/inventory_flags.h"
+#include "cli/output.h"
 #include "cli/search_flags.h"
 #include "cli/spec_flags.h"
 #include "common/text.h"
@@ -75,16 +76,45 @@ static bool check_args(const struct run_args *args, struct error *err) {
     return true;
 }
 
+static void warn_of(const struct strings *warnings) {
+    for (size_t i = 0; i < warnings->count && !output_mode.quiet; i++)
+        output_warning("%s", warnings->items[i]);
+}
+
+/* A T1 problem may say how to search it. A job has one way, so that counts only for a lone one. */
+static json_t *options_for(const struct run_args *args, const struct spec_list *specs) {
+    struct search_request search = args->search;
+    for (size_t i = 0; i < specs->count; i++) {
+        const struct spec_search *own = &specs->items[i].search;
+        if (specs->count == 1) {
+            search.strategy = own->strategy && text_equal(search.strategy, "auto")
+                                  ? own->strategy
+                                  : search.strategy;
+            search.trials = search.trials ? search.trials : own->trials;
+            search.budget_s = search.budget_s > 0 ? search.budget_s : own->budget_seconds;
+        } else if ((own->strategy || own->trials || own->budget_seconds > 0) &&
+                   !output_mode.quiet) {
+            output_warning("%s: its Search and Budget apply only when it is tuned alone",
+                           specs->items[i].path);
+        }
+    }
+    json_t *options = search_request_to_json(&search);
+    json_set_real(options, "timeout_s", args->timeout_s);
+    return options;
+}
+
 static enum exit_status run_job(const struct run_args *args, const struct job_request *request) {
     struct attendance how = {
         .mode = args->dry_run  ? JOB_PLAN
                 : args->detach ? JOB_DETACH
                                : JOB_ATTACH,
+        .remote = args->connection.remote,
+        .pulls = !args->dry_run && !args->retune,
         .interrupt_cancels = true,
         .leaving_cancels = args->cancel_on_exit,
     };
     SCOPED(fleet) *fleet =
-        attend_fleet(&args->connection, request->inventory || needs_gpus(request->specs));
+        attend_fleet(&args->connection, request->by_arch || needs_gpus(request->specs));
     SCOPED(job) *job = NULL;
     struct error err;
     if (!job_start(fleet, request, how.mode, interrupts_catch(), &job, &err))
@@ -114,13 +144,18 @@ static enum exit_status run(const struct invocation *call) {
         return attend_failure(rejected, &err);
     }
 
-    AUTO_JSON json_t *options = search_request_to_json(&args->search);
-    json_set_real(options, "timeout_s", args->timeout_s);
+    warn_of(&hosts.warnings);
+    for (size_t i = 0; i < specs.count; i++)
+        warn_of(&specs.items[i].notices);
+
+    AUTO_JSON json_t *options = options_for(args, &specs);
     return run_job(args, &(struct job_request){
                              .specs = &specs,
                              .rejected = rejected,
                              .hosts = &hosts,
-                             .inventory = by_arch ? inventory : NULL,
+                             .inventory = inventory,
+                             .inventory_path = args->inventory,
+                             .by_arch = by_arch,
                              .pattern = args->hosts,
                              .options = options,
                              .cache_dir = call->cache,

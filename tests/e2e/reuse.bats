@@ -1,0 +1,62 @@
+load helpers/common
+load helpers/sshd
+load helpers/jobs
+
+setup() {
+    setup_jobs
+    sed -i 's/X: \[.*/X: [4, 1, 3]/' nap.c
+    start_host alpha
+    run -0 --separate-stderr tune alpha
+    assert_equal "$(tried)" '1 3 4'
+}
+teardown() { teardown_jobs; }
+
+assert_cached() {
+    assert_equal "$(events 'done' '[.evaluated, .reused]')" '[0,3]'
+    assert_equal "$(events best .cached)" true
+    assert_nap_won
+}
+
+@test "a repeat starts no job on the host, and neither does an edited comment" {
+    local first
+    first=$(events best .time_ms)
+    run -0 --separate-stderr tune alpha -v
+    assert_cached
+    assert_equal "$(events best .time_ms)" "$first"
+    assert_equal "$(count_events profile)" 0
+
+    echo '/* a remark */' | tee -a nap.c >>nap.h
+    run -0 --separate-stderr tune alpha
+    assert_cached
+}
+
+@test "an edit to the code or to a header is tuned anew" {
+    sed -i 's/i + 1/i + 2/' nap.c
+    run -0 --separate-stderr tune alpha
+    assert_equal "$(tried)" '1 3 4'
+    sed -i 's/NAP_US 3000/NAP_US 3001/' nap.h
+    run -0 --separate-stderr tune alpha
+    assert_equal "$(tried)" '1 3 4'
+}
+
+@test "one more value or shape evaluates only what is new" {
+    sed -i 's/X: \[.*/X: [4, 1, 3, 7]/' nap.c
+    run -0 --separate-stderr tune alpha
+    assert_equal "$(tried)" 7
+    assert_equal "$(events 'done' '[.evaluated, .reused]')" '[1,3]'
+    assert_nap_won
+    run -0 --separate-stderr tune alpha --shape N=4 --shape N=8
+    assert_equal "$(events trial .shape.N | xargs)" '8 8 8 8'
+    assert_equal "$(events best '[.shape.N, .cached]' | sort | xargs)" '[4,true] [8,false]'
+}
+
+@test "--retune, --max-age and another --tag measure again" {
+    local flags
+    for flags in --retune --max-age=1ms --tag=other; do
+        run -0 --separate-stderr tune alpha "$flags"
+        assert_equal "$(tried)" '1 3 4'
+        assert_nap_won
+    done
+    run -0 --separate-stderr tune alpha --max-age 1d
+    assert_cached
+}
