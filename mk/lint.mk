@@ -1,6 +1,6 @@
 # FILES="a.c b.h" narrows `lint` and `format`. C files that are kernels to tune are only formatted.
 LINT_PACKAGES += clang-format clang-tidy shellcheck
-FILES ?= $(shell find src agent-payload tests kernels scripts .ci -type f)
+FILES ?= $(shell find $(wildcard src agent-payload tests kernels scripts .ci) -type f)
 FORMATTED = $(filter-out tests/fixtures/%,$(filter %.c %.h %.cu %.cuh,$(FILES)))
 ANALYSED = $(filter src/% agent-payload/% tests/unit/% tests/fuzz/% tests/bench/tools/%,$(filter %.c,$(FILES)))
 SHELL_SCRIPTS = $(filter %.bats %.bash,$(FILES)) \

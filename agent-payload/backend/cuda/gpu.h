@@ -1,0 +1,40 @@
+/* The runner's GPU, shared by the files of this back end. All work goes down one stream. */
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/cuda/driver.h"
+
+extern struct gpu {
+    int device;
+    cu_stream stream;
+} gpu;
+
+/* Waits for the stream, without holding a core for long. */
+MUST_USE bool gpu_wait(struct error *err);
+unsigned gpu_launch(cu_function function, struct cu_launch_config config, void **arguments);
+
+/* program.c */
+struct gpu_program;
+MUST_USE bool program_bind(const struct plan *plan, const json_t *program, void **out,
+                           struct error *err);
+void program_unbind(void *bound);
+/* Queues what must precede a launch outside its timing: constants and tensor maps. */
+MUST_USE bool program_stage(struct gpu_program *program, const struct launch *launch,
+                            struct error *err);
+MUST_USE bool program_queue_step(const struct gpu_program *program, const struct launch *launch,
+                                 size_t step, struct error *err);
+
+/* chores.c */
+char *chores_source(void);
+MUST_USE bool chores_take(const json_t *program, struct error *err);
+MUST_USE bool chores_inspect(struct inspection *list, size_t count, struct error *err);
+MUST_USE bool chores_queue_flush(struct error *err);
+bool chores_hear_foreign_work(void);
+
+/* timing.c */
+MUST_USE bool timing_open(struct error *err);
+MUST_USE bool timing_run(void *bound, struct launch *launch, struct error *err);
+
+/* monitor.c */
+void monitor_start(const char *gpu_id);
+enum disturbance monitor_disturbance(void);

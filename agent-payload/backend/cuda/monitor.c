@@ -1,0 +1,48 @@
+/* Notices throttling, and other processes' work on the GPU. */
+#include "backend/cuda/gpu.h"
+
+#include "backend/cuda/nvml.h"
+#include "common/clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Running into the power cap is left out: for a heavy kernel that is the normal state. */
+enum {
+    THROTTLED = THROTTLE_HARDWARE | THROTTLE_HEAT | THROTTLE_HARDWARE_HEAT | THROTTLE_POWER_BRAKE
+};
+#define ASK_EVERY_MS 100.0
+#define LISTEN_EVERY_MS 100.0
+
+static atomic_bool throttled, has_company;
+
+/* On a thread, because NVML takes long to start and milliseconds to answer. */
+static void *watch(void *gpu_id) {
+    nvml_device device = nvml_open(gpu_id);
+    while (device) {
+        unsigned long long reasons = 0;
+        throttled = nvml.throttle_reasons(device, &reasons) == 0 && reasons & THROTTLED;
+        has_company = nvml_process_count(device) > 1;
+        clock_sleep_ms(ASK_EVERY_MS);
+    }
+    return NULL;
+}
+
+void monitor_start(const char *gpu_id) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, watch, xstrdup(gpu_id)) == 0)
+        pthread_detach(thread);
+}
+
+enum disturbance monitor_disturbance(void) {
+    static double listened_ms;
+    static bool heard;
+    /* A notebook that merely holds a context disturbs nothing, so listen for real work. */
+    if (has_company && clock_ms() - listened_ms > LISTEN_EVERY_MS) {
+        heard = chores_hear_foreign_work();
+        listened_ms = clock_ms();
+    }
+    if (has_company && heard)
+        return DISTURBED_BY_FOREIGN_WORK;
+    return throttled ? DISTURBED_BY_THROTTLING : DISTURBED_NOT;
+}

@@ -1,0 +1,171 @@
+#include "job/lane.h"
+
+#include "common/clock.h"
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <math.h>
+#include <string.h>
+
+#define CHORES_FILE "tunectl_chores.cu"
+
+static bool submit_chores(struct lane *lane, struct error *err) {
+    AUTO_FREE char *source = lane->backend->chores_source();
+    struct digest digest = sha256_of(source, strlen(source));
+    AUTO_JSON json_t *document = json_pack(
+        "{ss ss ss ss ss sb s{s{ss ss si}}}", "language", "cuda", "source", CHORES_FILE, "kernel",
+        "tunectl_chore", "block", "1", "grid", "1", "builtin", true, "files", CHORES_FILE, "sha256",
+        digest.hex, "code", digest.hex, "bytes", (int)strlen(source));
+    lane->chores_root = path_join(lane->job->site->job_dir, "chores");
+    AUTO_FREE char *path = path_join(lane->chores_root, CHORES_FILE);
+    struct build_request request = {.flags = BUILD_ALONE | BUILD_URGENT, .owner = lane};
+    if (!fs_make_dirs(lane->chores_root, 0700, err) ||
+        !fs_replace(path, source, strlen(source), 0600, err) ||
+        !problem_new(document, &lane->chores_problem, NULL, err) ||
+        !pool_target(lane->job->pool, lane->chores_problem, lane->chores_root,
+                     json_get_text(lane->device, "arch", ""), "auto", &request.target, err))
+        return false;
+    request.point =
+        (struct point){lane->chores_problem, json_array_get(lane->chores_problem->shapes, 0),
+                       device_traits_of(lane->device)};
+    pool_submit(lane->job->pool, &request);
+    return true;
+}
+
+void lane_init(struct lane *lane, struct job *job, const json_t *first) {
+    const json_t *device = json_object_get(first, "device"), *ids = json_object_get(first, "ids");
+    double budget_s = json_get_real(job->options, "budget_s", 0);
+    *lane = (struct lane){
+        .job = job,
+        .device = device,
+        .backend = backend_for(device),
+        .station_count = MAX(json_array_size(ids), 1),
+        .deadline_ms = budget_s > 0 ? clock_ms() + budget_s * 1e3 : INFINITY,
+    };
+    lane->stations = xcalloc(lane->station_count, sizeof *lane->stations);
+    for (size_t i = 0; i < lane->station_count; i++) {
+        const char *id = json_string_value(json_array_get(ids, i));
+        station_init(&lane->stations[i], lane->backend, id ? id : "", job->tasks, job->profile);
+    }
+    if (lane->backend->chores_source && !submit_chores(lane, &lane->chores_error))
+        lane->chores_error.kind = ERROR_HOST;
+}
+
+void lane_release(struct lane *lane) {
+    for (size_t i = 0; i < lane->station_count; i++)
+        station_release(&lane->stations[i]);
+    free(lane->stations);
+    free(lane->tunings);
+    problem_free(lane->chores_problem);
+    free(lane->chores_root);
+    json_decref(lane->chores);
+}
+
+void lane_take_chores(struct lane *lane, const struct built *built) {
+    if (built->status == TRIAL_OK)
+        lane->chores = json_incref(built->program);
+    else
+        error_set(&lane->chores_error, ERROR_HOST, "the compiler cannot build for this %s GPU: %s",
+                  json_get_text(lane->device, "arch", ""), built->message);
+}
+
+bool lane_is_over(const struct lane *lane) {
+    return lane->current == lane->tuning_count;
+}
+
+void lane_cancel(struct lane *lane) {
+    for (size_t i = 0; i < lane->station_count; i++)
+        station_vacate(&lane->stations[i]);
+    for (; !lane_is_over(lane); lane->current++)
+        if (lane->tunings[lane->current]->state != TUNING_FINISHED)
+            tuning_finish(lane->tunings[lane->current], "cancelled", "the job was cancelled");
+}
+
+static struct tuning *active_tuning(const struct lane *lane) {
+    struct tuning *tuning = lane_is_over(lane) ? NULL : lane->tunings[lane->current];
+    return tuning && tuning->state == TUNING_ACTIVE ? tuning : NULL;
+}
+
+static bool is_measuring(const struct lane *lane) {
+    for (size_t i = 0; i < lane->station_count; i++) {
+        const json_t *request = lane->stations[i].request;
+        if (request && !text_equal(json_get_text(request, "op", ""), "prepare"))
+            return true;
+    }
+    return false;
+}
+
+static void begin(struct lane *lane, struct tuning *tuning) {
+    double left_ms = fmax(lane->deadline_ms - clock_ms(), 1);
+    tuning->asked_budget_s =
+        json_get_real(lane->job->options, "budget_s", 0) / (double)lane->tuning_count;
+    tuning_begin(tuning, lane->station_count,
+                 left_ms / (double)(lane->tuning_count - lane->current));
+    /* The devices open and the buffers fill while the first configs compile. */
+    for (size_t i = 0; tuning->state == TUNING_ACTIVE && i < lane->station_count; i++)
+        station_send(&lane->stations[i], tuning_prepare_request(tuning));
+}
+
+static void take_outcomes(struct lane *lane) {
+    for (size_t i = 0; i < lane->station_count; i++) {
+        struct outcome outcome;
+        if (!station_poll(&lane->stations[i], &outcome))
+            continue;
+        if (active_tuning(lane))
+            tuning_take_outcome(active_tuning(lane), &outcome);
+        json_decref(outcome.request);
+        json_decref(outcome.reply);
+    }
+}
+
+/* On the cores, a wave of configs is compiled, then measured, and only then is the next asked for.
+ */
+static bool may_compile(const struct lane *lane, const struct tuning *tuning) {
+    return !journal_is_stalled(lane->job->journal) &&
+           (!lane->backend->shares_cores || !entries_in_flight(&tuning->entries) ||
+            !tuning->evaluated);
+}
+
+void lane_step(struct lane *lane) {
+    take_outcomes(lane);
+    for (; !lane_is_over(lane); lane->current++) {
+        struct tuning *tuning = lane->tunings[lane->current];
+        if (tuning->state == TUNING_WAITING)
+            begin(lane, tuning);
+        if (tuning->state == TUNING_ACTIVE && lane->chores_error.kind)
+            tuning_fail(tuning, &lane->chores_error, NULL);
+        if (tuning->state == TUNING_ACTIVE)
+            tuning_step(tuning, may_compile(lane, tuning));
+        if (tuning->state == TUNING_ACTIVE)
+            return;
+        /* A tuning that failed may have left a launch running. */
+        for (size_t i = 0; i < lane->station_count; i++)
+            if (lane->stations[i].request)
+                station_vacate(&lane->stations[i]);
+    }
+}
+
+bool lane_wants_quiet(const struct lane *lane) {
+    const struct tuning *tuning = active_tuning(lane);
+    if (!tuning || !lane->backend->shares_cores)
+        return false;
+    bool wave_is_built = !tuning->entries.in_state[ENTRY_COMPILING] || !tuning->evaluated;
+    return is_measuring(lane) || (wave_is_built && tuning_has_work(tuning));
+}
+
+bool lane_dispatch(struct lane *lane) {
+    struct tuning *tuning = active_tuning(lane);
+    if (!tuning || journal_is_stalled(lane->job->journal) ||
+        (lane->backend->chores_source && !lane->chores) ||
+        (lane->backend->shares_cores && (!lane_wants_quiet(lane) || pool_running(lane->job->pool))))
+        return false;
+    size_t evaluated = tuning->evaluated;
+    for (size_t i = 0; i < lane->station_count && active_tuning(lane); i++) {
+        json_t *request = lane->stations[i].request ? NULL : tuning_next_request(tuning);
+        if (!request)
+            continue;
+        json_set_shared(request, "chores", lane->chores);
+        station_send(&lane->stations[i], request);
+    }
+    return tuning->evaluated != evaluated;
+}

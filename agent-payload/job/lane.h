@@ -1,0 +1,35 @@
+/* The devices of one model on this host, and the tunings that take turns on them. */
+#pragma once
+
+#include "job/tuning.h"
+
+struct lane {
+    struct job *job;
+    const json_t *device;
+    const struct backend *backend;
+    struct station *stations;
+    size_t station_count;
+    struct tuning **tunings;
+    size_t tuning_count, current;
+    double deadline_ms;
+
+    /* The payload's own GPU kernel, built like any other. */
+    struct problem *chores_problem;
+    char *chores_root;
+    json_t *chores;
+    struct error chores_error;
+};
+
+/* `first` names the device model and its ids. */
+void lane_init(struct lane *lane, struct job *job, const json_t *first);
+void lane_release(struct lane *lane);
+bool lane_is_over(const struct lane *lane);
+void lane_cancel(struct lane *lane);
+
+void lane_take_chores(struct lane *lane, const struct built *built);
+/* Takes the stations' outcomes, and moves the current tuning on. */
+void lane_step(struct lane *lane);
+/* Whether it measures on the cores, or waits to: then nothing may compile. */
+bool lane_wants_quiet(const struct lane *lane);
+/* Gives each idle station work. True if that finished trials without one. */
+bool lane_dispatch(struct lane *lane);

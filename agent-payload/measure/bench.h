@@ -1,0 +1,68 @@
+/* Checking and timing the configs of one tuning, inside a runner. */
+#pragma once
+
+#include "measure/answer.h"
+
+enum bench_stage { STAGE_SETUP, STAGE_REFERENCE, STAGE_KERNEL };
+
+/* Shared with the supervisor, which enforces the deadline and learns from it whom to blame. */
+struct bench_watch {
+    _Atomic double deadline_ms; /* on clock_ms() */
+    _Atomic int stage, entrant;
+};
+
+enum bench_phase {
+    PHASE_OPEN,
+    PHASE_BUFFERS,
+    PHASE_REFERENCE,
+    PHASE_LOAD,
+    PHASE_CHECK,
+    PHASE_LAUNCH,
+    PHASE_COUNT
+};
+
+struct kept_answer {
+    uint64_t key;
+    struct answer *answer;
+};
+
+struct bench {
+    struct bench_watch *watch;
+    struct point point; /* its config is not used */
+    struct workspace workspace;
+    const char *stash_dir; /* where a slow reference's outputs outlive a crashed runner */
+    double limit_ms, reference_limit_ms; /* on one launch */
+    struct kept_answer answers[8];
+    size_t answers_made;
+    bool spoiled; /* a stray write reached our own memory, so this process must end */
+    double phase_ms[PHASE_COUNT];
+};
+
+/* A config that is loaded on the device. */
+struct contender {
+    struct plan *plan;
+    const struct backend *backend;
+    void *bound;
+    const json_t *reference;
+    bool has_run;
+};
+
+void bench_release(struct bench *bench); /* frees what lies on the device */
+void bench_enter(struct bench *bench, enum bench_stage stage);
+/* For work of our own within a stage: what fails is still its doing, but the time is not. */
+void bench_lift_deadline(struct bench *bench);
+void bench_charge(struct bench *bench, enum bench_phase phase, double since_ms);
+
+/* An `entry` is {config, program, reference: {config, program}}, and must outlive its contender. */
+MUST_USE bool bench_plan(const struct bench *bench, const json_t *entry, enum plan_kind kind,
+                         struct plan **out, struct error *err);
+MUST_USE bool bench_fit(struct bench *bench, const struct plan *plan, struct error *err);
+MUST_USE bool bench_load(struct bench *bench, const json_t *entry, struct contender *out,
+                         struct error *err);
+void contender_release(struct contender *contender);
+
+/* Both launch it once. bench_check() also appends a sentence to `complaint` if it did wrong. */
+MUST_USE bool bench_check(struct bench *bench, struct contender *contender, struct launch *launch,
+                          struct buf *complaint, struct error *err);
+MUST_USE bool bench_time(struct bench *bench, struct contender *contender, struct launch *launch,
+                         struct error *err);

@@ -1,0 +1,31 @@
+/* The process that runs users' code on one device. It answers each request with one reply.
+ *
+ * A request has `op`, `task`, `tuning`, `shape`, `device`, `stash`, `limit_ms`,
+ * `reference_limit_ms`, and `chores` where the back end needs them. Entries are as in bench.h.
+ *
+ *   op         with                                       the reply adds
+ *   prepare    `entry`, whose buffers it fills
+ *   trial      `entry`, `best_ms`                         time_ms, samples, pruned
+ *   race       `entries` (each with `may_win`), `budget_ms`   `entrants`, `winner`
+ *
+ * Every reply has `status` and `phases`, and may have `disturbed`; one that is not ok has an
+ * error's fields. After a reply with `last`, the runner is gone. */
+#pragma once
+
+#include "job/child.h"
+#include "measure/bench.h"
+
+struct task {
+    struct problem *problem; /* NULL if the document was refused */
+    char *root;
+};
+
+struct runner_setup {
+    const struct backend *backend;
+    const char *device_id;
+    const struct task *tasks;
+    struct bench_watch *watch;
+};
+
+/* The body of a child, given a struct runner_setup. It opens the device at its first request. */
+void runner_serve(struct channel *channel, void *setup);

@@ -1,0 +1,44 @@
+# Help, typos and settings.
+load helpers/common
+
+setup() { isolate; }
+
+@test "every command is listed and has help" {
+    run -0 tunectl --help
+    local commands
+    mapfile -t commands < <(sed -n 's/^  \([a-z]*\) .*/\1/p' <<<"$output")
+    assert_contains " ${commands[*]} " ' run '
+    for command in "${commands[@]}"; do
+        run -0 tunectl "$command" --help
+        assert_contains "$output" "usage: tunectl $command"
+    done
+}
+
+@test "bad usage exits 2 and says what to write" {
+    run -2 tunectl rnu
+    assert_contains "$output" "did you mean \`tunectl run\`?"
+    run -2 tunectl run --trails 5 k.c
+    assert_contains "$output" 'did you mean --trials?'
+    run -2 tunectl run --budget soon k.c
+    assert_contains "$output" 'give a duration'
+    run -2 tunectl run
+    assert_contains "$output" 'run needs FILE'
+}
+
+@test "a flag beats a variable, which beats the config file" {
+    mkdir -p "$HOME/.config/tunectl"
+    echo 'strategy: from-file' >"$HOME/.config/tunectl/config.yml"
+    run -2 tunectl run k.c
+    assert_contains "$output" "config.yml:1: --strategy cannot be 'from-file'"
+    TUNECTL_STRATEGY=from-variable run -2 tunectl run k.c
+    assert_contains "$output" "TUNECTL_STRATEGY: --strategy cannot be 'from-variable'"
+    TUNECTL_STRATEGY=from-variable run -2 tunectl run --strategy from-flag k.c
+    assert_contains "$output" "'from-flag'"
+}
+
+@test "a misspelt setting is refused" {
+    mkdir -p "$HOME/.config/tunectl"
+    echo 'cahce: /x' >"$HOME/.config/tunectl/config.yml"
+    run -2 tunectl hosts --list
+    assert_contains "$output" "config.yml:1: unknown setting 'cahce'"
+}
