@@ -31,12 +31,10 @@ receive() { head -c "$bytes" | { cat >"$1" || ! cat >/dev/null; }; }
 # Leaves the cause in $why if the folder will not do.
 push_into() {
     staged=$1/bin/.new-$mark
-    why=$(mkdir -p "$1/bin" 2>&1)
-    if [ -e "$1" ] && ! is_mine "$1"; then
-        why="it is a link, or belongs to another user"
-        return 1
-    fi
-    [ -z "$why" ] && why=$({ true >"$staged" && chmod 700 "$staged"; } 2>&1) || return 1
+    why=$(mkdir -p "$1" 2>&1) || return 1
+    why="it is a link, or belongs to another user"
+    is_mine "$1" || return 1
+    why=$({ mkdir -p "$1/bin" && true >"$staged" && chmod 700 "$staged"; } 2>&1) || return 1
     if [ ! -x "$staged" ]; then
         why="its file system is mounted noexec"
     else
