@@ -10,7 +10,7 @@
     EMBED_FILE(name, path);                                                                        \
     EMBED_FILE(name##_sha256, path ".sha256")
 #define PAYLOAD(machine, name)                                                                     \
-    { machine, name, name##_end - name, name##_sha256 }
+    { machine, name, name##_end - (name), name##_sha256 }
 
 #ifdef DIST_PAYLOADS
 EMBED_PAYLOAD(x86_64_payload, DIST_PAYLOADS "/x86_64/tunectl-payload");
