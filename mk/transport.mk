@@ -1,5 +1,6 @@
 # The transports by themselves, without a payload at the other end.
 PIPE_TOOL = $(BUILD)/tests/pipe
+TEST_PACKAGES += bsdutils zsh tcsh fish
 
 test: $(if $(filter tests/e2e/transport%,$(E2E_TESTS)),$(PIPE_TOOL))
 

@@ -1,5 +1,7 @@
 #include "transport/session.h"
 
+#include "common/clock.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,8 +14,14 @@ enum {
     CHUNK_BYTES = 32 * 1024,
     STEP_BYTES = 512 * 1024,
     MAX_UNSENT_BYTES = 128 * 1024,
+    MIN_PACE_BYTES = 192 * 1024,
+    LINE_BYTES_PER_MS = 64 * 1024,
     MAX_OVERHEAD_BYTES = 16 << 20,
 };
+
+static ssize_t with_errno(ssize_t count) {
+    return count < 0 ? -errno : count;
+}
 
 static ssize_t note_failure(struct session *session, ssize_t count) {
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
@@ -25,8 +33,10 @@ static ssize_t note_failure(struct session *session, ssize_t count) {
 /* Once libssh2 has sent part of a packet, it can do nothing else until it has sent the rest, not
  * even grant the window that a host waits for. So here every packet is taken whole. */
 static LIBSSH2_SEND_FUNC(send_packet) {
-    (void)socket, (void)flags;
+    (void)flags;
     struct session *session = *abstract;
+    if (socket != session->socket) /* the agent's */
+        return with_errno(send(socket, buffer, length, MSG_NOSIGNAL));
     if (!session->stepping) {
         if (session->broken)
             return -session->broken;
@@ -58,8 +68,11 @@ static ssize_t receive(struct session *session, void *buffer, size_t length) {
 
 /* An error would hide the output that libssh2 still holds, so a step is not told of one. */
 static LIBSSH2_RECV_FUNC(receive_bytes) {
-    (void)socket, (void)flags;
     struct session *session = *abstract;
+    if (socket != session->socket) { /* the agent's, where libssh2 would spin at its end */
+        ssize_t count = recv(socket, buffer, length, flags);
+        return count == 0 && length ? -ECONNRESET : with_errno(count);
+    }
     ssize_t count = receive(session, buffer, length);
     return count < 0 && session->stepping ? -EAGAIN : count;
 }
@@ -117,10 +130,22 @@ void session_free(struct session *session) {
     free(session);
 }
 
+/* OpenSSH's sshd copies its whole backlog for each packet that the command has not read yet, so
+ * filling its 2 MB window makes an upload several times slower. We send only what keeps the line
+ * busy. Other servers may grant no more window until much of it is used. */
+static size_t choose_pace(const struct session *session, double round_trip_ms) {
+    const char *server = libssh2_session_banner_get(session->ssh);
+    if (!server || !strstr(server, "OpenSSH") || strcasestr(server, "hpn"))
+        return SIZE_MAX;
+    return MIN_PACE_BYTES + (size_t)(round_trip_ms * LINE_BYTES_PER_MS);
+}
+
 bool session_start(struct session *session, const char *command) {
     session->channel = libssh2_channel_open_session(session->ssh);
+    double asked_ms = clock_ms();
     if (!session->channel || libssh2_channel_exec(session->channel, command) != 0)
         return false;
+    session->pace_bytes = choose_pace(session, clock_ms() - asked_ms);
     libssh2_session_set_blocking(session->ssh, 0);
     session->stepping = true;
     return true;
@@ -138,14 +163,22 @@ const char *session_problem(const struct session *session) {
     return code == LIBSSH2_ERROR_TIMEOUT ? "timed out" : message;
 }
 
+static bool is_ahead_of_pace(struct session *session) {
+    size_t window = libssh2_channel_window_write(session->channel);
+    session->full_window = MAX(session->full_window, window);
+    return session->full_window - window >= session->pace_bytes;
+}
+
 /* A command that has exited takes no more; that is no failure, and reading finds its end. */
 static size_t write_some(struct session *session, struct buf *outgoing) {
     size_t total = 0;
     session->write_stalled = false;
     while (outgoing->length && !session->write_stalled &&
            session->unsent.length < MAX_UNSENT_BYTES) {
-        ssize_t count = libssh2_channel_write(session->channel, outgoing->data,
-                                              MIN(outgoing->length, CHUNK_BYTES));
+        ssize_t count = is_ahead_of_pace(session)
+                            ? 0
+                            : libssh2_channel_write(session->channel, outgoing->data,
+                                                    MIN(outgoing->length, CHUNK_BYTES));
         session->write_stalled = count <= 0;
         buf_consume(outgoing, MAX(count, 0));
         total += MAX(count, 0);

@@ -16,6 +16,8 @@ struct session {
     struct buf unsent;  /* packets that the socket has not taken yet */
     size_t read_budget; /* what this step may still take from the socket */
     size_t undelivered; /* taken from it since the command last said anything */
+    size_t full_window; /* the most that the host has ever allowed us to send */
+    size_t pace_bytes;  /* the most that we send before the host has passed it on */
     bool write_stalled; /* until the host grants more window */
 };
 

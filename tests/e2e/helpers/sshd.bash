@@ -32,16 +32,20 @@ random_port() { echo $((10000 + SRANDOM % 22000)); }
 
 sshd_port() { cat "$SSHD_DIR/$1/port"; }
 
-list_host() { # NAME GROUP [VARIABLE=VALUE]...
-    local name=$1 group=$2 variable line
-    shift 2
-    line="$name ansible_host=127.0.0.1 ansible_port=$(sshd_port "$name")"
-    for variable in "ansible_ssh_private_key_file=$SSH_KEY" "tunectl_workdir=$SSHD_DIR/$name/work" \
-        "ansible_ssh_common_args=-F '$SSH_CONFIG'" "$@"; do
+host_line() { # NAME [VARIABLE=VALUE]...
+    local line=$1 variable
+    for variable in "${@:2}"; do
         variable=${variable//\\/\\\\}
         line+=" \"${variable//\"/\\\"}\""
     done
-    echo "$line" >>"$INVENTORY"
+    echo "$line"
+}
+
+list_host() { # NAME GROUP [VARIABLE=VALUE]...
+    local name=$1 group=$2
+    host_line "$name ansible_host=127.0.0.1 ansible_port=$(sshd_port "$name")" \
+        "ansible_ssh_private_key_file=$SSH_KEY" "tunectl_workdir=$SSHD_DIR/$name/work" \
+        "ansible_ssh_common_args=-F '$SSH_CONFIG'" "${@:3}" >>"$INVENTORY"
     [ -z "$group" ] || printf '%s\n' "[$group]" "$name" '[ungrouped]' >>"$INVENTORY"
 }
 

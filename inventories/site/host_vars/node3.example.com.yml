@@ -1,0 +1,1 @@
+tunectl_cuda_home: /opt/cuda-12.8

@@ -1,0 +1,281 @@
+#include "support/test.h"
+
+#include "common/fs.h"
+#include "common/text.h"
+#include "inventory/inventory.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char FLEET[] = "[lab]\na\nb\n[cloud]\nc\n[sm80]\nd\n[drain]\n";
+
+static struct error err;
+static bool by_arch;
+
+/* With NULL `text` there is no inventory. */
+static bool load(const char *dir, const char *name, const char *text, struct inventory **out) {
+    setenv("XDG_CONFIG_HOME", dir, 1);
+    AUTO_FREE char *path = text ? test_file(dir, name, text) : NULL;
+    if (text && text_starts(text, "#!"))
+        chmod(path, 0755);
+    return inventory_load(path, out, &err);
+}
+
+static bool select_hosts(const char *dir, const char *text, const char *pattern,
+                         struct host_list *hosts) {
+    SCOPED(inventory) *inventory = NULL;
+    return load(dir, "hosts", text, &inventory) &&
+           inventory_select(inventory, pattern, hosts, &by_arch, &err);
+}
+
+static void assert_selects(const char *dir, const char *text, const char *pattern,
+                           const char *expected) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    AUTO_BUF struct buf names = {0};
+    assert_ok(select_hosts(dir, text, pattern, &hosts), err);
+    for (size_t i = 0; i < hosts.count; i++)
+        buf_printf(&names, "%s%s", i ? " " : "", hosts.items[i].name);
+    assert_string_equal(buf_text(&names), expected);
+}
+
+static void assert_vars(const char *dir, const char *text, const char *pattern,
+                        const char *expected) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, text, pattern, &hosts), err);
+    assert_json(hosts.items[0].vars, expected);
+}
+
+static void assert_refuses(const char *dir, const char *text, const char *pattern,
+                           const char *words) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_false(select_hosts(dir, text, pattern, &hosts));
+    assert_int_equal(err.kind, ERROR_USAGE);
+    AUTO_FREE char *said = xprintf("%s\n%s", err.message, err.hint);
+    assert_contains(said, words);
+}
+
+TEST(destinations_need_no_inventory) {
+    assert_vars(dir, NULL, "localhost", "{'ansible_connection': 'local'}");
+    assert_vars(dir, NULL, "gpubox", "{}");
+    assert_vars(dir, NULL, "me@gpubox", "{'ansible_host': 'gpubox', 'ansible_user': 'me'}");
+    assert_vars(dir, NULL, "ssh://gpubox:2222",
+                "{'ansible_host': 'gpubox', 'ansible_port': '2222'}");
+    assert_vars(dir, NULL, "ssh://me@[::1]:22/",
+                "{'ansible_host': '::1', 'ansible_user': 'me', 'ansible_port': '22'}");
+    assert_selects(dir, NULL, "a,b:2222,a,me@c,!me@c,fe80::1", "a b:2222 fe80::1");
+    assert_refuses(dir, NULL, "ssh://gpubox:99999", "not an SSH destination");
+    assert_refuses(dir, NULL, "-oProxyCommand=true", "not an SSH destination");
+    assert_refuses(dir, NULL, "all", "there is no inventory");
+    assert_refuses(dir, NULL, "gpu*", "there is none");
+    assert_refuses(dir, NULL, "sm90", "ssh://sm90");
+}
+
+TEST(unlisted_hosts_take_the_variables_of_all_but_not_its_route) {
+    static const char text[] = "a\n[all:vars]\nansible_host=elsewhere\nansible_ssh_user=x\nn=1\n";
+    assert_vars(dir, text, "me@b", "{'n': '1', 'ansible_host': 'b', 'ansible_user': 'me'}");
+    assert_vars(dir, text, "localhost",
+                "{'n': '1', 'ansible_ssh_user': 'x', 'ansible_connection': 'local'}");
+    assert_vars(dir, "localhost tunectl_cpus=2 tunectl_transport=openssh\n", NULL,
+                "{'tunectl_cpus': '2', 'ansible_connection': 'local'}");
+}
+
+TEST(an_unknown_term_names_the_nearest) {
+    assert_refuses(dir, FLEET, "all:!drian", "did you mean 'drain'?");
+    assert_refuses(dir, "gpu7.lab.example.com\n", "gpu7", "did you mean 'gpu7.lab.example.com'?");
+    assert_refuses(dir, FLEET, "somewhere", "ssh://HOST");
+    assert_refuses(dir, FLEET, "lab[5]", "picks none of its 2 hosts");
+    assert_refuses(dir, FLEET, " , ", "empty");
+    assert_refuses(dir, FLEET, "lab,!", "nothing follows");
+    assert_refuses(dir, FLEET, "arch=hopper", "not a GPU architecture");
+    assert_selects(dir, FLEET, "lab:!drain", "a b");
+}
+
+TEST(regular_expressions_are_pythons) {
+    static const char text[] = "n-1\nn_2\nN3\nn.x\n";
+    assert_selects(dir, text, "~n[\\-_]\\d$", "n-1 n_2");
+    assert_selects(dir, text, "~(?i)n\\d+?", "N3");
+    assert_selects(dir, text, "~(?:n\\.|N)[^\\d],", "n.x");
+    assert_refuses(dir, text, "~(?!n)", "not supported");
+    assert_refuses(dir, text, "~n(", "not a regular expression");
+}
+
+static void assert_admits(const char *dir, const char *pattern, const char *expected) {
+    static const char *const archs[] = {"sm_90", "sm_121", ""};
+    SCOPED(inventory) *inventory = NULL;
+    AUTO_HOSTS struct host_list hosts = {0};
+    AUTO_BUF struct buf admitted = {0};
+    assert_ok(load(dir, "hosts", FLEET, &inventory), err);
+    assert_ok(inventory_select(inventory, pattern, &hosts, &by_arch, &err), err);
+    assert_true(by_arch);
+    for (size_t i = 0; i < hosts.count; i++)
+        for (size_t a = 0; a < ARRAY_LEN(archs); a++)
+            if (inventory_admits(inventory, pattern, hosts.items[i].name, archs[a]))
+                buf_printf(&admitted, "%s/%s ", hosts.items[i].name, archs[a]);
+    assert_string_equal(buf_text(&admitted), expected);
+}
+
+TEST(architectures_add_intersect_and_exclude) {
+    assert_admits(dir, "sm90", "a/sm_90 b/sm_90 c/sm_90 d/sm_90 ");
+    assert_admits(dir, "lab:&sm_121a", "a/sm_121 b/sm_121 ");
+    assert_admits(dir, "cloud:!sm90", "c/sm_121 c/ ");
+    assert_admits(dir, "sm90,c,!lab,!d", "c/sm_90 c/sm_121 c/ ");
+    assert_admits(dir, "me@x,localhost,&arch=sm90", "me@x/sm_90 localhost/sm_90 ");
+}
+
+TEST(a_group_hides_an_architecture_of_its_name) {
+    assert_selects(dir, FLEET, "sm80", "d");
+    assert_false(by_arch);
+    assert_selects(dir, FLEET, "arch=sm80", "a b c d");
+    SCOPED(inventory) *inventory = NULL;
+    AUTO_STRINGS struct strings archs = {0};
+    assert_ok(load(dir, "hosts", FLEET, &inventory), err);
+    inventory_pattern_archs(inventory, "sm80,sm100,sm_100f,sm120,!sm90", &archs);
+    AUTO_FREE char *joined = strings_join(&archs, " ");
+    assert_string_equal(joined, "sm_100 sm_120");
+}
+
+TEST(a_misspelt_variable_is_an_error_and_a_strange_one_a_warning) {
+    assert_refuses(dir, "a tunectl_gpu=0\n", "a", "did you mean 'tunectl_gpus'?");
+    assert_refuses(dir, "a tunectl_work_dir=/x\n", "a", "did you mean 'tunectl_workdir'?");
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "n[1:3] tunectl_colour=red\n", "all", &hosts), err);
+    assert_int_equal(hosts.warnings.count, 1);
+    assert_contains(hosts.warnings.items[0], "tunectl_colour");
+}
+
+TEST(the_inventory_is_looked_for_in_order) {
+    AUTO_FREE char *ansible = test_file(dir, "ansible", "from-ansible\n");
+    AUTO_FREE char *own = test_file(dir, "own", "from-variable\n");
+    setenv("ANSIBLE_INVENTORY", ansible, 1);
+    assert_selects(dir, NULL, "all", "from-ansible");
+    free(test_file(dir, "tunectl/inventory", "from-config\n"));
+    assert_selects(dir, NULL, "all", "from-config");
+    setenv("TUNECTL_INVENTORY", own, 1);
+    assert_selects(dir, NULL, "all", "from-variable");
+    assert_selects(dir, "from-flag\n", "all", "from-flag");
+    AUTO_FREE char *both = xprintf("%s,%s", own, ansible);
+    setenv("TUNECTL_INVENTORY", both, 1);
+    assert_selects(dir, NULL, "all", "from-variable from-ansible");
+    setenv("TUNECTL_INVENTORY", "host-a:2222,host-b", 1);
+    assert_vars(dir, NULL, "all", "{'ansible_port': '2222'}");
+    setenv("TUNECTL_INVENTORY", "/no/such/file", 1);
+    assert_refuses(dir, NULL, "all", "does not exist");
+    unsetenv("TUNECTL_INVENTORY");
+    unsetenv("ANSIBLE_INVENTORY");
+}
+
+TEST(priority_orders_groups_of_one_depth) {
+    assert_vars(dir, "[a]\nh\n[b]\nh\n[a:vars]\nv=a\nansible_group_priority=2\n[b:vars]\nv=b\n",
+                "h", "{'v': 'a'}");
+}
+
+TEST(a_format_is_told_without_an_extension) {
+    assert_selects(dir, "# note\ngpu:\n  hosts:\n    a:\n", "gpu", "a");
+    assert_selects(dir, "{\"gpu\": {\"hosts\": {\"a\": {\"x\": \"\\ud83d\\ude00\"}}}}", "gpu", "a");
+    assert_selects(dir, "a note=\"x: y\"\n", "all", "a");
+    assert_vars(dir,
+                "{\"g\": {\"hosts\": [\"a\"]}, \"_meta\": {\"hostvars\": {\"a\": {\"n\": 1}}}}",
+                "g", "{'n': '1'}");
+    assert_refuses(dir, "plugin: amazon.aws.aws_ec2\n", "all", "only Ansible can run the plugin");
+}
+
+TEST(a_script_without_meta_is_asked_about_each_host) {
+    assert_vars(dir,
+                "#!/bin/sh\ncase $1 in --list) echo '{\"g\": [\"a\"]}';;\n"
+                "*) echo \"{\\\"asked\\\": \\\"$1 $2\\\"}\";; esac\n",
+                "g", "{'asked': '--host a'}");
+    assert_refuses(dir, "#!/bin/sh\necho no credentials >&2; exit 3\n", "all",
+                   "exit status 3): no credentials");
+    assert_refuses(dir, "#!/bin/sh\necho Loading...\n", "all", "no JSON object, but 'Loading");
+}
+
+TEST(an_encrypted_file_of_variables_is_skipped_with_a_warning) {
+    free(test_file(dir, "group_vars/all/vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n3063\n"));
+    free(test_file(dir, "group_vars/all/vars.yml", "n: 1\n"));
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "a\n", "a", &hosts), err);
+    assert_json(hosts.items[0].vars, "{'n': '1'}");
+    assert_contains(hosts.warnings.items[0], "vault.yml is skipped");
+}
+
+TEST(sizes_have_limits) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "[g]\nr[001:100]n[001:100] x=1\n", "g:!r001*", &hosts), err);
+    assert_int_equal(hosts.count, 9900);
+    assert_refuses(dir, "n[0:9999]m[0:9999]\n", "all", "limit of 1000000");
+    assert_refuses(dir, "n[1:999999999999]\n", "all", "limit of 1000000");
+    assert_refuses(dir, "n[1:5:0]\n", "all", "FIRST:LAST:STEP");
+    AUTO_FREE char *loop = xprintf("%s/group_vars/all/again", dir);
+    free(test_file(dir, "group_vars/all/a.yml", "n: 1\n"));
+    assert_int_equal(symlink(".", loop), 0);
+    assert_refuses(dir, "a\n", "all", "limit of 16");
+}
+
+TEST(templates_and_vault_values_fail_only_when_used) {
+    AUTO_JSON json_t *vars = test_json("{'t': '{{ x }}', 'v': {'__ansible_vault': '1'}, 'l': ['0'],"
+                                       " 'u': {'__ansible_unsafe': '{{ x }}'}}");
+    const struct host host = {.name = "a", .vars = vars};
+    const char *text = NULL;
+    assert_false(host_var(&host, "t", &text, &err));
+    assert_contains(err.message, "t of 'a': only Ansible can evaluate");
+    assert_false(host_var(&host, "v", &text, &err));
+    assert_false(host_var(&host, "l", &text, &err));
+    assert_ok(host_var(&host, "u", &text, &err), err);
+    assert_string_equal(text, "{{ x }}");
+}
+
+TEST(lists_and_mappings_may_be_written_as_text) {
+    AUTO_JSON json_t *vars =
+        test_json("{'l1': ['0', '1'], 'l2': '0,1', 'l3': '[0, 1]',"
+                  " 'm1': {'A': '1'}, 'm2': 'B=\\'x y\\' C=', 'm3': '{D: 4}'}");
+    const struct host host = {.name = "a", .vars = vars};
+    AUTO_STRINGS struct strings items = {0};
+    AUTO_JSON json_t *mapping = json_object();
+    for (char digit = '1'; digit <= '3'; digit++) {
+        assert_ok(host_var_list(&host, (char[]){'l', digit, 0}, &items, &err), err);
+        assert_ok(host_var_mapping(&host, (char[]){'m', digit, 0}, mapping, &err), err);
+    }
+    AUTO_FREE char *joined = strings_join(&items, "");
+    assert_string_equal(joined, "010101");
+    assert_json(mapping, "{'A': '1', 'B': 'x y', 'C': '', 'D': '4'}");
+}
+
+TEST(a_record_keeps_the_way_to_a_host_and_no_secret) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "[g]\na ansible_port=1 ansible_ssh_pass=x db=y\n", "a", &hosts),
+              err);
+    AUTO_JSON json_t *shown = host_shown_vars(&hosts.items[0]);
+    assert_json(shown, "{'ansible_port': '1', 'ansible_ssh_pass': '********', 'db': 'y'}");
+    AUTO_JSON json_t *record = host_to_json(&hosts.items[0]);
+    AUTO_FREE char *working_dir = getcwd(NULL, 0);
+    struct host copy;
+    assert_ok(host_from_json(record, &copy, &err), err);
+    assert_json(copy.vars, "{'ansible_port': '1'}");
+    assert_string_equal(copy.groups.items[0], "g");
+    assert_string_equal(copy.dir, working_dir);
+    host_release(&copy);
+}
+
+int main(void) {
+    unsetenv("TUNECTL_INVENTORY");
+    unsetenv("ANSIBLE_INVENTORY");
+    const struct CMUnitTest tests[] = {
+        IN_TEMP_DIR(destinations_need_no_inventory),
+        IN_TEMP_DIR(unlisted_hosts_take_the_variables_of_all_but_not_its_route),
+        IN_TEMP_DIR(an_unknown_term_names_the_nearest),
+        IN_TEMP_DIR(regular_expressions_are_pythons),
+        IN_TEMP_DIR(architectures_add_intersect_and_exclude),
+        IN_TEMP_DIR(a_group_hides_an_architecture_of_its_name),
+        IN_TEMP_DIR(a_misspelt_variable_is_an_error_and_a_strange_one_a_warning),
+        IN_TEMP_DIR(the_inventory_is_looked_for_in_order),
+        IN_TEMP_DIR(priority_orders_groups_of_one_depth),
+        IN_TEMP_DIR(a_format_is_told_without_an_extension),
+        IN_TEMP_DIR(a_script_without_meta_is_asked_about_each_host),
+        IN_TEMP_DIR(an_encrypted_file_of_variables_is_skipped_with_a_warning),
+        IN_TEMP_DIR(sizes_have_limits),
+        IN_TEMP_DIR(templates_and_vault_values_fail_only_when_used),
+        IN_TEMP_DIR(lists_and_mappings_may_be_written_as_text),
+        IN_TEMP_DIR(a_record_keeps_the_way_to_a_host_and_no_secret),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,216 @@
+/* The transports that need no sshd, and the choices made before connecting. */
+#include "support/test.h"
+
+#include "common/clock.h"
+#include "common/process.h"
+#include "transport/route.h"
+#include "transport/ssh_config.h"
+#include "transport/ssh_target.h"
+#include "transport/transport.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct error err;
+
+static enum transport_state run_script(const char *vars_text, const char *script,
+                                       struct buf *outgoing, struct buf *incoming) {
+    AUTO_JSON json_t *vars = test_json(vars_text);
+    SCOPED(transport) *transport = NULL;
+    if (!transport_new(&(struct host){.name = "localhost", .vars = vars}, script, false, &transport,
+                       &err))
+        return TRANSPORT_FAILED;
+    for (;;) {
+        enum transport_state state = transport_step(transport, outgoing, incoming, &err);
+        if (state == TRANSPORT_CLOSED || state == TRANSPORT_FAILED) {
+            assert_in_range(strlen(transport_stderr(transport)), 0, 4096);
+            return state;
+        }
+        struct pollfd fds[TRANSPORT_MAX_FDS];
+        size_t count = transport_watch(transport, outgoing->length > 0, fds);
+        poll(fds, count, clock_timeout_until(transport_deadline_ms(transport)));
+    }
+}
+
+TEST(the_local_pipe_carries_megabytes_both_ways_beside_noise) {
+    AUTO_BUF struct buf outgoing = {0};
+    AUTO_BUF struct buf incoming = {0};
+    for (int i = 0; i < 400000; i++)
+        buf_printf(&outgoing, "%09d\n", i);
+    AUTO_FREE char *sent = xstrdup(outgoing.data);
+    assert_int_equal(
+        run_script("{}", "echo; yes | head -c 300000 >&2; head -c 4000000", &outgoing, &incoming),
+        TRANSPORT_CLOSED);
+    assert_true(text_equal(buf_text(&incoming) + 1, sent));
+}
+
+TEST(the_command_is_outside_our_process_group) {
+    AUTO_BUF struct buf incoming = {0};
+    run_script("{}", "ps -o pgid= -p $$", &(struct buf){0}, &incoming);
+    int64_t group = 0;
+    assert_true(incoming.length && text_to_int(text_trim(incoming.data), &group));
+    assert_int_not_equal(group, getpgrp());
+}
+
+TEST(exec_runs_the_shell_behind_its_prefix) {
+    AUTO_BUF struct buf incoming = {0};
+    assert_int_equal(run_script("{'tunectl_exec': 'env \\'WORD=a;  b\\''}", "echo \"$WORD\"",
+                                &(struct buf){0}, &incoming),
+                     TRANSPORT_CLOSED);
+    assert_string_equal(buf_text(&incoming), "a;  b\n");
+    run_script("{'tunectl_exec': ['sh', '-c', 'echo no such pod >&2; exit 7']}", "echo",
+               &(struct buf){0}, &incoming);
+    assert_contains(err.message, "(exit status 7): no such pod");
+    run_script("{'tunectl_exec': 'no-such-program'}", "echo", &(struct buf){0}, &incoming);
+    assert_contains(err.message, "cannot find the program 'no-such-program'");
+}
+
+static void assert_route(const char *name, const char *vars_text, enum route_kind expected,
+                         const char *expected_prefix) {
+    AUTO_JSON json_t *vars = test_json(vars_text);
+    AUTO_STRINGS struct strings prefix = {0};
+    enum route_kind kind;
+    assert_ok(
+        route_choose(&(struct host){.name = (char *)name, .vars = vars}, &kind, &prefix, &err),
+        err);
+    assert_int_equal(kind, expected);
+    AUTO_FREE char *joined = strings_join(&prefix, " ");
+    assert_string_equal(joined, expected_prefix);
+}
+
+TEST(variables_choose_the_route) {
+    assert_route("localhost", "{'ansible_port': '2222'}", ROUTE_ANY_SSH, "");
+    assert_route("a", "{'ansible_connection': 'ansible.builtin.local'}", ROUTE_LOCAL, "");
+    assert_route("a", "{'ansible_connection': 'local', 'tunectl_transport': 'libssh2'}",
+                 ROUTE_LIBSSH2, "");
+    assert_route("a", "{'ansible_connection': 'community.docker.docker', 'ansible_user': 'me'}",
+                 ROUTE_EXEC, "docker exec -i --user=me a");
+    assert_route("a", "{'ansible_connection': 'kubectl', 'ansible_kubectl_namespace': 'ml'}",
+                 ROUTE_EXEC, "kubectl exec -i --namespace=ml a --");
+}
+
+TEST(bad_variables_are_refused_before_anything_runs) {
+    static const char *const cases[][2] = {
+        {"{'tunectl_transport': 'telnet'}", "cannot be 'telnet'"},
+        {"{'tunectl_transport': 'exec'}", "no command"},
+        {"{'ansible_connection': 'winrm'}", "ansible_connection 'winrm'"},
+        {"{'ansible_host': '-oProxyCommand=true'}", "cannot be an SSH host"},
+        {"{'ansible_host': 'a;b'}", "cannot be an SSH host"},
+        {"{'ansible_host': '$(true)'}", "cannot be an SSH host"},
+        {"{'ansible_host': '127.0.0.1', 'ansible_user': '`true`'}", "cannot be an SSH user"},
+        {"{'ansible_host': '{{ name }}'}", "only Ansible can evaluate"},
+        {"{'ansible_port': 'ssh', 'ansible_ssh_args': '-F none'}", "port of 'localhost'"},
+        {"{'ansible_port': '1', 'ansible_ssh_args': '-o \\'x'}", "quote is not closed"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_JSON json_t *vars = test_json(cases[i][0]);
+        struct transport *transport = NULL;
+        assert_false(transport_new(&(struct host){.name = "localhost", .vars = vars}, "true", false,
+                                   &transport, &err));
+        assert_int_equal(err.kind, ERROR_USAGE);
+        assert_contains(err.message, cases[i][1]);
+    }
+}
+
+/* What a host's settings come to, by our reader or by `ssh -G`. Neither connects. */
+static char *summarise(const char *name, const char *arguments, bool ask_ssh) {
+    AUTO_JSON json_t *vars = json_pack("{s:s}", "ansible_ssh_args", arguments);
+    struct ssh_request request;
+    struct ssh_options options = {0};
+    assert_ok(ssh_request_init(&request, &(struct host){.name = (char *)name, .vars = vars}, &err),
+              err);
+    if (ask_ssh) {
+        AUTO_FREE char *line = xprintf("ssh -G -T %s %s", arguments, name);
+        AUTO_PROCESS struct process ssh = {.argv = (const char *[]){"sh", "-c", line, NULL},
+                                           .timeout_s = 60};
+        assert_ok(process_run(&ssh, &err), err);
+        assert_int_equal(ssh.status, 0);
+        ssh_config_read_resolved(buf_text(&ssh.out), &options);
+    } else {
+        ssh_request_read_options(&request, &options);
+        assert_false(options.incomplete);
+    }
+    SCOPED(ssh_target) *target = NULL;
+    assert_ok(ssh_target_new(&request, &options, &target, &err), err);
+    AUTO_FREE char *identities = strings_join(&target->identities, "|");
+    AUTO_FREE char *known = strings_join(&target->known_hosts, "|");
+    char *summary =
+        xprintf("%s@%s:%d as %s:%d policy %d only %d timeout %g keys %s known %s ctr %d needs %s",
+                target->user, target->hostname, target->port, target->key_host, target->key_port,
+                target->key_policy, target->identities_only, target->timeout_s, identities, known,
+                ssh_target_allows(target, ALGORITHMS_CIPHER, "aes128-ctr"),
+                options.needs_openssh ? options.needs_openssh : "nothing");
+    ssh_options_release(&options);
+    ssh_request_release(&request);
+    return summary;
+}
+
+TEST(configs_are_read_as_ssh_reads_them) {
+    static const char *const hosts[] = {"gpu1", "gpu9", "GPU1", "lab", "far", "near", "other"};
+    static const char *const arguments[] = {"", "-p 7 -lme -o Port=8", "-4Co 'User = x'"};
+    AUTO_FREE char *included =
+        test_file(dir, "conf.d/lab", "Host lab\n  Port 2200\n  Ciphers -*-ctr\n");
+    chmod(included, 0600);
+    AUTO_FREE char *text = xprintf(
+        "Include %s/conf.d/*\r\n"
+        "Host gpu? !gpu9 # comment\n  HostName %%h.Example.com\n  User=tuner\n  IdentitiesOnly "
+        "yes\n"
+        "  IdentityFile \"/keys/my %%h-%%r\"\n  UserKnownHostsFile \"/a b/hosts\" ~/more\n"
+        "host near\n  proxyjump none\n  HostKeyAlias Alias\n  ConnectTimeout 1m\n"
+        "Host far near\n  ProxyJump bastion\n  StrictHostKeyChecking accept-new\n"
+        "Host *\n  User everyone\n  Port 2022\n  IdentityFile ~/.ssh/shared\n  CheckHostIP no\n",
+        dir);
+    AUTO_FREE char *config = test_file(dir, "config", text);
+    for (size_t i = 0; i < ARRAY_LEN(hosts); i++) {
+        AUTO_FREE char *all = xprintf("-F %s %s", config, arguments[i % ARRAY_LEN(arguments)]);
+        AUTO_FREE char *ours = summarise(hosts[i], all, false);
+        AUTO_FREE char *theirs = summarise(hosts[i], all, true);
+        assert_string_equal(ours, theirs);
+    }
+}
+
+TEST(only_a_config_that_we_cannot_judge_goes_to_ssh) {
+    static const struct {
+        const char *text;
+        bool incomplete;
+    } cases[] = {{"Host other\n  CanonicalizeHostname yes\n", false},
+                 {"CanonicalizeHostname yes\n", true},
+                 {"Host other\nMatch user me\n  Port 1\n", true},
+                 {"User \"me\n", true}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *config = test_file(dir, "config", cases[i].text);
+        struct ssh_options options = {0};
+        ssh_config_read(config, "gpu", &options);
+        assert_int_equal(options.incomplete, cases[i].incomplete);
+        ssh_options_release(&options);
+    }
+}
+
+TEST(the_older_variable_names_win_as_in_ansible) {
+    AUTO_JSON json_t *vars = test_json(
+        "{'ansible_host': 'new', 'ansible_ssh_host': 'x@old', 'ansible_user': 'new',"
+        " 'ansible_ssh_user': 'old', 'ansible_port': '1', 'ansible_host_key_checking': 'False',"
+        " 'ansible_ssh_common_args': '-C', 'ansible_ssh_extra_args': '-4'}");
+    struct ssh_request request;
+    assert_ok(ssh_request_init(&request, &(struct host){.name = "a", .vars = vars}, &err), err);
+    AUTO_FREE char *joined = strings_join(&request.arguments, " ");
+    assert_string_equal(request.address, "old");
+    assert_string_equal(joined, "-l old -p 1 -o StrictHostKeyChecking=no -C -4");
+    ssh_request_release(&request);
+}
+
+int main(void) {
+    signal(SIGPIPE, SIG_IGN);
+    const struct CMUnitTest tests[] = {
+        IN_TEMP_DIR(the_local_pipe_carries_megabytes_both_ways_beside_noise),
+        IN_TEMP_DIR(the_command_is_outside_our_process_group),
+        IN_TEMP_DIR(exec_runs_the_shell_behind_its_prefix),
+        IN_TEMP_DIR(variables_choose_the_route),
+        IN_TEMP_DIR(bad_variables_are_refused_before_anything_runs),
+        IN_TEMP_DIR(configs_are_read_as_ssh_reads_them),
+        IN_TEMP_DIR(only_a_config_that_we_cannot_judge_goes_to_ssh),
+        IN_TEMP_DIR(the_older_variable_names_win_as_in_ansible),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
