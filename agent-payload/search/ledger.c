@@ -3,9 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-/* A smaller improvement may be noise, and is not worth a longer search. */
-#define GAIN_THAT_MATTERS 0.005F
-
 enum { MAX_MISSES = 100 };
 
 void ledger_init(struct ledger *ledger, const struct space *space) {
@@ -67,7 +64,9 @@ static struct entry *enter(struct ledger *ledger, const struct config *config) {
 }
 
 void ledger_claim(struct ledger *ledger, const struct config *config) {
+    size_t before = ledger->count;
     enter(ledger, config);
+    ledger->claimed += ledger->count - before;
 }
 
 static enum entry_state state_of(const struct trial *trial) {
@@ -85,7 +84,10 @@ static void offer_best(struct ledger *ledger, const struct config *config,
     if (entry->state != ENTRY_TIMED)
         return;
     struct tally *tally = tally_of(ledger, config);
-    tally->best_ms = MIN(tally->best_ms, entry->time_ms);
+    if (entry->time_ms < tally->best_ms) {
+        tally->best_ms = entry->time_ms;
+        tally->best = entry - ledger->entries;
+    }
     ledger->best_ms = MIN(ledger->best_ms, entry->time_ms);
 }
 

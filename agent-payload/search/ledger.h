@@ -4,6 +4,9 @@
 #include "common/space.h"
 #include "common/trial.h"
 
+/* A smaller improvement may be noise, and is not worth a longer search. */
+#define GAIN_THAT_MATTERS 0.005F
+
 enum entry_state {
     ENTRY_PENDING,
     ENTRY_TIMED,
@@ -20,6 +23,7 @@ struct entry {
 struct tally {
     size_t entries;
     float best_ms; /* INFINITY until one is timed */
+    size_t best;   /* that entry's number */
 };
 
 struct ledger {
@@ -27,6 +31,7 @@ struct ledger {
     struct config_table configs;
     struct entry *entries; /* numbered like `configs` */
     size_t count, pending;
+    size_t claimed; /* of the entries; the others were only told */
     struct tally *variants;
 
     float best_ms;
@@ -51,6 +56,11 @@ bool ledger_is_open(const struct ledger *ledger, const struct config *config);
 MUST_USE bool ledger_draw(const struct ledger *ledger, int variant, struct rng *rng,
                           struct config *out);
 double ledger_open_count(const struct ledger *ledger); /* an estimate, under a share */
+
+/* The trials that were claimed here and have ended. */
+static inline size_t ledger_fresh(const struct ledger *ledger) {
+    return ledger->claimed - ledger->pending;
+}
 
 static inline bool entry_has_time(const struct entry *entry) {
     return entry->state == ENTRY_TIMED || entry->state == ENTRY_PRUNED;

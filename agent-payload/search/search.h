@@ -16,7 +16,7 @@ struct search_options {
 enum search_answer {
     SEARCH_TRY,  /* here is a config */
     SEARCH_WAIT, /* nothing until more is told */
-    SEARCH_OVER, /* nothing more, unless the share grows */
+    SEARCH_OVER, /* nothing more, unless the share or the quota grows */
 };
 
 struct search;
@@ -26,9 +26,11 @@ struct search *search_new(const struct space *space, const struct search_options
 void search_free(struct search *search);
 DEFINE_SCOPED(search);
 
-/* Limits what is asked to the buckets whose bit is set. All are, at first. May change at any time.
- */
+/* Asks only from the buckets whose bit is set; at first all are. May change at any time. */
 void search_set_share(struct search *search, const uint64_t buckets[SPACE_BUCKETS / 64]);
+/* Replaces `options.trials` by a limit on what is asked and claimed here, in all, so that other
+ * hosts' trials do not use it up. 0 allows none. May change at any time. */
+void search_set_quota(struct search *search, int64_t quota);
 /* A `warm` line of docs/protocol.md: a trial from elsewhere, which guides and never counts. */
 void search_hint(struct search *search, const json_t *record);
 
@@ -36,7 +38,8 @@ void search_hint(struct search *search, const json_t *record);
 enum search_answer search_ask(struct search *search, struct config *out);
 /* Marks a config that the caller tries unasked, such as the default, as in flight. */
 void search_claim(struct search *search, const struct config *config);
-/* A config of the space, asked for or not. A later word on the same config replaces the earlier. */
+/* Any config, asked for or not; one outside the space is ignored. A later word on the same config
+ * replaces the earlier. */
 void search_tell(struct search *search, const struct trial *trial);
 /* What a trial costs in wall time lately, all overlap included; `auto` decides by it. */
 void search_set_cost(struct search *search, double trial_ms);

@@ -1,0 +1,64 @@
+#include "search/opening.h"
+
+#include "search/features.h"
+
+#include <math.h>
+
+enum { DRAWS = 12, REMEMBERED = 32, ODD_SIZE_PENALTY = 3, FAILURES_TO_DOUBT = 8 };
+
+struct separation {
+    size_t least;
+    float mean;
+};
+
+/* In how many parameters a config differs from the latest ones. */
+static struct separation separation_of(const struct ledger *ledger, const struct config *config) {
+    struct separation separation = {SIZE_MAX, 0};
+    size_t count = MIN(ledger->count, REMEMBERED);
+    for (size_t number = ledger->count - count; number < ledger->count; number++) {
+        struct config other = config_table_get(&ledger->configs, number);
+        size_t differences = 0;
+        for (size_t i = 0; i < ledger->configs.width; i++)
+            differences += config->index[i] != other.index[i];
+        separation.least = MIN(separation.least, differences);
+        separation.mean += (float)differences / (float)count;
+    }
+    return separation;
+}
+
+bool opening_favourite(const struct ledger *ledger, const struct config_table *favourites,
+                       struct config *out) {
+    for (size_t i = 0; i < favourites->count; i++) {
+        *out = config_table_get(favourites, i);
+        if (ledger_is_open(ledger, out) && (i == 0 || separation_of(ledger, out).least >= 2))
+            return true;
+    }
+    return false;
+}
+
+static size_t count_odd_sizes(const struct problem *problem, const struct config *config) {
+    size_t count = 0;
+    for (size_t i = 0; i < problem->param_count; i++) {
+        struct value value = problem->params[i].values[config->index[i]];
+        count += value.kind == VALUE_INT && value.integer > 0 && !is_power_of_two(value.integer);
+    }
+    return count;
+}
+
+bool opening_scatter(const struct ledger *ledger, int variant, struct rng *rng,
+                     struct config *out) {
+    /* Where nothing works, any preference may be for just what fails. */
+    if (ledger->told >= FAILURES_TO_DOUBT && ledger->best_ms == INFINITY)
+        return ledger_draw(ledger, variant, rng, out);
+    float best = -INFINITY;
+    struct config config;
+    for (size_t i = 0; i < DRAWS && ledger_draw(ledger, variant, rng, &config); i++) {
+        size_t penalty = ODD_SIZE_PENALTY * count_odd_sizes(space_problem(ledger->space), &config);
+        float score = separation_of(ledger, &config).mean - (float)penalty;
+        if (score > best) {
+            best = score;
+            *out = config;
+        }
+    }
+    return best > -INFINITY;
+}

@@ -1,0 +1,45 @@
+#include "search/policy.h"
+
+#include <math.h>
+
+enum {
+    FEW_CONFIGS = 256,    /* the model would try most of these before it stopped */
+    CERTAINTY_MS = 45000, /* what a certain answer is worth */
+    MIN_PATIENCE = 80,
+    MAX_PATIENCE = 500,
+    RANDOM_PATIENCE = 2000,
+    MIN_FRESH_TRIALS = 48, /* cached trials alone never end a search: the space may have grown */
+    LONG_SEARCH = 300,
+};
+
+enum strategy policy_choose(const struct ledger *ledger, struct allowance left,
+                            enum strategy current) {
+    double open = ledger_open_count(ledger), sweep_ms = open * left.trial_ms;
+    /* Costs drift, so it takes a clear change to leave a sweep that has begun. */
+    bool is_sweeping = current == STRATEGY_EXHAUSTIVE;
+    if (open > left.trials || sweep_ms > left.time_ms * (is_sweeping ? 1 : 0.8))
+        return STRATEGY_MODEL;
+    if (open <= FEW_CONFIGS || (isfinite(left.trials) && !isfinite(left.time_ms)))
+        return STRATEGY_EXHAUSTIVE;
+    bool is_affordable = isfinite(left.time_ms) || sweep_ms <= CERTAINTY_MS * (is_sweeping ? 2 : 1);
+    return left.trial_ms > 0 && is_affordable ? STRATEGY_EXHAUSTIVE : STRATEGY_MODEL;
+}
+
+static double model_patience(const struct ledger *ledger) {
+    double size = space_size(ledger->space, NULL);
+    double patience = fmin(fmax(round(3 * sqrt(size)), MIN_PATIENCE), MAX_PATIENCE);
+    if (ledger->best_ms == INFINITY)
+        return 4 * patience;
+    /* A search that is long, also for its space, has little left to find. */
+    double until_long = fmax(LONG_SEARCH, floor(0.09 * size)) - (double)ledger->told_at_gain;
+    return fmax(fmin(patience, until_long), floor(patience / 4));
+}
+
+double policy_patience_left(const struct ledger *ledger, struct allowance left,
+                            enum strategy strategy) {
+    if (strategy == STRATEGY_EXHAUSTIVE || isfinite(left.trials) || isfinite(left.time_ms))
+        return INFINITY;
+    double patience = strategy == STRATEGY_RANDOM ? RANDOM_PATIENCE : model_patience(ledger);
+    double stale = ledger->told - ledger->told_at_gain;
+    return fmax(0, fmax(patience - stale, MIN_FRESH_TRIALS - (double)ledger_fresh(ledger)));
+}
