@@ -3,6 +3,7 @@
 #include "job/folder.h"
 #include "job/shipped.h"
 #include "job/supervisor.h"
+#include "job/tidy.h"
 #include "job/workdir.h"
 #include "roles.h"
 
@@ -42,9 +43,13 @@ static bool supervise(const char *dir, struct error *err) {
         journal_tie(journal, STDIN_FILENO);
     cap_cpus(order);
     shipped_use(workdir);
+    bool untidy = tidy_is_due(workdir);
     supervisor_run(order, &(struct job_site){dir, blob_dir, build_dir}, journal);
-    return journal_close(journal) ||
-           error_set(err, ERROR_HOST, "the disk had no room for the job's last events");
+    if (!journal_close(journal))
+        return error_set(err, ERROR_HOST, "the disk had no room for the job's last events");
+    if (untidy)
+        tidy_old(workdir);
+    return true;
 }
 
 int role_supervise(int argc, char **argv) {

@@ -106,19 +106,7 @@ static bool describe(struct relay *relay, json_t *request, struct error *err) {
     return true;
 }
 
-static json_t *ask_tidy(void *context, const json_t *request) {
-    const struct relay *relay = context;
-    (void)request;
-    tidy_old(relay->workdir, lost_after_s(relay));
-    return json_object();
-}
-
-static void ignore(void *context, const json_t *request, json_t *answer, const struct error *err) {
-    (void)context, (void)request, (void)answer, (void)err;
-}
-
 static bool submit(struct relay *relay, json_t *request, struct error *err) {
-    static const struct probe_kind tidy = {ask_tidy, ignore};
     json_t *order = json_object_get(request, "order");
     AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
     bool tied = json_get_bool(request, "tied");
@@ -139,8 +127,6 @@ static bool submit(struct relay *relay, json_t *request, struct error *err) {
     if (!folder_launch(dir, relay->payload, tied ? relay->tie[0] : -1, err))
         return false;
     relay_tell(relay, request, news_named("submitted"));
-    if (relay->workdir && tidy_is_due(relay->workdir))
-        probes_add(&relay->probes, &tidy, relay, NULL);
     return true;
 }
 

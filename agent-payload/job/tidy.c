@@ -153,8 +153,8 @@ bool tidy_is_due(const char *workdir) {
     return fd >= 0 && futimens(fd, NULL) == 0 && isfinite(since_s);
 }
 
-void tidy_old(const char *workdir, double lost_after_s) {
-    struct cleaning cleaning = {.lost_after_s = lost_after_s};
+void tidy_old(const char *workdir) {
+    struct cleaning cleaning = {.lost_after_s = DAY_S};
     struct map needed = {0};
     sweep_jobs(workdir, &cleaning, &needed);
     trim_files(workdir, WORKDIR_BLOBS, MAX_BLOB_BYTES, KEPT_S, &needed);

@@ -6,7 +6,7 @@
 /* Drops what has long been unused, and the least used blobs and builds past a size. Jobs stay.
  * tidy_is_due() is true about once a day, and counts that as done. */
 bool tidy_is_due(const char *workdir);
-void tidy_old(const char *workdir, double lost_after_s);
+void tidy_old(const char *workdir);
 
 struct cleaning {
     bool unfetched; /* also remove jobs that have ended or are lost */

@@ -49,7 +49,7 @@ struct link {
 
     /* The attempts since a connection last worked. */
     int failures;
-    double failing_since_ms, resume_ms;
+    double failing_since_ms, attempts_ms, resume_ms;
     bool distrusts_payload;
 };
 
@@ -74,10 +74,9 @@ static void fail(struct link *link, const struct error *err) {
 }
 
 static bool may_retry(const struct link *link) {
-    double failing_ms = clock_ms() - link->failing_since_ms;
     if (link->talk.facts)
-        return failing_ms < link->options.reconnect_s * 1e3;
-    return link->failures < FIRST_ATTEMPTS && failing_ms < FIRST_ATTEMPTS_MS;
+        return clock_ms() < link->failing_since_ms + link->options.reconnect_s * 1e3;
+    return link->failures < FIRST_ATTEMPTS && link->attempts_ms < FIRST_ATTEMPTS_MS;
 }
 
 static void pause_before_retry(struct link *link) {
@@ -90,19 +89,24 @@ static void pause_before_retry(struct link *link) {
 
 /* Decides between another attempt and the end of the link. */
 static void handle_failure(struct link *link, struct error *err) {
-    if (err->kind != ERROR_TRANSIENT)
+    bool may_be_damaged = link->bootstrap.stage == BOOTSTRAP_STARTING && !link->distrusts_payload;
+    if (err->kind != ERROR_TRANSIENT && !may_be_damaged)
         return fail(link, err);
-    bool crowded_out = gate_exit(link->gate, link, true);
+    link->distrusts_payload |= may_be_damaged;
+    bool excused = gate_exit(link->gate, link, true) || may_be_damaged;
     if (!link->failures)
-        link->failing_since_ms = link->talk.facts ? clock_ms() : link->began_ms;
-    link->failures += !crowded_out || link->talk.facts;
-    if (!crowded_out && !may_retry(link)) {
+        link->failing_since_ms = clock_ms();
+    if (!excused || link->talk.facts) {
+        link->failures++;
+        link->attempts_ms += clock_ms() - link->began_ms;
+    }
+    if (!excused && !may_retry(link)) {
         if (link->talk.facts && link->failures > 1)
             error_wrap(err, "no connection for %s",
                        text_of_seconds((clock_ms() - link->failing_since_ms) / 1e3).text);
         return fail(link, err);
     }
-    if (link->talk.facts && link->failures == 1)
+    if (link->talk.facts && link->state == LINK_OPEN)
         talk_note(&link->talk, "notice", "reconnecting: %s", err->message);
     else
         talk_note(&link->talk, "detail", "trying again: %s", err->message);
@@ -257,8 +261,6 @@ static bool exchange(struct link *link, struct error *err) {
     if (link->state == LINK_OPEN && !hear_frames(link, err))
         return false;
 
-    if (state != TRANSPORT_OPEN && link->bootstrap.stage == BOOTSTRAP_STARTING)
-        link->distrusts_payload = true;
     if (state == TRANSPORT_CLOSED)
         return explain_close(link, err);
     if (state == TRANSPORT_FAILED) {

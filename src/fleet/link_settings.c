@@ -35,7 +35,9 @@ static bool read_limits(const struct host *host, json_t *limits, struct error *e
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (host->vars, name, value) {
-        if (!text_starts(name, PREFIX) || text_equal(name, PREFIX "env"))
+        /* Those two may hold secrets, which do not belong in a job's folder. */
+        if (!text_starts(name, PREFIX) || text_equal(name, PREFIX "env") ||
+            text_equal(name, PREFIX "exec"))
             continue;
         const char *key = name + strlen(PREFIX), *text = NULL;
         if (json_is_array(value) || json_is_object(value))

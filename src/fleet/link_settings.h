@@ -4,7 +4,7 @@
 #include "inventory/host.h"
 
 struct link_settings {
-    json_t *limits;      /* each variable but `env`, without its prefix; `cpus` is an integer */
+    json_t *limits;      /* each variable but `env` and `exec`, without its prefix */
     json_t *env;         /* names and texts */
     double timeout_s;    /* the silence after which a connection counts as lost */
     double lost_after_s; /* the same for a job's heartbeat */

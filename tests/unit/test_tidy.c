@@ -86,7 +86,7 @@ TEST(what_has_long_been_unused_is_dropped) {
     assert_true(tidy_is_due(dir));
     assert_false(tidy_is_due(dir));
 
-    tidy_old(dir, 60);
+    tidy_old(dir);
     for (size_t i = 0; i < ARRAY_LEN(old); i++)
         assert_false(has(dir, old[i]));
     for (size_t i = 0; i < ARRAY_LEN(recent); i++)
