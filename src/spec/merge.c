@@ -110,13 +110,26 @@ static bool explain_choice(struct merger *merger, const struct layer *layer,
     return origins_blame(merger->origins, layer->keys, layer->keys, err);
 }
 
+/* Whether there are steps or variants, and none of them would inherit the spec's `kernel`. */
+static bool parts_name_their_kernels(const json_t *keys) {
+    json_t *steps = json_object_get(keys, "steps"), *variants = json_object_get(keys, "variants"),
+           *part;
+    bool named = json_array_size(steps) || json_object_size(variants);
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        named = named && json_object_get(json_array_get(steps, i), "kernel");
+    const char *name;
+    json_object_foreach (variants, name, part)
+        named = named && (json_object_get(part, "kernel") || parts_name_their_kernels(part));
+    return named;
+}
+
 static bool guess_kernel(struct merger *merger, const struct layer *layer, char **out) {
     AUTO_STRINGS struct strings all = {0}, following = {0};
     list_candidates(merger, layer->keys, 0, SIZE_MAX, &all);
     list_candidates(merger, layer->keys, layer->start, layer->end, &following);
     if (all.count == 1)
         *out = xstrdup(all.items[0]);
-    else if (json_object_get(layer->keys, "steps") || json_object_get(layer->keys, "variants"))
+    else if (parts_name_their_kernels(layer->keys))
         *out = layer->name ? xstrdup(layer->name) : name_after_file(merger->file->path);
     else if (following.count == 1)
         *out = xstrdup(following.items[0]);
@@ -220,9 +233,8 @@ static bool place_sidecars(struct merger *merger, const struct layers *sidecars)
                 return false;
             continue;
         }
-        bool whole = json_object_get(layer->keys, "kernel") ||
-                     json_object_get(layer->keys, "steps") ||
-                     json_object_get(layer->keys, "variants");
+        bool whole =
+            json_object_get(layer->keys, "kernel") || parts_name_their_kernels(layer->keys);
         shared = whole ? NULL : layer;
         if ((whole || !only_shared) && !place_general(merger, layer, false))
             return false;

@@ -174,7 +174,7 @@ static json_t *places_of(const struct origins *origins, json_t *document) {
 static bool build_spec(struct loader *loader, json_t *document, struct spec *spec,
                        struct error *err) {
     const struct origins *origins = &loader->origins;
-    *spec = (struct spec){.path = xstrdup(loader->source_path),
+    *spec = (struct spec){.path = xstrdup(loader->request->path),
                           .local_paths = json_object(),
                           .places = places_of(origins, document),
                           .search = loader->search};

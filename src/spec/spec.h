@@ -27,7 +27,7 @@ struct spec_search {
 
 struct spec {
     struct problem *problem;
-    char *path;          /* of the kernel's file, as the user would write it */
+    char *path;          /* the request's: the file to name in a command */
     json_t *local_paths; /* for each key of the document's "files", where it is on this machine */
     json_t *places;      /* for each top-level key, the "FILE:LINE" that gave it */
     struct strings notices; /* for the user: what a T1 problem asks for and tunectl does not do */

@@ -135,6 +135,16 @@ TEST(references_and_helpers_are_not_candidates) {
     assert_kernels(dir, REQUEST("m.c"), "work:1");
 }
 
+TEST(a_pipeline_is_named_after_its_file) {
+    put_file(dir, "two-pass.cu",
+             COMMENT(SPEC "steps: [{kernel: a}, {kernel: b}]\n") KERNEL("a") KERNEL("b"));
+    assert_kernels(dir, REQUEST("two-pass.cu"), "two_pass:2");
+    assert_kernels(dir, REQUEST("two-pass.cu", .kernel = "b"), "two_pass:2");
+    put_file(dir, "k.cu",
+             COMMENT(SPEC "steps: [{kernel: a}, {grid: 2}]\n") KERNEL("a") KERNEL("b"));
+    assert_refused(dir, REQUEST("k.cu"), "names no kernel", "kernel: a");
+}
+
 TEST(named_sidecars_build_on_the_shared_one) {
     put_file(dir, "k.cu", KERNEL("a") KERNEL("b"));
     put_file(dir, "k.tune.yml", SPEC);
@@ -224,6 +234,7 @@ int main(void) {
         IN_TEMP_DIR(a_playbooks_mistake_names_the_playbook),
         IN_TEMP_DIR(each_spec_finds_its_kernel),
         IN_TEMP_DIR(references_and_helpers_are_not_candidates),
+        IN_TEMP_DIR(a_pipeline_is_named_after_its_file),
         IN_TEMP_DIR(named_sidecars_build_on_the_shared_one),
         IN_TEMP_DIR(a_sidecars_name_may_be_a_label),
         IN_TEMP_DIR(flags_narrow_the_search_and_replace_the_shapes),

@@ -103,9 +103,8 @@ TEST(ktts_dialect_has_references_and_budgets) {
     AUTO_SPECS struct spec_list specs = load_specs(dir, REQUEST("p.json"));
     const json_t *document = specs.items[0].problem->document;
     assert_key(document, "grid", "['cdiv(1000, block_size_x)', 'cdiv(1, 1)', 'cdiv(1, 1)']");
-    assert_key(
-        document, "args",
-        "{'y': 'out f32[8]', 'arg1': 'inout f32x4[2] = uniform(0, 40)', 'arg2': 'u16 = 3'}");
+    assert_key(document, "args",
+               "{'y': 'out f32[8]', 'arg1': 'inout f32x4[2] = uniform(0, 40)', 'arg2': 'u16 = 3'}");
     assert_key(document, "constants", "{'s': 'i32[1] = 2'}");
     assert_key(document, "require", "['block_size_x > 32']");
     assert_key(document, "verify", "{'values': {'y': '2 * i'}, 'atol': '1e-3', 'rtol': '0'}");
