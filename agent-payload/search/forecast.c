@@ -115,7 +115,7 @@ static float rank_of(const struct entry *entry) {
 /* The numbers of the fastest entries, in order, and how many they are. */
 static size_t find_best(const struct ledger *ledger, size_t best[BEST_ROWS + 1]) {
     size_t count = 0;
-    for (size_t number = 0; number < ledger->count; number++) {
+    for (size_t number = 0; number < ledger->entry_count; number++) {
         float rank = rank_of(&ledger->entries[number]);
         size_t at = count;
         for (; at && rank < rank_of(&ledger->entries[best[at - 1]]); at--)
@@ -128,18 +128,18 @@ static size_t find_best(const struct ledger *ledger, size_t best[BEST_ROWS + 1])
 
 static void choose_rows(struct forecast *forecast, struct rng *rng) {
     const struct ledger *ledger = forecast->ledger;
-    AUTO_FREE bool *is_best = xcalloc(ledger->count, sizeof *is_best);
+    AUTO_FREE bool *is_best = xcalloc(ledger->entry_count, sizeof *is_best);
     size_t best[BEST_ROWS + 1], best_count = find_best(ledger, best);
     forecast->gp->count = 0;
     for (size_t i = 0; i < best_count; i++) {
         add_row(forecast, best[i]);
         is_best[best[i]] = true;
     }
-    AUTO_FREE size_t *others = xcalloc(ledger->count, sizeof *others);
+    AUTO_FREE size_t *others = xcalloc(ledger->entry_count, sizeof *others);
     size_t count = 0;
-    for (size_t number = 0; number < ledger->count; number++) {
-        enum entry_state state = ledger->entries[number].state;
-        if (!is_best[number] && state != ENTRY_PENDING && state != ENTRY_VOID)
+    for (size_t number = 0; number < ledger->entry_count; number++) {
+        const struct entry *entry = &ledger->entries[number];
+        if (!is_best[number] && (entry_has_time(entry) || entry->state == ENTRY_FAILED))
             others[count++] = number;
     }
     for (size_t taken = 0; count && forecast->gp->count < KEPT_ROWS; taken++) {
@@ -189,18 +189,18 @@ void forecast_refit(struct forecast *forecast, struct rng *rng) {
 
     /* A row in flight has no value yet, but it makes its surroundings less worth a look. */
     size_t limit = forecast->gp->count + MIN(ledger->pending, PENDING_ROWS);
-    for (size_t number = ledger->count; number-- && forecast->gp->count < limit;)
+    for (size_t number = ledger->entry_count; number-- && forecast->gp->count < limit;)
         if (ledger->entries[number].state == ENTRY_PENDING)
             add_row(forecast, number);
-    forecast->followed = ledger->count;
+    forecast->followed = ledger->entry_count;
 }
 
 bool forecast_can_follow(const struct forecast *forecast) {
-    return forecast->gp->count + forecast->ledger->count - forecast->followed <= GP_MAX_ROWS;
+    return forecast->gp->count + forecast->ledger->entry_count - forecast->followed <= GP_MAX_ROWS;
 }
 
 void forecast_follow(struct forecast *forecast) {
-    while (forecast->followed < forecast->ledger->count)
+    while (forecast->followed < forecast->ledger->entry_count)
         add_row(forecast, forecast->followed++);
     float speeds[GP_MAX_ROWS];
     find_speeds(forecast, speeds);

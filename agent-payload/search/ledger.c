@@ -39,9 +39,9 @@ void ledger_set_share(struct ledger *ledger, const uint64_t buckets[SPACE_BUCKET
         count += __builtin_popcountll(buckets[i]);
     ledger->share_fraction = (double)count / SPACE_BUCKETS;
     ledger->in_share = 0;
-    for (size_t i = 0; i < ledger->count; i++) {
+    for (size_t i = 0; i < ledger->entry_count; i++) {
         struct config config = config_table_get(&ledger->configs, i);
-        ledger->in_share += is_in_share(ledger, &config);
+        ledger->in_share += ledger->entries[i].state != ENTRY_OPEN && is_in_share(ledger, &config);
     }
 }
 
@@ -54,8 +54,11 @@ static struct entry *enter(struct ledger *ledger, const struct config *config) {
     size_t number = 0;
     if (!space_contains(ledger->space, config))
         return NULL;
-    if (config_table_add(&ledger->configs, config, &number)) {
-        APPEND(ledger->entries, ledger->count)->state = ENTRY_PENDING;
+    if (config_table_add(&ledger->configs, config, &number))
+        APPEND(ledger->entries, ledger->entry_count)->state = ENTRY_OPEN;
+    if (ledger->entries[number].state == ENTRY_OPEN) {
+        ledger->entries[number].state = ENTRY_PENDING;
+        ledger->count++;
         ledger->pending++;
         ledger->in_share += is_in_share(ledger, config);
         tally_of(ledger, config)->entries++;
@@ -67,6 +70,19 @@ void ledger_claim(struct ledger *ledger, const struct config *config) {
     size_t before = ledger->count;
     enter(ledger, config);
     ledger->claimed += ledger->count - before;
+}
+
+void ledger_withdraw(struct ledger *ledger, const struct config *config) {
+    size_t number = 0;
+    if (!config_table_find(&ledger->configs, config, &number) ||
+        ledger->entries[number].state != ENTRY_PENDING)
+        return;
+    ledger->entries[number].state = ENTRY_OPEN;
+    ledger->count--;
+    ledger->pending--;
+    ledger->claimed--;
+    ledger->in_share -= is_in_share(ledger, config);
+    tally_of(ledger, config)->entries--;
 }
 
 static enum entry_state state_of(const struct trial *trial) {
@@ -95,7 +111,7 @@ static void find_bests_again(struct ledger *ledger) {
     ledger->best_ms = INFINITY;
     for (size_t i = 0; i < space_variant_count(ledger->space); i++)
         ledger->variants[i].best_ms = INFINITY;
-    for (size_t i = 0; i < ledger->count; i++) {
+    for (size_t i = 0; i < ledger->entry_count; i++) {
         struct config config = config_table_get(&ledger->configs, i);
         offer_best(ledger, &config, &ledger->entries[i]);
     }
@@ -124,7 +140,9 @@ void ledger_record(struct ledger *ledger, const struct trial *trial) {
 }
 
 bool ledger_is_open(const struct ledger *ledger, const struct config *config) {
-    return is_in_share(ledger, config) && !config_table_find(&ledger->configs, config, NULL);
+    size_t number = 0;
+    return is_in_share(ledger, config) && (!config_table_find(&ledger->configs, config, &number) ||
+                                           ledger->entries[number].state == ENTRY_OPEN);
 }
 
 bool ledger_draw(const struct ledger *ledger, int variant, struct rng *rng, struct config *out) {

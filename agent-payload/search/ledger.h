@@ -8,6 +8,7 @@
 #define GAIN_THAT_MATTERS 0.005F
 
 enum entry_state {
+    ENTRY_OPEN, /* claimed and withdrawn again */
     ENTRY_PENDING,
     ENTRY_TIMED,
     ENTRY_PRUNED, /* its time is rough, and it is no better than the best */
@@ -30,8 +31,9 @@ struct ledger {
     const struct space *space;
     struct config_table configs;
     struct entry *entries; /* numbered like `configs` */
-    size_t count, pending;
-    size_t claimed; /* of the entries; the others were only told */
+    size_t entry_count;
+    size_t count, pending; /* of the entries that are not open */
+    size_t claimed;        /* of those; the others were only told */
     struct tally *variants;
 
     float best_ms;
@@ -40,7 +42,7 @@ struct ledger {
 
     uint64_t share[SPACE_BUCKETS / 64];
     double share_fraction;
-    size_t in_share; /* of the entries */
+    size_t in_share; /* of `count` */
 };
 
 void ledger_init(struct ledger *ledger, const struct space *space);
@@ -48,6 +50,7 @@ void ledger_release(struct ledger *ledger);
 
 void ledger_set_share(struct ledger *ledger, const uint64_t buckets[SPACE_BUCKETS / 64]);
 void ledger_claim(struct ledger *ledger, const struct config *config);
+void ledger_withdraw(struct ledger *ledger, const struct config *config);
 void ledger_record(struct ledger *ledger, const struct trial *trial);
 
 /* Whether a config of the space is new, and in the share. */

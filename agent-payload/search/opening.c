@@ -14,8 +14,8 @@ struct separation {
 /* In how many parameters a config differs from the latest ones. */
 static struct separation separation_of(const struct ledger *ledger, const struct config *config) {
     struct separation separation = {SIZE_MAX, 0};
-    size_t count = MIN(ledger->count, REMEMBERED);
-    for (size_t number = ledger->count - count; number < ledger->count; number++) {
+    size_t count = MIN(ledger->entry_count, REMEMBERED);
+    for (size_t number = ledger->entry_count - count; number < ledger->entry_count; number++) {
         struct config other = config_table_get(&ledger->configs, number);
         size_t differences = 0;
         for (size_t i = 0; i < ledger->configs.width; i++)

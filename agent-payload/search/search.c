@@ -81,6 +81,11 @@ void search_claim(struct search *search, const struct config *config) {
     ledger_claim(&search->ledger, config);
 }
 
+void search_withdraw(struct search *search, const struct config *config) {
+    ledger_withdraw(&search->ledger, config);
+    search->sweep.state = SWEEP_UNUSED;
+}
+
 void search_tell(struct search *search, const struct trial *trial) {
     ledger_record(&search->ledger, trial);
 }

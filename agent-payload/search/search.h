@@ -38,6 +38,8 @@ void search_hint(struct search *search, const json_t *record);
 enum search_answer search_ask(struct search *search, struct config *out);
 /* Marks a config that the caller tries unasked, such as the default, as in flight. */
 void search_claim(struct search *search, const struct config *config);
+/* Takes back one in flight that will not be told. It counts for nothing, and may be asked again. */
+void search_withdraw(struct search *search, const struct config *config);
 /* Any config, asked for or not; one outside the space is ignored. A later word on the same config
  * replaces the earlier. */
 void search_tell(struct search *search, const struct trial *trial);
