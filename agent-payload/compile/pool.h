@@ -52,7 +52,7 @@ struct build_request {
 
 /* A program is what a runner loads:
  *   {"code": a digest of the machine code, equal for a batched and a lone build that agree,
- *    "batched": whether it shares its module with other configs,
+ *    "batched": whether it took a shortcut, such as sharing a module with other configs,
  *    "steps": [{"path": a cubin or, for C and host functions, a shared object,
  *               "symbol": the kernel; in a shared object a `void f(void **args)` that calls it
  *                         with args[i] pointing at the bytes of argument i,
@@ -62,6 +62,7 @@ struct built {
     struct build_request request;
     enum trial_status status; /* ok, compile_error, launch_error (no plan) or host_fault */
     bool args_mismatch;       /* a compile_error because `args` do not fit the kernel */
+    bool unknown_arch;        /* a host_fault because the toolkit does not know the device */
     json_t *program;          /* if ok */
     char *message, *hint;     /* if not: the compiler's words; the hint may be NULL */
     double compile_ms;        /* this config's share of a core's time, when it was first built */

@@ -142,10 +142,10 @@ bool compilers_for(const struct problem *problem, const char *wanted, const char
                    const char *arch, json_t **out, struct error *err) {
     static const char *const names[] = {"nvrtc", "nvcc"};
     AUTO_JSON json_t *compilers = json_array();
-    if (problem->language == LANGUAGE_C) {
+    if (problem->language == LANGUAGE_C)
         wanted = "cc";
+    if (text_equal(wanted, "cc"))
         json_array_append_new(compilers, toolkit_cc());
-    }
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (text_equal(wanted, names[i]) || text_equal(wanted, "auto"))
             json_array_append_new(compilers, toolkit_choose(names[i], cuda_home, arch));

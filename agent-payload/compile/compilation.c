@@ -1,0 +1,138 @@
+#include "compile/compilation.h"
+
+#include "common/fs.h"
+#include "common/process.h"
+#include "compile/diagnostics.h"
+#include "compile/header_walk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MAX_LOG_BYTES = 4 << 20, MAX_OBJECT_BYTES = 1 << 30, EXIT_CANNOT_RUN = 125 };
+
+void compilation_release(struct compilation *compilation) {
+    strings_release(&compilation->entries);
+    strings_release(&compilation->symbols);
+    buf_release(&compilation->object);
+    buf_release(&compilation->log);
+}
+
+enum trial_status compilation_fault(struct compilation *compilation, const struct error *err) {
+    buf_truncate(&compilation->log, 0);
+    buf_puts(&compilation->log, err->message);
+    return TRIAL_HOST_FAULT;
+}
+
+void compilation_add_cuda_flags(const struct compilation *compilation, struct strings *args) {
+    static const char *const targets[] = {"-arch",      "--gpu-architecture", "-code",
+                                          "--gpu-code", "-gencode",           "--generate-code"};
+    AUTO_STRINGS struct strings flags = {0};
+    strings_add_json(&flags, json_object_get(compilation->recipe, "flags"));
+    for (size_t i = 0; i < flags.count; i++) {
+        const char *flag = flags.items[i];
+        AUTO_FREE char *option = xstrndup(flag, strcspn(flag, "= "));
+        bool names_target = false;
+        for (size_t k = 0; k < ARRAY_LEN(targets); k++)
+            names_target |= text_equal(option, targets[k]);
+        if (!names_target)
+            strings_add(args, flag);
+        else if (text_equal(option, flag))
+            i++; /* and its value */
+    }
+}
+
+void compilation_add_folders(const json_t *folders, struct strings *args) {
+    size_t i;
+    json_t *folder;
+    json_array_foreach (folders, i, folder) {
+        const char *path = json_string_value(folder);
+        strings_adopt(args, xprintf("-I%s", *path ? path : "."));
+    }
+}
+
+char *compilation_write_unit(struct compilation *compilation, const char *text,
+                             const char *suffix) {
+    const char *source = json_get_text(compilation->recipe, "source", "");
+    AUTO_FREE char *path = xprintf("%s%.*stunectl-unit-%d%s", source[0] == '-' ? "./" : "",
+                                   (int)(path_name(source) - source), source, getpid(), suffix);
+    struct error err;
+    if (fs_replace(path, text, strlen(text), 0600, &err))
+        return TAKE(path);
+    compilation_fault(compilation, &err);
+    return NULL;
+}
+
+/* Unlike process_run(), this keeps the program in the worker's process group and session: so it
+ * ends with the worker, and the worker's low priority counts against the rest of the job. */
+static _Noreturn void become_tool(const struct compilation *compilation, char *const *argv,
+                                  int output) {
+    rlim_t limit_s = (rlim_t)ceil(compilation->limit_s);
+    setrlimit(RLIMIT_CPU, &(struct rlimit){limit_s, limit_s + 5});
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    execv(argv[0], argv);
+    dprintf(STDERR_FILENO, "cannot run '%s': %s", path_name(argv[0]), strerror(errno));
+    _exit(EXIT_CANNOT_RUN);
+}
+
+static bool run_tool(struct compilation *compilation, char *const *argv, int *status,
+                     struct error *err) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot run '%s'", path_name(argv[0]));
+    AUTO_CLOSE int output = ends[0];
+    pid_t pid = fork();
+    if (pid == 0)
+        become_tool(compilation, argv, ends[1]);
+    fd_close(&ends[1]);
+    if (pid < 0)
+        return error_errno(err, "cannot run '%s'", path_name(argv[0]));
+    while (buf_read(&compilation->log, output) > 0)
+        buf_truncate(&compilation->log, MIN(compilation->log.length, MAX_LOG_BYTES));
+    TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
+    return true;
+}
+
+static enum trial_status judge_failure(struct compilation *compilation, const char *program,
+                                       int status) {
+    struct error err;
+    if (WIFSIGNALED(status)) {
+        int number = WTERMSIG(status);
+        error_format(&err, ERROR_HOST, "%s ended with %s", path_name(program),
+                     process_describe(status).text);
+        compilation_fault(compilation, &err);
+        return number == SIGKILL || number == SIGTERM ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
+    }
+    AUTO_FREE char *fault = diagnostics_host_fault(buf_text(&compilation->log));
+    if (!fault)
+        return WEXITSTATUS(status) == EXIT_CANNOT_RUN ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
+    error_format(&err, ERROR_HOST, "%s", fault);
+    return compilation_fault(compilation, &err);
+}
+
+enum trial_status compilation_run(struct compilation *compilation, const struct strings *argv,
+                                  const char *product) {
+    struct error err;
+    int status = 0;
+    if (!run_tool(compilation, argv->items, &status, &err))
+        return compilation_fault(compilation, &err);
+    if (status != 0)
+        return judge_failure(compilation, argv->items[0], status);
+    if (!product)
+        return TRIAL_OK;
+    buf_truncate(&compilation->object, 0);
+    if (!fs_exists(product)) {
+        buf_puts(&compilation->log, "error: with these flags the compiler wrote no code\n");
+        return TRIAL_COMPILE_ERROR;
+    }
+    bool ok = fs_read(product, MAX_OBJECT_BYTES, &compilation->object, &err);
+    unlink(product);
+    return ok ? TRIAL_OK : compilation_fault(compilation, &err);
+}

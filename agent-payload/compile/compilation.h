@@ -1,0 +1,46 @@
+/* One run of one compiler, within a worker. */
+#pragma once
+
+#include "compile/recipe.h"
+
+struct compilation {
+    const json_t *compiler; /* see compile/toolkit.h */
+    const json_t *recipe;   /* for its source's name, its flags and its folders */
+    const char *arch;       /* "sm_90a"; NULL in a C problem */
+    const char *tree;       /* holds the problem's files, and is the working folder */
+    const char *scratch;    /* this worker's own folder */
+    const char *std_dir;    /* see compile/std_headers.h */
+    const char *text;       /* what is compiled, as if it were the source */
+    struct strings entries; /* kernels or functions, as C++ names them */
+    bool precompile;        /* keep the text before its #pragma nv_hdrstop for the next time */
+    double limit_s;         /* of processor time */
+
+    struct buf object, log;
+    struct strings symbols; /* for each entry; "" where the object has none */
+    bool unknown_arch;
+};
+
+#define AUTO_COMPILATION __attribute__((cleanup(compilation_release)))
+
+void compilation_release(struct compilation *compilation);
+
+/* Each gives TRIAL_OK, TRIAL_COMPILE_ERROR or TRIAL_HOST_FAULT, and says why in the log. */
+enum trial_status nvrtc_compile(struct compilation *compilation);
+enum trial_status nvcc_compile(struct compilation *compilation);
+enum trial_status host_compile(struct compilation *compilation); /* to a shared object */
+
+/* For those three. */
+
+enum trial_status compilation_fault(struct compilation *compilation, const struct error *err);
+/* Adds the recipe's flags for nvcc or NVRTC, less those that name an architecture. */
+void compilation_add_cuda_flags(const struct compilation *compilation, struct strings *args);
+void compilation_add_folders(const json_t *folders, struct strings *args); /* as -I options */
+/* Writes `text` into the tree, beside the source, so that its #includes resolve as the source's do.
+ * Gives the path from the tree, which the caller frees and unlinks; or NULL and a log. */
+char *compilation_write_unit(struct compilation *compilation, const char *text, const char *suffix);
+/* Runs a program, its output going to the log. Unless `product` is NULL, that file then replaces
+ * the object and is removed. */
+enum trial_status compilation_run(struct compilation *compilation, const struct strings *argv,
+                                  const char *product);
+/* The outcome's entry for a symbol of a shared object that host_compile() made, or NULL. */
+json_t *host_describe(const struct buf *object, const char *symbol);

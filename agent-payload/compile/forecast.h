@@ -1,0 +1,29 @@
+/* Predicts how long configs take to compile, and sizes batches by that. Plain arithmetic. */
+#pragma once
+
+#include "common/problem.h"
+
+/* Each value of each parameter is taken to scale the time by a factor of its own. */
+struct forecast {
+    const struct problem *problem;
+    struct forecast_cell *cells[MAX_PARAMS];
+    size_t samples;
+    double sum_ms, sum_log;
+};
+
+void forecast_release(struct forecast *forecast);
+void forecast_learn(struct forecast *forecast, const struct config *config, double cost_ms);
+double forecast_ms(const struct forecast *forecast, const struct config *config);
+double forecast_mean_ms(const struct forecast *forecast); /* 0 before the first sample */
+
+enum { MAX_BATCH = 32 };
+
+struct batch_facts {
+    double fixed_ms, each_ms; /* of a program, and of a config in it; 0 where not yet measured */
+    size_t queued;            /* configs that a batch could take now */
+    size_t remaining;         /* all that no worker holds yet, those to come included */
+    size_t workers, idle;
+};
+
+size_t batch_limit(double fixed_ms, double each_ms); /* the size while the end is far off */
+size_t batch_size(struct batch_facts facts);

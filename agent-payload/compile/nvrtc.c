@@ -1,0 +1,124 @@
+#include "compile/compilation.h"
+
+#include "common/ctext.h"
+#include "common/text.h"
+#include "compile/nvrtc_api.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#define AS_CONSTANT(name, value) RESULT_##name = (value),
+enum { NVRTC_RESULTS(AS_CONSTANT) };
+
+#define AS_MEMBER(result, name, ...) result (*name)(__VA_ARGS__); /* NOLINT */
+struct nvrtc {
+    NVRTC_FUNCTIONS(AS_MEMBER)
+};
+
+/* NVRTC asks for its builtins by name alone, which fails off the library path unless they are
+ * already loaded. Both libraries stay for the worker's life, so only the first call is slow. */
+static bool load(const json_t *compiler, struct nvrtc *nvrtc, struct error *err) {
+    void *builtins = dlopen(json_get_text(compiler, "builtins", ""), RTLD_LAZY);
+    void *library = builtins ? dlopen(json_get_text(compiler, "path", ""), RTLD_LAZY) : NULL;
+    bool ok = library;
+#define LOOK_UP(result, name, ...) ok = ok && (nvrtc->name = dlsym(library, #name));
+    NVRTC_FUNCTIONS(LOOK_UP)
+    return ok || error_set(err, ERROR_HOST, "cannot load NVRTC: %s", dlerror());
+}
+
+static bool is_any(const char *word, const char *words) {
+    return ctoken_is_any((struct ctoken){.start = word, .length = strlen(word)}, words);
+}
+
+/* People write their flags for nvcc. NVRTC wants each value joined to its option, and refuses the
+ * options that concern host code or that it always obeys. */
+static void add_flags(const struct compilation *compilation, struct strings *options) {
+    AUTO_STRINGS struct strings flags = {0};
+    compilation_add_cuda_flags(compilation, &flags);
+    for (size_t i = 0; i < flags.count; i++) {
+        const char *flag = flags.items[i];
+        AUTO_FREE char *option = xstrndup(flag, strcspn(flag, "="));
+        const char *value = strchr(flag, '=') ? strchr(flag, '=') + 1 : NULL;
+        if (!value && i + 1 < flags.count &&
+            (flags.items[i + 1][0] != '-' || option[1] == 'X' || text_ends(option, "-options")))
+            value = flags.items[++i];
+        if (is_any(option, "-O0 -O1 -O2 -O3 -g -Xcompiler --compiler-options -ccbin "
+                           "--expt-relaxed-constexpr -expt-relaxed-constexpr "
+                           "--expt-extended-lambda --extended-lambda -Wno-deprecated-gpu-targets"))
+            continue;
+        if (value && is_any(option, "-I -isystem -D -U"))
+            strings_adopt(options, xprintf("%s%s", option[1] == 'i' ? "-I" : option, value));
+        else if (value)
+            strings_adopt(options, xprintf("%s=%s", option, value));
+        else
+            strings_add(options, option);
+    }
+}
+
+static void list_options(const struct compilation *compilation, struct strings *options) {
+    strings_adopt(options, xprintf("--gpu-architecture=%s", compilation->arch));
+    compilation_add_folders(json_object_get(compilation->recipe, "include"), options);
+    add_flags(compilation, options);
+    strings_adopt(options, xprintf("-I%s", compilation->std_dir));
+    compilation_add_folders(json_object_get(compilation->compiler, "include"), options);
+    if (compilation->precompile) {
+        strings_add(options, "--pch");
+        strings_add(options, "--pch-messages=false");
+        strings_adopt(options, xprintf("--pch-dir=%s", compilation->scratch));
+    }
+}
+
+static void read_bytes(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t *),
+                       nvrtcResult (*get)(nvrtcProgram, char *), struct buf *into) {
+    size_t size = 0;
+    if (get_size(program, &size) == RESULT_SUCCESS && size &&
+        get(program, buf_reserve(into, size)) == RESULT_SUCCESS)
+        buf_commit(into, size);
+}
+
+static nvrtcResult build(const struct nvrtc *nvrtc, nvrtcProgram program,
+                         struct compilation *compilation) {
+    AUTO_STRINGS struct strings options = {0};
+    list_options(compilation, &options);
+    const struct strings *entries = &compilation->entries;
+    for (size_t i = 0; i < entries->count; i++)
+        nvrtc->nvrtcAddNameExpression(program, entries->items[i]);
+    nvrtcResult result =
+        nvrtc->nvrtcCompileProgram(program, (int)options.count, (const char *const *)options.items);
+    read_bytes(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog,
+               &compilation->log);
+    buf_truncate(&compilation->log, strlen(buf_text(&compilation->log)));
+    if (result != RESULT_SUCCESS)
+        return result;
+    read_bytes(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, &compilation->object);
+    for (size_t i = 0; i < entries->count; i++) {
+        const char *symbol = NULL;
+        nvrtc->nvrtcGetLoweredName(program, entries->items[i], &symbol);
+        strings_add(&compilation->symbols, symbol ? symbol : "");
+    }
+    return result;
+}
+
+enum trial_status nvrtc_compile(struct compilation *compilation) {
+    struct nvrtc nvrtc;
+    struct error err;
+    if (!load(compilation->compiler, &nvrtc, &err))
+        return compilation_fault(compilation, &err);
+    nvrtcProgram program = NULL;
+    nvrtcResult result =
+        nvrtc.nvrtcCreateProgram(&program, compilation->text,
+                                 json_get_text(compilation->recipe, "source", ""), 0, NULL, NULL);
+    if (result == RESULT_SUCCESS) {
+        result = build(&nvrtc, program, compilation);
+        nvrtc.nvrtcDestroyProgram(&program);
+    }
+    if (result == RESULT_SUCCESS)
+        return TRIAL_OK;
+    if (!compilation->log.length)
+        buf_puts(&compilation->log, nvrtc.nvrtcGetErrorString(result));
+    compilation->unknown_arch = result == RESULT_ERROR_INVALID_OPTION &&
+                                strstr(buf_text(&compilation->log), "--gpu-architecture");
+    bool is_fault = result == RESULT_ERROR_OUT_OF_MEMORY ||
+                    result == RESULT_ERROR_BUILTIN_OPERATION_FAILURE || compilation->unknown_arch;
+    return is_fault ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
+}

@@ -1,0 +1,188 @@
+#include "compile/sources.h"
+
+#include "common/ctext.h"
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <string.h>
+
+bool sources_read(struct sources *sources, const char *root, struct error *err) {
+    for (size_t i = 0; i < sources->paths.count; i++) {
+        if (!path_stays_inside(sources->paths.items[i]))
+            return error_set(err, ERROR_SPEC, "'%s' lies outside the project",
+                             sources->paths.items[i]);
+        AUTO_FREE char *path = path_join(root, sources->paths.items[i]);
+        AUTO_BUF struct buf text = {0};
+        if (!fs_read_text(path, MAX_SOURCE_BYTES, &text, err))
+            return false;
+        strings_add(&sources->texts, buf_text(&text));
+    }
+    return true;
+}
+
+bool sources_write(const struct sources *sources, const char *dir, struct error *err) {
+    for (size_t i = 0; i < sources->paths.count; i++) {
+        AUTO_FREE char *path = path_join(dir, sources->paths.items[i]);
+        AUTO_FREE char *parent = path_parent(path);
+        const char *text = sources->texts.items[i];
+        if (!fs_make_dirs(parent, 0700, err) || !fs_replace(path, text, strlen(text), 0600, err))
+            return false;
+    }
+    return true;
+}
+
+void sources_release(struct sources *sources) {
+    strings_release(&sources->paths);
+    strings_release(&sources->texts);
+}
+
+static void blank(char *text, struct ctoken token) {
+    char *start = text + (token.start - text);
+    for (size_t i = 0; i < token.length; i++)
+        start[i] = start[i] == '\n' ? '\n' : ' ';
+}
+
+/* Leaves "{}" or ";" in place of a function's body. Directives stay, as they may define macros or
+ * close an #if; a #pragma goes with the code that it governs. */
+static void remove_body(char *text, const struct cfunction *function, bool keep_braces) {
+    AUTO_CTOKENS struct ctokens body = {0};
+    struct clexer lexer = clexer_of(text + function->start);
+    bool in_pragma = false;
+    int depth = 0;
+    for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;) {
+        if (token.start >= text + function->end)
+            break;
+        struct clexer ahead = lexer;
+        if (token.starts_directive)
+            in_pragma = ctoken_is(clexer_next_code(&ahead), "pragma");
+        if (token.in_directive && !(in_pragma && body.count))
+            continue;
+        depth += ctoken_is(token, "(") - ctoken_is(token, ")");
+        if (body.count || (!depth && ctoken_is(token, "{")))
+            *APPEND(body.items, body.count) = token;
+    }
+    for (size_t i = keep_braces; i + keep_braces < body.count; i++)
+        blank(text, body.items[i]);
+    if (body.count && !keep_braces)
+        text[body.items[0].start - text] = ';';
+}
+
+static const char *own_name(const struct cfunction *function) {
+    const char *colon = strrchr(function->name, ':');
+    return colon ? colon + 1 : function->name;
+}
+
+struct mentions {
+    size_t count;
+    bool as_macro;
+};
+
+static struct mentions mentions_of(const struct sources *sources, const char *name) {
+    struct mentions mentions = {0};
+    for (size_t i = 0; i < sources->texts.count; i++) {
+        struct clexer lexer = clexer_of(sources->texts.items[i]);
+        struct ctoken before = {.start = ""};
+        for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
+            if (ctoken_is(token, name)) {
+                mentions.count++;
+                mentions.as_macro |= before.in_directive && ctoken_is(before, "define");
+            }
+            before = token;
+        }
+    }
+    return mentions;
+}
+
+/* A kernel that the text does not name plainly could be any of those that it defines. */
+static bool names_plainly(const struct sources *sources, const struct strings *kernels) {
+    AUTO_STRINGS struct strings defined = {0};
+    for (size_t i = 0; i < sources->texts.count; i++) {
+        size_t count = 0;
+        struct cfunction *functions = ctext_functions(sources->texts.items[i], &count);
+        for (size_t k = 0; k < count; k++)
+            strings_add(&defined, own_name(&functions[k]));
+        cfunctions_free(functions, count);
+    }
+    for (size_t i = 0; i < kernels->count; i++)
+        if (!strings_contain(&defined, kernels->items[i]) ||
+            mentions_of(sources, kernels->items[i]).as_macro)
+            return false;
+    return true;
+}
+
+void sources_trim(struct sources *sources, const struct strings *kernels) {
+    if (!names_plainly(sources, kernels))
+        return;
+    for (size_t i = 0; i < sources->texts.count; i++) {
+        size_t count = 0;
+        struct cfunction *functions = ctext_functions(sources->texts.items[i], &count);
+        for (size_t k = 0; k < count; k++) {
+            const struct cfunction *function = &functions[k];
+            if (!function->is_kernel || function->is_conditional ||
+                strings_contain(kernels, own_name(function)))
+                continue;
+            struct mentions mentions = mentions_of(sources, own_name(function));
+            if (!mentions.as_macro)
+                remove_body(sources->texts.items[i], function, mentions.count > 1);
+        }
+        cfunctions_free(functions, count);
+    }
+}
+
+static bool runs_only_on_gpu(const char *text, const struct cfunction *function) {
+    bool on_gpu = function->is_kernel;
+    struct clexer lexer = clexer_of(text + function->start);
+    for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
+        if (ctoken_is_any(token, "{ __host__ constexpr"))
+            return on_gpu && ctoken_is(token, "{");
+        on_gpu |= ctoken_is(token, "__device__");
+    }
+    return false;
+}
+
+void sources_keep_host_code(struct sources *sources) {
+    for (size_t i = 0; i < sources->texts.count; i++) {
+        char *text = sources->texts.items[i];
+        size_t count = 0;
+        struct cfunction *functions = ctext_functions(text, &count);
+        for (size_t k = 0; k < count; k++)
+            if (runs_only_on_gpu(text, &functions[k]))
+                remove_body(text, &functions[k], false);
+        cfunctions_free(functions, count);
+    }
+}
+
+static char *repeatable(const char *text, size_t number) {
+    struct buf edited = {0};
+    const char *copied = text;
+    bool is_once = false;
+    struct ctoken recent[2] = {{.start = ""}, {.start = ""}};
+    struct clexer lexer = clexer_of(text);
+    for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
+        bool ends_once = recent[0].starts_directive && ctoken_is(recent[1], "pragma") &&
+                         ctoken_is(token, "once");
+        bool ends_linkage = ctoken_is(recent[1], "extern") && ctoken_is(token, "\"C\"");
+        if (ends_once || ends_linkage) {
+            buf_append(&edited, copied, (ends_once ? recent[0].start : token.start) - copied);
+            buf_puts(&edited, ends_once ? "" : "\"C++\"");
+            copied = token.start + token.length;
+        }
+        is_once |= ends_once;
+        recent[0] = recent[1];
+        recent[1] = token;
+    }
+    buf_puts(&edited, copied);
+    if (!is_once)
+        return buf_take(&edited);
+    AUTO_FREE char *inner = buf_take(&edited);
+    return xprintf(
+        "#ifndef TUNECTL_ONCE_%1$zu\n#define TUNECTL_ONCE_%1$zu\n#line 1\n%2$s\n#endif\n", number,
+        inner);
+}
+
+void sources_make_repeatable(struct sources *sources) {
+    for (size_t i = 0; i < sources->texts.count; i++) {
+        AUTO_FREE char *original = sources->texts.items[i];
+        sources->texts.items[i] = repeatable(original, i);
+    }
+}

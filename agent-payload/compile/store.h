@@ -1,0 +1,28 @@
+/* The host's cache of builds, shared by jobs without a lock.
+ *
+ *   v1/NAME.json       the outcome of a build (compile/recipe.h)
+ *   v1/SHA-256.cubin   or .so: the object that outcomes name
+ *   live/HOST.RANDOM/  one job's scratch files, its failures, and a hard link to each object it
+ * uses
+ *
+ * Eviction only unlinks from v1/, so it cannot take an object from a live job. */
+#pragma once
+
+#include "common/json.h"
+
+struct store;
+MUST_USE bool store_new(const char *dir, size_t limit_bytes, struct store **out, struct error *err);
+void store_free(struct store *store); /* removes the job's folder */
+DEFINE_SCOPED(store);
+
+/* Within the job's folder: where an object that it holds is, or a place for scratch files. */
+char *store_path(const struct store *store, const char *name);
+
+/* Holds the object, offers it to other jobs, and gives its name, which the caller frees. */
+MUST_USE bool store_add_object(const struct store *store, const struct buf *object,
+                               const char *suffix, char **name, struct error *err);
+
+/* Both do their best: a record that is lost only costs a compile. A shared record's "object" is
+ * held from the moment it is read. */
+void store_put(const struct store *store, const char *name, const json_t *record, bool shared);
+json_t *store_get(const struct store *store, const char *name);

@@ -1,0 +1,219 @@
+#include "backend/devices.h"
+#include "common/fs.h"
+#include "common/text.h"
+#include "compile/pool_parts.h"
+#include "compile/std_headers.h"
+#include "compile/toolchain.h"
+#include "compile/toolkit.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Raised when the text that compilers are given, their options or the outcomes change. */
+#define BUILD_FORMAT "1"
+
+enum { FIRST_ARCH_WITH_FEATURES = 90 };
+
+static char *arch_with_features(const char *arch) {
+    bool is_plain = isdigit((unsigned char)arch[strlen(arch) - 1]);
+    return xprintf("%s%s", arch,
+                   is_plain && arch_number(arch) >= FIRST_ARCH_WITH_FEATURES ? "a" : "");
+}
+
+static bool copy_sources(struct target *target, const char *root, struct error *err) {
+    struct sources *sources = &target->sources;
+    const char *path;
+    json_t *file;
+    json_object_foreach (json_object_get(target->problem->document, "files"), path, file)
+        if (json_object_get(file, "code"))
+            strings_add(&sources->paths, path);
+    if (!strings_contain(&sources->paths, target->problem->source))
+        strings_add(&sources->paths, target->problem->source);
+    strings_sort(&sources->paths);
+    if (!sources_read(sources, root, err) || !sources_write(sources, target->tree, err))
+        return false;
+    struct sha256 hash;
+    sha256_init(&hash);
+    sha256_add_text(&hash, TUNECTL_VERSION " " BUILD_FORMAT);
+    sha256_add_text(&hash, target->arch ? target->arch : "");
+    sha256_add_text(&hash, target->arch ? std_headers_text() : "");
+    for (size_t i = 0; i < sources->paths.count; i++) {
+        sha256_add_text(&hash, sources->paths.items[i]);
+        sha256_add_text(&hash, sources->texts.items[i]);
+    }
+    target->key = sha256_finish(&hash);
+    return true;
+}
+
+static bool write_std_headers(struct pool *pool, struct error *err) {
+    AUTO_FREE char *dir = store_path(pool->store, "include");
+    if (!pool->std_dir && std_headers_write(dir, err))
+        pool->std_dir = TAKE(dir);
+    return pool->std_dir;
+}
+
+static bool find_compilers(struct target *target, const char *wanted, struct error *err) {
+    AUTO_JSON json_t *compilers = NULL;
+    if (!compilers_for(target->problem, wanted, target->pool->options.cuda_home, target->arch,
+                       &compilers, err))
+        return false;
+    size_t i;
+    json_t *compiler;
+    json_array_foreach (compilers, i, compiler) {
+        const char *name = json_get_text(compiler, "name", "");
+        json_t **slot = text_equal(name, "nvrtc")  ? &target->nvrtc
+                        : text_equal(name, "nvcc") ? &target->nvcc
+                                                   : &target->cc;
+        *slot = json_incref(compiler);
+    }
+    return true;
+}
+
+/* The notes outlast a change of values or shapes, but not of anything that is compiled. */
+static void read_notes(struct target *target) {
+    static const char *const keys[] = {"kernel", "flags", "prelude", "defines", "include"};
+    AUTO_JSON json_t *identity = json_pack("{ss}", "notes", target->key.hex);
+    json_set_shared(identity, "nvrtc", target->nvrtc);
+    json_set_shared(identity, "nvcc", target->nvrtc ? NULL : target->nvcc);
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        json_set_shared(identity, keys[i], json_object_get(target->problem->document, keys[i]));
+    target->notes_key = json_digest(identity);
+    target->notes = store_get(target->pool->store, target->notes_key.hex);
+    if (!json_is_object(target->notes)) {
+        json_decref(target->notes);
+        target->notes = json_object();
+    }
+}
+
+void target_note(struct target *target, const char *key, json_t *value) {
+    json_object_set_new(target->notes, key, value);
+    store_put(target->pool->store, target->notes_key.hex, target->notes, true);
+}
+
+void target_decide(struct target *target, const json_t *compiler, const char *reason,
+                   bool remember) {
+    target->compiler = compiler;
+    target->toolchain = toolchain_of(compiler);
+    target->reason = reason ? xstrdup(reason) : NULL;
+    if (!remember)
+        return;
+    json_set_text(target->notes, "reason", reason);
+    target_note(target, "compiler", json_text(json_get_text(compiler, "name", "")));
+}
+
+static void decide_if_plain(struct target *target, const char *wanted) {
+    const char *noted = json_get_text(target->notes, "compiler", NULL);
+    if (target->cc)
+        target_decide(target, target->cc, NULL, false);
+    else if (!target->nvrtc)
+        target_decide(target, target->nvcc,
+                      text_equal(wanted, "auto") ? "using nvcc: this host has no NVRTC" : NULL,
+                      false);
+    else if (!target->nvcc || text_equal(noted, "nvrtc"))
+        target_decide(target, target->nvrtc, NULL, false);
+    else if (text_equal(noted, "nvcc"))
+        target_decide(target, target->nvcc, json_get_text(target->notes, "reason", NULL), false);
+}
+
+static bool set_up(struct target *target, const char *root, const char *compiler,
+                   struct error *err) {
+    if (!find_compilers(target, compiler, err) || !copy_sources(target, root, err) ||
+        (target->nvrtc && !write_std_headers(target->pool, err)))
+        return false;
+    read_notes(target);
+    decide_if_plain(target, compiler);
+    return true;
+}
+
+bool pool_target(struct pool *pool, const struct problem *problem, const char *root,
+                 const char *arch, const char *compiler, struct target **out, struct error *err) {
+    if (!pool->store) {
+        *err = pool->store_error;
+        return false;
+    }
+    if (problem->language != LANGUAGE_C && !arch_number(arch))
+        return error_set(err, ERROR_HOST, "'%s' is not a CUDA architecture", arch ? arch : "");
+    AUTO_FREE char *name = xprintf("sources-%zu", pool->targets.count);
+    struct target *target = xmalloc(sizeof *target);
+    *target =
+        (struct target){.pool = pool,
+                        .problem = problem,
+                        .arch = problem->language == LANGUAGE_C ? NULL : arch_with_features(arch),
+                        .tree = store_path(pool->store, name)};
+    if (!set_up(target, root, compiler, err)) {
+        fs_remove_tree(target->tree);
+        target_free(target);
+        return false;
+    }
+    queue_push(&pool->targets, target);
+    *out = target;
+    return true;
+}
+
+void target_free(struct target *target) {
+    for (size_t i = 0; i < target->demands.count; i++)
+        demand_free(target->demands.items[i]);
+    queue_release(&target->demands);
+    json_t *owned[] = {target->nvrtc,     target->nvcc,      target->cc,
+                       target->processor, target->toolchain, target->notes};
+    for (size_t i = 0; i < ARRAY_LEN(owned); i++)
+        json_decref(owned[i]);
+    sources_release(&target->sources);
+    free(target->arch);
+    free(target->tree);
+    free(target->reason);
+    free(target);
+}
+
+const json_t *target_toolchain(const struct target *target) {
+    return target->toolchain;
+}
+
+const char *target_reason(const struct target *target) {
+    return target->reason;
+}
+
+void target_stop_batching(struct target *target) {
+    target_note(target, "alone", json_true());
+    for (size_t i = 0; i < target->pool->families.count; i++) {
+        struct family *family = target->pool->families.items[i];
+        if (family->target == target)
+            family_fall_back(family, WAY_ALONE);
+    }
+}
+
+static const json_t *look_for_nvcc(struct target *target) {
+    struct error ignored;
+    return target->nvcc || find_compilers(target, "nvcc", &ignored) ? target->nvcc : NULL;
+}
+
+const json_t *target_nvcc(struct target *target) {
+    return text_equal(target->problem->compiler, "nvrtc") ? NULL : look_for_nvcc(target);
+}
+
+const json_t *target_host_compiler(struct target *target, const json_t *recipe, struct error *err) {
+    const char *source = json_get_text(recipe, "source", "");
+    bool is_plain = !target->arch || text_ends(source, ".c") || text_ends(source, ".cpp") ||
+                    text_ends(source, ".cc");
+    if (!is_plain && look_for_nvcc(target))
+        return target->nvcc;
+    if (!target->cc) {
+        if (!find_compilers(target, "cc", err))
+            return NULL;
+        json_set_shared(target->cc, "include",
+                        json_object_get(target->nvrtc ? target->nvrtc : target->nvcc, "include"));
+    }
+    if (!target->processor)
+        target->processor = cpu_describe();
+    return target->cc;
+}
+
+struct digest target_key_for(const struct target *target, const json_t *compiler,
+                             const json_t *recipe) {
+    AUTO_JSON json_t *identity =
+        json_pack("{ss so}", "target", target->key.hex, "toolchain", toolchain_of(compiler));
+    json_set_shared(identity, "include", json_object_get(compiler, "include"));
+    json_set_shared(identity, "recipe", recipe);
+    json_set_shared(identity, "processor", compiler == target->cc ? target->processor : NULL);
+    return json_digest(identity);
+}
