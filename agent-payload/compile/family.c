@@ -43,7 +43,7 @@ struct family *family_for(const struct module_request *request) {
                               .compiler = request->compiler,
                               .id = id,
                               .next_check = FIRST_CHECK,
-                              .forecast.problem = request->target->problem};
+                              .pace.problem = request->target->problem};
     if (!alone)
         recall(family, request->recipe);
     queue_push(&pool->families, family);
@@ -60,7 +60,7 @@ void family_free(struct family *family) {
     end_probe(family);
     queue_release(&family->queued);
     queue_release(&family->held);
-    forecast_release(&family->forecast);
+    pace_release(&family->pace);
     free(family);
 }
 
@@ -145,10 +145,10 @@ static void learn(struct family *family, const struct module *module, const json
     double cost_ms = json_get_real(outcome, "compile_ms", 0);
     bool by_usual_way = json_get_int(outcome, "way", WAY_ALONE) == family->way;
     /* Behind heavy headers, the time of a lone build says little about the config. */
-    if (outcome_status(outcome) != TRIAL_OK || (!by_usual_way && family->forecast.samples))
+    if (outcome_status(outcome) != TRIAL_OK || (!by_usual_way && family->pace.samples))
         return;
     double fixed_ms = family->fixed_ms / (double)json_get_int(outcome, "copies", 1);
-    forecast_learn(&family->forecast, &module->config, MAX(cost_ms - fixed_ms, cost_ms / 10));
+    pace_learn(&family->pace, &module->config, MAX(cost_ms - fixed_ms, cost_ms / 10));
 }
 
 void family_hear(struct module *module, const json_t *outcome) {
@@ -183,7 +183,7 @@ void family_hear_end(const struct job *job, const json_t *end) {
 
 size_t family_batch_limit(const struct family *family) {
     bool batches = family->way == WAY_SHARED && family->proof != PROOF_NONE;
-    return batches ? batch_limit(family->fixed_ms, forecast_mean_ms(&family->forecast)) : 1;
+    return batches ? batch_limit(family->fixed_ms, pace_mean_ms(&family->pace)) : 1;
 }
 
 /* Of all targets, as they share the workers. */
@@ -202,7 +202,7 @@ static size_t next_in_line(const struct family *family, double remaining_ms) {
     double longest_ms = 0;
     for (size_t i = 0; i < MIN(family->queued.count, LOOKAHEAD); i++) {
         const struct module *module = family->queued.items[i];
-        double cost_ms = forecast_ms(&family->forecast, &module->config);
+        double cost_ms = pace_ms(&family->pace, &module->config);
         longest = cost_ms > longest_ms ? i : longest;
         longest_ms = MAX(longest_ms, cost_ms);
     }
@@ -212,12 +212,12 @@ static size_t next_in_line(const struct family *family, double remaining_ms) {
 /* Takes modules until they are expected to cost what `size` average ones do. */
 static void fill_job(struct job *job, size_t size, size_t share) {
     struct family *family = job->family;
-    double each_ms = forecast_mean_ms(&family->forecast), filled_ms = 0;
+    double each_ms = pace_mean_ms(&family->pace), filled_ms = 0;
     size_t index = next_in_line(family, each_ms * (double)share);
     do {
         struct module *module = queue_take(&family->queued, index);
         queue_push(&job->modules, module);
-        filled_ms += forecast_ms(&family->forecast, &module->config);
+        filled_ms += pace_ms(&family->pace, &module->config);
         index = 0;
     } while (job->modules.count < size && filled_ms < each_ms * (double)size);
     family->started += job->modules.count;
@@ -247,9 +247,9 @@ struct job family_next_job(struct family *family, size_t idle_workers) {
     bool may_join = family->proof == PROOF_TOGETHER || family->probe.active ||
                     remaining >= SHARE_WORTH_PROBING * workers;
     if (family_batch_limit(family) > 1 && may_join)
-        size = batch_size(
-            (struct batch_facts){family->fixed_ms, forecast_mean_ms(&family->forecast),
-                                 family->queued.count, remaining, workers, idle_workers});
+        size = batch_size((struct batch_facts){family->fixed_ms, pace_mean_ms(&family->pace),
+                                               family->queued.count, remaining, workers,
+                                               idle_workers});
     struct job job = {family, .way = family->way};
     fill_job(&job, size, (remaining + workers - 1) / workers);
     if (job.way != WAY_ALONE && plan_probe(&job, remaining, workers)) {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/map.h"
-#include "compile/forecast.h"
+#include "compile/pace.h"
 #include "compile/pool.h"
 #include "compile/recipe.h"
 #include "compile/sources.h"
@@ -112,7 +112,7 @@ struct family {
     struct probe probe;
     bool was_let_down;          /* by a faster way */
     size_t started, next_check; /* counts of modules */
-    struct forecast forecast;
+    struct pace pace;
     double fixed_ms; /* 0 until measured */
     bool timing_fixed;
 };

@@ -1,49 +1,48 @@
-#include "compile/forecast.h"
+#include "compile/pace.h"
 
 #include <math.h>
 
 /* Past this ratio of work to fixed cost, a larger batch saves under 5% and only delays results. */
 enum { ENOUGH_WORK = 20, LONGEST_BATCH_MS = 3000 };
 
-struct forecast_cell {
+struct pace_cell {
     double sum_log;
     size_t samples;
 };
 
-void forecast_release(struct forecast *forecast) {
+void pace_release(struct pace *pace) {
     for (size_t i = 0; i < MAX_PARAMS; i++)
-        free(forecast->cells[i]);
+        free(pace->cells[i]);
 }
 
-void forecast_learn(struct forecast *forecast, const struct config *config, double cost_ms) {
+void pace_learn(struct pace *pace, const struct config *config, double cost_ms) {
     double logarithm = log(fmax(cost_ms, 0.1));
-    forecast->samples++;
-    forecast->sum_ms += cost_ms;
-    forecast->sum_log += logarithm;
-    for (size_t i = 0; i < forecast->problem->param_count; i++) {
-        if (!forecast->cells[i])
-            forecast->cells[i] =
-                xcalloc(forecast->problem->params[i].total, sizeof *forecast->cells[i]);
-        struct forecast_cell *cell = &forecast->cells[i][config->index[i]];
+    pace->samples++;
+    pace->sum_ms += cost_ms;
+    pace->sum_log += logarithm;
+    for (size_t i = 0; i < pace->problem->param_count; i++) {
+        if (!pace->cells[i])
+            pace->cells[i] = xcalloc(pace->problem->params[i].total, sizeof *pace->cells[i]);
+        struct pace_cell *cell = &pace->cells[i][config->index[i]];
         cell->sum_log += logarithm;
         cell->samples++;
     }
 }
 
-double forecast_ms(const struct forecast *forecast, const struct config *config) {
-    if (!forecast->samples)
+double pace_ms(const struct pace *pace, const struct config *config) {
+    if (!pace->samples)
         return 0;
-    double mean = forecast->sum_log / (double)forecast->samples, logarithm = mean;
-    for (size_t i = 0; i < forecast->problem->param_count; i++) {
-        const struct forecast_cell *cell = &forecast->cells[i][config->index[i]];
+    double mean = pace->sum_log / (double)pace->samples, logarithm = mean;
+    for (size_t i = 0; i < pace->problem->param_count; i++) {
+        const struct pace_cell *cell = &pace->cells[i][config->index[i]];
         /* The extra half sample pulls a value that was seldom seen toward the mean. */
         logarithm += (cell->sum_log - mean * (double)cell->samples) / ((double)cell->samples + 0.5);
     }
     return exp(logarithm);
 }
 
-double forecast_mean_ms(const struct forecast *forecast) {
-    return forecast->samples ? forecast->sum_ms / (double)forecast->samples : 0;
+double pace_mean_ms(const struct pace *pace) {
+    return pace->samples ? pace->sum_ms / (double)pace->samples : 0;
 }
 
 size_t batch_limit(double fixed_ms, double each_ms) {

@@ -4,17 +4,17 @@
 #include "common/problem.h"
 
 /* Each value of each parameter is taken to scale the time by a factor of its own. */
-struct forecast {
+struct pace {
     const struct problem *problem;
-    struct forecast_cell *cells[MAX_PARAMS];
+    struct pace_cell *cells[MAX_PARAMS];
     size_t samples;
     double sum_ms, sum_log;
 };
 
-void forecast_release(struct forecast *forecast);
-void forecast_learn(struct forecast *forecast, const struct config *config, double cost_ms);
-double forecast_ms(const struct forecast *forecast, const struct config *config);
-double forecast_mean_ms(const struct forecast *forecast); /* 0 before the first sample */
+void pace_release(struct pace *pace);
+void pace_learn(struct pace *pace, const struct config *config, double cost_ms);
+double pace_ms(const struct pace *pace, const struct config *config);
+double pace_mean_ms(const struct pace *pace); /* 0 before the first sample */
 
 enum { MAX_BATCH = 32 };
 
