@@ -6,7 +6,7 @@
 #include "inventory/host.h"
 
 enum { GROUP_ALL, GROUP_UNGROUPED };
-enum { MAX_HOSTS = 1000000, MAX_INVENTORY_BYTES = 64 << 20 };
+enum { MAX_HOSTS = 1000000, MAX_FOLDER_DEPTH = 16 };
 
 struct indexes {
     size_t *items;

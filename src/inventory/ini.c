@@ -19,6 +19,7 @@ struct promise {
 
 struct ini_reader {
     struct inventory *graph;
+    const char *path;
     size_t line, group;
     enum section section;
     struct promise *promises;
@@ -117,8 +118,14 @@ static bool read_hosts(struct ini_reader *reader, const char *line, struct error
 
 static bool read_variable(struct ini_reader *reader, char *line, struct error *err) {
     AUTO_JSON json_t *vars = json_object();
-    return read_assignment(line, true, vars, err) &&
-           graph_set_group_vars(reader->graph, reader->group, vars, err);
+    if (!read_assignment(line, true, vars, err))
+        return false;
+    const char *name = line, *value = json_get_text(vars, name, "");
+    if ((text_starts(name, "ansible_") || text_starts(name, "tunectl_")) && strstr(value, " #"))
+        strings_adopt(&reader->graph->warnings,
+                      xprintf("%s:%zu: as in Ansible, the comment is part of %s: '%s'",
+                              reader->path, reader->line, name, value));
+    return graph_set_group_vars(reader->graph, reader->group, vars, err);
 }
 
 static struct promise *promise_group(struct ini_reader *reader, const char *name) {
@@ -212,7 +219,7 @@ static bool check_promises(struct ini_reader *reader, struct error *err) {
 }
 
 bool ini_read(struct inventory *graph, const char *path, struct buf *text, struct error *err) {
-    struct ini_reader reader = {.graph = graph, .group = GROUP_UNGROUPED};
+    struct ini_reader reader = {.graph = graph, .path = path, .group = GROUP_UNGROUPED};
     buf_putc(text, '\n');
     bool ok = true;
     for (char *line; ok && (line = buf_next_line(text));) {

@@ -9,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_FOLDER_DEPTH = 16 };
-
 static bool ends_with_any(const char *name, const char *const *endings) {
     for (; *endings; endings++)
         if (text_ends(name, *endings))
@@ -52,15 +50,33 @@ static bool refuse_file(const char *path, const char *problem, const char *remed
     return error_hint(err, "%s", remedy);
 }
 
+bool inventory_text_read(const char *path, struct buf *text, struct error *err) {
+    enum { MAX_FILE_BYTES = 64 << 20 };
+    if (!fs_read_text(path, MAX_FILE_BYTES, text, err))
+        return false;
+    if (strlen(buf_text(text)) != text->length)
+        return refuse_file(path, "is not text", "save it as UTF-8", err);
+    size_t kept = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        bool no_break = text->data[i] == '\xc2' && text->data[i + 1] == '\xa0';
+        text->data[kept++] = (char)(no_break ? ' ' : text->data[i]);
+        i += no_break;
+    }
+    buf_truncate(text, kept);
+    return true;
+}
+
 static bool read_file(struct inventory *graph, const char *path, struct error *err) {
     if (is_program(path))
         return script_read(graph, path, err);
     AUTO_BUF struct buf text = {0};
-    if (!fs_read_text(path, MAX_INVENTORY_BYTES, &text, err))
+    if (!inventory_text_read(path, &text, err))
         return false;
     const char *content = buf_text(&text);
-    if (strlen(content) != text.length)
-        return refuse_file(path, "is not text", "save it as UTF-8", err);
+    if (text_starts(content, "```") || text_starts(content, "//"))
+        return refuse_file(
+            path, *content == '`' ? "starts with a Markdown fence" : "starts with a // comment",
+            "remove such lines; a comment starts with '#'", err);
     if (text_starts(content, "#!/"))
         return refuse_file(path, "is a script that may not be run", "allow it with chmod +x", err);
     if (text_starts(content, "$ANSIBLE_VAULT;") || text_ends(path, ".toml"))
@@ -163,6 +179,8 @@ bool inventory_load(const char *path, struct inventory **out, struct error *err)
         err->kind = ERROR_USAGE;
         return false;
     }
+    if (graph->source && !graph->hosts.count)
+        strings_adopt(&graph->warnings, xprintf("the inventory '%s' has no hosts", graph->source));
     *out = TAKE(graph);
     return true;
 }

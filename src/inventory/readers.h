@@ -3,6 +3,9 @@
 
 #include "inventory/graph.h"
 
+/* A file of an inventory, in which no-break spaces, as web pages have them, become blanks. */
+MUST_USE bool inventory_text_read(const char *path, struct buf *text, struct error *err);
+
 /* Consumes `text`. */
 MUST_USE bool ini_read(struct inventory *graph, const char *path, struct buf *text,
                        struct error *err);

@@ -4,14 +4,7 @@
 #include "common/text.h"
 #include "inventory/destination.h"
 #include "inventory/pattern.h"
-
-#include <string.h>
-
-static const char VARIABLE_PREFIX[] = "tunectl_";
-static const char *const own_variables[] = {
-    "cpus",   "cuda_home", "env",          "exec",       "gpus",      "launcher", "max_load",
-    "python", "queue_dir", "link_timeout", "lost_after", "transport", "window",   "workdir",
-};
+#include "inventory/variables.h"
 
 /* A host of the inventory, or, with the index UNLISTED, one that a term spells out. */
 struct candidate {
@@ -43,40 +36,6 @@ static bool is_admitted(const struct pattern *pattern, struct candidate host, co
             return false;
     }
     return added;
-}
-
-static void warn_once(struct host_list *list, char *warning) {
-    if (strings_contain(&list->warnings, warning))
-        free(warning);
-    else
-        strings_adopt(&list->warnings, warning);
-}
-
-/* A misspelt limit would be ignored in silence, on a machine that others use too. */
-static bool check_variable(const struct host *host, const char *name, struct host_list *list,
-                           struct error *err) {
-    struct nearest nearest = {.typed = name + strlen(VARIABLE_PREFIX)};
-    for (size_t i = 0; i < ARRAY_LEN(own_variables); i++) {
-        if (text_equal(own_variables[i], nearest.typed))
-            return true;
-        nearest_offer(&nearest, own_variables[i]);
-    }
-    if (!nearest.best) {
-        warn_once(list, xprintf("the inventory sets '%s', which tunectl does not know", name));
-        return true;
-    }
-    error_set(err, ERROR_USAGE, "'%s' has the unknown variable '%s'", host->name, name);
-    return error_hint(err, "did you mean '%s%s'?", VARIABLE_PREFIX, nearest.best);
-}
-
-static bool check_variables(const struct host *host, struct host_list *list, struct error *err) {
-    const char *name;
-    json_t *value;
-    json_object_foreach (host->vars, name, value) {
-        if (text_starts(name, VARIABLE_PREFIX) && !check_variable(host, name, list, err))
-            return false;
-    }
-    return true;
 }
 
 static struct host *add_host(const struct inventory *graph, const char *name, size_t index,
@@ -173,10 +132,10 @@ bool inventory_select(const struct inventory *inventory, const char *pattern,
     if (into->count == first)
         return report_none(inventory, pattern, err);
     for (size_t i = first; i < into->count; i++)
-        if (!check_variables(&into->items[i], into, err))
+        if (!variables_check(&into->items[i], &into->warnings, err))
             return false;
-    for (size_t i = 0; pattern && i < inventory->warnings.count; i++)
-        warn_once(into, xstrdup(inventory->warnings.items[i]));
+    for (size_t i = 0; i < inventory->warnings.count; i++)
+        strings_add(&into->warnings, inventory->warnings.items[i]);
     *by_arch = false;
     for (size_t i = 0; i < parsed.count; i++)
         *by_arch |= parsed.terms[i].kind == TERM_ARCH;

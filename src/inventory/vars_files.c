@@ -7,15 +7,13 @@
 
 #include <string.h>
 
-enum { MAX_FOLDER_DEPTH = 16 };
-
 /* Of the files for one name, only that with the first of these is read. */
 static const char *const extensions[] = {"", ".yml", ".yaml", ".json"};
 
 static bool read_file(struct inventory *graph, const char *path, json_t **vars, struct error *err) {
     AUTO_BUF struct buf text = {0};
     SCOPED(yaml) *yaml = NULL;
-    if (!fs_read_text(path, MAX_INVENTORY_BYTES, &text, err))
+    if (!inventory_text_read(path, &text, err))
         return false;
     if (text_starts(buf_text(&text), "$ANSIBLE_VAULT;")) {
         strings_adopt(&graph->warnings,

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,6 +34,17 @@ static void reap_dying(void) {
             dying[i] = dying[--dying_count];
 }
 
+/* The remote cache's. A tool that only leads to a host, such as kubectl, may need those of AWS. */
+static void drop_credentials(bool is_host) {
+    unsetenv("TUNECTL_REMOTE");
+    unsetenv("TUNECTL_REMOTE_TOKEN");
+    if (!is_host)
+        return;
+    unsetenv("AWS_ACCESS_KEY_ID");
+    unsetenv("AWS_SECRET_ACCESS_KEY");
+    unsetenv("AWS_SESSION_TOKEN");
+}
+
 static _Noreturn void become_command(const char *program, const struct child_command *command,
                                      int pipes[3][2]) {
     if (command->may_prompt) {
@@ -41,12 +53,17 @@ static _Noreturn void become_command(const char *program, const struct child_com
     } else {
         setsid();
     }
+    drop_credentials(command->is_host);
     for (const char *const *entry = command->env; entry && *entry; entry++)
         putenv((char *)*entry);
     if (command->dir && chdir(command->dir) != 0 && errno != ENOENT && errno != EACCES)
         _exit(126);
-    if (dup2(pipes[0][0], 0) == 0 && dup2(pipes[1][1], 1) == 1 && dup2(pipes[2][1], 2) == 2)
+    if (dup2(pipes[0][0], 0) == 0 && dup2(pipes[1][1], 1) == 1 && dup2(pipes[2][1], 2) == 2) {
+#ifdef SYS_close_range
+        syscall(SYS_close_range, 3, ~0U, 0); /* libssh2 leaves the agent's socket inheritable */
+#endif
         execvp(program, (char *const *)command->argv);
+    }
     _exit(126);
 }
 

@@ -65,7 +65,8 @@ bool exec_transport_new(const struct host *host, const struct strings *prefix, c
     strings_add(&argv, script);
 
     AUTO_FREE struct exec_transport *exec = xcalloc(1, sizeof *exec);
-    struct child_command command = {.argv = (const char *const *)argv.items, .dir = host->dir};
+    struct child_command command = {
+        .argv = (const char *const *)argv.items, .is_host = !prefix->count, .dir = host->dir};
     if (!child_new(&command, &exec->base.errors, &exec->child, err))
         return false;
     AUTO_FREE char *words = strings_join(prefix, " ");

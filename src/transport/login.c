@@ -156,6 +156,14 @@ static bool host_wants(struct login *login, const struct key_file *file) {
     return wanted;
 }
 
+/* After a failure: the host refused the key, or wants a second factor. libssh2 tells the latter
+ * from a wrong passphrase only in its words. */
+static bool key_was_opened(const struct login *login) {
+    char *message = NULL;
+    int code = libssh2_session_last_error(login->session->ssh, &message, NULL, 0);
+    return code == LIBSSH2_ERROR_AUTHENTICATION_FAILED || text_starts(message, "Invalid signature");
+}
+
 static bool ask_and_sign_in(struct login *login, const struct key_file *file) {
     for (int i = 0; i < PASSPHRASE_ATTEMPTS && !login->connection_lost; i++) {
         AUTO_FREE char *question =
@@ -163,9 +171,10 @@ static bool ask_and_sign_in(struct login *login, const struct key_file *file) {
         AUTO_FREE char *passphrase = terminal_ask_secret(question);
         if (!passphrase)
             break;
-        if (sign_in(login, file, passphrase)) {
+        bool signed_in = sign_in(login, file, passphrase);
+        if (signed_in || key_was_opened(login)) {
             json_object_set_new_nocheck(passphrases, file->path, json_string_nocheck(passphrase));
-            return true;
+            return signed_in;
         }
     }
     if (!login->connection_lost)

@@ -54,7 +54,7 @@ bool openssh_start(const struct openssh_call *call, enum openssh_mode mode, stru
                                     .env = (const char *const *)env.items,
                                     .dir = call->request->dir,
                                     .may_prompt = !unattended,
-                                    .spare_helpers = true};
+                                    .spare_helpers = call->may_share};
     return child_new(&command, errors, out, err);
 }
 
@@ -91,7 +91,7 @@ static bool mentions(const char *errors, const char *const *phrases) {
 
 static enum openssh_failure explain_host_key(const struct ssh_target *target, const char *errors,
                                              struct error *err) {
-    if (strcasestr(errors, "revoked")) {
+    if (strstr(errors, "REVOKED HOST KEY") || strstr(errors, "revoked by file")) {
         AUTO_FREE char *words = openssh_last_words(errors);
         ssh_fail_revoked_key(target, words, err);
         return OPENSSH_OTHER;

@@ -15,6 +15,7 @@ struct openssh_call {
     const char *program;
     const struct ssh_request *request;
     const char *command;
+    bool may_share;   /* it may become a ControlMaster */
     double timeout_s; /* 0 leaves ConnectTimeout to the options */
 };
 

@@ -61,7 +61,9 @@ static enum transport_state run_ssh(struct ssh_transport *ssh, enum openssh_mode
     ssh->mode = mode;
     /* Prompts of a jump host would count against the timeout. */
     bool timed = !ssh->options.incomplete && mode != OPENSSH_PROMPTING;
-    struct openssh_call call = {ssh->program, &ssh->request, ssh->command,
+    bool may_share = ssh->options.incomplete ||
+                     strcasecmp(ssh_options_get(&ssh->options, "controlpath", "none"), "none") != 0;
+    struct openssh_call call = {ssh->program, &ssh->request, ssh->command, may_share,
                                 timed ? ssh->target->timeout_s : 0};
     if (!openssh_start(&call, mode, &ssh->base.errors, &ssh->child, &ssh->base.failure))
         return TRANSPORT_FAILED;

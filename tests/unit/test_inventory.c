@@ -143,6 +143,27 @@ TEST(a_misspelt_variable_is_an_error_and_a_strange_one_a_warning) {
     assert_contains(hosts.warnings.items[0], "tunectl_colour");
 }
 
+static void assert_warns(const char *dir, const char *text, const char *words) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, text, "localhost", &hosts), err);
+    assert_int_equal(hosts.warnings.count, 1);
+    assert_contains(hosts.warnings.items[0], words);
+}
+
+TEST(what_ansible_would_misread_in_silence_is_a_warning) {
+    assert_warns(dir, "localhost ANSIBLE_USER=me\n", "did you mean 'ansible_user'?");
+    assert_warns(dir, "localhost ansible_prot=22\n", "did you mean 'ansible_port'?");
+    assert_warns(dir, "a\n[all:vars]\ntunectl_workdir = /scratch # big\n", "hosts:3: ");
+    assert_warns(dir, "gpu:\n  hosts: a\n  var: {}\n", "'var' in the group 'gpu' is ignored");
+    assert_warns(dir, "", "has no hosts");
+}
+
+TEST(text_from_a_web_page_is_read_or_refused_by_name) {
+    assert_vars(dir, "a\u00a0x=1\n", "a", "{'x': '1'}");
+    assert_vars(dir, "g:\n\u00a0 hosts:\n    a:\n      x:\u00a0one\n", "a", "{'x': 'one'}");
+    assert_refuses(dir, "```ini\na\n```\n", "all", "Markdown fence");
+}
+
 TEST(the_inventory_is_looked_for_in_order) {
     AUTO_FREE char *ansible = test_file(dir, "ansible", "from-ansible\n");
     AUTO_FREE char *own = test_file(dir, "own", "from-variable\n");
@@ -267,6 +288,8 @@ int main(void) {
         IN_TEMP_DIR(architectures_add_intersect_and_exclude),
         IN_TEMP_DIR(a_group_hides_an_architecture_of_its_name),
         IN_TEMP_DIR(a_misspelt_variable_is_an_error_and_a_strange_one_a_warning),
+        IN_TEMP_DIR(what_ansible_would_misread_in_silence_is_a_warning),
+        IN_TEMP_DIR(text_from_a_web_page_is_read_or_refused_by_name),
         IN_TEMP_DIR(the_inventory_is_looked_for_in_order),
         IN_TEMP_DIR(priority_orders_groups_of_one_depth),
         IN_TEMP_DIR(a_format_is_told_without_an_extension),

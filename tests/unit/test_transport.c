@@ -53,6 +53,15 @@ TEST(the_command_is_outside_our_process_group) {
     assert_int_not_equal(group, getpgrp());
 }
 
+TEST(a_local_host_sees_no_credentials) {
+    AUTO_BUF struct buf incoming = {0};
+    setenv("TUNECTL_REMOTE_TOKEN", "a", 1);
+    setenv("AWS_SECRET_ACCESS_KEY", "b", 1);
+    run_script("{}", "echo \"[$TUNECTL_REMOTE_TOKEN$AWS_SECRET_ACCESS_KEY]\"", &(struct buf){0},
+               &incoming);
+    assert_string_equal(buf_text(&incoming), "[]\n");
+}
+
 TEST(exec_runs_the_shell_behind_its_prefix) {
     AUTO_BUF struct buf incoming = {0};
     assert_int_equal(run_script("{'tunectl_exec': 'env \\'WORD=a;  b\\''}", "echo \"$WORD\"",
@@ -205,6 +214,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(the_local_pipe_carries_megabytes_both_ways_beside_noise),
         IN_TEMP_DIR(the_command_is_outside_our_process_group),
+        IN_TEMP_DIR(a_local_host_sees_no_credentials),
         IN_TEMP_DIR(exec_runs_the_shell_behind_its_prefix),
         IN_TEMP_DIR(variables_choose_the_route),
         IN_TEMP_DIR(bad_variables_are_refused_before_anything_runs),

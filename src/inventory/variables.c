@@ -1,0 +1,74 @@
+#include "inventory/variables.h"
+
+#include "common/text.h"
+
+#include <string.h>
+
+#define OWN_PREFIX "tunectl_"
+#define ANSIBLE_PREFIX "ansible_"
+
+static const char *const own_variables[] = {
+    "cpus",         "cuda_home",  "env",      "exec",    "gpus",      "launcher",
+    "link_timeout", "lost_after", "max_load", "python",  "queue_dir", "link_timeout",
+    "lost_after",   "transport",  "window",   "workdir", NULL,
+};
+
+/* Ansible has many more, so only what is one slip away from these is doubted. */
+static const char *const connection_variables[] = {
+    "connection",           "host", "port", "user", "ssh_common_args", "ssh_extra_args",
+    "ssh_private_key_file", NULL,
+};
+
+static struct nearest find_nearest(const char *typed, const char *const *names) {
+    struct nearest nearest = {.typed = typed};
+    for (; *names; names++) {
+        if (strcasecmp(*names, typed) == 0)
+            return (struct nearest){.typed = typed, .best = *names};
+        nearest_offer(&nearest, *names);
+    }
+    return nearest;
+}
+
+static bool has_prefix(const char *name, const char *prefix) {
+    return strncasecmp(name, prefix, strlen(prefix)) == 0;
+}
+
+static void warn_once(struct strings *warnings, char *warning) {
+    enum { MAX_WARNINGS = 20 };
+    if (warnings->count >= MAX_WARNINGS || strings_contain(warnings, warning))
+        free(warning);
+    else
+        strings_adopt(warnings, warning);
+}
+
+static bool check_name(const struct host *host, const char *name, struct strings *warnings,
+                       struct error *err) {
+    bool is_own = has_prefix(name, OWN_PREFIX);
+    if (!is_own && !has_prefix(name, ANSIBLE_PREFIX))
+        return true;
+    const char *prefix = is_own ? OWN_PREFIX : ANSIBLE_PREFIX;
+    struct nearest nearest =
+        find_nearest(name + strlen(prefix), is_own ? own_variables : connection_variables);
+    if (text_starts(name, prefix) && text_equal(nearest.best, nearest.typed))
+        return true;
+    if (is_own && nearest.best) {
+        error_set(err, ERROR_USAGE, "'%s' has the unknown variable '%s'", host->name, name);
+        return error_hint(err, "did you mean '%s%s'?", prefix, nearest.best);
+    }
+    if (is_own)
+        warn_once(warnings, xprintf("the inventory sets '%s', which tunectl does not know", name));
+    else if (nearest.best && nearest.distance <= 1)
+        warn_once(warnings, xprintf("the inventory sets '%s'; did you mean '%s%s'?", name, prefix,
+                                    nearest.best));
+    return true;
+}
+
+bool variables_check(const struct host *host, struct strings *warnings, struct error *err) {
+    const char *name;
+    json_t *value;
+    json_object_foreach (host->vars, name, value) {
+        if (!check_name(host, name, warnings, err))
+            return false;
+    }
+    return true;
+}
