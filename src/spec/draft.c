@@ -1,6 +1,5 @@
 #include "spec/draft.h"
 
-#include "common/fs.h"
 #include "common/text.h"
 #include "spec/merge.h"
 #include "spec/sketch.h"
@@ -195,10 +194,8 @@ bool drafts_make(const char *path, const char *only, struct drafts *out, struct 
             err,
             "give a CUDA (.cu) or C (.c) source; T1 problems and Python programs need no spec");
     }
-    if (!fs_read_text(path, MAX_SOURCE_BYTES, &text, err)) {
-        err->kind = ERROR_USAGE;
+    if (!spec_read_text(path, MAX_SOURCE_BYTES, &text, err))
         return false;
-    }
     drafter.text = buf_text(&text);
     drafter.functions = ctext_functions(drafter.text, &drafter.count);
     bool ok = add_drafts(&drafter, only, out, err);

@@ -20,6 +20,25 @@ void layers_release(struct layers *layers) {
     *layers = (struct layers){0};
 }
 
+bool spec_read_text(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
+    if (!fs_read_text(path, limit_bytes, into, err)) {
+        err->kind = ERROR_SPEC;
+        return false;
+    }
+    if (strlen(buf_text(into)) == into->length)
+        return true;
+    int line = 1;
+    for (const char *at = buf_text(into); *at; at++)
+        line += *at == '\n';
+    error_set(err, ERROR_SPEC, "%s:%d: the file holds a NUL byte", path, line);
+    return error_hint(err, "save it as UTF-8 text");
+}
+
+bool path_has_ending(const char *path, const char *ending) {
+    size_t length = strlen(path), wanted = strlen(ending);
+    return length >= wanted && strcasecmp(path + length - wanted, ending) == 0;
+}
+
 /* Web pages indent with no-break spaces, and older editors write comments in Latin-1. */
 static void tidy_characters(struct buf *into, const char *text) {
     for (size_t left = strlen(text), length; left; text += length, left -= length) {
@@ -161,10 +180,8 @@ bool layers_read_comments(struct layers *layers, const char *source, const char 
 bool layers_read_file(struct layers *layers, const char *path, struct origins *origins,
                       struct error *err) {
     AUTO_BUF struct buf text = {0};
-    if (fs_read_text(path, MAX_SPEC_BYTES, &text, err))
-        return add_layer(layers, buf_text(&text), path, 1, origins, err);
-    err->kind = ERROR_SPEC;
-    return false;
+    return spec_read_text(path, MAX_SPEC_BYTES, &text, err) &&
+           add_layer(layers, buf_text(&text), path, 1, origins, err);
 }
 
 static char *without_extension(const char *path) {
@@ -175,7 +192,7 @@ static char *without_extension(const char *path) {
 /* `path` without the first of `endings` sidecar endings that it has, or NULL. */
 static char *without_ending(const char *path, size_t endings) {
     for (size_t i = 0; i < endings; i++)
-        if (text_ends(path, sidecar_endings[i]))
+        if (path_has_ending(path, sidecar_endings[i]))
             return xstrndup(path, strlen(path) - strlen(sidecar_endings[i]));
     return NULL;
 }

@@ -20,6 +20,11 @@ struct layers {
 
 void layers_release(struct layers *layers);
 
+/* Reads a source or a spec. A NUL byte, which would hide all that follows it, is an error. */
+MUST_USE bool spec_read_text(const char *path, size_t limit_bytes, struct buf *into,
+                             struct error *err);
+bool path_has_ending(const char *path, const char *ending); /* in either case */
+
 /* The text within a comment that holds a spec, or NULL for any other comment. */
 const char *layer_in_comment(const char *comment);
 /* Adds a layer for each such comment of `source`, the text of the file `path`. */

@@ -277,6 +277,38 @@ static bool place_layers(struct merger *merger, const struct layer_stack *stack)
     return merger->entry_count || explain_no_spec(merger, NULL);
 }
 
+static bool gives_value(const json_t *document, const char *name) {
+    const json_t *shapes = json_object_get(document, "shapes");
+    return json_object_get(json_object_get(document, "params"), name) ||
+           json_object_get(json_object_get(document, "let"), name) ||
+           json_object_get(json_is_array(shapes) ? json_array_get(shapes, 0) : shapes, name);
+}
+
+/* A template that is named without arguments gets the spec's values of the same names, and its own
+ * defaults for the rest. NULL where that cannot be done, or there is no need. */
+static char *with_template_arguments(const struct merger *merger, const json_t *document,
+                                     const char *kernel) {
+    const struct cfunction *function = NULL;
+    for (size_t i = 0; i < merger->function_count; i++) {
+        if (!kernel_names_match(merger->functions[i].name, kernel))
+            continue;
+        if (function)
+            return NULL;
+        function = &merger->functions[i];
+    }
+    AUTO_STRINGS struct strings arguments = {0};
+    for (size_t i = 0; function && i < function->template_count; i++) {
+        const struct cparam *param = &function->template_params[i];
+        const char *argument =
+            param->name && gives_value(document, param->name) ? param->name : param->preset;
+        if (!argument)
+            return NULL;
+        strings_add(&arguments, argument);
+    }
+    AUTO_FREE char *list = strings_join(&arguments, ", ");
+    return arguments.count ? xprintf("%s<%s>", kernel, list) : NULL;
+}
+
 static json_t *merge_entry(const struct merger *merger, const struct entry *entry) {
     json_t *document = json_object();
     origins_inherit(merger->origins, document, entry->layers[0]->keys);
@@ -295,6 +327,10 @@ static json_t *merge_entry(const struct merger *merger, const struct entry *entr
     const json_t *kernel = json_object_get(document, "kernel");
     if (!kernel || json_is_null(kernel))
         json_set_text(document, "kernel", entry->kernel);
+    AUTO_FREE char *instance =
+        with_template_arguments(merger, document, json_get_text(document, "kernel", ""));
+    if (instance && !parts_name_their_kernels(document))
+        json_string_set_nocheck(json_object_get(document, "kernel"), instance);
     return document;
 }
 

@@ -90,9 +90,9 @@ char *origins_place(const struct origins *origins, const json_t *document, const
     return origin->line ? xprintf("%s:%d", origin->path, origin->line) : xstrdup(origin->path);
 }
 
-bool origins_blame(const struct origins *origins, const json_t *document, const json_t *node,
-                   struct error *err) {
+void origins_put_place(const struct origins *origins, const json_t *document, const json_t *node,
+                       struct error *err) {
     AUTO_FREE char *place = origins_place(origins, document, node);
     err->kind = ERROR_SPEC;
-    return error_wrap(err, "%s", place);
+    error_format_context(err, "%s", place);
 }

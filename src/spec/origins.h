@@ -27,5 +27,7 @@ const char *origins_path(const struct origins *origins, const json_t *node); /* 
 /* "FILE:LINE" of `node`, else of the nearest thing around it in `document`. The caller frees it. */
 char *origins_place(const struct origins *origins, const json_t *document, const json_t *node);
 /* Puts that place before the message, and makes the error an ERROR_SPEC. Gives false. */
-bool origins_blame(const struct origins *origins, const json_t *document, const json_t *node,
-                   struct error *err);
+#define origins_blame(origins, document, node, err)                                                \
+    (origins_put_place(origins, document, node, err), error_failed())
+void origins_put_place(const struct origins *origins, const json_t *document, const json_t *node,
+                       struct error *err);

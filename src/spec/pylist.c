@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MAX_STEPS = 1000000, MAX_NESTING = 32 };
+enum { MAX_STEPS = 250000, MAX_NESTING = 32 };
 
 struct reader {
     json_t *names; /* the loop variables */

@@ -49,7 +49,7 @@ bool sources_add(struct sources *sources, const char *path, const char *local_pa
         return false;
     if (!is_file(local_path))
         return error_set(err, ERROR_SPEC, "%s is not a file", what);
-    if (!fs_read_text(local_path, MAX_SOURCE_BYTES, &text, err))
+    if (!spec_read_text(local_path, MAX_SOURCE_BYTES, &text, err))
         return false;
     *index = sources->count;
     map_put_text(&sources->by_path, path, *index);

@@ -35,7 +35,7 @@ bool spec_language_of(const char *path, enum language *out) {
     static const char *const cuda[] = {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".cuda"};
     *out = text_ends(path, ".c") ? LANGUAGE_C : LANGUAGE_CUDA;
     for (size_t i = 0; i < ARRAY_LEN(cuda); i++)
-        if (text_ends(path, cuda[i]))
+        if (path_has_ending(path, cuda[i]))
             return true;
     return *out == LANGUAGE_C;
 }
@@ -69,8 +69,9 @@ static bool open_sidecar(struct loader *loader, struct error *err) {
 
 static bool read_source(struct loader *loader, struct error *err) {
     const char *path = loader->source_path;
-    if (!fs_read_text(path, MAX_SOURCE_BYTES, &loader->source_text, err)) {
-        err->kind = ERROR_SPEC;
+    if (!spec_read_text(path, MAX_SOURCE_BYTES, &loader->source_text, err)) {
+        if (fs_exists(path) && !fs_is_dir(path))
+            return false;
         const json_t *keys = loader->stack.chosen.count ? loader->stack.chosen.items[0].keys : NULL;
         if (keys)
             return origins_blame(&loader->origins, keys, json_object_get(keys, "source"), err);
@@ -129,7 +130,7 @@ static bool read_native(struct loader *loader, struct error *err) {
 
 static bool read_layers(struct loader *loader, struct error *err) {
     const struct spec_request *request = loader->request;
-    if (!(text_ends(request->path, ".json") ? read_t1 : read_native)(loader, err))
+    if (!(path_has_ending(request->path, ".json") ? read_t1 : read_native)(loader, err))
         return false;
     if (json_object_size(request->overrides)) {
         const char *path = request->overrides_path ? request->overrides_path : request->path;

@@ -12,10 +12,8 @@ static const char *const axes[] = {"X", "Y", "Z"};
 /* jansson says what is wrong with a file; YAML, of which JSON is a part, keeps lines and digits. */
 static bool read_json(const char *path, struct origins *origins, json_t **out, struct error *err) {
     AUTO_BUF struct buf text = {0};
-    if (!fs_read_text(path, MAX_SPEC_BYTES, &text, err)) {
-        err->kind = ERROR_SPEC;
+    if (!spec_read_text(path, MAX_SPEC_BYTES, &text, err))
         return false;
-    }
     json_error_t problem;
     AUTO_JSON json_t *strict = json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, &problem);
     if (!strict) {

@@ -11,8 +11,8 @@ static bool parse_type(const char *name, struct dtype *out) {
     static const char *const reals[] = {"half", "float", "double"};
     for (size_t i = 0; i < ARRAY_LEN(reals); i++) {
         int64_t lanes = 1;
-        const char *width = text_starts(name, reals[i]) ? name + strlen(reals[i]) : NULL;
-        if (!width || (*width && !text_to_int(width, &lanes)))
+        size_t length = strlen(reals[i]);
+        if (!text_starts(name, reals[i]) || (name[length] && !text_to_int(name + length, &lanes)))
             continue;
         bool known =
             lanes >= 1 && lanes <= 16 && !(lanes & (lanes - 1)) && dtype_parse(reals[i], out);

@@ -16,7 +16,7 @@ struct t1_reader {
 #define t1_fail(reader, node, hint, ...)                                                           \
     (error_format((reader)->err, ERROR_SPEC, __VA_ARGS__),                                         \
      error_format_hint((reader)->err, "%s", hint),                                                 \
-     (void)origins_blame((reader)->origins, (reader)->root, node, (reader)->err), error_failed())
+     origins_blame((reader)->origins, (reader)->root, node, (reader)->err))
 
 void t1_notice(const struct t1_reader *reader, const json_t *node, const char *format, ...)
     PRINTF_LIKE(3);

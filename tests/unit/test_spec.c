@@ -1,5 +1,6 @@
 #include "support/loading.h"
 
+#include "common/fs.h"
 #include "common/text.h"
 #include "common/yaml.h"
 
@@ -135,6 +136,23 @@ TEST(references_and_helpers_are_not_candidates) {
     assert_kernels(dir, REQUEST("m.c"), "work:1");
 }
 
+TEST(a_bare_template_takes_the_specs_names) {
+    put_file(
+        dir, "k.CU",
+        COMMENT(SPEC
+                "shapes: [{T: f32}]\n") "template <class T, int PAD = 1, int B = 8>" KERNEL("k"));
+    AUTO_JSON json_t *document = load_document(dir, REQUEST("k.CU"));
+    assert_key(document, "kernel", "'k<T, 1, B>'");
+}
+
+TEST(a_nul_byte_cannot_hide_the_rest_of_a_file) {
+    static const char text[] = KERNEL("k") "\0" KERNEL("hidden");
+    AUTO_FREE char *path = xprintf("%s/k.cu", dir);
+    struct error err = {0};
+    assert_ok(fs_replace(path, text, sizeof text - 1, 0666, &err), err);
+    assert_refused(dir, REQUEST("k.cu"), "k.cu:2: the file holds a NUL byte", "UTF-8");
+}
+
 TEST(a_pipeline_is_named_after_its_file) {
     put_file(dir, "two-pass.cu",
              COMMENT(SPEC "steps: [{kernel: a}, {kernel: b}]\n") KERNEL("a") KERNEL("b"));
@@ -234,6 +252,8 @@ int main(void) {
         IN_TEMP_DIR(a_playbooks_mistake_names_the_playbook),
         IN_TEMP_DIR(each_spec_finds_its_kernel),
         IN_TEMP_DIR(references_and_helpers_are_not_candidates),
+        IN_TEMP_DIR(a_bare_template_takes_the_specs_names),
+        IN_TEMP_DIR(a_nul_byte_cannot_hide_the_rest_of_a_file),
         IN_TEMP_DIR(a_pipeline_is_named_after_its_file),
         IN_TEMP_DIR(named_sidecars_build_on_the_shared_one),
         IN_TEMP_DIR(a_sidecars_name_may_be_a_label),
