@@ -14,6 +14,7 @@ struct exchange {
     struct cache *cache;
     struct store *local, *remote;
     struct remote_tally *tally;
+    struct folder_batch arrivals;
     struct strings changed; /* local folders */
     struct map is_changed;
 };
@@ -66,7 +67,7 @@ static bool take_file(void *context, const char *path, const struct buf *bytes, 
         refuse(exchange, exchange->remote, path, trouble ? trouble : flaw.message);
         return true;
     }
-    if (!store_folder_write(exchange->cache->dir, path, bytes, err))
+    if (!folder_batch_write(&exchange->arrivals, path, bytes, err))
         return false;
     exchange->tally->copied++;
     exchange->tally->bytes += (int64_t)bytes->length;
@@ -119,7 +120,7 @@ static bool pull(struct exchange *exchange, const struct survey *theirs, struct 
     bool done = exchange->remote->ops->get(exchange->remote, &wanted, &receiver, err);
     for (size_t i = 0; i < exchange->changed.count; i++)
         summary_write(exchange->cache, exchange->changed.items[i]);
-    return done;
+    return done && folder_batch_end(&exchange->arrivals, err);
 }
 
 static bool push(struct exchange *exchange, const struct survey_scope *scope,
@@ -178,7 +179,7 @@ static bool sync_with(struct cache *cache, enum remote_direction direction,
                       struct remote_tally *tally, struct error *err) {
     SCOPED(store) *local = store_folder_new(cache->dir);
     SCOPED(store) *remote = NULL;
-    struct exchange exchange = {cache, local, .tally = tally};
+    struct exchange exchange = {cache, local, .tally = tally, .arrivals = {cache->dir}};
     AUTO_FREE char *label = remote_label(request->url);
     bool done = store_open(request->url, patience, &remote, err);
     if (done) {

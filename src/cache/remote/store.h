@@ -67,8 +67,17 @@ DEFINE_SCOPED(store);
 char *store_too_large(void); /* the trouble with a file above the limit */
 
 struct store *store_folder_new(const char *dir);
-MUST_USE bool store_folder_write(const char *dir, const char *path, const struct buf *bytes,
-                                 struct error *err);
+
+/* Files on their way into a folder. Each appears whole, and all survive a power cut once the batch
+ * has ended: one sync for many files is far quicker than one each. */
+struct folder_batch {
+    const char *dir;
+    size_t written;
+};
+MUST_USE bool folder_batch_write(struct folder_batch *batch, const char *path,
+                                 const struct buf *bytes, struct error *err);
+MUST_USE bool folder_batch_end(const struct folder_batch *batch, struct error *err);
+
 MUST_USE bool store_dav_new(const char *url, enum patience patience, struct store **out,
                             struct error *err);
 MUST_USE bool store_s3_new(const char *url, enum patience patience, struct store **out,

@@ -3,7 +3,12 @@
 #include "cache/segment.h"
 #include "common/fs.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* Syncing a whole file system also waits for others' writes, which a few files are not worth. */
+enum { SYNCED_SINGLY = 16 };
 
 static bool list_one(const struct store *store, const char *dir, struct stored_list *into,
                      struct error *err) {
@@ -46,24 +51,33 @@ static bool folder_get(struct store *store, const struct strings *paths,
     return true;
 }
 
-bool store_folder_write(const char *dir, const char *path, const struct buf *bytes,
+bool folder_batch_write(struct folder_batch *batch, const char *path, const struct buf *bytes,
                         struct error *err) {
-    AUTO_FREE char *place = path_join(dir, path), *parent = path_parent(place);
+    AUTO_FREE char *place = path_join(batch->dir, path), *parent = path_parent(place);
     return fs_make_dirs(parent, 0777, err) &&
-           fs_publish(place, bytes->data, bytes->length, 0666, err);
+           (++batch->written <= SYNCED_SINGLY ? fs_publish : fs_replace)(place, bytes->data,
+                                                                         bytes->length, 0666, err);
+}
+
+bool folder_batch_end(const struct folder_batch *batch, struct error *err) {
+    if (batch->written <= SYNCED_SINGLY)
+        return true;
+    AUTO_CLOSE int fd = open(batch->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (fd >= 0 && syncfs(fd) == 0) || error_errno(err, "cannot sync '%s'", batch->dir);
 }
 
 static bool folder_put(struct store *store, const struct strings *paths,
                        const struct store_sender *sender, struct error *err) {
+    struct folder_batch batch = {store->label};
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_BUF struct buf bytes = {0};
         if (!sender->give(sender->context, paths->items[i], &bytes))
             continue;
-        if (!store_folder_write(store->label, paths->items[i], &bytes, err))
+        if (!folder_batch_write(&batch, paths->items[i], &bytes, err))
             return false;
         sender->stored(sender->context, bytes.length);
     }
-    return true;
+    return folder_batch_end(&batch, err);
 }
 
 struct store *store_folder_new(const char *dir) {
