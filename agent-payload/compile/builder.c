@@ -5,7 +5,7 @@
 #include "compile/cubin.h"
 #include "compile/diagnostics.h"
 #include "compile/header_walk.h"
-#include "compile/sources.h"
+#include "compile/source_set.h"
 
 #include <math.h>
 #include <string.h>
@@ -26,12 +26,13 @@ enum dialect builder_dialect(const struct builder *builder, const json_t *recipe
     return is_c ? DIALECT_C : DIALECT_HOST_CXX;
 }
 
-void builder_survey(const struct builder *builder, const json_t *recipe, struct survey *survey) {
+void builder_survey(const struct builder *builder, const json_t *recipe,
+                    struct include_survey *survey) {
     AUTO_STRINGS struct strings dirs = {0};
     if (builder_dialect(builder, recipe) == DIALECT_NVRTC)
         strings_add(&dirs, builder->setup->std_dir);
     strings_add_json(&dirs, json_object_get(json_object_get(builder->job, "compiler"), "include"));
-    survey_take(survey, recipe, &dirs);
+    include_survey_take(survey, recipe, &dirs);
 }
 
 struct compilation builder_compilation(const struct builder *builder, const json_t *recipe,
@@ -114,7 +115,7 @@ json_t *builder_keep(const struct builder *builder, const struct compilation *co
                      char **name) {
     const char *suffix = json_get_bool(compilation->recipe, "host") ? ".so" : ".cubin";
     struct error err;
-    if (store_add_object(builder->setup->store, &compilation->object, suffix, name, &err))
+    if (build_store_add_object(builder->setup->store, &compilation->object, suffix, name, &err))
         return NULL;
     return outcome_of_failure(TRIAL_HOST_FAULT, err.message, NULL);
 }
@@ -146,7 +147,7 @@ static json_t *describe_failure(const struct compilation *compilation, enum tria
 
 /* Gives the outcome, and whether a failure started within a system header. */
 static json_t *build(const struct builder *builder, const json_t *recipe, const char *tree,
-                     const struct survey *survey, bool *in_system_header) {
+                     const struct include_survey *survey, bool *in_system_header) {
     AUTO_FREE char *path = path_join(tree, json_get_text(recipe, "source", ""));
     AUTO_BUF struct buf source = {0}, unit = {0};
     struct error err;
@@ -173,13 +174,13 @@ static json_t *build(const struct builder *builder, const json_t *recipe, const 
 }
 
 static bool write_host_tree(const struct builder *builder, const char *dir, struct error *err) {
-    AUTO_SOURCES struct sources sources = {0};
+    AUTO_SOURCE_SET struct source_set sources = {0};
     strings_add_json(&sources.paths, json_object_get(builder->job, "files"));
-    if (!sources_read(&sources, json_get_text(builder->job, "tree", ""), err))
+    if (!source_set_read(&sources, json_get_text(builder->job, "tree", ""), err))
         return false;
-    sources_keep_host_code(&sources);
+    source_set_keep_host_code(&sources);
     fs_remove_tree(dir);
-    return sources_write(&sources, dir, err);
+    return source_set_write(&sources, dir, err);
 }
 
 /* A parameter named N or T breaks system headers that use the name for their own ends. The file's
@@ -198,7 +199,7 @@ json_t *builder_build_alone(const struct builder *builder, const json_t *recipe)
     if (!in_system_header)
         return outcome;
     json_decref(outcome);
-    AUTO_SURVEY struct survey survey = {0};
+    AUTO_INCLUDE_SURVEY struct include_survey survey = {0};
     builder_survey(builder, recipe, &survey);
     return build(builder, recipe, tree, &survey, &in_system_header);
 }

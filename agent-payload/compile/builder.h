@@ -12,7 +12,8 @@ struct builder {
 
 enum dialect builder_dialect(const struct builder *builder, const json_t *recipe);
 /* Of the files in the working folder. */
-void builder_survey(const struct builder *builder, const json_t *recipe, struct survey *survey);
+void builder_survey(const struct builder *builder, const json_t *recipe,
+                    struct include_survey *survey);
 
 /* With all but `text` and `entries` filled in. */
 struct compilation builder_compilation(const struct builder *builder, const json_t *recipe,

@@ -64,9 +64,9 @@ static struct device_traits traits_of(const char *arch) {
                                                  {120, 170, 99 << 10},
                                                  {121, 48, 99 << 10}};
     size_t i = ARRAY_LEN(known) - 1;
-    while (known[i].arch > arch_number(arch))
+    while (known[i].arch > cuda_arch_number(arch))
         i--;
-    return (struct device_traits){arch_number(arch), known[i].sm_count, known[i].max_shared};
+    return (struct device_traits){cuda_arch_number(arch), known[i].sm_count, known[i].max_shared};
 }
 
 static void notice(const struct arch_check *check, const json_t *shape, const char *text) {

@@ -29,8 +29,8 @@ static int stop(struct worker *worker) {
 static bool start(struct pool *pool, struct worker *worker, struct error *err) {
     stop(worker);
     AUTO_FREE char *name = xprintf("worker-%zu", pool->workers_started++);
-    AUTO_FREE char *std_dir = store_path(pool->store, "include");
-    worker->scratch = store_path(pool->store, name);
+    AUTO_FREE char *std_dir = build_store_path(pool->store, "include");
+    worker->scratch = build_store_path(pool->store, name);
     struct worker_setup setup = {pool->store, worker->scratch, std_dir, pool->options.limit_s,
                                  pool->options.full_priority};
     return fs_make_dirs(worker->scratch, 0700, err) &&
@@ -64,7 +64,7 @@ static void end_job(struct pool *pool, struct worker *worker, const json_t *end,
     for (size_t i = 0; i < job.modules.count; i++) {
         struct module *module = job.modules.items[i];
         if (module && failure && outcome_status(failure) == TRIAL_COMPILE_ERROR)
-            store_put(pool->store, module->key.hex, failure, false);
+            build_store_put(pool->store, module->key.hex, failure, false);
         if (module && failure)
             module_finish(module, failure);
         else if (module)

@@ -7,12 +7,12 @@ static struct module *in_flight(const struct pool *pool, const char *key, bool a
 }
 
 static json_t *from_store(const struct family *family, const char *key) {
-    const struct store *store = family->target->pool->store;
-    json_t *outcome = store_get(store, key);
+    const struct build_store *store = family->target->pool->store;
+    json_t *outcome = build_store_get(store, key);
     if (outcome || family->way == WAY_ALONE || family->proof == PROOF_NONE)
         return outcome;
     AUTO_FREE char *name = outcome_name(key, family->way);
-    AUTO_JSON json_t *by_shortcut = store_get(store, name);
+    AUTO_JSON json_t *by_shortcut = build_store_get(store, name);
     return family_trusts(family, by_shortcut) ? TAKE(by_shortcut) : NULL;
 }
 

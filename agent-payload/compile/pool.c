@@ -15,9 +15,9 @@ struct pool *pool_new(const struct pool_options *options) {
                               .limit_s = options->limit_s > 0 ? options->limit_s : DEFAULT_LIMIT_S};
     pool->workers = xcalloc(pool->options.workers, sizeof *pool->workers);
     pool->wake_fd = eventfd(1, EFD_CLOEXEC);
-    if (!store_new(options->cache_dir,
-                   options->cache_bytes ? options->cache_bytes : DEFAULT_CACHE_BYTES, &pool->store,
-                   &pool->store_error))
+    if (!build_store_new(options->cache_dir,
+                         options->cache_bytes ? options->cache_bytes : DEFAULT_CACHE_BYTES,
+                         &pool->store, &pool->store_error))
         error_format_context(&pool->store_error, "cannot open the cache of builds");
     return pool;
 }
@@ -39,7 +39,7 @@ void pool_free(struct pool *pool) {
     queue_release(&pool->urgent);
     queue_release(&pool->ready);
     map_release(&pool->module_index);
-    store_free(pool->store);
+    build_store_free(pool->store);
     fd_close(&pool->wake_fd);
     free((char *)pool->options.cuda_home);
     free(pool->modules);

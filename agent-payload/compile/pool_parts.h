@@ -4,11 +4,11 @@
 #pragma once
 
 #include "common/map.h"
+#include "compile/build_store.h"
 #include "compile/pace.h"
 #include "compile/pool.h"
 #include "compile/recipe.h"
-#include "compile/sources.h"
-#include "compile/store.h"
+#include "compile/source_set.h"
 #include "job/child.h"
 
 /* Pointers in order, each at most once. */
@@ -24,7 +24,7 @@ void queue_release(struct queue *queue);
 
 struct pool {
     struct pool_options options;
-    struct store *store; /* NULL if it could not be opened, for this reason: */
+    struct build_store *store; /* NULL if it could not be opened, for this reason: */
     struct error store_error;
     char *std_dir; /* once it is written */
     struct queue targets, families;
@@ -46,7 +46,7 @@ struct target {
     const struct problem *problem;
     char *arch; /* with its "a"; NULL for C */
     char *tree; /* the copy of `sources` that compilers read */
-    struct sources sources;
+    struct source_set sources;
     struct digest key;         /* of the sources and the architecture */
     json_t *nvrtc, *nvcc, *cc; /* those that it may use, as far as they have been looked for */
     json_t *processor;         /* what -march=native means here */

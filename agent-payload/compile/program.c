@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static bool mentions(const struct sources *sources, const struct plan *plan, const char *name) {
+static bool mentions(const struct source_set *sources, const struct plan *plan, const char *name) {
     const char *colon = strrchr(name, ':'), *last = colon ? colon + 1 : name;
     for (size_t i = 0; i < plan->unit_count; i++)
         if (plan->units[i].prelude && strstr(plan->units[i].prelude, last))
@@ -46,9 +46,10 @@ static bool check_args(const struct plan_step *step, const json_t *entry, struct
     return plan_check_args(step, sizes, count, err);
 }
 
-static json_t *step_of(const struct store *store, const json_t *outcome, const json_t *entry) {
+static json_t *step_of(const struct build_store *store, const json_t *outcome,
+                       const json_t *entry) {
     json_t *step = json_copy((json_t *)entry), *symbols = json_object(), *constant;
-    AUTO_FREE char *path = store_path(store, json_get_text(outcome, "object", ""));
+    AUTO_FREE char *path = build_store_path(store, json_get_text(outcome, "object", ""));
     const char *name;
     json_object_foreach (json_object_get(entry, "constants"), name, constant)
         json_set_shared(symbols, name, json_object_get(constant, "symbol"));

@@ -5,7 +5,7 @@
 #include "compile/cubin.h"
 #include "compile/diagnostics.h"
 #include "compile/header_walk.h"
-#include "compile/sources.h"
+#include "compile/source_set.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@ struct shortcut {
     enum dialect dialect;
     char *tree;
     struct buf source;
-    struct survey survey;
+    struct include_survey survey;
 };
 
 static bool has_precompiled_headers(const json_t *compiler) {
@@ -29,16 +29,16 @@ static bool has_precompiled_headers(const json_t *compiler) {
 
 static bool prepare(struct shortcut *shortcut, const struct builder *builder,
                     const json_t *recipe) {
-    AUTO_SOURCES struct sources sources = {0};
+    AUTO_SOURCE_SET struct source_set sources = {0};
     AUTO_STRINGS struct strings kernels = {0};
     struct error ignored; /* a lone build will meet it again, and report it */
     strings_add_json(&sources.paths, json_object_get(builder->job, "files"));
-    if (!sources_read(&sources, json_get_text(builder->job, "tree", ""), &ignored))
+    if (!source_set_read(&sources, json_get_text(builder->job, "tree", ""), &ignored))
         return false;
     recipe_kernel_names(recipe, &kernels);
-    sources_trim(&sources, &kernels);
-    sources_make_repeatable(&sources);
-    if (!sources_write(&sources, shortcut->tree, &ignored) || chdir(shortcut->tree) < 0 ||
+    source_set_trim(&sources, &kernels);
+    source_set_make_repeatable(&sources);
+    if (!source_set_write(&sources, shortcut->tree, &ignored) || chdir(shortcut->tree) < 0 ||
         !fs_read(json_get_text(recipe, "source", ""), MAX_SOURCE_BYTES, &shortcut->source,
                  &ignored))
         return false;
@@ -47,7 +47,7 @@ static bool prepare(struct shortcut *shortcut, const struct builder *builder,
     shortcut->precompiles = shortcut->dialect == DIALECT_NVRTC &&
                             has_precompiled_headers(json_object_get(builder->job, "compiler")) &&
                             shortcut->survey.header_bytes >= WORTH_PRECOMPILING_BYTES;
-    return survey_allows_hoisting(&shortcut->survey);
+    return include_survey_allows_hoisting(&shortcut->survey);
 }
 
 static bool shares_programs(const struct builder *builder) {

@@ -17,11 +17,11 @@ enum { FIRST_ARCH_WITH_FEATURES = 90 };
 static char *arch_with_features(const char *arch) {
     bool is_plain = isdigit((unsigned char)arch[strlen(arch) - 1]);
     return xprintf("%s%s", arch,
-                   is_plain && arch_number(arch) >= FIRST_ARCH_WITH_FEATURES ? "a" : "");
+                   is_plain && cuda_arch_number(arch) >= FIRST_ARCH_WITH_FEATURES ? "a" : "");
 }
 
 static bool copy_sources(struct target *target, const char *root, struct error *err) {
-    struct sources *sources = &target->sources;
+    struct source_set *sources = &target->sources;
     const char *path;
     json_t *file;
     json_object_foreach (json_object_get(target->problem->document, "files"), path, file)
@@ -30,7 +30,7 @@ static bool copy_sources(struct target *target, const char *root, struct error *
     if (!strings_contain(&sources->paths, target->problem->source))
         strings_add(&sources->paths, target->problem->source);
     strings_sort(&sources->paths);
-    if (!sources_read(sources, root, err) || !sources_write(sources, target->tree, err))
+    if (!source_set_read(sources, root, err) || !source_set_write(sources, target->tree, err))
         return false;
     struct sha256 hash;
     sha256_init(&hash);
@@ -46,7 +46,7 @@ static bool copy_sources(struct target *target, const char *root, struct error *
 }
 
 static bool write_std_headers(struct pool *pool, struct error *err) {
-    AUTO_FREE char *dir = store_path(pool->store, "include");
+    AUTO_FREE char *dir = build_store_path(pool->store, "include");
     if (!pool->std_dir && std_headers_write(dir, err))
         pool->std_dir = TAKE(dir);
     return pool->std_dir;
@@ -78,7 +78,7 @@ static void read_notes(struct target *target) {
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_set_shared(identity, keys[i], json_object_get(target->problem->document, keys[i]));
     target->notes_key = json_digest(identity);
-    target->notes = store_get(target->pool->store, target->notes_key.hex);
+    target->notes = build_store_get(target->pool->store, target->notes_key.hex);
     if (!json_is_object(target->notes)) {
         json_decref(target->notes);
         target->notes = json_object();
@@ -87,7 +87,7 @@ static void read_notes(struct target *target) {
 
 void target_note(struct target *target, const char *key, json_t *value) {
     json_object_set_new(target->notes, key, value);
-    store_put(target->pool->store, target->notes_key.hex, target->notes, true);
+    build_store_put(target->pool->store, target->notes_key.hex, target->notes, true);
 }
 
 void target_decide(struct target *target, const json_t *compiler, const char *reason,
@@ -131,7 +131,7 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
         *err = pool->store_error;
         return false;
     }
-    if (problem->language != LANGUAGE_C && !arch_number(arch))
+    if (problem->language != LANGUAGE_C && !cuda_arch_number(arch))
         return error_set(err, ERROR_HOST, "'%s' is not a CUDA architecture", arch ? arch : "");
     AUTO_FREE char *name = xprintf("sources-%zu", pool->targets.count);
     struct target *target = xmalloc(sizeof *target);
@@ -139,7 +139,7 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
         (struct target){.pool = pool,
                         .problem = problem,
                         .arch = problem->language == LANGUAGE_C ? NULL : arch_with_features(arch),
-                        .tree = store_path(pool->store, name)};
+                        .tree = build_store_path(pool->store, name)};
     if (!set_up(target, root, compiler, err)) {
         fs_remove_tree(target->tree);
         target_free(target);
@@ -158,7 +158,7 @@ void target_free(struct target *target) {
                        target->processor, target->toolchain, target->notes};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         json_decref(owned[i]);
-    sources_release(&target->sources);
+    source_set_release(&target->sources);
     free(target->arch);
     free(target->tree);
     free(target->reason);

@@ -15,7 +15,7 @@
 
 enum { PROBE_TIMEOUT_S = 60, BUILD_ID_BYTES = 8 };
 
-int arch_number(const char *arch) {
+int cuda_arch_number(const char *arch) {
     return arch && text_starts(arch, "sm_") ? (int)strtol(arch + 3, NULL, 10) : 0;
 }
 
@@ -30,7 +30,7 @@ bool toolkit_knows_arch(const char *version, const char *arch) {
         int arch, since;
     } arrivals[] = {{121, 1209}, {120, 1208}, {110, 1300}, {103, 1209}, {100, 1208},
                     {90, 1200},  {89, 1108},  {87, 1104},  {86, 1101}};
-    int number = arch_number(arch), cuda = version_number(version);
+    int number = cuda_arch_number(arch), cuda = version_number(version);
     if (number && number < 75)
         return cuda < (number < 50 ? 1200 : 1300);
     for (size_t i = 0; i < ARRAY_LEN(arrivals); i++)

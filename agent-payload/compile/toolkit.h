@@ -23,4 +23,4 @@ char *toolkit_find_program(const char *name);
 bool toolkit_knows_arch(const char *version, const char *arch);
 bool toolkit_suits_driver(const char *version, int driver);
 
-int arch_number(const char *arch); /* 90 for "sm_90" and "sm_90a"; 0 for anything else */
+int cuda_arch_number(const char *arch); /* 90 for "sm_90" and "sm_90a"; 0 for anything else */

@@ -51,12 +51,13 @@ static void write_symbol(struct buf *unit, enum dialect dialect, const json_t *s
 }
 
 void unit_write_head(struct buf *unit, enum dialect dialect, const json_t *recipe,
-                     const struct survey *survey) {
+                     const struct include_survey *survey) {
     size_t i;
     json_t *symbol;
     write_place(unit, "<spec>");
     json_array_foreach (json_object_get(recipe, "symbols"), i, symbol)
-        if (survey && !is_constexpr(symbol) && survey_reaches_system(survey, name_of(symbol)))
+        if (survey && !is_constexpr(symbol) &&
+            include_survey_reaches_system(survey, name_of(symbol)))
             write_symbol(unit, dialect, symbol);
     if (dialect == DIALECT_NVRTC)
         buf_puts(unit, "#include <" STD_HEADERS_IMPLIED ">\n");
@@ -82,7 +83,7 @@ void unit_write_body(struct buf *unit, enum dialect dialect, const json_t *recip
 
 /* NVRTC has no push_macro. A macro that was defined before the first copy is simply left alone. */
 void unit_write_copy(struct buf *unit, enum dialect dialect, const json_t *recipe, const char *text,
-                     const struct survey *survey, size_t number) {
+                     const struct include_survey *survey, size_t number) {
     const struct strings *macros = &survey->macros;
     for (size_t i = 0; number == 0 && i < macros->count; i++)
         buf_printf(unit, "#ifdef %s\n#define TUNECTL_GIVEN_%zu\n#endif\n", macros->items[i], i);

@@ -39,7 +39,7 @@ static void report(const struct shift *shift, size_t index, json_t *outcome) {
                                         (enum way)json_get_int(outcome, "way", WAY_ALONE));
     enum trial_status status = outcome_status(outcome);
     if (status != TRIAL_HOST_FAULT)
-        store_put(shift->builder.setup->store, name, outcome, status == TRIAL_OK);
+        build_store_put(shift->builder.setup->store, name, outcome, status == TRIAL_OK);
     channel_send(shift->channel,
                  json_pack("{sI sO}", "module", (json_int_t)index, "outcome", outcome));
 }

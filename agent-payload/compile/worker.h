@@ -10,11 +10,11 @@
  * cannot be built that way, in which case modules may be left without an answer. */
 #pragma once
 
-#include "compile/store.h"
+#include "compile/build_store.h"
 #include "job/child.h"
 
 struct worker_setup {
-    const struct store *store;
+    const struct build_store *store;
     const char *scratch, *std_dir;
     double limit_s; /* of processor time for one compile, after which it dies of SIGPROF */
     bool full_priority;

@@ -1,15 +1,15 @@
-#include "compile/survey.h"
+#include "compile/include_survey.h"
 
 #include "common/ctext.h"
 #include "common/fs.h"
 #include "common/text.h"
 #include "compile/header_walk.h"
-#include "compile/sources.h"
+#include "compile/source_set.h"
 
 #include <string.h>
 
 struct local_walk {
-    struct survey *survey;
+    struct include_survey *survey;
     struct strings dirs; /* within the tree */
     struct strings seen;
 };
@@ -39,7 +39,7 @@ static void follow(struct local_walk *walk, const char *spelling, const char *di
     for (size_t i = 0; i < walk->dirs.count; i++)
         if (enter(walk, walk->dirs.items[i], name))
             return;
-    struct survey *survey = walk->survey;
+    struct include_survey *survey = walk->survey;
     AUTO_FREE char *include = xprintf(angled ? "<%s>" : "\"%s\"", name);
     if (!strings_contain(&survey->includes, include)) {
         strings_add(&survey->includes, include);
@@ -48,7 +48,7 @@ static void follow(struct local_walk *walk, const char *spelling, const char *di
 }
 
 static void read_text(struct local_walk *walk, const char *text, const char *dir) {
-    struct survey *survey = walk->survey;
+    struct include_survey *survey = walk->survey;
     survey->counts |= strstr(text, "__COUNTER__") != NULL;
     AUTO_CTOKENS struct ctokens words = {0};
     for (struct clexer lexer = clexer_of(text); clexer_next_directive(&lexer, &words);) {
@@ -65,7 +65,7 @@ static void read_text(struct local_walk *walk, const char *text, const char *dir
 
 static void note_tested_names(const char *name, const struct buf *text, void *context) {
     (void)name;
-    struct survey *survey = context;
+    struct include_survey *survey = context;
     survey->header_bytes += text->length;
     AUTO_CTOKENS struct ctokens words = {0};
     for (struct clexer lexer = clexer_of(buf_text(text)); clexer_next_directive(&lexer, &words);) {
@@ -77,7 +77,8 @@ static void note_tested_names(const char *name, const struct buf *text, void *co
     }
 }
 
-void survey_take(struct survey *survey, const json_t *recipe, const struct strings *system_dirs) {
+void include_survey_take(struct include_survey *survey, const json_t *recipe,
+                         const struct strings *system_dirs) {
     AUTO_STRINGS struct strings dirs = {0}, flags = {0};
     strings_add_json(&dirs, json_object_get(recipe, "include"));
     strings_add_json(&flags, json_object_get(recipe, "flags"));
@@ -103,23 +104,23 @@ void survey_take(struct survey *survey, const json_t *recipe, const struct strin
     }
 }
 
-void survey_release(struct survey *survey) {
+void include_survey_release(struct include_survey *survey) {
     strings_release(&survey->includes);
     strings_release(&survey->macros);
     map_release(&survey->tested);
 }
 
 /* The C library is not walked; what it tests is NDEBUG and names such as _GNU_SOURCE. */
-bool survey_reaches_system(const struct survey *survey, const char *name) {
+bool include_survey_reaches_system(const struct include_survey *survey, const char *name) {
     bool selects_features = name[0] == '_' && (text_ends(name, "_SOURCE") || name[1] == '_');
     bool is_guard = text_ends(name, "H_") || text_ends(name, "H__");
     return map_get_text(&survey->tested, name, NULL) || text_equal(name, "NDEBUG") ||
            (selects_features && !is_guard);
 }
 
-bool survey_allows_hoisting(const struct survey *survey) {
+bool include_survey_allows_hoisting(const struct include_survey *survey) {
     for (size_t i = 0; i < survey->early_macros; i++)
-        if (survey_reaches_system(survey, survey->macros.items[i]))
+        if (include_survey_reaches_system(survey, survey->macros.items[i]))
             return false;
     return true;
 }

@@ -1,4 +1,4 @@
-#include "compile/sources.h"
+#include "compile/source_set.h"
 
 #include "common/ctext.h"
 #include "common/fs.h"
@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-bool sources_read(struct sources *sources, const char *root, struct error *err) {
+bool source_set_read(struct source_set *sources, const char *root, struct error *err) {
     for (size_t i = 0; i < sources->paths.count; i++) {
         if (!path_stays_inside(sources->paths.items[i]))
             return error_set(err, ERROR_SPEC, "'%s' lies outside the project",
@@ -20,7 +20,7 @@ bool sources_read(struct sources *sources, const char *root, struct error *err) 
     return true;
 }
 
-bool sources_write(const struct sources *sources, const char *dir, struct error *err) {
+bool source_set_write(const struct source_set *sources, const char *dir, struct error *err) {
     for (size_t i = 0; i < sources->paths.count; i++) {
         AUTO_FREE char *path = path_join(dir, sources->paths.items[i]);
         AUTO_FREE char *parent = path_parent(path);
@@ -31,7 +31,7 @@ bool sources_write(const struct sources *sources, const char *dir, struct error 
     return true;
 }
 
-void sources_release(struct sources *sources) {
+void source_set_release(struct source_set *sources) {
     strings_release(&sources->paths);
     strings_release(&sources->texts);
 }
@@ -77,7 +77,7 @@ struct mentions {
     bool as_macro;
 };
 
-static struct mentions mentions_of(const struct sources *sources, const char *name) {
+static struct mentions mentions_of(const struct source_set *sources, const char *name) {
     struct mentions mentions = {0};
     for (size_t i = 0; i < sources->texts.count; i++) {
         struct clexer lexer = clexer_of(sources->texts.items[i]);
@@ -94,7 +94,7 @@ static struct mentions mentions_of(const struct sources *sources, const char *na
 }
 
 /* A kernel that the text does not name plainly could be any of those that it defines. */
-static bool names_plainly(const struct sources *sources, const struct strings *kernels) {
+static bool names_plainly(const struct source_set *sources, const struct strings *kernels) {
     AUTO_STRINGS struct strings defined = {0};
     for (size_t i = 0; i < sources->texts.count; i++) {
         size_t count = 0;
@@ -110,7 +110,7 @@ static bool names_plainly(const struct sources *sources, const struct strings *k
     return true;
 }
 
-void sources_trim(struct sources *sources, const struct strings *kernels) {
+void source_set_trim(struct source_set *sources, const struct strings *kernels) {
     if (!names_plainly(sources, kernels))
         return;
     for (size_t i = 0; i < sources->texts.count; i++) {
@@ -140,7 +140,7 @@ static bool runs_only_on_gpu(const char *text, const struct cfunction *function)
     return false;
 }
 
-void sources_keep_host_code(struct sources *sources) {
+void source_set_keep_host_code(struct source_set *sources) {
     for (size_t i = 0; i < sources->texts.count; i++) {
         char *text = sources->texts.items[i];
         size_t count = 0;
@@ -180,7 +180,7 @@ static char *repeatable(const char *text, size_t number) {
         inner);
 }
 
-void sources_make_repeatable(struct sources *sources) {
+void source_set_make_repeatable(struct source_set *sources) {
     for (size_t i = 0; i < sources->texts.count; i++) {
         AUTO_FREE char *original = sources->texts.items[i];
         sources->texts.items[i] = repeatable(original, i);

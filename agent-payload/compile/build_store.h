@@ -10,19 +10,21 @@
 
 #include "common/json.h"
 
-struct store;
-MUST_USE bool store_new(const char *dir, size_t limit_bytes, struct store **out, struct error *err);
-void store_free(struct store *store); /* removes the job's folder */
-DEFINE_SCOPED(store);
+struct build_store;
+MUST_USE bool build_store_new(const char *dir, size_t limit_bytes, struct build_store **out,
+                              struct error *err);
+void build_store_free(struct build_store *store); /* removes the job's folder */
+DEFINE_SCOPED(build_store);
 
 /* Within the job's folder: where an object that it holds is, or a place for scratch files. */
-char *store_path(const struct store *store, const char *name);
+char *build_store_path(const struct build_store *store, const char *name);
 
 /* Holds the object, offers it to other jobs, and gives its name, which the caller frees. */
-MUST_USE bool store_add_object(const struct store *store, const struct buf *object,
-                               const char *suffix, char **name, struct error *err);
+MUST_USE bool build_store_add_object(const struct build_store *store, const struct buf *object,
+                                     const char *suffix, char **name, struct error *err);
 
 /* Both do their best: a record that is lost only costs a compile. A shared record's "object" is
  * held from the moment it is read. */
-void store_put(const struct store *store, const char *name, const json_t *record, bool shared);
-json_t *store_get(const struct store *store, const char *name);
+void build_store_put(const struct build_store *store, const char *name, const json_t *record,
+                     bool shared);
+json_t *build_store_get(const struct build_store *store, const char *name);

@@ -6,7 +6,7 @@
 #include "common/map.h"
 #include "common/strings.h"
 
-struct survey {
+struct include_survey {
     struct strings includes; /* of headers that do not travel, with their <> or "" */
     struct strings macros;   /* that the prelude, the source and its local headers define */
     size_t early_macros;     /* how many of them come before the last of `includes` */
@@ -15,13 +15,14 @@ struct survey {
     size_t header_bytes;     /* the size of those headers */
 };
 
-#define AUTO_SURVEY __attribute__((cleanup(survey_release)))
+#define AUTO_INCLUDE_SURVEY __attribute__((cleanup(include_survey_release)))
 
 /* Reads the problem's files from the working folder. `system_dirs` are the compiler's own. */
-void survey_take(struct survey *survey, const json_t *recipe, const struct strings *system_dirs);
-void survey_release(struct survey *survey);
+void include_survey_take(struct include_survey *survey, const json_t *recipe,
+                         const struct strings *system_dirs);
+void include_survey_release(struct include_survey *survey);
 
 /* Whether a macro of this name may change what system headers declare. */
-bool survey_reaches_system(const struct survey *survey, const char *name);
+bool include_survey_reaches_system(const struct include_survey *survey, const char *name);
 /* False if the text itself sets such a macro before including them. */
-bool survey_allows_hoisting(const struct survey *survey);
+bool include_survey_allows_hoisting(const struct include_survey *survey);

@@ -1,4 +1,4 @@
-#include "compile/store.h"
+#include "compile/build_store.h"
 
 #include "common/clock.h"
 #include "common/fs.h"
@@ -16,7 +16,7 @@ enum { BLOCK_BYTES = 4096, MAX_RECORD_BYTES = 1 << 20, MAX_OBJECT_BYTES = 1 << 3
 enum { TRIM_SHARE = 8 }; /* a trim frees this part of the limit, and is due when it is used up */
 enum { LOCKING_GRACE_S = 60, FOREIGN_GRACE_S = 7 * 24 * 3600 };
 
-struct store {
+struct build_store {
     char *shared, *own;
     size_t limit_bytes;
     int lock;
@@ -45,7 +45,7 @@ static void remove_abandoned(const char *live, const char *own_prefix) {
     }
 }
 
-static bool make_own_folder(struct store *store, const char *dir, struct error *err) {
+static bool make_own_folder(struct build_store *store, const char *dir, struct error *err) {
     struct utsname system;
     uname(&system);
     AUTO_FREE char *live = path_join(dir, "live");
@@ -57,7 +57,7 @@ static bool make_own_folder(struct store *store, const char *dir, struct error *
     if (!mkdtemp(own))
         return error_errno(err, "cannot make a folder in '%s'", live);
     store->own = TAKE(own);
-    AUTO_FREE char *path = store_path(store, "lock");
+    AUTO_FREE char *path = build_store_path(store, "lock");
     store->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (store->lock < 0)
         return error_errno(err, "cannot create '%s'", path);
@@ -65,21 +65,22 @@ static bool make_own_folder(struct store *store, const char *dir, struct error *
     return true;
 }
 
-bool store_new(const char *dir, size_t limit_bytes, struct store **out, struct error *err) {
+bool build_store_new(const char *dir, size_t limit_bytes, struct build_store **out,
+                     struct error *err) {
     if (!fs_make_dirs(dir, 0700, err))
         return false;
     AUTO_FREE char *absolute = realpath(dir, NULL);
     if (!absolute)
         return error_errno(err, "cannot open '%s'", dir);
-    SCOPED(store) *store = xmalloc(sizeof *store);
-    *store = (struct store){path_join(absolute, "v1"), NULL, limit_bytes, -1};
+    SCOPED(build_store) *store = xmalloc(sizeof *store);
+    *store = (struct build_store){path_join(absolute, "v1"), NULL, limit_bytes, -1};
     if (!fs_make_dirs(store->shared, 0700, err) || !make_own_folder(store, absolute, err))
         return false;
     *out = TAKE(store);
     return true;
 }
 
-void store_free(struct store *store) {
+void build_store_free(struct build_store *store) {
     if (!store)
         return;
     fd_close(&store->lock);
@@ -90,7 +91,7 @@ void store_free(struct store *store) {
     free(store);
 }
 
-char *store_path(const struct store *store, const char *name) {
+char *build_store_path(const struct build_store *store, const char *name) {
     return path_join(store->own, name);
 }
 
@@ -109,7 +110,7 @@ static size_t blocks_of(size_t bytes) {
     return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES;
 }
 
-static void trim(const struct store *store) {
+static void trim(const struct build_store *store) {
     AUTO_STRINGS struct strings names = {0};
     struct error ignored;
     AUTO_CLOSE int dir = open(store->shared, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -133,7 +134,7 @@ static void trim(const struct store *store) {
 
 /* All jobs append a byte to one file for each block that they add. Its length thus says when a trim
  * is due, and nobody lists the folder before that. */
-static void tally(const struct store *store, size_t added_bytes) {
+static void tally(const struct build_store *store, size_t added_bytes) {
     AUTO_FREE char *path = xprintf("%s.tally", store->shared);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     AUTO_FREE char *marks = xcalloc(blocks_of(added_bytes) + 1, 1);
@@ -154,10 +155,10 @@ static bool link_or_copy(const char *from, const char *to) {
            fs_replace(to, bytes.data, bytes.length, 0700, &ignored);
 }
 
-bool store_add_object(const struct store *store, const struct buf *object, const char *suffix,
-                      char **name, struct error *err) {
+bool build_store_add_object(const struct build_store *store, const struct buf *object,
+                            const char *suffix, char **name, struct error *err) {
     AUTO_FREE char *file = xprintf("%s%s", sha256_of(object->data, object->length).hex, suffix);
-    AUTO_FREE char *own = store_path(store, file);
+    AUTO_FREE char *own = build_store_path(store, file);
     AUTO_FREE char *shared = path_join(store->shared, file);
     if (!fs_replace(own, object->data, object->length, 0700, err))
         return false;
@@ -168,7 +169,8 @@ bool store_add_object(const struct store *store, const struct buf *object, const
     return true;
 }
 
-void store_put(const struct store *store, const char *name, const json_t *record, bool shared) {
+void build_store_put(const struct build_store *store, const char *name, const json_t *record,
+                     bool shared) {
     AUTO_FREE char *path = xprintf("%s/%s.json", shared ? store->shared : store->own, name);
     AUTO_BUF struct buf line = {0};
     json_append_line(&line, record);
@@ -178,8 +180,8 @@ void store_put(const struct store *store, const char *name, const json_t *record
 }
 
 /* Nothing here is synced, so after a power cut an object may not be what its name says. */
-static bool hold(const struct store *store, const char *name) {
-    AUTO_FREE char *own = store_path(store, name);
+static bool hold(const struct build_store *store, const char *name) {
+    AUTO_FREE char *own = build_store_path(store, name);
     AUTO_FREE char *shared = path_join(store->shared, name);
     if (fs_exists(own))
         return true;
@@ -195,7 +197,7 @@ static bool hold(const struct store *store, const char *name) {
     return true;
 }
 
-json_t *store_get(const struct store *store, const char *name) {
+json_t *build_store_get(const struct build_store *store, const char *name) {
     AUTO_FREE char *own = xprintf("%s/%s.json", store->own, name);
     AUTO_FREE char *shared = xprintf("%s/%s.json", store->shared, name);
     AUTO_JSON json_t *record = NULL;
