@@ -107,7 +107,8 @@ json_t *finals_request(struct tuning *tuning) {
         json_array_append_new(entries, entry);
     }
     json_object_set_new(request, "entries", entries);
-    double share_ms = RACE_SHARE * (clock_ms() - tuning->began_ms);
+    double elsewhere_ms = json_get_real(tuning->ordered, "searched_s", 0) * 1e3;
+    double share_ms = RACE_SHARE * (elsewhere_ms + clock_ms() - tuning->began_ms);
     json_set_real(request, "budget_ms", fmin(fmax(share_ms, LEAST_RACE_MS), MOST_RACE_MS));
     finals->running = true;
     return request;
