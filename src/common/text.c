@@ -69,7 +69,7 @@ bool text_to_seconds(const char *text, double *out) {
         total += number * (bare ? 1 : units[unit].seconds);
         at = end + (bare ? 0 : strlen(units[unit].suffix));
     } while (*at);
-    *out = total;
+    *out = round(total * 1e6) / 1e6; /* so that 700ms is the 0.7 which a record holds */
     return true;
 }
 
