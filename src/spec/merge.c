@@ -93,7 +93,7 @@ static char *name_after_file(const char *path) {
     return name;
 }
 
-static bool explain_choice(struct merger *merger, const struct layer *layer,
+static void explain_choice(struct merger *merger, const struct layer *layer,
                            const struct strings *candidates) {
     struct error *err = merger->err;
     AUTO_FREE char *names = strings_join(candidates, ", ");
@@ -107,7 +107,7 @@ static bool explain_choice(struct merger *merger, const struct layer *layer,
                   merger->file->language == LANGUAGE_C ? "function" : "__global__ function");
         error_hint(err, "if a macro or a header defines it, add `kernel: NAME`");
     }
-    return origins_blame(merger->origins, layer->keys, layer->keys, err);
+    origins_put_place(merger->origins, layer->keys, layer->keys, err);
 }
 
 /* Whether there are steps or variants, and none of them would inherit the spec's `kernel`. */
@@ -136,8 +136,8 @@ static bool guess_kernel(struct merger *merger, const struct layer *layer, char 
     else if (find_function(merger, merger->only))
         *out = xstrdup(find_function(merger, merger->only));
     else
-        return explain_choice(merger, layer, &all);
-    return true;
+        explain_choice(merger, layer, &all);
+    return *out;
 }
 
 static void push_layer(struct entry *entry, const struct layer *layer) {
