@@ -2,7 +2,6 @@
 
 #include "common/fs.h"
 #include "common/text.h"
-#include "compile/cubin.h"
 #include "compile/diagnostics.h"
 #include "compile/header_walk.h"
 #include "compile/source_set.h"
@@ -83,12 +82,9 @@ enum trial_status builder_compile(struct compilation *compilation, double *cpu_m
 
 static json_t *describe_entry(const struct compilation *compilation, const json_t *recipe,
                               const char *symbol) {
-    struct elf_file cubin;
     if (json_get_bool(recipe, "host"))
         return host_describe(&compilation->object, symbol);
-    if (!elf_file_parse(compilation->object.data, compilation->object.length, &cubin))
-        return NULL;
-    return cubin_describe(&cubin, symbol, json_object_get(recipe, "constants"));
+    return cubin_describe(&compilation->cubin, symbol, json_object_get(recipe, "constants"));
 }
 
 json_t *builder_describe(const struct compilation *compilation, const json_t *recipe,

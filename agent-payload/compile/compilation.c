@@ -22,6 +22,7 @@ void compilation_release(struct compilation *compilation) {
     strings_release(&compilation->symbols);
     buf_release(&compilation->object);
     buf_release(&compilation->log);
+    buf_release(&compilation->ptx);
 }
 
 enum trial_status compilation_fault(struct compilation *compilation, const struct error *err) {

@@ -1,6 +1,7 @@
 /* One run of one compiler, within a worker. */
 #pragma once
 
+#include "compile/cubin.h"
 #include "compile/recipe.h"
 
 struct compilation {
@@ -16,6 +17,8 @@ struct compilation {
     double limit_s;         /* of processor time */
 
     struct buf object, log;
+    struct buf ptx;         /* from NVRTC */
+    struct cubin cubin;     /* within `object`; empty for host code */
     struct strings symbols; /* for each entry; "" where the object has none */
     bool unknown_arch;
 };

@@ -3,7 +3,10 @@
 #include "common/strings.h"
 #include "common/text.h"
 
+#include <ctype.h>
 #include <string.h>
+
+#define MATH_TABLE "__cudart_" /* the same in every module that has it */
 
 enum { OTHER_IS_KERNEL = 0x10, FORMAT_SIZED = 4 };
 enum { MAX_BLOCK_THREADS = 1024, RESERVED_SHARED_BYTES = 1024, MAX_KERNEL_PARAMS = 32768 };
@@ -124,21 +127,47 @@ static int64_t static_shared(const struct kernel *kernel) {
 static bool is_variable(const struct elf_file *cubin, struct elf_symbol symbol) {
     const char *section = elf_section_at(cubin, symbol.entry.st_shndx).name;
     bool is_data = text_starts(section, ".nv.global") || text_equal(section, ".nv.constant3");
-    bool is_math_table = text_starts(symbol.name, "__cudart_");
+    bool is_math_table = text_starts(symbol.name, MATH_TABLE);
     return is_data && symbol.entry.st_size && !is_math_table;
 }
 
-static bool has_variable(const struct elf_file *cubin, const char *part) {
+static bool has_symbol(const struct elf_file *cubin, const char *part, bool variable) {
     for (size_t i = 1; i < cubin->symbol_count; i++) {
         struct elf_symbol symbol = elf_symbol_at(cubin, i);
-        if (strstr(symbol.name, part) && is_variable(cubin, symbol))
+        if (strstr(symbol.name, part) && (!variable || is_variable(cubin, symbol)))
             return true;
     }
     return false;
 }
 
-bool cubin_has_own_data(const struct elf_file *cubin, const char *marker) {
-    return has_variable(cubin, marker) || has_variable(cubin, "$str");
+static bool is_name_char(char c) {
+    return isalnum((unsigned char)c) || c == '_' || c == '$';
+}
+
+/* Its declaration is one mention. A name that the PTX lacks is taken to be in use. */
+static bool is_used(const char *ptx, const char *name) {
+    size_t mentions = 0, length = strlen(name);
+    for (const char *at = ptx; length && mentions < 2 && (at = strstr(at, name)); at += length)
+        mentions += (at == ptx || !is_name_char(at[-1])) && !is_name_char(at[length]);
+    return mentions != 1;
+}
+
+bool cubin_parse(const struct buf *bytes, const char *ptx, struct cubin *out) {
+    struct cubin module = {0};
+    if (!elf_file_parse(bytes->data, bytes->length, &module.file))
+        return false;
+    for (size_t i = 1; i < module.file.symbol_count && !module.uses_data; i++) {
+        struct elf_symbol symbol = elf_symbol_at(&module.file, i);
+        module.uses_data = is_variable(&module.file, symbol) && is_used(ptx, symbol.name);
+    }
+    *out = module;
+    return true;
+}
+
+bool cubin_has_own_data(const struct cubin *module, const char *marker) {
+    const struct elf_file *cubin = &module->file;
+    bool holds_addresses = module->uses_data || has_symbol(cubin, MATH_TABLE, false);
+    return holds_addresses && (has_symbol(cubin, marker, true) || has_symbol(cubin, "$str", true));
 }
 
 static void hash_relocations(struct kernel *kernel, struct elf_section table) {
@@ -188,9 +217,8 @@ static bool decides_behaviour(const struct kernel *kernel, struct elf_section se
     return text_equal(owner, kernel->symbol);
 }
 
-static void hash_sections(struct kernel *kernel) {
+static void hash_sections(struct kernel *kernel, bool has_data) {
     const struct elf_file *cubin = kernel->cubin;
-    bool has_data = has_variable(cubin, "");
     for (size_t i = 1; i < cubin->section_count; i++)
         if (decides_behaviour(kernel, elf_section_at(cubin, i), has_data))
             hash_section(kernel, i);
@@ -252,7 +280,8 @@ bool cubin_is_kernel(struct elf_symbol symbol) {
            (symbol.entry.st_other & OTHER_IS_KERNEL) && symbol.entry.st_shndx != SHN_UNDEF;
 }
 
-json_t *cubin_describe(const struct elf_file *cubin, const char *symbol, const json_t *constants) {
+json_t *cubin_describe(const struct cubin *module, const char *symbol, const json_t *constants) {
+    const struct elf_file *cubin = &module->file;
     size_t index = elf_symbol_find(cubin, symbol);
     if (!cubin_is_kernel(elf_symbol_at(cubin, index)))
         return NULL;
@@ -263,7 +292,7 @@ json_t *cubin_describe(const struct elf_file *cubin, const char *symbol, const j
     hash_number(&kernel.hash, shared_bytes);
     read_own_attributes(&kernel);
     read_listed_attributes(&kernel);
-    hash_sections(&kernel);
+    hash_sections(&kernel, module->uses_data);
     json_t *entry = json_pack("{so so}", "symbol", json_text(symbol), "params", kernel.params);
     json_set_int(entry, "registers", kernel.registers);
     json_set_int(entry, "static_shared", shared_bytes);

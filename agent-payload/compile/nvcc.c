@@ -5,7 +5,6 @@
 
 #include "common/fs.h"
 #include "common/text.h"
-#include "compile/cubin.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -99,10 +98,9 @@ enum trial_status nvcc_compile(struct compilation *compilation) {
     unlink(unit);
     compilation->unknown_arch =
         status != TRIAL_OK && strstr(buf_text(&compilation->log), "Unsupported gpu architecture");
-    struct elf_file cubin;
-    if (elf_file_parse(compilation->object.data, compilation->object.length, &cubin))
+    if (cubin_parse(&compilation->object, "", &compilation->cubin))
         for (size_t i = 0; i < compilation->entries.count; i++)
             strings_add(&compilation->symbols,
-                        find_symbol(&cubin, i, compilation->entries.items[i]));
+                        find_symbol(&compilation->cubin.file, i, compilation->entries.items[i]));
     return compilation->unknown_arch ? TRIAL_HOST_FAULT : status;
 }

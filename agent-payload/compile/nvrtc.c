@@ -91,6 +91,9 @@ static nvrtcResult build(const struct nvrtc *nvrtc, nvrtcProgram program,
     if (result != RESULT_SUCCESS)
         return result;
     read_bytes(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, &compilation->object);
+    read_bytes(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, &compilation->ptx);
+    if (!cubin_parse(&compilation->object, buf_text(&compilation->ptx), &compilation->cubin))
+        return result; /* its entries will be found missing */
     for (size_t i = 0; i < entries->count; i++) {
         const char *symbol = NULL;
         nvrtc->nvrtcGetLoweredName(program, entries->items[i], &symbol);

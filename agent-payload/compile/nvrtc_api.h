@@ -24,6 +24,8 @@ typedef struct nvrtc_program *nvrtcProgram;
     X(nvrtcResult, nvrtcCompileProgram, nvrtcProgram, int, const char *const *)                    \
     X(nvrtcResult, nvrtcGetProgramLogSize, nvrtcProgram, size_t *)                                 \
     X(nvrtcResult, nvrtcGetProgramLog, nvrtcProgram, char *)                                       \
+    X(nvrtcResult, nvrtcGetPTXSize, nvrtcProgram, size_t *)                                        \
+    X(nvrtcResult, nvrtcGetPTX, nvrtcProgram, char *)                                              \
     X(nvrtcResult, nvrtcGetCUBINSize, nvrtcProgram, size_t *)                                      \
     X(nvrtcResult, nvrtcGetCUBIN, nvrtcProgram, char *)                                            \
     X(nvrtcResult, nvrtcGetLoweredName, nvrtcProgram, const char *, const char **)

@@ -2,7 +2,6 @@
 
 #include "common/fs.h"
 #include "common/text.h"
-#include "compile/cubin.h"
 #include "compile/diagnostics.h"
 #include "compile/header_walk.h"
 #include "compile/source_set.h"
@@ -205,15 +204,13 @@ void shortcut_build(struct shortcut *shortcut, const struct builder *builder, co
     write_configs(shortcut, recipes, shares_programs(builder), &unit, &compilation.entries);
     compilation.text = unit.data;
     double cpu_ms = 0;
-    struct elf_file cubin;
-    if (builder_compile(&compilation, &cpu_ms) != TRIAL_OK ||
-        !elf_file_parse(compilation.object.data, compilation.object.length, &cubin)) {
+    if (builder_compile(&compilation, &cpu_ms) != TRIAL_OK) {
         blame(buf_text(&compilation.log), out->blamed, json_array_size(recipes));
         return;
     }
-    out->unfit = shares_programs(builder) && cubin_has_own_data(&cubin, UNIT_NAMESPACE);
+    out->unfit = shares_programs(builder) && cubin_has_own_data(&compilation.cubin, UNIT_NAMESPACE);
     out->outcomes = out->unfit ? NULL : describe_all(builder, &compilation, recipes);
-    share_time(&cubin, out->outcomes, cpu_ms);
+    share_time(&compilation.cubin.file, out->outcomes, cpu_ms);
 }
 
 void attempt_release(struct attempt *attempt) {
