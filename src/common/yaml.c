@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/text.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <yaml.h>
 
@@ -14,6 +15,7 @@ struct reader {
     const char *text;
     int first_line;
     enum yaml_dialect dialect;
+    bool shielded;
     json_t *anchors; /* name: [node, its size with aliases written out] */
     size_t nodes, aliased_nodes;
     const char *cursor; /* at the character that libyaml numbers `cursor_index` */
@@ -21,6 +23,57 @@ struct reader {
     struct yaml *yaml;
     struct error *err;
 };
+
+/* Within [...] or {...}, YAML cannot read `f32[N]` or `${NAME}` without quotes. So such brackets
+ * are parsed as private-use characters, the prefix and then a byte from 0x80, and restored
+ * afterwards. */
+#define SHIELD "\xef\xa3"
+static const char shielded_brackets[] = "[]{}";
+
+/* Where the bracket at `open` closes, before any quote or line end; or NULL. */
+static const char *closing_bracket(const char *open) {
+    char close = *open == '[' ? ']' : '}';
+    for (int depth = 0; !strchr("\n\"'", *open); open++) {
+        depth += (*open == (close == ']' ? '[' : '{')) - (*open == close);
+        if (!depth)
+            return open;
+    }
+    return NULL;
+}
+
+static char *shield_brackets(const char *text) {
+    struct buf out = {0};
+    const char *until = text; /* brackets before this are shielded */
+    bool line_is_open = false;
+    for (const char *at = text; *at; at++) {
+        unsigned char before = at > text ? at[-1] : ' ';
+        bool subscripts =
+            *at == '[' && (isalnum(before) || before == '_' || (before == ']' && at == until));
+        if (at >= until && !line_is_open && (subscripts || (*at == '{' && before == '$'))) {
+            const char *close = closing_bracket(at);
+            line_is_open = !close;
+            until = close ? close + 1 : until;
+        }
+        line_is_open &= *at != '\n';
+        const char *bracket = at < until ? strchr(shielded_brackets, *at) : NULL;
+        if (bracket)
+            buf_printf(&out, SHIELD "%c", (int)(0x80 + bracket - shielded_brackets));
+        else
+            buf_putc(&out, *at);
+    }
+    return buf_take(&out);
+}
+
+static void restore_brackets(char *text) {
+    char *kept = text;
+    for (const char *at = text; *at; at++) {
+        size_t which = text_starts(at, SHIELD) ? (unsigned char)at[2] - 0x80U : SIZE_MAX;
+        bool shielded = which < strlen(shielded_brackets);
+        *kept++ = shielded ? shielded_brackets[which] : *at;
+        at += shielded ? strlen(SHIELD) : 0;
+    }
+    *kept = '\0';
+}
 
 static int current_line(const struct reader *reader) {
     return reader->first_line + (int)reader->event.start_mark.line;
@@ -58,7 +111,11 @@ static bool explain_syntax(struct reader *reader) {
 
 static bool advance(struct reader *reader) {
     yaml_event_delete(&reader->event);
-    return yaml_parser_parse(&reader->parser, &reader->event) || explain_syntax(reader);
+    if (!yaml_parser_parse(&reader->parser, &reader->event))
+        return explain_syntax(reader);
+    if (reader->shielded && reader->event.type == YAML_SCALAR_EVENT)
+        restore_brackets((char *)reader->event.data.scalar.value);
+    return true;
 }
 
 static void note_line(struct reader *reader, const json_t *node, int line) {
@@ -237,7 +294,11 @@ bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dia
     SCOPED(yaml) *yaml = xcalloc(1, sizeof *yaml);
     *yaml = (struct yaml){.root = json_null(), .path = xstrdup(path)};
     AUTO_JSON json_t *anchors = json_object();
+    AUTO_FREE char *shielded =
+        dialect == YAML_STRICT && !strstr(text, SHIELD) ? shield_brackets(text) : NULL;
+    text = shielded ? shielded : text;
     struct reader reader = {.text = text,
+                            .shielded = shielded,
                             .cursor = text,
                             .first_line = first_line,
                             .dialect = dialect,

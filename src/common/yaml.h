@@ -7,7 +7,7 @@
 #include "common/map.h"
 
 enum yaml_dialect {
-    YAML_STRICT,  /* tags and duplicate keys are errors */
+    YAML_STRICT,  /* tags and duplicate keys are errors; {a: f(x, y), b: f32[N]} needs no quotes */
     YAML_ANSIBLE, /* the last duplicate wins; ~ and null are null; a scalar tagged !vault or !unsafe
                      is {"__ansible_vault": text} or {"__ansible_unsafe": text} */
 };

@@ -56,6 +56,15 @@ TEST(commas_within_braces_stay_in_their_value) {
                "cdiv(8, B)'}]");
 }
 
+TEST(subscripts_and_substitutions_need_no_quotes) {
+    put_file(dir, "k.cu",
+             COMMENT("params: {B: [1]} # x[\nblock: 1\ngrid: 1\nflags: [-DX=${B}, -O3]\n"
+                     "args: {x: in i32[B, 2], y: inout f32[B][2] = x[x[0]]}\n") KERNEL("k"));
+    AUTO_JSON json_t *document = load_document(dir, REQUEST("k.cu"));
+    assert_key(document, "flags", "['-DX=${B}', '-O3']");
+    assert_key(document, "args", "{'x': 'in i32[B, 2]', 'y': 'inout f32[B][2] = x[x[0]]'}");
+}
+
 TEST(errors_name_the_line_and_a_remedy) {
     static const char *const cases[][3] = {
         {"\n" COMMENT("params:\n\tB: [1]\n"), "k.cu:4: a tab", "spaces"},
@@ -247,6 +256,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(a_comment_reads_the_same_however_it_was_saved),
         IN_TEMP_DIR(commas_within_braces_stay_in_their_value),
+        IN_TEMP_DIR(subscripts_and_substitutions_need_no_quotes),
         IN_TEMP_DIR(errors_name_the_line_and_a_remedy),
         IN_TEMP_DIR(later_places_replace_keys_but_params_merge),
         IN_TEMP_DIR(a_playbooks_mistake_names_the_playbook),
