@@ -115,8 +115,11 @@ static bool adopt_resolved_options(struct ssh_transport *ssh, struct error *err)
     ssh_request_read_arguments(&ssh->request, &ssh->options);
     ssh_config_read_resolved(buf_text(&ssh->resolved), &ssh->options);
     buf_release(&ssh->resolved);
-    ssh_target_free(TAKE(ssh->target));
-    return ssh_target_new(&ssh->request, &ssh->options, &ssh->target, err);
+    struct ssh_target *provisional = ssh->target;
+    if (!ssh_target_new(&ssh->request, &ssh->options, &ssh->target, err))
+        return false;
+    ssh_target_free(provisional);
+    return true;
 }
 
 static enum transport_state step_resolving(struct ssh_transport *ssh) {

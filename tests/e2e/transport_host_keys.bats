@@ -7,7 +7,7 @@ setup() { isolate; }
 teardown() { stop_sshds; }
 
 start_unknown_host() {
-    start_sshd gpu --unknown "$@"
+    start_sshd gpu --unknown
     make_key ed25519 other
     name="[127.0.0.1]:$(sshd_port gpu)" key=$(<"$SSHD_DIR/gpu/key_ed25519.pub") other=$(<other.pub)
 }
@@ -67,7 +67,7 @@ verdict_of_output() {
 
 @test "the recorded type of key is the one asked for" {
     start_sshd gpu --host-key ed25519 --host-key ecdsa --host-key rsa --unknown
-    local record="[127.0.0.1]:$(sshd_port gpu)"
+    record="[127.0.0.1]:$(sshd_port gpu)"
     echo "$record $(<"$SSHD_DIR/gpu/key_ecdsa.pub")" >"$KNOWN_HOSTS"
     reach gpu
     assert_reached libssh2

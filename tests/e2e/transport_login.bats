@@ -138,7 +138,7 @@ shows_last() { [[ $(tail -n 1 screen) == *"$1"* ]]; }
     start_sshd bastion
     start_sshd gpu
     echo "IdentityFile $SSH_KEY" >>"$SSH_CONFIG"
-    local hop="127.0.0.1:$(sshd_port bastion)"
+    hop="127.0.0.1:$(sshd_port bastion)"
     host_line gpu "ansible_ssh_extra_args=-J $hop" >>"$INVENTORY"
     reach gpu
     assert_reached "openssh (the system's ssh): ProxyJump is set"
@@ -176,6 +176,7 @@ shows_last() { [[ $(tail -n 1 screen) == *"$1"* ]]; }
     start_agent
     printf '%s\n' 'RequestTTY force' 'RemoteCommand false' 'ForwardAgent yes' >>"$SSH_CONFIG"
     host_line gpu 'ansible_ssh_extra_args=-o RekeyLimit=1G' >>"$INVENTORY"
+    # shellcheck disable=SC2016 # for the host's shell
     run -0 "$PIPE" "$INVENTORY" gpu 'test -t 1 || test -S "$SSH_AUTH_SOCK" || echo reached' </dev/null
     assert_reached "openssh (the system's ssh): only it knows the option 'RekeyLimit'"
 }

@@ -42,6 +42,7 @@ through_both() {
 @test "the script reaches /bin/sh through any login shell" {
     for shell in bash zsh tcsh fish; do
         start_sshd $shell --shell "$(command -v $shell)" --rc 'printf Welcome'
+        # shellcheck disable=SC2016 # for the host's shell
         run -0 --separate-stderr "$PIPE" "$INVENTORY" $shell 'x=$((6 * 7)); echo "${x:-}"' </dev/null
         assert_equal "$output" Welcome42
     done

@@ -252,9 +252,9 @@ TEST(lists_and_mappings_may_be_written_as_text) {
     const struct host host = {.name = "a", .vars = vars};
     AUTO_STRINGS struct strings items = {0};
     AUTO_JSON json_t *mapping = json_object();
-    for (char digit = '1'; digit <= '3'; digit++) {
-        assert_ok(host_var_list(&host, (char[]){'l', digit, 0}, &items, &err), err);
-        assert_ok(host_var_mapping(&host, (char[]){'m', digit, 0}, mapping, &err), err);
+    for (int digit = '1'; digit <= '3'; digit++) {
+        assert_ok(host_var_list(&host, (char[]){'l', (char)digit, 0}, &items, &err), err);
+        assert_ok(host_var_mapping(&host, (char[]){'m', (char)digit, 0}, mapping, &err), err);
     }
     AUTO_FREE char *joined = strings_join(&items, "");
     assert_string_equal(joined, "010101");

@@ -76,7 +76,7 @@ launch_sshd() { # FOLDER
     program=$(PATH=$PATH:/usr/sbin:/usr/local/sbin command -v sshd) || return
     [ "$EUID" != 0 ] || mkdir -p /run/sshd
     : >"$1/log"
-    setsid "$program" -D -f "$1/config" -E "$1/log" -p "$(<"$1/port")" </dev/null >>"$1/log" 2>&1 3>&- &
+    setsid "$program" -D -f "$1/config" -E "$1/log" -p "$(<"$1/port")" </dev/null >"$1/output" 2>&1 3>&- &
     echo $! >"$1/pid"
     disown $!
     eventually sshd_has_settled "$1" && grep -q '^Server listening' "$1/log"
@@ -89,7 +89,7 @@ launch_sshd_on_free_port() { # FOLDER
         grep -q 'already in use' "$1/log" || break
     done
     rm -f "$1/pid"
-    cat "$1/log" >&2
+    cat "$1/log" "$1/output" >&2
     return 1
 }
 
