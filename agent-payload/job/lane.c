@@ -12,17 +12,19 @@
 static bool submit_chores(struct lane *lane, struct error *err) {
     AUTO_FREE char *source = lane->backend->chores_source();
     struct digest digest = sha256_of(source, strlen(source));
-    AUTO_JSON json_t *document = json_pack(
-        "{ss ss ss ss ss sb s{s{ss ss si}}}", "language", "cuda", "source", CHORES_FILE, "kernel",
-        "tunectl_chore", "block", "1", "grid", "1", "builtin", true, "files", CHORES_FILE, "sha256",
-        digest.hex, "code", digest.hex, "bytes", (int)strlen(source));
+    AUTO_JSON json_t *document =
+        json_pack("{ss ss ss ss ss s{s{ss ss si}}}", "language", "cuda", "source", CHORES_FILE,
+                  "kernel", "tunectl_chore", "block", "1", "grid", "1", "files", CHORES_FILE,
+                  "sha256", digest.hex, "code", digest.hex, "bytes", (int)strlen(source));
     lane->chores_root = path_join(lane->job->site->job_dir, "chores");
     AUTO_FREE char *path = path_join(lane->chores_root, CHORES_FILE);
     struct build_request request = {.flags = BUILD_ALONE | BUILD_URGENT, .owner = lane};
     if (!fs_make_dirs(lane->chores_root, 0700, err) ||
         !fs_replace(path, source, strlen(source), 0600, err) ||
-        !problem_new(document, &lane->chores_problem, NULL, err) ||
-        !pool_target(lane->job->pool, lane->chores_problem, lane->chores_root,
+        !problem_new(document, &lane->chores_problem, NULL, err))
+        return false;
+    json_set_bool(document, "builtin", true); /* it has no `args` for the pool to check */
+    if (!pool_target(lane->job->pool, lane->chores_problem, lane->chores_root,
                      json_get_text(lane->device, "arch", ""), "auto", &request.target, err))
         return false;
     request.point =

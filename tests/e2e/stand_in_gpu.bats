@@ -1,0 +1,36 @@
+# A GPU job's bookkeeping, with the real NVRTC and a stand-in driver that launches nothing.
+# tests/gpu/ covers what only a GPU can show.
+load helpers/common
+
+setup() {
+    isolate
+    tunectl hosts localhost --json | grep -q '"nvrtc"' || skip 'NVRTC is not installed'
+    cc -w -shared -fPIC -o libcuda.so.1 "$ROOT/tests/fixtures/stand_in_driver/libcuda.c"
+    export LD_LIBRARY_PATH=$PWD STAND_IN_LOG=$PWD/launches HOME=$PWD
+    cat >k.cu <<'K'
+/* tunectl:
+params: {BLOCK: "range(32, 513, 32)", STEP: [1, 2, 3]}
+block: BLOCK
+grid: 1
+args: {y: "out f32[512]"}
+verify: off
+*/
+__global__ void k(float *y) { y[threadIdx.x] = BLOCK * 10 + STEP; }
+K
+}
+
+@test "both GPUs of a host measure, and a crash is repeated once before it counts" {
+    run -0 --separate-stderr tunectl run --json --strategy exhaustive k.cu
+    assert_equal "$(count_events trial) $(events best .config.BLOCK)" '48 128'
+    assert_equal "$(events trial 'select(.status == "crash").config.BLOCK' | xargs)" '96 96 96'
+    assert_equal "$(cut -d' ' -f1 launches | sort -u | xargs)" '0 1'
+    local crashes
+    crashes=$(grep -c ' 96$' launches)
+    ((crashes > 3 && crashes <= 6))
+}
+
+@test "tunectl_gpus keeps a job off the other GPU" {
+    echo 'box ansible_connection=local tunectl_gpus=1' >inventory
+    run -0 --separate-stderr tunectl run -i inventory --hosts box --param BLOCK=64,128 k.cu
+    assert_equal "$(cut -d' ' -f1 launches | sort -u)" 1
+}
