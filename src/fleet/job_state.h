@@ -196,6 +196,7 @@ MUST_USE bool tuning_store(struct job *job, struct tuning *tuning, json_t *recor
 bool tuning_publish(struct job *job, struct tuning *tuning);
 double job_shape_budget_s(const struct job *job); /* one shape's fair share of --budget */
 void tuning_fail(struct tuning *tuning, const struct error *err);
+double tuning_searched_s(const struct tuning *tuning); /* wall time, on the busiest host */
 int64_t tuning_evaluated(const struct tuning *tuning);
 void tuning_free(struct tuning *tuning);
 

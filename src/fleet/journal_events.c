@@ -126,16 +126,13 @@ static void amend_effort(const struct job *job, const struct part *part, json_t 
     if (part->kind != PART_RACE)
         return;
     int64_t faults = json_get_int(effort, "faults", 0);
-    double seconds = json_get_real(effort, "seconds", 0);
     for (size_t i = 0; i < tuning->part_count; i++) {
         const struct part *other = tuning->parts[i];
-        if (other == part)
-            continue;
+        if (other != part)
         faults += other->counts[TRIAL_HOST_FAULT] + other->disturbed;
-        seconds += other->order->seconds / (double)other->order->part_count;
     }
     json_set_int(effort, "faults", MAX(faults, 0));
-    json_set_real(effort, "seconds", seconds);
+    json_set_real(effort, "seconds", json_get_real(effort, "seconds", 0) + tuning_searched_s(tuning));
     json_set_text(effort, "strategy", tuning->strategy[0] ? tuning->strategy : NULL);
 }
 

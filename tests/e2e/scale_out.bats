@@ -52,7 +52,7 @@ detach() { run -0 --separate-stderr tune all --detach "$@"; }
     detach
     await_gate beta
     in_background waiter wait --json
-    eventually has_trials waiter 12
+    eventually grep -qs '"share"' "$(job_folders beta)"/inbox*
     open_gate beta
     finish waiter "$PID" 0
     assert_equal "$(stored_trials)" "$ALL"
