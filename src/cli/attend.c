@@ -118,6 +118,11 @@ static void say_what_is_left(const char *id, const struct job_summary *summary,
             summary->running, id);
     } else if (summary->cancelled) {
         output_progress("job %s was cancelled; the same command carries on from its trials", id);
+    } else if (summary->skipped && !summary->results && !summary->under_way && !summary->failures) {
+        struct error err;
+        error_set(&err, ERROR_KERNEL, "`require` allows no config for any shape");
+        error_hint(&err, "loosen it, or give other values with --param or --shape");
+        output_error(&err);
     } else if (how->mode != JOB_PLAN && summary->under_way) {
         output_progress("job %s is not finished; `tunectl wait %s` follows it", id, id);
     }

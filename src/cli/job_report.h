@@ -13,6 +13,6 @@ struct job_report {
 
 #define AUTO_JOB_REPORT __attribute__((cleanup(job_report_release)))
 
-void job_report_hear(void *report, json_t *event); /* a job_listener's `hear` */
+void job_report_hear(void *context, json_t *event); /* a job_listener, over a job_report */
 void job_report_print_tables(struct job_report *report);
 void job_report_release(struct job_report *report);

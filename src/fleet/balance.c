@@ -22,24 +22,34 @@ struct donor {
     double helpers_speed; /* theirs together, with the donor's as 1 */
 };
 
-static bool is_silent(const struct member *member) {
-    return !member_link(member) ||
-           (member->down_since_ms && clock_ms() > member->down_since_ms + SILENCE_MS);
+static bool has_long_been(const struct member *member, bool up) {
+    return member->was_up == up && member->changed_at_ms &&
+           clock_ms() > member->changed_at_ms + SILENCE_MS;
+}
+
+/* If the helper was cut off too, the fault was probably at this end, and the other is on its way.
+ */
+static bool is_given_up(const struct member *member, const struct member *helper) {
+    return !member_link(member) || (has_long_been(member, false) && has_long_been(helper, true));
 }
 
 static bool could_relieve(const struct job *job, const struct order *order) {
-    for (size_t i = 0; i < job->member_count; i++)
-        for (size_t j = 0; member_is_idle(&job->members[i]) && j < order->part_count; j++)
+    for (size_t i = 0; i < job->member_count; i++) {
+        const struct member *helper = &job->members[i];
+        if (!member_is_idle(helper) || !is_given_up(order->member, helper))
+            continue;
+        for (size_t j = 0; j < order->part_count; j++)
             if (part_is_live(order->parts[j]) &&
-                member_serves(job, &job->members[i], order->parts[j]->tuning))
+                member_serves(job, helper, order->parts[j]->tuning))
                 return true;
+    }
     return false;
 }
 
 static void abandon_silent_orders(struct job *job) {
     for (size_t i = 0; i < job->order_count; i++) {
         struct order *order = job->orders[i];
-        if (!order_is_live(order) || !is_silent(order->member) || !could_relieve(job, order))
+        if (!order_is_live(order) || member_is_up(order->member) || !could_relieve(job, order))
             continue;
         order->abandoned = job->changed = job->reconsider = true;
         if (order->member->failed) {

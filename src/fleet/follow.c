@@ -9,8 +9,9 @@
 
 enum { MAX_LOSSES = 3 }; /* of supervisors, before a host gets no more work */
 
-static void stop_following(struct order *order, const char *cause) {
+static void stop_following(struct job *job, struct order *order, const char *cause) {
     order->follow = FOLLOW_OVER;
+    job->record_stamp = 0; /* if another process drives, its record has the rest */
     free(order->loss);
     order->loss = xstrdup(cause);
 }
@@ -34,7 +35,7 @@ static void hear_status(struct job *job, struct order *order, const json_t *news
     if (order->follow != FOLLOW_ASKED)
         return;
     if (text_equal(state, "missing")) {
-        stop_following(order, "its job folder is gone");
+        stop_following(job, order, "its job folder is gone");
         return;
     }
     /* The journal tells it all again, and only what is past `stored_seq` is stored. */
@@ -80,7 +81,7 @@ static void hear_refusal(struct job *job, struct order *order, const json_t *new
     } else if (order->follow == FOLLOW_OVER) {
         return;
     } else if (err.kind == ERROR_MISSING) {
-        stop_following(order, "its job folder is gone");
+        stop_following(job, order, "its job folder is gone");
     } else {
         /* The journal may be whole, so it stays on the host for another attempt. */
         fleet_hang_up(job->fleet, order->member->remote, &err);
@@ -95,7 +96,7 @@ void order_hear(struct job *job, struct order *order, const char *kind, json_t *
     } else if (text_equal(kind, "refused")) {
         hear_refusal(job, order, news);
     } else if (text_equal(kind, "lost") && order->follow == FOLLOW_ON) {
-        stop_following(order, json_get_text(news, "message", "the supervisor is gone"));
+        stop_following(job, order, json_get_text(news, "message", "the supervisor is gone"));
     } else if (text_equal(kind, "submitted") && order->state == ORDER_SENT) {
         order->state = ORDER_RUNNING;
         order->push_ms = clock_ms() - order->sent_at_ms;

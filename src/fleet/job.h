@@ -49,6 +49,7 @@ struct job_summary {
     size_t results;      /* shapes that have a winner which is not provisional */
     size_t failed_hosts; /* each was told as a `host_error` */
     size_t failures;     /* shapes without a result */
+    size_t skipped;      /* shapes for which `require` allows no config */
     size_t bad_inputs;   /* files and architecture terms that were refused */
     size_t running;      /* hosts that may still be at work */
     size_t under_way;    /* shapes that are not finished, and may yet be */

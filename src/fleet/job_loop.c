@@ -7,7 +7,7 @@
 #define TICK_MS 250.0
 #define FIRST_CHECKPOINT_MS 2000.0
 #define LAST_CHECKPOINT_GAP_MS 30000.0 /* each one adds a file to the cache */
-#define CANCEL_PATIENCE_MS 10000.0     /* for a host that is not connected */
+#define CANCEL_PATIENCE_MS 10000.0     /* for a journal that cannot be followed */
 
 /* Records hold no passwords, so a host that needs one is looked up again. */
 static void select_with_password(struct job *job, const struct member *member,
@@ -192,11 +192,10 @@ static bool awaits_order(const struct job *job, const struct order *order) {
     if (job->mode == JOB_FETCH || job->mode == JOB_PEEK)
         return order->follow == FOLLOW_ASKED ||
                (order->follow == FOLLOW_ON && order->seq < order->horizon);
-    if (job->cancelled && !up && clock_ms() > job->cancelled_at_ms + CANCEL_PATIENCE_MS)
-        return false;
-    if (job->mode == JOB_DETACH && !job->cancelled)
-        return order->state == ORDER_SENT;
-    return order->follow != FOLLOW_OVER || !job->cancelled;
+    if (job->cancelled)
+        return (up && order->follow == FOLLOW_ON) ||
+               clock_ms() < job->cancelled_at_ms + CANCEL_PATIENCE_MS;
+    return job->mode != JOB_DETACH || order->state == ORDER_SENT;
 }
 
 static bool awaits_member(const struct job *job, const struct member *member) {
@@ -277,9 +276,10 @@ static void sum_up_tuning(struct job *job, struct tuning *tuning, struct job_sum
     summary->reused += tuning->reused;
     summary->results += tuning->won;
     summary->under_way += !tuning->finish && !job->over;
-    if (tuning->finish)
-        summary->failures += tuning->told && !tuning->won &&
-                             !text_equal(json_get_text(tuning->finish, "end", ""), "skipped");
+    if (text_equal(json_get_text(tuning->finish, "end", ""), "skipped"))
+        summary->skipped++;
+    else if (tuning->finish)
+        summary->failures += tuning->told && !tuning->won;
     else
         summary->failures += job->mode == JOB_ATTACH || job->over;
 }

@@ -71,6 +71,14 @@ static json_t *settings_of(const struct job_request *request, const struct cache
     return settings;
 }
 
+/* Two patterns of a shell may match one file. */
+static bool has_task(const struct job *job, const json_t *record) {
+    for (size_t i = 0; i < job->task_count; i++)
+        if (json_equal(job->tasks[i].problem->document, json_object_get(record, "problem")))
+            return true;
+    return false;
+}
+
 static bool job_new(struct fleet *fleet, const struct job_request *request, struct job **out,
                     struct error *err) {
     SCOPED(job) *job = job_alloc(fleet, job_id_new().text);
@@ -85,7 +93,7 @@ static bool job_new(struct fleet *fleet, const struct job_request *request, stru
     }
     for (size_t i = 0; i < request->specs->count; i++) {
         AUTO_JSON json_t *record = task_record(&request->specs->items[i]);
-        if (!job_add_task(job, record, err))
+        if (!has_task(job, record) && !job_add_task(job, record, err))
             return false;
     }
     if (!cache_open(request->cache_dir, &job->cache, err))

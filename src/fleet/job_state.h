@@ -102,7 +102,8 @@ struct member {
     bool asked, ready, failed, blamed;
     struct order *order; /* its latest */
     int losses;
-    double down_since_ms;
+    bool was_up;
+    double changed_at_ms;      /* when its connection last came or went; 0 if it never came */
     const struct part *awaits; /* the part that was asked to give it work */
 };
 

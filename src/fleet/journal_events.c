@@ -129,10 +129,11 @@ static void amend_effort(const struct job *job, const struct part *part, json_t 
     for (size_t i = 0; i < tuning->part_count; i++) {
         const struct part *other = tuning->parts[i];
         if (other != part)
-        faults += other->counts[TRIAL_HOST_FAULT] + other->disturbed;
+            faults += other->counts[TRIAL_HOST_FAULT] + other->disturbed;
     }
     json_set_int(effort, "faults", MAX(faults, 0));
-    json_set_real(effort, "seconds", json_get_real(effort, "seconds", 0) + tuning_searched_s(tuning));
+    json_set_real(effort, "seconds",
+                  json_get_real(effort, "seconds", 0) + tuning_searched_s(tuning));
     json_set_text(effort, "strategy", tuning->strategy[0] ? tuning->strategy : NULL);
 }
 

@@ -115,7 +115,7 @@ static void describe(struct job *job, struct member *member) {
         task_offer_files(job, &job->tasks[i], member_link(member));
         link_request(member_link(member),
                      json_pack("{ss sI sO}", "request", "describe", "id",
-                               (json_int_t)(job->first_describe_id + (int64_t)i), "problem",
+                               (json_int_t)job->first_describe_id + (json_int_t)i, "problem",
                                job->tasks[i].problem->document));
     }
 }
@@ -254,10 +254,9 @@ static void review(struct job *job, struct member *member) {
             member_fail(job, member, &member->remote->failure);
         return;
     }
-    if (member_is_up(member))
-        member->down_since_ms = 0;
-    else if (!member->down_since_ms)
-        member->down_since_ms = clock_ms();
+    if (member->was_up != member_is_up(member))
+        member->changed_at_ms = clock_ms();
+    member->was_up = member_is_up(member);
     if (job->mode != JOB_PLAN && !(job_drives(job) && job_places_work(job)))
         return;
     if (!member->asked)

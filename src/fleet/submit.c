@@ -100,9 +100,9 @@ static json_t *part_document(struct job *job, const struct part *part, json_t *c
     json_set_shared(document, "conditions",
                     json_object_get(json_array_get(devices, 0), "conditions"));
     if (part->kind == PART_RACE) {
-json_set_text(document, "race", tuning_shared_end(job, part->tuning));
-json_set_real(document, "searched_s", tuning_searched_s(part->tuning));
-}
+        json_set_text(document, "race", tuning_shared_end(job, part->tuning));
+        json_set_real(document, "searched_s", tuning_searched_s(part->tuning));
+    }
     if (part->kind == PART_SHARED)
         json_object_set_new(document, "share", share_to_json(&part->share));
     if (part->kind == PART_SHARED && part->quota)

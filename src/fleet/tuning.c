@@ -178,13 +178,13 @@ bool tuning_publish(struct job *job, struct tuning *tuning) {
 }
 
 double tuning_searched_s(const struct tuning *tuning) {
-double longest_s = 0;
-for (size_t i = 0; i < tuning->part_count; i++) {
-const struct order *order = tuning->parts[i]->order;
-if (tuning->parts[i]->kind != PART_RACE)
-longest_s = fmax(longest_s, order->seconds / (double)order->part_count);
-}
-return longest_s;
+    double longest_s = 0;
+    for (size_t i = 0; i < tuning->part_count; i++) {
+        const struct order *order = tuning->parts[i]->order;
+        if (tuning->parts[i]->kind != PART_RACE)
+            longest_s = fmax(longest_s, order->seconds / (double)order->part_count);
+    }
+    return longest_s;
 }
 
 int64_t tuning_evaluated(const struct tuning *tuning) {

@@ -13,6 +13,9 @@ teardown() { teardown_jobs; }
 
 trials_by_host() { events trial .host | sort | uniq -c | xargs; }
 
+is_asked_for_work() { grep -rqs '"share"' "$(job_folders "$1")/inbox"; }
+has_read_its_inbox() { ! is_asked_for_work "$1"; }
+
 # --detach waits for both hosts, so each has half of the work however slowly it answers.
 detach() { run -0 --separate-stderr tune all --detach "$@"; }
 
@@ -51,8 +54,11 @@ detach() { run -0 --separate-stderr tune all --detach "$@"; }
     close_gate beta
     detach
     await_gate beta
+    kill -STOP "$(supervisor_of beta)" # so that the request can be seen before it is taken
     in_background waiter wait --json
-    eventually grep -qs '"share"' "$(job_folders beta)"/inbox*
+    eventually is_asked_for_work beta
+    kill -CONT "$(supervisor_of beta)"
+    eventually has_read_its_inbox beta
     open_gate beta
     finish waiter "$PID" 0
     assert_equal "$(stored_trials)" "$ALL"

@@ -53,7 +53,7 @@ finish() {
     local status=0
     wait "$2" || status=$?
     output=$(<"$1.out")
-    cat "$1.out" "$1.err"
+    echo "$output" | cat - "$1.err"
     assert_equal "$status" "$3"
 }
 
