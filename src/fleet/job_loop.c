@@ -185,9 +185,10 @@ static bool awaits_order(const struct job *job, const struct order *order) {
     if (order->state == ORDER_RELEASED || !member_link(order->member))
         return false;
     bool up = member_is_up(order->member);
+    bool cut_off = !up && order->member->remote->facts;
     if (order->state == ORDER_HOME)
-        return job_drives(job) && up;
-    if (order->abandoned && !up)
+        return job_drives(job) && !cut_off;
+    if (order->abandoned && cut_off)
         return false;
     if (job->mode == JOB_FETCH || job->mode == JOB_PEEK)
         return order->follow == FOLLOW_ASKED ||

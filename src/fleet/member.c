@@ -230,8 +230,7 @@ static void enrol(struct job *job, struct member *member) {
 
     job->arrived_at_ms = clock_ms();
     double took_ms = job->arrived_at_ms - member->remote->added_at_ms;
-    job_note(job, member, "detail", "connected in %.0f ms, ready in %.0f ms",
-             member->remote->connect_ms, took_ms);
+    job_note(job, member, "detail", "ready for work after %.0f ms", took_ms);
     job->patience_ms = job->mode == JOB_DETACH
                            ? DETACHED_PATIENCE_MS
                            : fmin(fmax(took_ms, MIN_PATIENCE_MS), MAX_PATIENCE_MS);
