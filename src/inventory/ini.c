@@ -161,7 +161,8 @@ static void open_section(struct ini_reader *reader, const char *name) {
         promise_group(reader, name);
     reader->group = graph_add_group(reader->graph, name);
     size_t index;
-    if (reader->section == SECTION_VARS || !reader->promises || !map_get_text(&reader->promised, name, &index))
+    if (reader->section == SECTION_VARS || !reader->promises ||
+        !map_get_text(&reader->promised, name, &index))
         return;
     struct promise *promise = &reader->promises[index];
     for (size_t i = 0; i < promise->parents.count; i++)

@@ -6,6 +6,9 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/wait.h>
+
+enum { SSHPASS_WRONG_PASSWORD = 5 };
 
 static void add_words(struct strings *argv, const char *words) {
     strings_split(argv, words, " ");
@@ -113,8 +116,8 @@ static enum openssh_failure explain_host_key(const struct ssh_target *target, co
     return OPENSSH_UNKNOWN_KEY;
 }
 
-enum openssh_failure openssh_explain(const struct ssh_target *target, const char *errors,
-                                     struct error *err) {
+enum openssh_failure openssh_explain(const struct ssh_target *target, int status,
+                                     const char *errors, struct error *err) {
     static const char *const bad_key[] = {"Host key verification failed", "revoked by file", NULL};
     static const char *const denied[] = {"Permission denied (", "Permission denied, please",
                                          "Too many authentication failures", NULL};
@@ -130,10 +133,9 @@ enum openssh_failure openssh_explain(const struct ssh_target *target, const char
     if (mentions(errors, bad_key))
         return explain_host_key(target, errors, err);
     AUTO_FREE char *words = openssh_last_words(errors);
-    if (mentions(errors, denied)) {
-        ssh_fail_login(target, words, err);
-        if (target->password)
-            error_hint(err, "check ansible_password; ssh can use it only if sshpass is installed");
+    bool wrong_password = target->password && WEXITSTATUS(status) == SSHPASS_WRONG_PASSWORD;
+    if (wrong_password || mentions(errors, denied)) {
+        ssh_fail_login(target, wrong_password ? "the password was refused" : words, err);
         return OPENSSH_DENIED;
     }
     ssh_fail_to_connect(target, words, err);

@@ -24,7 +24,8 @@ MUST_USE bool openssh_start(const struct openssh_call *call, enum openssh_mode m
 
 enum openssh_failure { OPENSSH_DENIED, OPENSSH_UNKNOWN_KEY, OPENSSH_OTHER };
 
-/* Sets `err` from the stderr of an ssh that gave up before the command said anything. */
-enum openssh_failure openssh_explain(const struct ssh_target *target, const char *errors,
-                                     struct error *err);
+/* Sets `err` from the exit status and stderr of an ssh that gave up before the command said
+ * anything. */
+enum openssh_failure openssh_explain(const struct ssh_target *target, int status,
+                                     const char *errors, struct error *err);
 char *openssh_last_words(const char *errors); /* on one line; the caller frees it */

@@ -183,7 +183,8 @@ static enum transport_state step_awaiting_terminal(struct ssh_transport *ssh) {
 /* ssh first runs unattended, so that hosts which need no prompt connect side by side. */
 static enum transport_state handle_refusal(struct ssh_transport *ssh) {
     struct error *err = &ssh->base.failure;
-    enum openssh_failure failure = openssh_explain(ssh->target, buf_text(&ssh->base.errors), err);
+    enum openssh_failure failure =
+        openssh_explain(ssh->target, child_status(ssh->child), buf_text(&ssh->base.errors), err);
     if (ssh->mode != OPENSSH_UNATTENDED)
         return TRANSPORT_FAILED;
     if (failure == OPENSSH_UNKNOWN_KEY)

@@ -38,6 +38,9 @@ bool ssh_fail_revoked_key(const struct ssh_target *target, const char *key, stru
 bool ssh_fail_login(const struct ssh_target *target, const char *cause, struct error *err) {
     error_set(err, ERROR_HOST, "authentication failed for '%s' on '%s': %s", target->user,
               target->label, cause);
+    if (target->password)
+        return error_hint(err, "check ansible_user and ansible_password; the system's ssh can use "
+                               "a password only if sshpass is installed");
     return error_hint(err, "check ansible_user and ansible_ssh_private_key_file; a key with a "
                            "passphrase needs an agent (ssh-add) or a terminal");
 }

@@ -14,21 +14,24 @@ start_agent() { eval "$(ssh-agent -s -a "$BATS_TEST_TMPDIR/agent" 3>&-)" >/dev/n
 
 authorize() { make_key "$@" && cat "$2.pub" >>"$AUTHORIZED_KEYS"; }
 
-# on_terminal NAME [PROMPT ANSWER]...: like reach, on a terminal at which each answer is typed once
-# its prompt is the last thing shown.
-on_terminal() {
-    local name=$1
-    shift
-    : >screen
+shows_last() { [ -e screen ] && [[ $(tail -n 1 screen) == *"$1"* ]]; }
+
+type_answers() { # [PROMPT ANSWER]...
     while (($#)); do
         eventually shows_last "$1"
         echo "$2"
         shift 2
-    done | script -qfec "$(printf '%q ' "$PIPE" "$INVENTORY" "$name" 'echo reached')" /dev/null >screen || true
-    output=$(tr -d '\r' <screen)
+    done
 }
 
-shows_last() { [[ $(tail -n 1 screen) == *"$1"* ]]; }
+on_screen() { script -qfec "$(printf '%q ' "$@")" /dev/null >screen; }
+
+# on_terminal NAME [PROMPT ANSWER]...: like reach, on a terminal.
+on_terminal() {
+    rm -f screen
+    type_answers "${@:2}" | on_screen "$PIPE" "$INVENTORY" "$1" 'echo reached' || true
+    output=$(tr -d '\r' <screen)
+}
 
 @test "keys of every type and format log in" {
     start_sshd gpu
@@ -93,6 +96,25 @@ shows_last() { [[ $(tail -n 1 screen) == *"$1"* ]]; }
     host_line gpu tunectl_transport=openssh >>"$INVENTORY"
     on_terminal gpu 'Enter passphrase' 'open sesame'
     assert_reached openssh
+}
+
+@test "many hosts share one prompt" {
+    prepare_sshds
+    authorize ed25519 locked -N 'open sesame' -a 1
+    start_sshd gpu ansible_ssh_private_key_file=locked
+    sed 's/^gpu /gpu[1:3] /' "$INVENTORY" >three
+    type_answers 'Enter passphrase' 'open sesame' | on_screen "$TUNECTL_BIN" hosts -i three
+    assert_equal "$(grep -c 'Enter passphrase' screen)" 1
+    assert_equal "$(count_logins gpu)" 3
+}
+
+@test "a wrong password is not tried again and again" {
+    start_sshd gpu --config 'PasswordAuthentication yes' ansible_user=nobody-here ansible_password=wrong
+    for transport in libssh2 openssh; do
+        reach gpu tunectl_transport=$transport
+        assert_refused "host error: authentication failed"
+        assert_contains "$output" "the password was refused"
+    done
 }
 
 @test "a user certificate goes to the system's ssh" {

@@ -21,6 +21,7 @@ through_both() {
 
 @test "megabytes pass both ways at once, beside a flood on stderr and new session keys" {
     start_sshd gpu --config 'RekeyLimit 3M'
+    ASAN_OPTIONS+=:detect_leaks=0 # libssh2 1.10 loses its copy of the host key at each exchange
     head -c 8000000 /dev/urandom >in
     echoed() { tail -c +2 out | cmp - in && assert_contains "$(<report)" 'last words'; }
     through_both 'echo; yes | head -c 3000000 >&2; head -c 8000000; echo last words >&2' echoed

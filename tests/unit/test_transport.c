@@ -8,6 +8,7 @@
 #include "transport/ssh_target.h"
 #include "transport/transport.h"
 
+#include <netinet/in.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -73,6 +74,42 @@ TEST(exec_runs_the_shell_behind_its_prefix) {
     assert_contains(err.message, "(exit status 7): no such pod");
     run_script("{'tunectl_exec': 'no-such-program'}", "echo", &(struct buf){0}, &incoming);
     assert_contains(err.message, "cannot find the program 'no-such-program'");
+}
+
+static int listen_on_loopback(int *port) {
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    *port = ntohs(address.sin_port);
+    return listener;
+}
+
+TEST(a_silent_server_blocks_no_step_and_freeing_hangs_up_on_it) {
+    static const char *const kinds[] = {"libssh2", "openssh"};
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+        int port;
+        AUTO_CLOSE int listener = listen_on_loopback(&port);
+        AUTO_FREE char *text =
+            xprintf("{'ansible_port': '%d', 'tunectl_transport': '%s', 'ansible_timeout': '1h', "
+                    "'ansible_ssh_args': '-F none -i none -o IdentityAgent=none -o "
+                    "UserKnownHostsFile=none'}",
+                    port, kinds[i]);
+        AUTO_JSON json_t *vars = test_json(text);
+        struct transport *transport = NULL;
+        AUTO_BUF struct buf bytes = {0};
+        assert_ok(transport_new(&(struct host){.name = "127.0.0.1", .vars = vars}, "true", false,
+                                &transport, &err),
+                  err);
+        assert_int_equal(transport_step(transport, &bytes, &bytes, &err), TRANSPORT_CONNECTING);
+        AUTO_CLOSE int connection = accept(listener, NULL, NULL);
+        assert_true(buf_read(&bytes, connection) > 0);
+        assert_contains(buf_text(&bytes), "SSH-2.0");
+        assert_int_equal(transport_step(transport, &bytes, &bytes, &err), TRANSPORT_CONNECTING);
+        transport_free(transport);
+        assert_true(buf_read(&bytes, connection) <= 0);
+    }
 }
 
 static void assert_route(const char *name, const char *vars_text, enum route_kind expected,
@@ -216,6 +253,7 @@ int main(void) {
         IN_TEMP_DIR(the_command_is_outside_our_process_group),
         IN_TEMP_DIR(a_local_host_sees_no_credentials),
         IN_TEMP_DIR(exec_runs_the_shell_behind_its_prefix),
+        IN_TEMP_DIR(a_silent_server_blocks_no_step_and_freeing_hangs_up_on_it),
         IN_TEMP_DIR(variables_choose_the_route),
         IN_TEMP_DIR(bad_variables_are_refused_before_anything_runs),
         IN_TEMP_DIR(configs_are_read_as_ssh_reads_them),
