@@ -20,13 +20,14 @@ void candidates_clear(struct candidates *candidates) {
 }
 
 static const struct space *space_of(const struct candidates *candidates) {
-    return candidates->forecast->ledger->space;
+    return candidates->forecast->logbook->space;
 }
 
 void candidates_add(struct candidates *candidates, const struct config *config) {
     const struct forecast *forecast = candidates->forecast;
     size_t number = 0;
-    if (candidates->configs.count == MAX_CANDIDATES || !ledger_is_open(forecast->ledger, config) ||
+    if (candidates->configs.count == MAX_CANDIDATES ||
+        !logbook_is_open(forecast->logbook, config) ||
         !config_table_add(&candidates->configs, config, &number))
         return;
     float point[GP_MAX_WIDTH];
@@ -141,7 +142,7 @@ bool candidates_take_best(struct candidates *candidates, struct aim aim, struct 
             continue;
         }
         best->is_taken = true;
-        if (ledger_is_open(candidates->forecast->ledger, out))
+        if (logbook_is_open(candidates->forecast->logbook, out))
             return true;
     }
     return false;

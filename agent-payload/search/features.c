@@ -4,14 +4,14 @@
 
 /* What each kind of feature is expected to weigh in a problem of one parameter. With more, each
  * weighs less, so that two random configs stay about equally far apart. */
-static const struct feature choice = {METRIC_DIFFERS, 0.9F, 1.2F};
+static const struct feature choice = {METRIC_DIFFERS, 0.75F, 1.2F};
 static const struct feature variant_choice = {METRIC_DIFFERS, 4, 0.7F};
 static const struct feature own_value = {METRIC_DIFFERS, 0.25F, 1.2F};
-static const struct feature smooth_rank = {METRIC_SQUARED, 2.8F, 1.2F};
+static const struct feature smooth_rank = {METRIC_SQUARED, 2.4F, 1.2F};
 static const struct feature rough_rank = {METRIC_LINEAR, 0.15F, 1.2F};
 static const struct feature roundness = {METRIC_LINEAR, 0.15F, 1.2F};
-static const struct feature alignment = {METRIC_LINEAR, 0.9F, 1.2F};
-static const struct feature product = {METRIC_SQUARED, 2.4F, 2}; /* shared by all products */
+static const struct feature alignment = {METRIC_LINEAR, 0.75F, 1.5F};
+static const struct feature product = {METRIC_SQUARED, 4, 2}; /* shared by all products */
 
 static bool is_numeric(const struct param *param) {
     for (size_t i = 0; i < param->count; i++)

@@ -14,8 +14,8 @@ enum {
 /* A pruned trial's one sample is rougher than a measurement. */
 #define PRUNED_ROUGHNESS 0.01F
 /* A failure stands in as a slow trial, but loosely: the best configs often lie beside a limit. */
-#define FAILED_ROUGHNESS 1
-#define FAILED_QUANTILE 0.3F
+#define FAILED_ROUGHNESS 0.6F
+#define FAILED_QUANTILE 0.25F
 #define LEAST_CHANCE 0.02F
 /* A trial costs this much besides its compile, and a config of twice the cost must promise
  * 2^COST_EXPONENT times the gain. */
@@ -25,10 +25,10 @@ enum {
 #define HINT_SLOPE 0.7F
 #define HINT_CENTRE 0.7F
 
-void forecast_init(struct forecast *forecast, const struct ledger *ledger) {
-    *forecast = (struct forecast){.ledger = ledger};
-    features_init(&forecast->features, space_problem(ledger->space));
-    forecast->hints = hints_new(ledger->space, &forecast->features);
+void forecast_init(struct forecast *forecast, const struct logbook *logbook) {
+    *forecast = (struct forecast){.logbook = logbook};
+    features_init(&forecast->features, space_problem(logbook->space));
+    forecast->hints = hints_new(logbook->space, &forecast->features);
     forecast->gp = gp_new(&forecast->features, 0);
 }
 
@@ -64,24 +64,24 @@ struct outlook forecast_describe(const struct forecast *forecast, const struct c
     float chance = 1 - regression_predict(&forecast->failure, point);
     chance = fminf(fmaxf(chance, LEAST_CHANCE), 1);
     float log_cost = regression_predict(&forecast->log_cost, point);
-    return (struct outlook){suggested, chance * chance * expf(-COST_EXPONENT * log_cost)};
+    return (struct outlook){suggested, chance * expf(-COST_EXPONENT * log_cost)};
 }
 
-static const struct entry *entry_at(const struct forecast *forecast, size_t row) {
-    return &forecast->ledger->entries[forecast->entries[row]];
+static const struct logbook_entry *entry_at(const struct forecast *forecast, size_t row) {
+    return &forecast->logbook->entries[forecast->entries[row]];
 }
 
 static void add_row(struct forecast *forecast, size_t number) {
     float point[GP_MAX_WIDTH];
-    struct config config = config_table_get(&forecast->ledger->configs, number);
+    struct config config = config_table_get(&forecast->logbook->configs, number);
     size_t row = forecast->gp->count;
     forecast->entries[row] = number;
     forecast->suggested[row] = locate(forecast, &config, point);
-    enum entry_state state = entry_at(forecast, row)->state;
+    enum logbook_state state = entry_at(forecast, row)->state;
     gp_add_row(forecast->gp, point,
-               state == ENTRY_FAILED   ? FAILED_ROUGHNESS
-               : state == ENTRY_PRUNED ? PRUNED_ROUGHNESS
-                                       : 0);
+               state == LOGGED_FAILED   ? FAILED_ROUGHNESS
+               : state == LOGGED_PRUNED ? PRUNED_ROUGHNESS
+                                        : 0);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -95,30 +95,30 @@ static void find_speeds(const struct forecast *forecast, float *speeds) {
     float timed[GP_MAX_ROWS] = {0};
     size_t count = 0;
     for (size_t row = 0; row < forecast->gp->count; row++) {
-        const struct entry *entry = entry_at(forecast, row);
+        const struct logbook_entry *entry = entry_at(forecast, row);
         speeds[row] = NAN;
-        if (entry_has_time(entry))
-            timed[count++] = speeds[row] = fminf(forecast->ledger->best_ms / entry->time_ms, 1);
+        if (has_time(entry))
+            timed[count++] = speeds[row] = fminf(forecast->logbook->best_ms / entry->time_ms, 1);
     }
     qsort(timed, count, sizeof *timed, ascending);
     for (size_t row = 0; row < forecast->gp->count; row++) {
-        if (entry_at(forecast, row)->state == ENTRY_FAILED)
+        if (entry_at(forecast, row)->state == LOGGED_FAILED)
             speeds[row] = timed[(size_t)((float)count * FAILED_QUANTILE)];
         speeds[row] -= forecast->suggested[row];
     }
 }
 
-static float rank_of(const struct entry *entry) {
-    return entry_has_time(entry) ? entry->time_ms : INFINITY;
+static float rank_of(const struct logbook_entry *entry) {
+    return has_time(entry) ? entry->time_ms : INFINITY;
 }
 
 /* The numbers of the fastest entries, in order, and how many they are. */
-static size_t find_best(const struct ledger *ledger, size_t best[BEST_ROWS + 1]) {
+static size_t find_best(const struct logbook *logbook, size_t best[BEST_ROWS + 1]) {
     size_t count = 0;
-    for (size_t number = 0; number < ledger->entry_count; number++) {
-        float rank = rank_of(&ledger->entries[number]);
+    for (size_t number = 0; number < logbook->entry_count; number++) {
+        float rank = rank_of(&logbook->entries[number]);
         size_t at = count;
-        for (; at && rank < rank_of(&ledger->entries[best[at - 1]]); at--)
+        for (; at && rank < rank_of(&logbook->entries[best[at - 1]]); at--)
             best[at] = best[at - 1];
         best[at] = number;
         count += count < BEST_ROWS && isfinite(rank);
@@ -127,19 +127,19 @@ static size_t find_best(const struct ledger *ledger, size_t best[BEST_ROWS + 1])
 }
 
 static void choose_rows(struct forecast *forecast, struct rng *rng) {
-    const struct ledger *ledger = forecast->ledger;
-    AUTO_FREE bool *is_best = xcalloc(ledger->entry_count, sizeof *is_best);
-    size_t best[BEST_ROWS + 1], best_count = find_best(ledger, best);
+    const struct logbook *logbook = forecast->logbook;
+    AUTO_FREE bool *is_best = xcalloc(logbook->entry_count, sizeof *is_best);
+    size_t best[BEST_ROWS + 1], best_count = find_best(logbook, best);
     forecast->gp->count = 0;
     for (size_t i = 0; i < best_count; i++) {
         add_row(forecast, best[i]);
         is_best[best[i]] = true;
     }
-    AUTO_FREE size_t *others = xcalloc(ledger->entry_count, sizeof *others);
+    AUTO_FREE size_t *others = xcalloc(logbook->entry_count, sizeof *others);
     size_t count = 0;
-    for (size_t number = 0; number < ledger->entry_count; number++) {
-        const struct entry *entry = &ledger->entries[number];
-        if (!is_best[number] && (entry_has_time(entry) || entry->state == ENTRY_FAILED))
+    for (size_t number = 0; number < logbook->entry_count; number++) {
+        const struct logbook_entry *entry = &logbook->entries[number];
+        if (!is_best[number] && (has_time(entry) || entry->state == LOGGED_FAILED))
             others[count++] = number;
     }
     for (size_t taken = 0; count && forecast->gp->count < KEPT_ROWS; taken++) {
@@ -149,18 +149,18 @@ static void choose_rows(struct forecast *forecast, struct rng *rng) {
     }
 }
 
-static float measure_failure(const struct entry *entry) {
-    return entry->state == ENTRY_FAILED;
+static float measure_failure(const struct logbook_entry *entry) {
+    return entry->state == LOGGED_FAILED;
 }
 
-static float measure_log_cost(const struct entry *entry) {
+static float measure_log_cost(const struct logbook_entry *entry) {
     return logf(1 + fminf(fmaxf(entry->compile_ms, 0), 1e9F) / FIXED_COST_MS);
 }
 
 /* Failures and compile times depend on other parameters than speed does, so each has a process of
  * its own, on rows spread evenly. There is none for what has not varied. */
 static void fit_beside(const struct forecast *forecast, struct regression *regression,
-                       float (*measure)(const struct entry *)) {
+                       float (*measure)(const struct logbook_entry *)) {
     const struct gp *gp = forecast->gp;
     bool varies = false;
     for (size_t row = 1; row < gp->count; row++)
@@ -179,7 +179,7 @@ static void fit_beside(const struct forecast *forecast, struct regression *regre
 }
 
 void forecast_refit(struct forecast *forecast, struct rng *rng) {
-    const struct ledger *ledger = forecast->ledger;
+    const struct logbook *logbook = forecast->logbook;
     float speeds[GP_MAX_ROWS];
     choose_rows(forecast, rng);
     find_speeds(forecast, speeds);
@@ -188,19 +188,19 @@ void forecast_refit(struct forecast *forecast, struct rng *rng) {
     fit_beside(forecast, &forecast->log_cost, measure_log_cost);
 
     /* A row in flight has no value yet, but it makes its surroundings less worth a look. */
-    size_t limit = forecast->gp->count + MIN(ledger->pending, PENDING_ROWS);
-    for (size_t number = ledger->entry_count; number-- && forecast->gp->count < limit;)
-        if (ledger->entries[number].state == ENTRY_PENDING)
+    size_t limit = forecast->gp->count + MIN(logbook->pending, PENDING_ROWS);
+    for (size_t number = logbook->entry_count; number-- && forecast->gp->count < limit;)
+        if (logbook->entries[number].state == LOGGED_PENDING)
             add_row(forecast, number);
-    forecast->followed = ledger->entry_count;
+    forecast->followed = logbook->entry_count;
 }
 
 bool forecast_can_follow(const struct forecast *forecast) {
-    return forecast->gp->count + forecast->ledger->entry_count - forecast->followed <= GP_MAX_ROWS;
+    return forecast->gp->count + forecast->logbook->entry_count - forecast->followed <= GP_MAX_ROWS;
 }
 
 void forecast_follow(struct forecast *forecast) {
-    while (forecast->followed < forecast->ledger->entry_count)
+    while (forecast->followed < forecast->logbook->entry_count)
         add_row(forecast, forecast->followed++);
     float speeds[GP_MAX_ROWS];
     find_speeds(forecast, speeds);

@@ -3,17 +3,17 @@
 #pragma once
 
 #include "search/hints.h"
-#include "search/ledger.h"
+#include "search/logbook.h"
 #include "search/regression.h"
 
 struct forecast {
-    const struct ledger *ledger;
+    const struct logbook *logbook;
     struct features features;
     struct hints *hints;
     size_t source_count;
 
     struct gp *gp;               /* of speed, less what the hints suggest */
-    size_t entries[GP_MAX_ROWS]; /* each row's number in the ledger; the best come first */
+    size_t entries[GP_MAX_ROWS]; /* each row's number in the logbook; the best come first */
     float suggested[GP_MAX_ROWS];
     size_t followed; /* entries from this one on have no row yet */
     struct gp_target speed;
@@ -26,7 +26,7 @@ struct outlook {
     float worth;     /* its chance of working, discounted for a long compile */
 };
 
-void forecast_init(struct forecast *forecast, const struct ledger *ledger);
+void forecast_init(struct forecast *forecast, const struct logbook *logbook);
 void forecast_release(struct forecast *forecast);
 
 /* After hints were added; forecast_refit() must follow. */

@@ -1,12 +1,12 @@
 /* Proposes the config that a cost model expects to improve most on the best so far. */
 #pragma once
 
-#include "search/ledger.h"
+#include "search/logbook.h"
 
 struct model;
 
-/* Borrows `ledger`, and follows it by itself. */
-struct model *model_new(const struct ledger *ledger, uint64_t seed);
+/* Borrows `logbook`, and follows it by itself. */
+struct model *model_new(const struct logbook *logbook, uint64_t seed);
 void model_free(struct model *model);
 
 bool model_hint(struct model *model, const json_t *record); /* false if it is of no use */

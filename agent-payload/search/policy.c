@@ -12,9 +12,9 @@ enum {
     LONG_SEARCH = 300,
 };
 
-enum strategy policy_choose(const struct ledger *ledger, struct allowance left,
+enum strategy policy_choose(const struct logbook *logbook, struct allowance left,
                             enum strategy current) {
-    double open = ledger_open_count(ledger), sweep_ms = open * left.trial_ms;
+    double open = logbook_open_count(logbook), sweep_ms = open * left.trial_ms;
     /* Costs drift, so it takes a clear change to leave a sweep that has begun. */
     bool is_sweeping = current == STRATEGY_EXHAUSTIVE;
     if (open > left.trials || sweep_ms > left.time_ms * (is_sweeping ? 1 : 0.8))
@@ -25,21 +25,21 @@ enum strategy policy_choose(const struct ledger *ledger, struct allowance left,
     return left.trial_ms > 0 && is_affordable ? STRATEGY_EXHAUSTIVE : STRATEGY_MODEL;
 }
 
-static double model_patience(const struct ledger *ledger) {
-    double size = space_size(ledger->space, NULL);
+static double model_patience(const struct logbook *logbook) {
+    double size = space_size(logbook->space, NULL);
     double patience = fmin(fmax(round(3 * sqrt(size)), MIN_PATIENCE), MAX_PATIENCE);
-    if (ledger->best_ms == INFINITY)
+    if (logbook->best_ms == INFINITY)
         return 4 * patience;
     /* A search that is long, also for its space, has little left to find. */
-    double until_long = fmax(LONG_SEARCH, floor(0.09 * size)) - (double)ledger->told_at_gain;
+    double until_long = fmax(LONG_SEARCH, floor(0.09 * size)) - (double)logbook->told_at_gain;
     return fmax(fmin(patience, until_long), floor(patience / 4));
 }
 
-double policy_patience_left(const struct ledger *ledger, struct allowance left,
+double policy_patience_left(const struct logbook *logbook, struct allowance left,
                             enum strategy strategy) {
     if (strategy == STRATEGY_EXHAUSTIVE || isfinite(left.trials) || isfinite(left.time_ms))
         return INFINITY;
-    double patience = strategy == STRATEGY_RANDOM ? RANDOM_PATIENCE : model_patience(ledger);
-    double stale = ledger->told - ledger->told_at_gain;
-    return fmax(0, fmax(patience - stale, MIN_FRESH_TRIALS - (double)ledger_fresh(ledger)));
+    double patience = strategy == STRATEGY_RANDOM ? RANDOM_PATIENCE : model_patience(logbook);
+    double stale = logbook->told - logbook->told_at_gain;
+    return fmax(0, fmax(patience - stale, MIN_FRESH_TRIALS - (double)logbook_fresh(logbook)));
 }

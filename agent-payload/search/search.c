@@ -26,7 +26,7 @@ struct search {
     struct search_options options;
     int64_t quota;
     enum strategy wanted, latest; /* `latest` made the last proposal */
-    struct ledger ledger;
+    struct logbook logbook;
     struct rng rng;
     struct sweep sweep;
     struct model *model; /* made when first needed */
@@ -45,7 +45,7 @@ struct search *search_new(const struct space *space, const struct search_options
             search->wanted = i;
     search->rng.state = rng_mix(options->seed);
     search->end = "";
-    ledger_init(&search->ledger, space);
+    logbook_init(&search->logbook, space);
     return search;
 }
 
@@ -53,18 +53,18 @@ void search_free(struct search *search) {
     if (!search)
         return;
     model_free(search->model);
-    ledger_release(&search->ledger);
+    logbook_release(&search->logbook);
     free(search);
 }
 
 static struct model *model_of(struct search *search) {
     if (!search->model)
-        search->model = model_new(&search->ledger, rng_next(&search->rng));
+        search->model = model_new(&search->logbook, rng_next(&search->rng));
     return search->model;
 }
 
 void search_set_share(struct search *search, const uint64_t buckets[SPACE_BUCKETS / 64]) {
-    ledger_set_share(&search->ledger, buckets);
+    logbook_set_share(&search->logbook, buckets);
     search->sweep.state = SWEEP_UNUSED;
 }
 
@@ -78,16 +78,16 @@ void search_hint(struct search *search, const json_t *record) {
 }
 
 void search_claim(struct search *search, const struct config *config) {
-    ledger_claim(&search->ledger, config);
+    logbook_claim(&search->logbook, config);
 }
 
 void search_withdraw(struct search *search, const struct config *config) {
-    ledger_withdraw(&search->ledger, config);
+    logbook_withdraw(&search->logbook, config);
     search->sweep.state = SWEEP_UNUSED;
 }
 
 void search_tell(struct search *search, const struct trial *trial) {
-    ledger_record(&search->ledger, trial);
+    logbook_record(&search->logbook, trial);
 }
 
 void search_set_cost(struct search *search, double trial_ms) {
@@ -95,15 +95,15 @@ void search_set_cost(struct search *search, double trial_ms) {
 }
 
 static struct allowance allowance_of(const struct search *search) {
-    const struct ledger *ledger = &search->ledger;
-    size_t fresh = ledger_fresh(ledger);
+    const struct logbook *logbook = &search->logbook;
+    size_t fresh = logbook_fresh(logbook);
     struct allowance left = {INFINITY, INFINITY};
     if (fresh >= TRIALS_TO_TRUST_COST)
         left.trial_ms = search->trial_ms;
     if (search->quota != NO_QUOTA)
-        left.trials = fmax((double)search->quota - ledger->claimed, 0);
+        left.trials = fmax((double)search->quota - logbook->claimed, 0);
     else if (search->options.trials)
-        left.trials = fmax((double)search->options.trials - ledger->count, 0);
+        left.trials = fmax((double)search->options.trials - logbook->count, 0);
     if (search->options.budget_s > 0)
         left.time_ms = fmax(search->options.budget_s * 1000 - fresh * left.trial_ms, 0);
     return left;
@@ -112,22 +112,22 @@ static struct allowance allowance_of(const struct search *search) {
 static enum strategy strategy_of(const struct search *search) {
     if (search->wanted != STRATEGY_AUTO)
         return search->wanted;
-    return policy_choose(&search->ledger, allowance_of(search), search->latest);
+    return policy_choose(&search->logbook, allowance_of(search), search->latest);
 }
 
 /* Any open config: in random order while draws still find one. */
 static bool find_open(struct search *search, struct config *out) {
-    const struct ledger *ledger = &search->ledger;
+    const struct logbook *logbook = &search->logbook;
     struct sweep *sweep = &search->sweep;
     if (sweep->state == SWEEP_UNUSED) {
-        if (ledger_draw(ledger, ANY_VARIANT, &search->rng, out))
+        if (logbook_draw(logbook, ANY_VARIANT, &search->rng, out))
             return true;
-        bool any = ledger->share_fraction > 0 && space_size(ledger->space, NULL) > 0 &&
-                   space_first(ledger->space, &sweep->at);
+        bool any = logbook->share_fraction > 0 && space_size(logbook->space, NULL) > 0 &&
+                   space_first(logbook->space, &sweep->at);
         sweep->state = any ? SWEEP_UNDER_WAY : SWEEP_DONE;
     }
-    while (sweep->state == SWEEP_UNDER_WAY && !ledger_is_open(ledger, &sweep->at))
-        if (!space_next(ledger->space, &sweep->at))
+    while (sweep->state == SWEEP_UNDER_WAY && !logbook_is_open(logbook, &sweep->at))
+        if (!space_next(logbook->space, &sweep->at))
             sweep->state = SWEEP_DONE;
     *out = sweep->at;
     return sweep->state == SWEEP_UNDER_WAY;
@@ -144,54 +144,54 @@ static enum search_answer end(struct search *search, const char *reason, const c
 }
 
 /* Such as "312 of 4362 configs". */
-static char *coverage(const struct ledger *ledger) {
+static char *coverage(const struct logbook *logbook) {
     bool exact = false;
-    double size = space_size(ledger->space, &exact);
+    double size = space_size(logbook->space, &exact);
     return xprintf(exact && size < 1e15 ? "%zu of %.0f configs" : "%zu of about %.2g configs",
-                   ledger->count, size);
+                   logbook->count, size);
 }
 
 static enum search_answer end_exhausted(struct search *search) {
-    const struct ledger *ledger = &search->ledger;
+    const struct logbook *logbook = &search->logbook;
     bool exact = false;
-    double size = space_size(ledger->space, &exact);
-    if (ledger->share_fraction < 1)
+    double size = space_size(logbook->space, &exact);
+    if (logbook->share_fraction < 1)
         return end(search, "exhausted", "tried all %zu configs of this host's share",
-                   ledger->in_share);
-    if (!exact && size > ledger->count)
+                   logbook->in_share);
+    if (!exact && size > logbook->count)
         return end(search, "converged", "found no more than %zu configs that `require` allows",
-                   ledger->count);
-    if (ledger->count == 1)
+                   logbook->count);
+    if (logbook->count == 1)
         return end(search, "exhausted", "tried the only config");
-    return end(search, "exhausted", "tried all %zu configs", ledger->count);
+    return end(search, "exhausted", "tried all %zu configs", logbook->count);
 }
 
 static enum search_answer end_converged(struct search *search) {
-    const struct ledger *ledger = &search->ledger;
-    AUTO_FREE char *tried = coverage(ledger);
-    if (ledger->best_ms == INFINITY)
+    const struct logbook *logbook = &search->logbook;
+    AUTO_FREE char *tried = coverage(logbook);
+    if (logbook->best_ms == INFINITY)
         return end(search, "converged", "gave up after %s, none of which worked", tried);
     return end(search, "converged", "converged after %s: the last %zu trials gained less than %g%%",
-               tried, ledger->told - ledger->told_at_gain, GAIN_THAT_MATTERS * 100);
+               tried, logbook->told - logbook->told_at_gain, GAIN_THAT_MATTERS * 100);
 }
 
 static enum search_answer end_at_limit(struct search *search) {
-    AUTO_FREE char *tried = coverage(&search->ledger);
+    AUTO_FREE char *tried = coverage(&search->logbook);
     return end(search, "trials", "reached the limit on trials after %s", tried);
 }
 
 static bool propose(struct search *search, enum strategy strategy, struct config *out) {
     bool is_guided = strategy == STRATEGY_MODEL ||
-                     (search->is_hinted && search->ledger.count <= HINTED_SWEEP_TRIALS);
+                     (search->is_hinted && search->logbook.count <= HINTED_SWEEP_TRIALS);
     return (is_guided && model_propose(model_of(search), out)) || find_open(search, out);
 }
 
 enum search_answer search_ask(struct search *search, struct config *out) {
-    struct ledger *ledger = &search->ledger;
+    struct logbook *logbook = &search->logbook;
     struct allowance left = allowance_of(search);
     enum strategy strategy = strategy_of(search);
-    bool is_stale = policy_patience_left(ledger, left, strategy) == 0;
-    if (is_stale && ledger->pending)
+    bool is_stale = policy_patience_left(logbook, left, strategy) == 0;
+    if (is_stale && logbook->pending)
         return SEARCH_WAIT; /* one of them may be a gain */
     if (is_stale || left.trials == 0) {
         if (!find_open(search, out))
@@ -201,7 +201,7 @@ enum search_answer search_ask(struct search *search, struct config *out) {
     if (!propose(search, strategy, out))
         return end_exhausted(search);
     search->latest = strategy;
-    ledger_claim(ledger, out);
+    logbook_claim(logbook, out);
     return SEARCH_TRY;
 }
 
@@ -214,15 +214,15 @@ const char *search_strategy(const struct search *search) {
 }
 
 double search_planned(const struct search *search) {
-    const struct ledger *ledger = &search->ledger;
+    const struct logbook *logbook = &search->logbook;
     if (*search->end && search->sweep.state == SWEEP_DONE)
-        return ledger->count;
+        return logbook->count;
     struct allowance left = allowance_of(search);
-    double more = fmin(ledger_open_count(ledger), left.trials);
-    double unasked = policy_patience_left(ledger, left, strategy_of(search)) - ledger->pending;
+    double more = fmin(logbook_open_count(logbook), left.trials);
+    double unasked = policy_patience_left(logbook, left, strategy_of(search)) - logbook->pending;
     if (left.trial_ms > 0)
-        unasked = fmin(unasked, floor(left.time_ms / left.trial_ms) - ledger->pending);
-    return ledger->count + fmax(fmin(more, unasked), 0);
+        unasked = fmin(unasked, floor(left.time_ms / left.trial_ms) - logbook->pending);
+    return logbook->count + fmax(fmin(more, unasked), 0);
 }
 
 const char *search_end(const struct search *search) {

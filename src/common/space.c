@@ -2,8 +2,8 @@
 
 #include "common/space_census.h"
 
-/* How many values a walk may try before it gives up. */
-enum { FAULT_STEPS = 200000, FIND_STEPS = 1000000, GAP_STEPS = 50000000 };
+/* How many steps a walk may take before it gives up. */
+enum { FAULT_STEPS = 400000, FIND_STEPS = 3000000, GAP_STEPS = 100000000 };
 
 /* One variant's part of the space. */
 struct branch {
@@ -208,7 +208,8 @@ static void explain_empty(struct buf *into, struct ruleset *rules) {
         last++;
     const struct rule *rule = rules->clauses[last].rule;
     buf_printf(into, "the `require` rule '%s' %s", rule->text,
-               gave_up ? "is false for each of the millions of configs tried" : "leaves no config");
+               gave_up ? "is false for every config tried, of too many to try all"
+                       : "leaves no config");
     if (rule != rules->clauses[0].rule)
         buf_puts(into, ", after the rules before it");
 }

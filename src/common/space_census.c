@@ -4,11 +4,12 @@
 
 enum {
     ALWAYS_COUNTED = 20000000, /* raw configs up to which counting never gives up */
-    COUNT_STEPS = 1500000,     /* beyond that, before it does */
-    ESTIMATE_STEPS = 400000,
+    COUNT_STEPS = 6000000,     /* beyond that, before it does */
+    ESTIMATE_STEPS = 2500000,
     MAX_LISTED = 1 << 17,
     BLIND_DRAWS = 64,
-    DRAW_STEPS = 2000,
+    DRAW_STEPS = 8000,
+    RARE_DRAWS = 32, /* where few paths lead to a config, one draw in so many looks for a new one */
     STIRS_PER_PARAM = 8,
 };
 
@@ -17,7 +18,7 @@ struct cluster {
     struct walk *walk;
     uint64_t params;
     double raw, size;
-    bool exact;
+    bool exact, is_needle; /* the second: nearly all probes met a dead end */
     uint16_t *listed; /* rows of walk->depth values: all of them, if `listed_count` is `size` */
     size_t listed_count;
 };
@@ -60,7 +61,7 @@ static void count(struct cluster *cluster, int64_t steps) {
 
 static void estimate(struct cluster *cluster, int64_t steps) {
     struct rng rng = {0};
-    double sum = 0, probes = 0;
+    double sum = 0, probes = 0, finds = 0;
     cluster->walk->steps_left = steps;
     do {
         double paths = walk_probe(cluster->walk, &rng);
@@ -68,8 +69,10 @@ static void estimate(struct cluster *cluster, int64_t steps) {
             list_config(cluster);
         sum += paths;
         probes++;
+        finds += paths > 0;
     } while (cluster->walk->steps_left > 0);
     cluster->size = fmax(cluster->size, ceil(sum / probes));
+    cluster->is_needle = finds * RARE_DRAWS < probes;
 }
 
 static void split(struct census *census, struct ruleset *rules) {
@@ -153,7 +156,11 @@ static void stir(const struct cluster *cluster, struct rng *rng) {
     }
 }
 
-static void draw_sparse(const struct cluster *cluster, struct rng *rng) {
+static void draw_sparse(struct cluster *cluster, struct rng *rng) {
+    if (cluster->is_needle && rng_below(rng, RARE_DRAWS)) {
+        draw_listed(cluster, rng);
+        return;
+    }
     struct walk *walk = cluster->walk;
     walk->steps_left = DRAW_STEPS;
     walk->shuffle = rng;
@@ -161,11 +168,13 @@ static void draw_sparse(const struct cluster *cluster, struct rng *rng) {
         draw_listed(cluster, rng);
     walk->shuffle = NULL;
     stir(cluster, rng);
+    if (cluster->is_needle)
+        list_config(cluster);
 }
 
 void census_draw(const struct census *census, struct rng *rng) {
     for (size_t i = 0; i < census->cluster_count; i++) {
-        const struct cluster *cluster = &census->clusters[i];
+        struct cluster *cluster = &census->clusters[i];
         if (cluster->exact && cluster->listed_count == cluster->size)
             draw_listed(cluster, rng);
         else if (!draw_blind(cluster, rng))

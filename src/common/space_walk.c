@@ -46,23 +46,23 @@ void ruleset_release(struct ruleset *rules) {
     free(rules->clauses);
 }
 
-static enum outcome evaluate(const struct ruleset *rules, const struct clause *clause) {
+static enum outcome evaluate(const struct ruleset *rules, const struct expr *expr) {
     struct error ignored;
     bool truth = false;
-    if (!expr_test(clause->expr, &rules->env, &truth, &ignored))
+    if (!expr_test(expr, &rules->env, &truth, &ignored))
         return OUTCOME_FAILED;
     return truth ? OUTCOME_TRUE : OUTCOME_FALSE;
 }
 
 static enum outcome outcome_of(const struct ruleset *rules, struct clause *clause) {
     if (!clause->outcomes)
-        return evaluate(rules, clause);
+        return evaluate(rules, clause->expr);
     size_t at = 0;
     FOR_EACH_PARAM(param, clause_params(rules, clause)) {
         at = at * rules->problem->params[param].total + rules->env.config.index[param];
     }
     if (clause->outcomes[at] == OUTCOME_UNKNOWN)
-        clause->outcomes[at] = evaluate(rules, clause);
+        clause->outcomes[at] = evaluate(rules, clause->expr);
     return clause->outcomes[at];
 }
 
@@ -125,9 +125,17 @@ static size_t most_urgent(const struct walk *walk, size_t clause_count, uint64_t
     return best;
 }
 
-static bool is_met(const struct walk *walk, struct clause *clause) {
-    return outcome_of(walk->rules, clause) ==
-           (clause == walk->must_fail ? OUTCOME_FAILED : OUTCOME_TRUE);
+static enum outcome wanted_of(const struct walk *walk, const struct clause *clause) {
+    return clause == walk->must_fail ? OUTCOME_FAILED : OUTCOME_TRUE;
+}
+
+static void add_check(struct walk_level *level, struct clause *clause, uint64_t reads) {
+    struct walk_check *check = APPEND(level->checks, level->check_count);
+    *check = (struct walk_check){clause, reads, !(reads & level->unbound), .expr = clause->expr};
+    if (check->is_bound && !clause->outcomes)
+        check->residual = residual_new(clause->expr, level->param);
+    if (!check->is_bound || !clause->outcomes)
+        check->steps = clause->expr->nodes / (check->is_bound ? 6 : 2);
 }
 
 static void add_level(struct walk *walk, const struct walk_request *request, size_t index,
@@ -143,7 +151,7 @@ static void add_level(struct walk *walk, const struct walk_request *request, siz
     for (size_t i = 0; i < request->clause_count; i++) {
         uint64_t reads = clause_params(rules, &rules->clauses[i]);
         if (reads & param_bit(index) && !(reads & ~request->params))
-            *APPEND(level->clauses, level->clause_count) = &rules->clauses[i];
+            add_check(level, &rules->clauses[i], reads);
     }
 }
 
@@ -159,14 +167,18 @@ struct walk *walk_new(struct ruleset *rules, struct walk_request request) {
         add_level(walk, &request, param, unbound);
     }
     for (size_t i = 0; i < request.clause_count; i++)
-        if (!clause_params(rules, &rules->clauses[i]) && !is_met(walk, &rules->clauses[i]))
+        if (!clause_params(rules, &rules->clauses[i]) &&
+            outcome_of(rules, &rules->clauses[i]) != wanted_of(walk, &rules->clauses[i]))
             walk->hopeless = true;
     return walk;
 }
 
 void walk_free(struct walk *walk) {
-    for (size_t i = 0; walk && i < walk->depth; i++)
-        free(walk->levels[i].clauses);
+    for (size_t i = 0; walk && i < walk->depth; i++) {
+        for (size_t k = 0; k < walk->levels[i].check_count; k++)
+            residual_free(walk->levels[i].checks[k].residual);
+        free(walk->levels[i].checks);
+    }
     free(walk);
 }
 
@@ -175,16 +187,29 @@ static bool may_be_met(const struct walk *walk, const struct clause *clause, uin
     return clause == walk->must_fail ? bounds.may_fail : !bounds_are_false(bounds);
 }
 
+static bool is_met(const struct walk *walk, const struct walk_check *check) {
+    enum outcome outcome = check->clause->outcomes ? outcome_of(walk->rules, check->clause)
+                                                   : evaluate(walk->rules, check->expr);
+    return outcome == wanted_of(walk, check->clause);
+}
+
+/* Before a level tries its values, under new choices above it. */
+static void prepare(const struct walk *walk, const struct walk_level *level) {
+    for (size_t i = 0; i < level->check_count; i++)
+        if (level->checks[i].residual)
+            level->checks[i].expr = residual_refresh(level->checks[i].residual, &walk->rules->env);
+}
+
 /* Chooses a value, and gives the parameters to blame if a clause is against it, else 0. */
 static uint64_t choose(struct walk *walk, const struct walk_level *level, size_t position) {
     walk->steps_left--;
     walk->rules->env.config.index[level->param] = domain_at(level->domain, position);
-    for (size_t i = 0; i < level->clause_count; i++) {
-        struct clause *clause = level->clauses[i];
-        uint64_t reads = clause_params(walk->rules, clause);
-        if (reads & level->unbound ? !may_be_met(walk, clause, level->unbound)
-                                   : !is_met(walk, clause))
-            return reads;
+    for (size_t i = 0; i < level->check_count; i++) {
+        const struct walk_check *check = &level->checks[i];
+        walk->steps_left -= check->steps;
+        if (check->is_bound ? !is_met(walk, check)
+                            : !may_be_met(walk, check->clause, level->unbound))
+            return check->reads;
     }
     return 0;
 }
@@ -208,6 +233,7 @@ static bool descend(struct walk *walk, size_t depth, size_t first, uint64_t *bla
     size_t position = shuffled ? rng_below(walk->shuffle, count) : first;
     size_t stride = shuffled ? random_stride(walk->shuffle, count) : 1;
     *blame = 0;
+    prepare(walk, level);
     for (size_t tried = first; tried < count && walk->steps_left >= 0; tried++) {
         uint64_t culprits = choose(walk, level, position);
         if (!culprits && descend(walk, depth + 1, 0, &culprits))
@@ -242,6 +268,7 @@ double walk_probe(struct walk *walk, struct rng *rng) {
     for (size_t depth = 0; depth < walk->depth && paths > 0; depth++) {
         const struct walk_level *level = &walk->levels[depth];
         size_t allowed = 0, kept = 0;
+        prepare(walk, level);
         for (size_t position = 0; position < level->domain.count; position++)
             if (!choose(walk, level, position) && rng_below(rng, ++allowed) == 0)
                 kept = position;

@@ -8,6 +8,7 @@
 #include "common/problem_parts.h"
 #include "common/rng.h"
 #include "common/space_bounds.h"
+#include "common/space_residual.h"
 
 /* A rule, or one side of an `and` at its top. */
 struct clause {
@@ -47,12 +48,22 @@ struct walk_request {
     const struct domain *domains; /* by parameter; NULL for the searched values */
 };
 
+/* A clause, at a level whose parameter it reads. */
+struct walk_check {
+    struct clause *clause;
+    uint64_t reads;
+    bool is_bound;             /* else only its bounds can be checked here */
+    struct residual *residual; /* for a bound one that is not remembered; may be NULL */
+    const struct expr *expr;   /* to evaluate instead of the clause's own */
+    int64_t steps;             /* what checking it costs */
+};
+
 struct walk_level {
     size_t param;
     struct domain domain;
-    uint64_t unbound;        /* once this level has chosen */
-    struct clause **clauses; /* those that read `param` */
-    size_t clause_count;
+    uint64_t unbound; /* once this level has chosen */
+    struct walk_check *checks;
+    size_t check_count;
 };
 
 struct walk {
@@ -64,7 +75,7 @@ struct walk {
     bool hopeless; /* a clause that reads no parameter is against it */
 
     /* The caller may set these before each use. */
-    int64_t steps_left;           /* values to try; below 0, the walk gave up */
+    int64_t steps_left;           /* a step is some tens of ns; below 0, the walk gave up */
     struct rng *shuffle;          /* NULL tries values in order */
     bool (*visit)(void *context); /* at each find; true goes on. NULL stops at the first. */
     void *context;
