@@ -102,12 +102,18 @@ json_t *child_receive(struct child *child) {
     return child->pid && !child->ended ? receive(&child->channel, 0, &child->ended) : NULL;
 }
 
+void child_kill(const struct child *child) {
+    if (!child->pid)
+        return;
+    kill(-child->pid, SIGKILL);
+    kill(child->pid, SIGKILL); /* user code may have left the group */
+}
+
 int child_stop(struct child *child) {
     int status = 0;
     if (!child->pid)
         return status;
-    kill(-child->pid, SIGKILL);
-    kill(child->pid, SIGKILL); /* user code may have left the group */
+    child_kill(child);
     TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
     close(child->channel.fd);
     buf_release(&child->channel.incoming);

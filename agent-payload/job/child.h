@@ -29,6 +29,7 @@ MUST_USE bool child_start(struct child *child, void (*body)(struct channel *, vo
 struct pollfd child_watch(const struct child *child);
 /* A message if a whole one has come; else NULL, with `ended` set if none ever will. */
 json_t *child_receive(struct child *child);
+void child_kill(const struct child *child); /* child_stop() must still follow */
 /* Kills its process group, waits for it, and gives its waitpid() status: that of its own death if
  * it had ended. Fine without a child. */
 int child_stop(struct child *child);

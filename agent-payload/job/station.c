@@ -24,6 +24,7 @@ void station_init(struct station *station, const struct backend *backend, const 
 }
 
 void station_vacate(struct station *station) {
+    child_stop(&station->retired);
     child_stop(&station->runner);
     child_stop(&station->spare);
     json_decref(TAKE(station->request));
@@ -32,6 +33,14 @@ void station_vacate(struct station *station) {
 void station_release(struct station *station) {
     station_vacate(station);
     munmap(station->setup.watch, sizeof *station->setup.watch);
+}
+
+/* Taking a context down is slow, so it overlaps the start of the next runner. */
+static void retire_runner(struct station *station) {
+    child_stop(&station->retired);
+    child_kill(&station->runner);
+    station->retired = station->runner;
+    station->runner = (struct child){0};
 }
 
 /* A runner that cannot start, or does not hear, shows at the next poll. */
@@ -50,6 +59,7 @@ static void deliver(struct station *station) {
     if (station->runner.pid ||
         child_start(&station->runner, runner_serve, &station->setup, &ignored))
         channel_send(&station->runner.channel, json_incref(station->request));
+    child_stop(&station->retired);
     if (station->has_crashed && !station->spare.pid)
         station->has_crashed =
             child_start(&station->spare, runner_serve, &station->setup, &ignored);
@@ -58,7 +68,7 @@ static void deliver(struct station *station) {
 void station_send(struct station *station, json_t *request) {
     profile_add(station->profile, "waiting for compiles", clock_ms() - station->since_ms);
     station->request = request;
-    station->repeated = false;
+    station->faulted = false;
     deliver(station);
 }
 
@@ -102,7 +112,7 @@ static void explain_overrun(struct station *station, struct outcome *outcome) {
                   text_of_ms(limit_ms).text);
         error_hint(&outcome->error, "if it is merely slow, raise --timeout");
     }
-    child_stop(&station->runner);
+    retire_runner(station);
 }
 
 static void read_reply(struct station *station, struct outcome *outcome) {
@@ -110,7 +120,7 @@ static void read_reply(struct station *station, struct outcome *outcome) {
     if (outcome->status != TRIAL_OK)
         json_get_error(outcome->reply, &outcome->error);
     if (json_get_bool(outcome->reply, "last"))
-        child_stop(&station->runner);
+        retire_runner(station);
 }
 
 static bool is_overdue(struct station *station) {
@@ -144,13 +154,14 @@ static void account(struct station *station, const struct outcome *outcome) {
 }
 
 static bool should_repeat(const struct station *station, const struct outcome *outcome) {
-    bool doubtful =
-        outcome->status == TRIAL_HOST_FAULT || (outcome->status == TRIAL_CRASH && station->used);
-    return doubtful && !station->repeated;
+    if (outcome->status == TRIAL_HOST_FAULT)
+        return !station->faulted;
+    return outcome->status == TRIAL_CRASH && station->used;
 }
 
 bool station_poll(struct station *station, struct outcome *out) {
     if (!station->request) {
+        child_stop(&station->retired);
         /* Nothing comes from an idle runner but its death. */
         json_decref(child_receive(&station->runner));
         if (station->runner.ended)
@@ -175,7 +186,7 @@ bool station_poll(struct station *station, struct outcome *out) {
 
     if (should_repeat(station, &outcome)) {
         json_decref(reply);
-        station->repeated = true;
+        station->faulted |= outcome.status == TRIAL_HOST_FAULT;
         deliver(station);
         return false;
     }

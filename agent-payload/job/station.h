@@ -8,10 +8,12 @@
 struct station {
     struct runner_setup setup;
     struct child runner;
-    struct child spare; /* kept once a runner has crashed; it has the driver but no context */
-    json_t *request;    /* NULL while idle */
-    bool used;          /* this runner has run another config */
-    bool repeated, has_crashed;
+    struct child spare;   /* kept once a runner has crashed; it has the driver but no context */
+    struct child retired; /* killed, and not yet waited for */
+    json_t *request;      /* NULL while idle */
+    bool used;            /* this runner has run another config */
+    bool faulted;         /* the host has already failed this request once */
+    bool has_crashed;
     double since_ms; /* when it last became busy or idle */
     double polled_ms;
     json_t *profile;

@@ -24,6 +24,9 @@ static void *open_library(void) {
 bool driver_load(struct error *err) {
     /* Blocking launches would stall behind the timing gate. */
     unsetenv("CUDA_LAUNCH_BLOCKING");
+    /* One stream needs one queue, and each further queue makes a context slower to create. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+    setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "1", 0);
     /* Numbers the GPUs as nvidia-smi does. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
     void *library = open_library();

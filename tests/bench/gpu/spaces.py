@@ -105,7 +105,7 @@ SWEEPS = {
         [163840],
         ["BLOCK * EACH"],
         [("pull", "out", "f32", 4 * 163840), ("bodies", "in", "f32", 4 * 163840)],
-        ["BLOCK * EACH <= 4096"],
+        ["BLOCK * EACH <= 5120"],
     ),
 }
 

@@ -9,3 +9,7 @@ bench-gpu: $(BUILD)/tunectl $(filter $(abspath build)/%,$(BENCH_PYTHON)) | test-
 
 $(abspath build/venv/bench-gpu/bin/python):
 	@scripts/need-venv build/venv/bench-gpu kernel-tuner cuda-bindings
+
+.PHONY: bench-memory
+bench-memory: $(BUILD)/tunectl | test-packages
+	@TUNECTL_BIN=$(abspath $<) tests/bench/memory
