@@ -196,13 +196,13 @@ MUST_USE bool tuning_store(struct job *job, struct tuning *tuning, json_t *recor
                            struct error *err);
 bool tuning_publish(struct job *job, struct tuning *tuning);
 double job_shape_budget_s(const struct job *job); /* one shape's fair share of --budget */
-void tuning_fail(struct tuning *tuning, const struct error *err);
+void tuning_give_up(struct tuning *tuning, const struct error *err);
 double tuning_searched_s(const struct tuning *tuning); /* wall time, on the busiest host */
 int64_t tuning_evaluated(const struct tuning *tuning);
 void tuning_free(struct tuning *tuning);
 
 /* verdict.c */
-json_t *tuning_event(const struct tuning *tuning, const char *name);
+json_t *tuning_new_event(const struct tuning *tuning, const char *name);
 /* Closes the tuning if its parts decide it, and then tells how it ended. */
 void tuning_review(struct job *job, struct tuning *tuning);
 void tuning_tell_unfinished(struct job *job, struct tuning *tuning);

@@ -40,18 +40,22 @@ static bool take_start(struct job *job, struct part *part, json_t *event, struct
 
 static void take_progress(struct part *part, const json_t *event) {
     struct tuning *tuning = part->tuning;
-    part->done = json_get_real(event, "done", 0);
-    part->planned = json_get_real(event, "planned", 0);
     part->racing = text_equal(json_get_text(event, "phase", ""), "race");
     if (part->racing || part->kind == PART_RACE)
         return;
     tuning->adaptive = json_get_bool(event, "adaptive");
     snprintf(tuning->strategy, sizeof tuning->strategy, "%s", json_get_text(event, "strategy", ""));
+    /* A host can only guess how many configs its share holds, and here they were counted. */
+    if (part->kind == PART_SHARED && tuning->backlog && !tuning->adaptive &&
+        !order_is_replaying(part->order))
+        return;
+    part->done = json_get_real(event, "done", 0);
+    part->planned = json_get_real(event, "planned", 0);
 }
 
 static void tell_trial(struct job *job, const struct part *part, const struct trial *trial,
                        const json_t *record) {
-    json_t *event = tuning_event(part->tuning, "trial");
+    json_t *event = tuning_new_event(part->tuning, "trial");
     json_set_text(event, "host", part->order->member->host.name);
     json_object_set_new(event, "config",
                         config_to_json(part->tuning->task->problem, &trial->config));
@@ -157,9 +161,10 @@ static bool take_share(struct part *part, const json_t *event, struct error *err
     part->kind = PART_SHARED;
     part->quota = json_get_int(event, "quota", part->quota);
     part->asked_at_ms = 0;
-    if (part->tuning->backlog)
-        part->planned =
-            fmin(part->planned, part->done + backlog_count(part->tuning->backlog, &share));
+    double left = part->tuning->backlog ? backlog_count(part->tuning->backlog, &share) : INFINITY;
+    if (part->quota)
+        left = fmin(left, (double)(part->quota - part_evaluated(part)));
+    part->planned = fmin(part->planned, part->done + left);
     return true;
 }
 

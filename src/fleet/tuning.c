@@ -73,13 +73,13 @@ bool tuning_history(struct job *job, struct tuning *tuning, struct history **out
     if (history_load(job->cache, &key, tuning->shape, &goal, out, &err))
         return true;
     if (err.kind == ERROR_SPEC)
-        tuning_fail(tuning, &err);
+        tuning_give_up(tuning, &err);
     else
         job_break(job, &err);
     return false;
 }
 
-void tuning_fail(struct tuning *tuning, const struct error *err) {
+void tuning_give_up(struct tuning *tuning, const struct error *err) {
     json_decref(tuning->finish);
     tuning->finish = json_pack("{ss}", "end", "failed");
     json_set_error(tuning->finish, err);
@@ -90,7 +90,7 @@ static bool tuning_space(struct tuning *tuning, struct space **out) {
     if (space_new(tuning->task->problem, tuning->shape, device_traits_of(tuning->device), out,
                   &err))
         return true;
-    tuning_fail(tuning, &err);
+    tuning_give_up(tuning, &err);
     json_set_text(tuning->finish, "key", "require");
     return false;
 }

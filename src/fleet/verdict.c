@@ -3,7 +3,7 @@
 
 #include "common/text.h"
 
-json_t *tuning_event(const struct tuning *tuning, const char *name) {
+json_t *tuning_new_event(const struct tuning *tuning, const char *name) {
     return json_pack("{ss so so sO}", "event", name, "device",
                      json_text(json_get_text(tuning->device, "name", "")), "kernel",
                      json_text(tuning->task->problem->name), "shape", tuning->shape);
@@ -45,7 +45,7 @@ static json_t *hosts_of(const struct tuning *tuning) {
 }
 
 static void tell_search(struct job *job, const struct tuning *tuning, const json_t *finish) {
-    json_t *event = tuning_event(tuning, "search");
+    json_t *event = tuning_new_event(tuning, "search");
     static const char *const copied[] = {"end", "message", "hint", "kind"};
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         json_set_text(event, copied[i], json_get_text(finish, copied[i], NULL));
@@ -130,7 +130,7 @@ void tuning_review(struct job *job, struct tuning *tuning) {
 }
 
 static void tell_plan(struct job *job, const struct tuning *tuning) {
-    json_t *event = tuning_event(tuning, "plan"), *hosts = json_array();
+    json_t *event = tuning_new_event(tuning, "plan"), *hosts = json_array();
     for (size_t i = 0; i < job->member_count; i++)
         if (member_serves(job, &job->members[i], tuning))
             json_array_append_new(hosts, json_text(job->members[i].host.name));
