@@ -82,12 +82,15 @@ has_reconnected() { (($(grep -c reconnected err) >= $1)); }
     assert_equal "$(events trial 'select(.status == "ok").config' | sort -u | wc -l)" 48
 }
 
-@test "two machines share one home, whose path holds spaces and quotes" {
+@test "two machines share one home that has no flock, and whose path holds spaces and quotes" {
     need_namespaces
     home="$PWD/it's a \"shared\" \$home"
     mkdir "$home"
+    cc -shared -fPIC -o no_flock.so -x c - <<<'#include <errno.h>
+        int flock(int fd, int how) { return errno = ENOLCK, -1; }'
     for name in n1 n2; do
-        start_sshd $name tunectl_workdir= --shell "$(shell_after "hostname $name; HOME=${home@Q}")"
+        start_sshd $name tunectl_workdir= "tunectl_env=LD_PRELOAD=$PWD/no_flock.so ASAN_OPTIONS=verify_asan_link_order=0" \
+            --shell "$(shell_after "hostname $name; HOME=${home@Q}")"
     done
     run -0 --separate-stderr on_hosts run --json --hosts all "$NAP"
     assert_nap_tuned
