@@ -26,10 +26,11 @@ $(DIST)/payload.o: src/fleet/payload.c src/fleet/payload.h $(DIST_PAYLOADS:%=%.s
 	@$(COMPILE) -DDIST_PAYLOADS='"$(DIST)"' -c -o $@ $<
 
 # The inner make builds a payload by the usual rules, so it must not see these.
+# -fPIC: zig does not know that environ and __environ are one variable, so neither may be copied.
 ifndef DIST_MACHINE
 $(DIST_PAYLOADS): $(DIST)/%/tunectl-payload: $(DIST)/tools/ready FORCE
 	@ZIG_GLOBAL_CACHE_DIR=$(abspath $(DIST)/zig-cache) $(MAKE) $@ DIST_MACHINE=$* BUILD=$(@D) SANITIZE= \
-	    CC='$(ZIG) cc -target $*-linux-gnu.$(DIST_GLIBC)' AR='$(ZIG) ar' CFLAGS='-O2 -g0' LDFLAGS=-s \
+	    CC='$(ZIG) cc -target $*-linux-gnu.$(DIST_GLIBC)' AR='$(ZIG) ar' CFLAGS='-O2 -g0 -fPIC' LDFLAGS='-s -pie' \
 	    CPPFLAGS='-UNDEBUG -isystem $(DIST)/tools/$*/include' \
 	    PAYLOAD_LIBS='$(DIST)/tools/$*/libjansson.a $(DIST)/tools/$*/libzstd.a -lm -ldl -pthread'
 	@scripts/check-glibc $(DIST_GLIBC) $@
