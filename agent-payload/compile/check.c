@@ -242,6 +242,15 @@ static void drive(struct pool *pool, int workers, struct arch_check *checks, siz
     }
 }
 
+static char *make_temporary_folder(struct error *err) {
+    const char *temp = getenv("TMPDIR");
+    AUTO_FREE char *dir = path_join(temp && fs_is_dir(temp) ? temp : "/tmp", "tunectl-XXXXXX");
+    if (mkdtemp(dir))
+        return TAKE(dir);
+    error_format_errno(err, "cannot make a temporary folder");
+    return NULL;
+}
+
 static bool link_files(const json_t *paths, const char *root, struct error *err) {
     const char *name;
     json_t *local;
@@ -260,10 +269,9 @@ static bool link_files(const json_t *paths, const char *root, struct error *err)
 /* The files may lie in several places, and the pool reads them from one root. */
 static bool open_target(struct pool *pool, struct arch_check *check, const json_t *paths,
                         struct error *err) {
-    const char *temp = getenv("TMPDIR");
-    AUTO_FREE char *root = path_join(temp && fs_is_dir(temp) ? temp : "/tmp", "tunectl-XXXXXX");
-    if (!mkdtemp(root))
-        return error_errno(err, "cannot make a temporary folder");
+    AUTO_FREE char *root = make_temporary_folder(err);
+    if (!root)
+        return false;
     bool ok =
         link_files(paths, root, err) && pool_target(pool, check->problem, root, check->arch,
                                                     check->problem->compiler, &check->target, err);
@@ -299,11 +307,11 @@ static int usable_cores(void) {
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
-static bool check_all(const json_t *request, struct error *err) {
+static bool check_all(const json_t *request, const char *cache_dir, struct error *err) {
     SCOPED(problem) *problem = NULL;
     if (!problem_new(json_object_get(request, "problem"), &problem, NULL, err))
         return false;
-    struct pool_options options = {usable_cores(), json_get_text(request, "cache_dir", ""),
+    struct pool_options options = {usable_cores(), cache_dir,
                                    json_get_text(request, "cuda_home", NULL),
                                    .full_priority = true};
     SCOPED(pool) *pool = pool_new(&options);
@@ -333,12 +341,24 @@ static bool check_all(const json_t *request, struct error *err) {
     return ok;
 }
 
+/* Where the home is read-only, as in many containers, the builds are not kept. */
+static bool check_with_cache(const json_t *request, struct error *err) {
+    const char *cache_dir = json_get_text(request, "cache_dir", "");
+    if (fs_make_dirs(cache_dir, 0700, err) && access(cache_dir, W_OK) == 0)
+        return check_all(request, cache_dir, err);
+    AUTO_FREE char *temporary = make_temporary_folder(err);
+    bool ok = temporary && check_all(request, temporary, err);
+    if (temporary)
+        fs_remove_tree(temporary);
+    return ok;
+}
+
 int role_check(int argc, char **argv) {
     (void)argc;
     (void)argv;
     AUTO_JSON json_t *request = json_loadf(stdin, 0, NULL);
     struct error err = {0};
-    if (check_all(request, &err))
+    if (check_with_cache(request, &err))
         return 0;
     json_t *event = json_object();
     json_set_error(event, &err);

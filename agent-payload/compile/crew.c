@@ -124,7 +124,7 @@ static void hear(struct pool *pool, struct worker *worker, const json_t *message
     size_t index = (size_t)json_get_int(message, "module", -1);
     worker->heard_ms = clock_ms();
     if (index < modules->count && modules->items[index])
-        family_hear(TAKE(modules->items[index]), json_object_get(message, "outcome"));
+        family_hear(&worker->job, TAKE(modules->items[index]), json_object_get(message, "outcome"));
     if (json_get_bool(message, "end") && worker->job.family)
         end_job(pool, worker, message, NULL);
     if (json_get_bool(message, "retire"))

@@ -141,20 +141,21 @@ void family_review(struct family *family) {
     }
 }
 
-static void learn(struct family *family, const struct module *module, const json_t *outcome) {
+static void learn(const struct job *job, const struct module *module, const json_t *outcome) {
+    struct family *family = job->family;
     double cost_ms = json_get_real(outcome, "compile_ms", 0);
     bool by_usual_way = json_get_int(outcome, "way", WAY_ALONE) == family->way;
     /* Behind heavy headers, the time of a lone build says little about the config. */
-    if (outcome_status(outcome) != TRIAL_OK || (!by_usual_way && family->pace.samples))
+    if (outcome_status(outcome) != TRIAL_OK || (!by_usual_way && !job->if_heavy))
         return;
     double fixed_ms = family->fixed_ms / (double)json_get_int(outcome, "copies", 1);
     pace_learn(&family->pace, &module->config, MAX(cost_ms - fixed_ms, cost_ms / 10));
 }
 
-void family_hear(struct module *module, const json_t *outcome) {
+void family_hear(const struct job *job, struct module *module, const json_t *outcome) {
     struct family *family = module->family;
     int64_t way = json_get_int(outcome, "way", WAY_ALONE);
-    learn(family, module, outcome);
+    learn(job, module, outcome);
     if (way != WAY_ALONE && way != family->way) {
         module_requeue(module, false);
         return;
@@ -183,7 +184,7 @@ void family_hear_end(const struct job *job, const json_t *end) {
 
 size_t family_batch_limit(const struct family *family) {
     bool batches = family->way == WAY_SHARED && family->proof != PROOF_NONE;
-    return batches ? batch_limit(family->fixed_ms, pace_mean_ms(&family->pace)) : 1;
+    return batches ? batch_limit(family->fixed_ms, family->pace.mean_ms) : 1;
 }
 
 /* Of all targets, as they share the workers. */
@@ -212,7 +213,7 @@ static size_t next_in_line(const struct family *family, double remaining_ms) {
 /* Takes modules until they are expected to cost what `size` average ones do. */
 static void fill_job(struct job *job, size_t size, size_t share) {
     struct family *family = job->family;
-    double each_ms = pace_mean_ms(&family->pace), filled_ms = 0;
+    double each_ms = family->pace.mean_ms, filled_ms = 0;
     size_t index = next_in_line(family, each_ms * (double)share);
     do {
         struct module *module = queue_take(&family->queued, index);
@@ -233,11 +234,11 @@ static bool plan_probe(struct job *job, size_t remaining, size_t workers) {
         return is_due && !family->probe.active &&
                (family->proof == PROOF_SINGLY || remaining >= SHARE_WORTH_PROBING * workers);
     }
-    bool is_worthwhile = remaining + family->started > 2 * workers && remaining > 1;
+    bool is_worthwhile = remaining + family->started > workers + 2;
     if (!is_worthwhile || (family->probe.active && family->was_let_down))
         job->way = WAY_ALONE;
     /* Building alone behind heavy headers would cost more than waiting for the probe does. */
-    job->if_heavy = family->probe.active;
+    job->if_heavy = family->probe.active && job->way != WAY_ALONE;
     return is_worthwhile && !family->probe.active;
 }
 
@@ -247,7 +248,7 @@ struct job family_next_job(struct family *family, size_t idle_workers) {
     bool may_join = family->proof == PROOF_TOGETHER || family->probe.active ||
                     remaining >= SHARE_WORTH_PROBING * workers;
     if (family_batch_limit(family) > 1 && may_join)
-        size = batch_size((struct batch_facts){family->fixed_ms, pace_mean_ms(&family->pace),
+        size = batch_size((struct batch_facts){family->fixed_ms, family->pace.mean_ms,
                                                family->queued.count, remaining, workers,
                                                idle_workers});
     struct job job = {family, .way = family->way};

@@ -1,5 +1,5 @@
 /* The part of NVRTC that is used, declared here so that tunectl builds without CUDA.
- * tests/e2e/compilers.bats holds it against the toolkit's header. */
+ * tests/e2e/check.bats holds it against the toolkit's header. */
 #pragma once
 
 #include <stddef.h>

@@ -5,6 +5,8 @@
 /* Past this ratio of work to fixed cost, a larger batch saves under 5% and only delays results. */
 enum { ENOUGH_WORK = 20, LONGEST_BATCH_MS = 3000 };
 
+enum { RECENT_SAMPLES = 24 };
+
 struct pace_cell {
     double sum_log;
     size_t samples;
@@ -18,7 +20,7 @@ void pace_release(struct pace *pace) {
 void pace_learn(struct pace *pace, const struct config *config, double cost_ms) {
     double logarithm = log(fmax(cost_ms, 0.1));
     pace->samples++;
-    pace->sum_ms += cost_ms;
+    pace->mean_ms += (cost_ms - pace->mean_ms) / (double)MIN(pace->samples, RECENT_SAMPLES);
     pace->sum_log += logarithm;
     for (size_t i = 0; i < pace->problem->param_count; i++) {
         if (!pace->cells[i])
@@ -39,10 +41,6 @@ double pace_ms(const struct pace *pace, const struct config *config) {
         logarithm += (cell->sum_log - mean * (double)cell->samples) / ((double)cell->samples + 0.5);
     }
     return exp(logarithm);
-}
-
-double pace_mean_ms(const struct pace *pace) {
-    return pace->samples ? pace->sum_ms / (double)pace->samples : 0;
 }
 
 size_t batch_limit(double fixed_ms, double each_ms) {

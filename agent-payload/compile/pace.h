@@ -8,13 +8,13 @@ struct pace {
     const struct problem *problem;
     struct pace_cell *cells[MAX_PARAMS];
     size_t samples;
-    double sum_ms, sum_log;
+    double sum_log;
+    double mean_ms; /* of the recent samples, as the first include the compiler's start; or 0 */
 };
 
 void pace_release(struct pace *pace);
 void pace_learn(struct pace *pace, const struct config *config, double cost_ms);
 double pace_ms(const struct pace *pace, const struct config *config);
-double pace_mean_ms(const struct pace *pace); /* 0 before the first sample */
 
 enum { MAX_BATCH = 32 };
 

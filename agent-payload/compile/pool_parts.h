@@ -175,7 +175,7 @@ bool family_trusts(const struct family *family, const json_t *outcome);
 size_t family_batch_limit(const struct family *family);
 struct job family_next_job(struct family *family, size_t idle_workers);
 struct job family_job_for(struct module *urgent);
-void family_hear(struct module *module, const json_t *outcome);
+void family_hear(const struct job *job, struct module *module, const json_t *outcome);
 void family_hear_end(const struct job *job, const json_t *end); /* NULL if the worker died */
 void family_forget(struct family *family, const struct module *module, const json_t *outcome);
 void family_review(struct family *family); /* acts on its probe */
