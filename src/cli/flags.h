@@ -16,7 +16,7 @@ enum flag_kind {
     FLAG_GROUP,    /* no flag: the table `group`, whose struct lies at `offset` */
 };
 
-struct flag {
+struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of writing */
     const char *name;
     char letter;
     enum flag_kind kind;
