@@ -42,25 +42,36 @@ static bool take(const struct host_visit *visit, size_t index, const json_t *new
     return true;
 }
 
+static bool any_is_being_reached(struct link *const *each, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (each[i] && !link_is_up(each[i]))
+            return true;
+    return false;
+}
+
 enum exit_status host_visit_run(const struct host_visit *visit) {
     size_t count = visit->hosts->count;
     struct link_options options = visit->options;
     options.interactive = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
     SCOPED(links) *links = links_new();
     AUTO_FREE struct link **each = xcalloc(count + 1, sizeof *each);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         each[i] = links_add(links, &visit->hosts->items[i], &options, &each[i]);
-        if (visit->request)
-            link_request(each[i], json_share(visit->request));
-    }
     struct tally tally = {0};
+    bool requested = !visit->request;
     while (tally.heard < count) {
         links_poll(links, NULL, 0, INFINITY);
         void *owner = NULL;
         for (json_t *news; (news = links_take_news(links, &owner)); json_decref(news)) {
             struct link **link = owner;
             if (take(visit, link - each, news, &tally))
-                links_remove(links, *link);
+                links_remove(links, TAKE(*link));
+        }
+        if (!requested && !any_is_being_reached(each, count)) {
+            for (size_t i = 0; i < count; i++)
+                if (each[i])
+                    link_request(each[i], json_share(visit->request));
+            requested = true;
         }
     }
     if (!tally.failed)

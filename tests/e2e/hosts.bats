@@ -125,13 +125,15 @@ reached() { events host 'select(.reached).host' | sort | xargs; }
         "shared/tunectl-60001 60001 700 shared/tunectl-60002 60002 700"
 }
 
-@test "many hosts behind one sshd with a low MaxStartups are all reached" {
+@test "many hosts behind one sshd with a low MaxStartups are all reached, and cleaned" {
     start_sshd h0 --config 'MaxStartups 2'
     line=$(<"$INVENTORY")
     for n in {1..11}; do echo "h$n ${line#h0 }"; done >>"$INVENTORY"
     run -0 --separate-stderr on_hosts hosts --json
     assert_equal "$(count_events host .reached)" 12
     grep -q MaxStartups "$SSHD_DIR/h0/log"
+    run -0 on_hosts clean --hosts all
+    assert_equal "$(ls -A "$SSHD_DIR/h0/work")" ""
 }
 
 @test "hosts that babble, hang or refuse commands fail alone" {
