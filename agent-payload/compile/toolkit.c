@@ -46,7 +46,7 @@ bool toolkit_suits_driver(const char *version, int driver) {
 }
 
 /* From the kernel module or, where a container hides that, from the name of the library. */
-static int driver_series(void) {
+int toolkit_driver_series(void) {
     AUTO_BUF struct buf text = {0};
     struct error ignored;
     if (fs_read("/sys/module/nvidia/version", 256, &text, &ignored))
@@ -197,7 +197,7 @@ json_t *toolkit_choose(const char *name, const char *cuda_home, const char *arch
     AUTO_JSON json_t *seen = json_array();
     AUTO_HOMES struct toolkit_homes homes = {.only = cuda_home};
     json_t *best = NULL;
-    int best_fit = -1, driver = driver_series();
+    int best_fit = -1, driver = toolkit_driver_series();
     size_t judged = 0;
     for (const char *home; best_fit < FIT_ALL && (home = toolkit_homes_next(&homes));) {
         for (add_from_home(seen, name, home); judged < json_array_size(seen); judged++) {

@@ -22,5 +22,6 @@ char *toolkit_find_program(const char *name);
  * `driver` (580; 0 is unknown) loads what it builds. */
 bool toolkit_knows_arch(const char *version, const char *arch);
 bool toolkit_suits_driver(const char *version, int driver);
+int toolkit_driver_series(void); /* of this host */
 
 int cuda_arch_number(const char *arch); /* 90 for "sm_90" and "sm_90a"; 0 for anything else */

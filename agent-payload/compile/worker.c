@@ -1,16 +1,16 @@
 #include "compile/worker.h"
 
-#include "common/fs.h"
 #include "compile/shortcut.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { LOWEST_PRIORITY = 19, RETIRING_KB = 2 << 20 };
+/* Low enough to yield to the runners, and not so low that a busy host starves the compilers. */
+enum { NICENESS = 5 };
+enum { RETIRING_KB = 2 << 20 };
 
 struct shift {
     struct builder builder;
@@ -134,7 +134,7 @@ static void settle_in(const struct worker_setup *setup) {
     prctl(PR_SET_PDEATHSIG, SIGUSR1);
     signal(SIGXFSZ, SIG_IGN);
     if (!setup->full_priority) {
-        setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     }
     const char *path = getenv("PATH");

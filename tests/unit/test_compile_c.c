@@ -4,6 +4,7 @@
 #include "compile/pool_parts.h"
 #include "support/pool_tests.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -155,14 +156,16 @@ TEST(a_worker_that_dies_is_replaced_and_the_cause_decides_the_status) {
     }
 }
 
-TEST(workers_run_at_the_lowest_priority) {
+TEST(workers_run_at_a_low_priority) {
     AUTO_POOL_RIG struct pool_rig rig = {0};
     open_hanging(&rig, dir, 0);
     rig.pool->options.full_priority = false;
     pool_rig_submit(&rig, 0, PLAN_KERNEL, 0);
     do
         pool_rig_step(&rig);
-    while (rig.waiting && getpriority(PRIO_PROCESS, rig.pool->workers[0].child.pid) != 19);
+    while (rig.waiting && sched_getscheduler(rig.pool->workers[0].child.pid) != SCHED_BATCH);
+    assert_int_equal(getpriority(PRIO_PROCESS, rig.pool->workers[0].child.pid),
+                     MIN(getpriority(PRIO_PROCESS, 0) + 5, 19));
     assert_int_equal(rig.waiting, 1);
 }
 
@@ -197,7 +200,7 @@ int main(void) {
         IN_TEMP_DIR(a_change_in_a_header_of_the_host_is_a_new_toolchain),
         IN_TEMP_DIR(pausing_and_cancelling_spare_only_urgent_requests),
         IN_TEMP_DIR(a_worker_that_dies_is_replaced_and_the_cause_decides_the_status),
-        IN_TEMP_DIR(workers_run_at_the_lowest_priority),
+        IN_TEMP_DIR(workers_run_at_a_low_priority),
         IN_TEMP_DIR(a_compile_that_never_ends_is_the_configs_error),
         IN_TEMP_DIR(a_file_that_cannot_be_written_is_the_hosts_fault_and_is_not_remembered),
     };
