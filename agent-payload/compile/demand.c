@@ -85,8 +85,8 @@ static void go_on_to_nvcc(struct demand *demand) {
 }
 
 static void choose_nvcc(struct target *target, const char *nvrtc_message, bool remember) {
-    AUTO_FREE char *reason = xprintf("using nvcc, because NVRTC cannot build this file: %.*s",
-                                     (int)strcspn(nvrtc_message, "\n"), nvrtc_message);
+    AUTO_FREE char *cause = diagnostics_summary(nvrtc_message);
+    AUTO_FREE char *reason = xprintf("using nvcc, because NVRTC cannot build this file: %s", cause);
     target_decide(target, target->nvcc, reason, remember);
 }
 

@@ -107,6 +107,14 @@ char *diagnostics_message(const char *log) {
     return buf_take(&message);
 }
 
+char *diagnostics_summary(const char *message) {
+    AUTO_FREE char *line = xstrndup(message, strcspn(message, "\n"));
+    if (strstr(line, "JIT mode")) /* NVRTC's one sentence on this runs to 200 characters */
+        return xprintf("%.*s has host code", (int)strcspn(line, ":"), line);
+    const char *stop = strstr(line, ". ");
+    return xstrndup(line, stop ? (size_t)(stop - line) : strlen(line));
+}
+
 bool diagnostics_start_in_host_file(const char *log) {
     AUTO_STRINGS struct strings errors = {0};
     diagnostics_errors(log, &errors);

@@ -9,6 +9,9 @@ void diagnostics_errors(const char *log, struct strings *errors);
 /* The first errors in the compiler's words, without the host's folders. The caller frees it. */
 char *diagnostics_message(const char *log);
 
+/* The place and first sentence of such a message. The caller frees it. */
+char *diagnostics_summary(const char *message);
+
 /* Whether the first error lies in a file of the host, whose paths are the only absolute ones. */
 bool diagnostics_start_in_host_file(const char *log);
 /* The line that tells of a full disk, exhausted memory or a killed tool, or NULL. */

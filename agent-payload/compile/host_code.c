@@ -166,7 +166,8 @@ static enum trial_status compile_c(struct compilation *compilation) {
     return TRIAL_COMPILE_ERROR;
 }
 
-/* Every name is ours, because the parameters' macros are still defined. */
+/* Every name is ours, because the parameters' macros are still defined. tunectl_size() is there
+ * because nvcc drops the dots of `sizeof(pack)...` when it rewrites host code. */
 static const char cxx_caller_templates[] =
     "\n#line 1 \"<spec>\"\n"
     "template <class tunectl_t> struct tunectl_value { typedef tunectl_t tunectl_type; };\n"

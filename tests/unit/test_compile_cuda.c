@@ -224,6 +224,8 @@ TEST(auto_is_not_fooled_by_a_default_with_an_error) {
         pool_rig_sweep(&rig, 0);
         assert_string_equal(compiler_of(&rig), cases[i][1]);
         assert_contains(rig.results[0].message, "#error");
+        if (i)
+            assert_contains(target_reason(rig.target), "file: k.cu(5) has host code");
         assert_non_null(rig.results[1].program);
     }
 }
