@@ -7,9 +7,27 @@
 #include <string.h>
 #include <unistd.h>
 
+const char *const host_password_vars[] = {"ansible_ssh_password", "ansible_ssh_pass",
+                                          "ansible_password", NULL};
+
+static char *copy_or_null(const char *text) {
+    return text ? xstrdup(text) : NULL;
+}
+
+struct host host_copy(const struct host *host) {
+    struct host copy = {.name = xstrdup(host->name),
+                        .vars = json_share(host->vars),
+                        .dir = copy_or_null(host->dir),
+                        .password_source = copy_or_null(host->password_source)};
+    for (size_t i = 0; i < host->groups.count; i++)
+        strings_add(&copy.groups, host->groups.items[i]);
+    return copy;
+}
+
 void host_release(struct host *host) {
     free(host->name);
     free(host->dir);
+    free(host->password_source);
     strings_release(&host->groups);
     json_decref(host->vars);
     *host = (struct host){0};
@@ -171,6 +189,7 @@ json_t *host_to_json(const struct host *host) {
         json_pack("{s:o, s:o, s:o}", "name", json_text(host->name), "groups", groups, "vars", vars);
     AUTO_FREE char *working_dir = getcwd(NULL, 0);
     json_set_text(json, "dir", host->dir ? host->dir : working_dir);
+    json_set_text(json, "password_source", host->password_source);
     return json;
 }
 
@@ -180,7 +199,8 @@ bool host_from_json(const json_t *json, struct host *out, struct error *err) {
     if (!name || !json_is_object(vars))
         return error_set(err, ERROR_SYSTEM, "the record of a host lacks its name or variables");
     *out = (struct host){
-        .name = xstrdup(name), .vars = json_deep_copy(vars), .dir = dir ? xstrdup(dir) : NULL};
+        .name = xstrdup(name), .vars = json_deep_copy(vars), .dir = copy_or_null(dir)};
+    out->password_source = copy_or_null(json_get_text(json, "password_source", NULL));
     for (size_t i = 0; i < json_array_size(groups); i++)
         if (json_is_string(json_array_get(groups, i)))
             strings_add(&out->groups, json_string_value(json_array_get(groups, i)));

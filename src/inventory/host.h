@@ -7,8 +7,9 @@
 struct host {
     char *name; /* as the inventory or the user wrote it */
     struct strings groups;
-    json_t *vars; /* scalars keep their text */
-    char *dir;    /* what relative paths in them start from; NULL is the working folder */
+    json_t *vars;          /* scalars keep their text */
+    char *dir;             /* what relative paths in them start from; NULL is the working folder */
+    char *password_source; /* the inventory, if that gives it an SSH password; else NULL */
 };
 
 struct host_list {
@@ -19,6 +20,7 @@ struct host_list {
 
 #define AUTO_HOSTS __attribute__((cleanup(host_list_release)))
 
+struct host host_copy(const struct host *host); /* shares the variables */
 void host_release(struct host *host);
 void host_list_release(struct host_list *list);
 
@@ -37,6 +39,9 @@ MUST_USE bool host_var_words(const struct host *host, const char *name, struct s
 /* Sets texts in `object` from a YAML mapping, or from text such as "A=1 B='x y'" or "{A: 1}". */
 MUST_USE bool host_var_mapping(const struct host *host, const char *name, json_t *object,
                                struct error *err);
+
+/* Ansible's names for the SSH password, the strongest first. Ends with NULL. */
+extern const char *const host_password_vars[];
 
 /* A new object of the variables that may be shown: passwords and the like are masked. */
 json_t *host_shown_vars(const struct host *host);

@@ -43,6 +43,9 @@ static struct host *add_host(const struct inventory *graph, const char *name, si
     struct host *host = APPEND(list->items, list->count);
     host->name = xstrdup(name);
     graph_resolve(graph, index == UNLISTED ? NULL : &graph->hosts.items[index], host);
+    for (const char *const *variable = host_password_vars; *variable; variable++)
+        if (json_object_get(host->vars, *variable) && !host->password_source)
+            host->password_source = xstrdup(graph->source);
     return host;
 }
 

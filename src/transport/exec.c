@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 #include "common/process.h"
-#include "transport/child.h"
+#include "transport/coprocess.h"
 
 #include <math.h>
 
@@ -12,7 +12,7 @@ enum { START_TIMEOUT_S = 300 };
 
 struct exec_transport {
     struct transport base;
-    struct child *child;
+    struct coprocess *child;
     char *program;
     double start_deadline_ms;
 };
@@ -30,27 +30,27 @@ static enum transport_state fail_to_start(struct exec_transport *exec, const cha
 static enum transport_state exec_step(struct transport *transport, struct buf *outgoing,
                                       struct buf *incoming) {
     struct exec_transport *exec = (struct exec_transport *)transport;
-    enum transport_state state = child_step(exec->child, outgoing, incoming);
-    if (child_has_spoken(exec->child))
+    enum transport_state state = coprocess_step(exec->child, outgoing, incoming);
+    if (coprocess_has_spoken(exec->child))
         return state;
     if (state == TRANSPORT_CLOSED)
-        return fail_to_start(exec, process_describe(child_status(exec->child)).text);
+        return fail_to_start(exec, process_describe(coprocess_status(exec->child)).text);
     return clock_ms() < exec->start_deadline_ms ? state : fail_to_start(exec, "timed out");
 }
 
 static size_t exec_watch(const struct transport *transport, bool has_outgoing, struct pollfd *fds) {
-    return child_watch(((const struct exec_transport *)transport)->child, has_outgoing, fds);
+    return coprocess_watch(((const struct exec_transport *)transport)->child, has_outgoing, fds);
 }
 
 static double exec_deadline_ms(const struct transport *transport) {
     const struct exec_transport *exec = (const struct exec_transport *)transport;
-    return fmin(child_deadline_ms(exec->child),
-                child_has_spoken(exec->child) ? INFINITY : exec->start_deadline_ms);
+    return fmin(coprocess_deadline_ms(exec->child),
+                coprocess_has_spoken(exec->child) ? INFINITY : exec->start_deadline_ms);
 }
 
 static void exec_release(struct transport *transport) {
     struct exec_transport *exec = (struct exec_transport *)transport;
-    child_free(exec->child);
+    coprocess_free(exec->child);
     free(exec->program);
 }
 
@@ -65,9 +65,9 @@ bool exec_transport_new(const struct host *host, const struct strings *prefix, c
     strings_add(&argv, script);
 
     AUTO_FREE struct exec_transport *exec = xcalloc(1, sizeof *exec);
-    struct child_command command = {
+    struct coprocess_command command = {
         .argv = (const char *const *)argv.items, .is_host = !prefix->count, .dir = host->dir};
-    if (!child_new(&command, &exec->base.errors, &exec->child, err))
+    if (!coprocess_new(&command, &exec->base.errors, &exec->child, err))
         return false;
     AUTO_FREE char *words = strings_join(prefix, " ");
     exec->base.carrier = &carrier;

@@ -37,7 +37,7 @@ static void add_arguments(const struct openssh_call *call, enum openssh_mode mod
 }
 
 bool openssh_start(const struct openssh_call *call, enum openssh_mode mode, struct buf *errors,
-                   struct child **out, struct error *err) {
+                   struct coprocess **out, struct error *err) {
     AUTO_STRINGS struct strings argv = {0};
     AUTO_STRINGS struct strings env = {0};
     /* ssh takes a password only from a terminal. Ansible, too, has sshpass type it. */
@@ -53,12 +53,12 @@ bool openssh_start(const struct openssh_call *call, enum openssh_mode mode, stru
         strings_add(&env, "SSH_ASKPASS_REQUIRE=never");
     strings_add(&argv, call->program);
     add_arguments(call, mode, unattended && !sshpass && mode != OPENSSH_RESOLVE, &argv);
-    struct child_command command = {.argv = (const char *const *)argv.items,
-                                    .env = (const char *const *)env.items,
-                                    .dir = call->request->dir,
-                                    .may_prompt = !unattended,
-                                    .spare_helpers = call->may_share};
-    return child_new(&command, errors, out, err);
+    struct coprocess_command command = {.argv = (const char *const *)argv.items,
+                                        .env = (const char *const *)env.items,
+                                        .dir = call->request->dir,
+                                        .may_prompt = !unattended,
+                                        .spare_helpers = call->may_share};
+    return coprocess_new(&command, errors, out, err);
 }
 
 char *openssh_last_words(const char *errors) {

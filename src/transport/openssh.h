@@ -1,7 +1,7 @@
 /* The system's ssh: its command lines, and what its last words mean. */
 #pragma once
 
-#include "transport/child.h"
+#include "transport/coprocess.h"
 #include "transport/ssh_target.h"
 
 enum openssh_mode {
@@ -20,7 +20,7 @@ struct openssh_call {
 };
 
 MUST_USE bool openssh_start(const struct openssh_call *call, enum openssh_mode mode,
-                            struct buf *errors, struct child **out, struct error *err);
+                            struct buf *errors, struct coprocess **out, struct error *err);
 
 enum openssh_failure { OPENSSH_DENIED, OPENSSH_UNKNOWN_KEY, OPENSSH_OTHER };
 

@@ -37,7 +37,7 @@ struct ssh_transport {
     enum phase phase;
     double deadline_ms; /* of the phase, while connecting */
     struct dial *dial;
-    struct child *child;
+    struct coprocess *child;
     enum openssh_mode mode;
     bool holds_terminal;
     struct buf resolved;
@@ -56,7 +56,7 @@ static enum transport_state enter(struct ssh_transport *ssh, enum phase phase) {
 }
 
 static enum transport_state run_ssh(struct ssh_transport *ssh, enum openssh_mode mode) {
-    child_free(TAKE(ssh->child));
+    coprocess_free(TAKE(ssh->child));
     buf_truncate(&ssh->base.errors, 0);
     ssh->mode = mode;
     /* Prompts of a jump host would count against the timeout. */
@@ -124,17 +124,17 @@ static bool adopt_resolved_options(struct ssh_transport *ssh, struct error *err)
 
 static enum transport_state step_resolving(struct ssh_transport *ssh) {
     struct error *err = &ssh->base.failure;
-    bool ended = child_step(ssh->child, &(struct buf){0}, &ssh->resolved) == TRANSPORT_CLOSED;
+    bool ended = coprocess_step(ssh->child, &(struct buf){0}, &ssh->resolved) == TRANSPORT_CLOSED;
     if (!ended && ssh->resolved.length < MAX_RESOLVED_BYTES)
         return TRANSPORT_CONNECTING;
-    if (!ended || child_status(ssh->child) != 0) {
+    if (!ended || coprocess_status(ssh->child) != 0) {
         AUTO_FREE char *words = openssh_last_words(buf_text(&ssh->base.errors));
         error_set(err, ERROR_HOST, "ssh refuses its settings for '%s': %s", ssh->request.label,
                   words);
         error_hint(err, "check the host's ssh arguments and ~/.ssh/config with `ssh -G`");
         return TRANSPORT_FAILED;
     }
-    child_free(TAKE(ssh->child));
+    coprocess_free(TAKE(ssh->child));
     buf_truncate(&ssh->base.errors, 0);
     return adopt_resolved_options(ssh, err) ? choose(ssh) : TRANSPORT_FAILED;
 }
@@ -183,8 +183,8 @@ static enum transport_state step_awaiting_terminal(struct ssh_transport *ssh) {
 /* ssh first runs unattended, so that hosts which need no prompt connect side by side. */
 static enum transport_state handle_refusal(struct ssh_transport *ssh) {
     struct error *err = &ssh->base.failure;
-    enum openssh_failure failure =
-        openssh_explain(ssh->target, child_status(ssh->child), buf_text(&ssh->base.errors), err);
+    enum openssh_failure failure = openssh_explain(ssh->target, coprocess_status(ssh->child),
+                                                   buf_text(&ssh->base.errors), err);
     if (ssh->mode != OPENSSH_UNATTENDED)
         return TRANSPORT_FAILED;
     if (failure == OPENSSH_UNKNOWN_KEY)
@@ -198,14 +198,14 @@ static enum transport_state handle_refusal(struct ssh_transport *ssh) {
 
 static enum transport_state step_openssh(struct ssh_transport *ssh, struct buf *outgoing,
                                          struct buf *incoming) {
-    enum transport_state state = child_step(ssh->child, outgoing, incoming);
+    enum transport_state state = coprocess_step(ssh->child, outgoing, incoming);
     if (state != TRANSPORT_CONNECTING)
         release_terminal(ssh);
     if (state != TRANSPORT_CLOSED)
         return state;
-    int status = child_status(ssh->child);
+    int status = coprocess_status(ssh->child);
     bool ssh_failed = WIFSIGNALED(status) || WEXITSTATUS(status) == SSH_OWN_FAILURE;
-    if (!child_has_spoken(ssh->child)) /* sshpass has statuses of its own */
+    if (!coprocess_has_spoken(ssh->child)) /* sshpass has statuses of its own */
         return ssh_failed || ssh->request.password ? handle_refusal(ssh) : state;
     if (!ssh_failed)
         return state;
@@ -249,7 +249,7 @@ static enum transport_state ssh_step(struct transport *transport, struct buf *ou
 static size_t ssh_watch(const struct transport *transport, bool has_outgoing, struct pollfd *fds) {
     const struct ssh_transport *ssh = (const struct ssh_transport *)transport;
     if (ssh->phase == PHASE_RESOLVING || ssh->phase == PHASE_OPENSSH)
-        return child_watch(ssh->child, has_outgoing && ssh->phase == PHASE_OPENSSH, fds);
+        return coprocess_watch(ssh->child, has_outgoing && ssh->phase == PHASE_OPENSSH, fds);
     if (!ssh->dial)
         return 0;
     fds[0] = ssh->phase == PHASE_LIBSSH2 ? session_watch(dial_session(ssh->dial), has_outgoing)
@@ -262,13 +262,13 @@ static double ssh_deadline_ms(const struct transport *transport) {
     if (ssh->phase == PHASE_AWAITING_TERMINAL)
         return clock_ms() + TERMINAL_CHECK_MS;
     return fmin(transport->state == TRANSPORT_CONNECTING ? ssh->deadline_ms : INFINITY,
-                ssh->child ? child_deadline_ms(ssh->child) : INFINITY);
+                ssh->child ? coprocess_deadline_ms(ssh->child) : INFINITY);
 }
 
 static void ssh_release(struct transport *transport) {
     struct ssh_transport *ssh = (struct ssh_transport *)transport;
     dial_free(ssh->dial);
-    child_free(ssh->child);
+    coprocess_free(ssh->child);
     release_terminal(ssh);
     ssh_target_free(ssh->target);
     ssh_options_release(&ssh->options);

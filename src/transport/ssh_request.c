@@ -2,6 +2,7 @@
 
 #include "common/fs.h"
 #include "common/text.h"
+#include "inventory/password.h"
 #include "transport/ssh_config.h"
 #include "transport/wildcard.h"
 
@@ -54,14 +55,13 @@ static bool is_false(const char *text) {
 }
 
 static bool read_settings(struct ssh_request *request, const struct host *host, struct error *err) {
-    const char *key, *checking, *timeout, *password, *program;
+    const char *key, *checking, *timeout, *program;
     if (!host_first_var(host, NAMES("ansible_ssh_private_key_file", "ansible_private_key_file"),
                         &key, err) ||
         !host_first_var(host, NAMES("ansible_ssh_host_key_checking", "ansible_host_key_checking"),
                         &checking, err) ||
         !host_first_var(host, NAMES("ansible_ssh_timeout", "ansible_timeout"), &timeout, err) ||
-        !host_first_var(host, NAMES("ansible_ssh_password", "ansible_ssh_pass", "ansible_password"),
-                        &password, err) ||
+        !password_find(host, &request->password, err) ||
         !host_first_var(host, NAMES("ansible_ssh_executable"), &program, err))
         return false;
     AUTO_FREE char *key_path = key ? path_expand_home(key) : NULL;
@@ -69,7 +69,6 @@ static bool read_settings(struct ssh_request *request, const struct host *host, 
     add_flag(request, "-i", key_path);
     add_flag(request, "-o", timeout_option);
     add_flag(request, "-o", checking && is_false(checking) ? "StrictHostKeyChecking=no" : NULL);
-    request->password = password ? xstrdup(password) : NULL;
     request->program = program ? xstrdup(program) : NULL;
     return true;
 }

@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/text.h"
 #include "inventory/inventory.h"
+#include "inventory/password.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -274,6 +275,14 @@ TEST(a_record_keeps_the_way_to_a_host_and_no_secret) {
     assert_json(copy.vars, "{'ansible_port': '1'}");
     assert_string_equal(copy.groups.items[0], "g");
     assert_string_equal(copy.dir, working_dir);
+
+    AUTO_FREE char *password = NULL;
+    assert_ok(password_find(&copy, &password, &err), err);
+    assert_string_equal(password, "x");
+    AUTO_FREE char *of_another_machine = NULL;
+    json_set_text(copy.vars, "ansible_host", "elsewhere");
+    assert_ok(password_find(&copy, &of_another_machine, &err), err);
+    assert_null(of_another_machine);
     host_release(&copy);
 }
 

@@ -3,9 +3,9 @@
 
 #include "transport/transport.h"
 
-struct child;
+struct coprocess;
 
-struct child_command {
+struct coprocess_command {
     const char *const *argv;
     const char *const *env; /* "NAME=VALUE" entries to add; may be NULL */
     bool is_host;           /* it runs kernels itself, so it gets no cloud credentials either */
@@ -15,18 +15,19 @@ struct child_command {
 };
 
 /* Its stderr goes to `errors`, which it borrows. */
-MUST_USE bool child_new(const struct child_command *command, struct buf *errors, struct child **out,
-                        struct error *err);
-void child_free(struct child *child); /* ends it without waiting; NULL is fine */
+MUST_USE bool coprocess_new(const struct coprocess_command *command, struct buf *errors,
+                            struct coprocess **out, struct error *err);
+void coprocess_free(struct coprocess *process); /* ends it without waiting; NULL is fine */
 
 /* Connecting until its first output, and closed once it has exited; never failed. */
-enum transport_state child_step(struct child *child, struct buf *outgoing, struct buf *incoming);
-size_t child_watch(const struct child *child, bool has_outgoing,
-                   struct pollfd fds[TRANSPORT_MAX_FDS]);
-double child_deadline_ms(const struct child *child);
+enum transport_state coprocess_step(struct coprocess *process, struct buf *outgoing,
+                                    struct buf *incoming);
+size_t coprocess_watch(const struct coprocess *process, bool has_outgoing,
+                       struct pollfd fds[TRANSPORT_MAX_FDS]);
+double coprocess_deadline_ms(const struct coprocess *process);
 
-bool child_has_spoken(const struct child *child);
-int child_status(const struct child *child); /* as from waitpid(), once closed */
+bool coprocess_has_spoken(const struct coprocess *process);
+int coprocess_status(const struct coprocess *process); /* as from waitpid(), once closed */
 
 /* Keeps only the last few kilobytes of a command's stderr. */
 void errors_trim(struct buf *errors);

@@ -1,4 +1,4 @@
-#include "transport/child.h"
+#include "transport/coprocess.h"
 
 #include "common/clock.h"
 #include "common/fs.h"
@@ -15,7 +15,7 @@
 
 enum { KEPT_ERROR_BYTES = 4096, READS_PER_STEP = 8, EXIT_GRACE_MS = 2000 };
 
-struct child {
+struct coprocess {
     pid_t pid; /* 0 once reaped */
     int input, output, error_output;
     struct buf *errors;
@@ -45,7 +45,7 @@ static void drop_credentials(bool is_host) {
     unsetenv("AWS_SESSION_TOKEN");
 }
 
-static _Noreturn void become_command(const char *program, const struct child_command *command,
+static _Noreturn void become_command(const char *program, const struct coprocess_command *command,
                                      int pipes[3][2]) {
     if (command->may_prompt) {
         signal(SIGINT, SIG_IGN);
@@ -67,7 +67,7 @@ static _Noreturn void become_command(const char *program, const struct child_com
     _exit(126);
 }
 
-static pid_t spawn(const char *program, const struct child_command *command, int pipes[3][2]) {
+static pid_t spawn(const char *program, const struct coprocess_command *command, int pipes[3][2]) {
     for (size_t i = 0; i < 3; i++)
         if (pipe2(pipes[i], O_CLOEXEC) != 0)
             return -1;
@@ -91,15 +91,15 @@ static int take_nonblocking(int *fd) {
     return taken;
 }
 
-static char *find_program(const struct child_command *command) {
+static char *find_program(const struct coprocess_command *command) {
     if (!strchr(command->argv[0], '/'))
         return process_find(command->argv[0]);
     AUTO_FREE char *path = path_expand_home(command->argv[0]);
     return path_join(command->dir ? command->dir : "", path);
 }
 
-bool child_new(const struct child_command *command, struct buf *errors, struct child **out,
-               struct error *err) {
+bool coprocess_new(const struct coprocess_command *command, struct buf *errors,
+                   struct coprocess **out, struct error *err) {
     const char *name = command->argv[0];
     AUTO_FREE char *program = find_program(command);
     if (!program || access(program, X_OK) != 0) {
@@ -113,12 +113,12 @@ bool child_new(const struct child_command *command, struct buf *errors, struct c
         error_errno(err, "cannot run '%s'", name);
     } else {
         *out = xmalloc(sizeof **out);
-        **out = (struct child){.pid = pid,
-                               .input = take_nonblocking(&pipes[0][1]),
-                               .output = take_nonblocking(&pipes[1][0]),
-                               .error_output = take_nonblocking(&pipes[2][0]),
-                               .errors = errors,
-                               .ends_alone = command->spare_helpers || command->may_prompt};
+        **out = (struct coprocess){.pid = pid,
+                                   .input = take_nonblocking(&pipes[0][1]),
+                                   .output = take_nonblocking(&pipes[1][0]),
+                                   .error_output = take_nonblocking(&pipes[2][0]),
+                                   .errors = errors,
+                                   .ends_alone = command->spare_helpers || command->may_prompt};
     }
     for (size_t i = 0; i < 3; i++) {
         fd_close(&pipes[i][0]);
@@ -127,26 +127,26 @@ bool child_new(const struct child_command *command, struct buf *errors, struct c
     return pid > 0;
 }
 
-static void send_signal(const struct child *child, int number) {
+static void send_signal(const struct coprocess *process, int number) {
     /* A child that has only just started leads no group yet. */
-    if (child->ends_alone || kill(-child->pid, number) != 0)
-        kill(child->pid, number);
+    if (process->ends_alone || kill(-process->pid, number) != 0)
+        kill(process->pid, number);
 }
 
-void child_free(struct child *child) {
-    if (!child)
+void coprocess_free(struct coprocess *process) {
+    if (!process)
         return;
-    fd_close(&child->input);
-    fd_close(&child->output);
-    fd_close(&child->error_output);
+    fd_close(&process->input);
+    fd_close(&process->output);
+    fd_close(&process->error_output);
     reap_dying();
-    if (child->pid) {
-        send_signal(child, SIGTERM);
-        send_signal(child, SIGCONT);
+    if (process->pid) {
+        send_signal(process, SIGTERM);
+        send_signal(process, SIGCONT);
         if (dying_count < ARRAY_LEN(dying))
-            dying[dying_count++] = child->pid;
+            dying[dying_count++] = process->pid;
     }
-    free(child);
+    free(process);
 }
 
 void errors_trim(struct buf *errors) {
@@ -165,60 +165,61 @@ static void read_available(int *fd, struct buf *into) {
     }
 }
 
-static void write_available(struct child *child, struct buf *outgoing) {
-    while (outgoing->length && child->input >= 0 && buf_write(outgoing, child->input) < 0) {
+static void write_available(struct coprocess *process, struct buf *outgoing) {
+    while (outgoing->length && process->input >= 0 && buf_write(outgoing, process->input) < 0) {
         if (errno == EAGAIN)
             return;
-        fd_close(&child->input); /* its last words are still to be read */
+        fd_close(&process->input); /* its last words are still to be read */
     }
 }
 
-static bool has_ended(struct child *child) {
-    if (!child->silent_since_ms) {
-        child->silent_since_ms = clock_ms();
-        fd_close(&child->input);
+static bool has_ended(struct coprocess *process) {
+    if (!process->silent_since_ms) {
+        process->silent_since_ms = clock_ms();
+        fd_close(&process->input);
     }
-    if (child->pid && waitpid(child->pid, &child->status, WNOHANG) != 0)
-        child->pid = 0;
-    return !child->pid || clock_ms() > child->silent_since_ms + EXIT_GRACE_MS;
+    if (process->pid && waitpid(process->pid, &process->status, WNOHANG) != 0)
+        process->pid = 0;
+    return !process->pid || clock_ms() > process->silent_since_ms + EXIT_GRACE_MS;
 }
 
-enum transport_state child_step(struct child *child, struct buf *outgoing, struct buf *incoming) {
+enum transport_state coprocess_step(struct coprocess *process, struct buf *outgoing,
+                                    struct buf *incoming) {
     size_t before = incoming->length;
-    read_available(&child->output, incoming);
-    child->has_spoken |= incoming->length > before;
-    if (child->has_spoken)
-        write_available(child, outgoing);
-    bool ended = child->output < 0 && has_ended(child);
-    read_available(&child->error_output, child->errors);
-    errors_trim(child->errors);
-    return ended ? TRANSPORT_CLOSED : child->has_spoken ? TRANSPORT_OPEN : TRANSPORT_CONNECTING;
+    read_available(&process->output, incoming);
+    process->has_spoken |= incoming->length > before;
+    if (process->has_spoken)
+        write_available(process, outgoing);
+    bool ended = process->output < 0 && has_ended(process);
+    read_available(&process->error_output, process->errors);
+    errors_trim(process->errors);
+    return ended ? TRANSPORT_CLOSED : process->has_spoken ? TRANSPORT_OPEN : TRANSPORT_CONNECTING;
 }
 
-size_t child_watch(const struct child *child, bool has_outgoing,
-                   struct pollfd fds[TRANSPORT_MAX_FDS]) {
+size_t coprocess_watch(const struct coprocess *process, bool has_outgoing,
+                       struct pollfd fds[TRANSPORT_MAX_FDS]) {
     size_t count = 0;
-    if (child->output >= 0)
-        fds[count++] = (struct pollfd){.fd = child->output, .events = POLLIN};
-    if (child->error_output >= 0)
-        fds[count++] = (struct pollfd){.fd = child->error_output, .events = POLLIN};
-    if (has_outgoing && child->has_spoken && child->input >= 0)
-        fds[count++] = (struct pollfd){.fd = child->input, .events = POLLOUT};
+    if (process->output >= 0)
+        fds[count++] = (struct pollfd){.fd = process->output, .events = POLLIN};
+    if (process->error_output >= 0)
+        fds[count++] = (struct pollfd){.fd = process->error_output, .events = POLLIN};
+    if (has_outgoing && process->has_spoken && process->input >= 0)
+        fds[count++] = (struct pollfd){.fd = process->input, .events = POLLOUT};
     return count;
 }
 
-double child_deadline_ms(const struct child *child) {
-    if (child->output >= 0)
+double coprocess_deadline_ms(const struct coprocess *process) {
+    if (process->output >= 0)
         return INFINITY;
     /* An exit wakes no descriptor, and mostly follows the end of the output at once. */
     double now_ms = clock_ms();
-    return now_ms + 0.5 + (now_ms - child->silent_since_ms) / 2;
+    return now_ms + 0.5 + (now_ms - process->silent_since_ms) / 2;
 }
 
-bool child_has_spoken(const struct child *child) {
-    return child->has_spoken;
+bool coprocess_has_spoken(const struct coprocess *process) {
+    return process->has_spoken;
 }
 
-int child_status(const struct child *child) {
-    return child->status;
+int coprocess_status(const struct coprocess *process) {
+    return process->status;
 }
