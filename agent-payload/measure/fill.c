@@ -12,6 +12,15 @@
 
 enum { BATCH = 512, SCALARS_PER_THREAD = 1 << 18, MAX_THREADS = 32 };
 
+/* A function whose last argument is a scalar's width is compiled once for each width, so that it
+ * copies scalars with plain loads and stores. */
+#define PER_WIDTH static inline __attribute__((always_inline))
+#define CALL_PER_WIDTH(bytes, function, ...)                                                       \
+    ((bytes) == 1   ? function(__VA_ARGS__, 1)                                                     \
+     : (bytes) == 2 ? function(__VA_ARGS__, 2)                                                     \
+     : (bytes) == 4 ? function(__VA_ARGS__, 4)                                                     \
+                    : function(__VA_ARGS__, 8))
+
 /* A fill that is one random call with fixed arguments, or a constant, needs no expression. */
 struct source {
     enum expr_op op; /* EXPR_UNIFORM, EXPR_NORMAL, EXPR_RANDINT or EXPR_CONSTANT */
@@ -104,8 +113,7 @@ static void draw_reals(const struct share *share, uint64_t stream, size_t first,
     scalar_store_many(share->type, numbers, count, share->into + first * scalar_bytes(share->type));
 }
 
-static inline __attribute__((always_inline)) void draw_integers(const struct share *share,
-                                                                uint64_t stream, size_t bytes) {
+PER_WIDTH void draw_integers(const struct share *share, uint64_t stream, size_t bytes) {
     int64_t low = share->source.a.integer, high = share->source.b.integer;
     char *into = share->into;
     for (size_t i = share->first, end = share->end; i < end; i++)
@@ -118,14 +126,8 @@ static void draw_all(const struct share *share) {
     if (scalar_is_real(share->type) || share->type == TYPE_BOOL)
         for (size_t first = share->first; first < share->end; first += BATCH)
             draw_reals(share, stream, first, MIN(share->end - first, BATCH));
-    else if (bytes == 1) /* each width gets its own loop, with a plain store */
-        draw_integers(share, stream, 1);
-    else if (bytes == 2)
-        draw_integers(share, stream, 2);
-    else if (bytes == 4)
-        draw_integers(share, stream, 4);
     else
-        draw_integers(share, stream, 8);
+        CALL_PER_WIDTH(bytes, draw_integers, share, stream);
 }
 
 static void *fill_share(void *argument) {
@@ -214,38 +216,34 @@ static bool generate(const struct plan *plan, const struct plan_buffer *buffer,
     return run_shares(&whole, err);
 }
 
-/* Bits that order as the numbers do, and that put -0 and NaNs in the same place on every host. */
-static uint64_t sort_key(enum scalar_type type, const char *scalar) {
-    size_t bytes = scalar_bytes(type);
-    uint64_t bits = 0, sign = UINT64_C(1) << (8 * bytes - 1);
-    memcpy(&bits, scalar, bytes);
-    if (scalar_is_real(type) && bits & sign)
-        return ~bits;
-    return scalar_is_real(type) || scalar_holds(type, -1) ? bits ^ sign : bits;
+/* One pass of a radix sort, by a byte of a key that orders as the numbers do, and that puts -0 and
+ * NaNs in the same place on every host. */
+PER_WIDTH void sort_by_byte(const struct plan_buffer *buffer, size_t digit, const char *from,
+                            char *to, size_t bytes) {
+    enum scalar_type type = buffer->type.scalar;
+    bool is_real = scalar_is_real(type), is_signed = is_real || scalar_holds(type, -1);
+    unsigned flip = is_signed && digit == bytes - 1 ? 0x80 : 0;
+    const unsigned flips[] = {flip, is_real ? 0xff : flip}; /* by the sign bit */
+    const unsigned char *first = (const unsigned char *)from, *end = first + buffer->size_bytes;
+    size_t starts[257] = {0};
+    for (const unsigned char *at = first; at < end; at += bytes)
+        starts[(at[digit] ^ flips[at[bytes - 1] >> 7]) + 1]++;
+    for (size_t i = 1; i < ARRAY_LEN(starts); i++)
+        starts[i] += starts[i - 1];
+    for (const unsigned char *at = first; at < end; at += bytes)
+        memcpy(to + starts[at[digit] ^ flips[at[bytes - 1] >> 7]]++ * bytes, at, bytes);
 }
 
-/* A radix sort, a byte at a time. */
 static bool sort_scalars(const struct plan_buffer *buffer, char *content, struct error *err) {
-    enum scalar_type type = buffer->type.scalar;
-    size_t bytes = scalar_bytes(type), count = scalar_count(buffer);
+    size_t bytes = scalar_bytes(buffer->type.scalar);
     AUTO_FREE char *spare = malloc(buffer->size_bytes);
     if (!spare)
         return error_errno(err, "cannot sort it");
-    char *from = content, *to = spare;
-    for (size_t digit = 0; digit < bytes; digit++) {
-        size_t starts[257] = {0};
-        for (size_t i = 0; i < count; i++)
-            starts[(sort_key(type, from + i * bytes) >> 8 * digit & 0xff) + 1]++;
-        for (size_t i = 1; i < ARRAY_LEN(starts); i++)
-            starts[i] += starts[i - 1];
-        for (const char *scalar = from; scalar < from + buffer->size_bytes; scalar += bytes)
-            memcpy(to + starts[sort_key(type, scalar) >> 8 * digit & 0xff]++ * bytes, scalar,
-                   bytes);
-        to = from;
-        from = from == content ? spare : content;
-    }
-    if (from != content)
-        memcpy(content, from, buffer->size_bytes);
+    for (size_t digit = 0; digit < bytes; digit++)
+        CALL_PER_WIDTH(bytes, sort_by_byte, buffer, digit, digit % 2 ? spare : content,
+                       digit % 2 ? content : spare);
+    if (bytes % 2)
+        memcpy(content, spare, buffer->size_bytes);
     return true;
 }
 

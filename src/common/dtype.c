@@ -164,9 +164,9 @@ static inline __attribute__((always_inline)) unsigned narrow(struct narrow_forma
     int bias = (1 << (format.exponent_bits - 1)) - 1, dropped = 52 - format.fraction_bits;
     uint64_t bits = (union double_bits){number}.bits, magnitude = bits & INT64_MAX;
     unsigned sign = (unsigned)(bits >> 63) << (format.exponent_bits + format.fraction_bits);
-    if (isnan(number))
-        return sign | format.nan;
-    if (fabs(number) < power_of_two(1 - bias)) {
+    if (__builtin_expect(!(fabs(number) >= power_of_two(1 - bias)), 0)) {
+        if (isnan(number))
+            return sign | format.nan;
         /* Adding this pushes out all that lies below the smallest subnormal, rounding it. */
         double pusher = power_of_two(1 - bias + dropped);
         return sign | (uint16_t)(union double_bits){fabs(number) + pusher}.bits;

@@ -11,6 +11,9 @@ enum { VALUE_FAILED = VALUE_TOKEN + 1 };
 static const struct value failed = {(enum value_kind)VALUE_FAILED};
 #define FAIL(err, ...) (error_format(err, ERROR_SPEC, __VA_ARGS__), failed)
 
+/* Keeps what is rare out of the code for integers, which a large space runs many million times. */
+#define NOT_INLINED __attribute__((noinline))
+
 static inline bool has_failed(struct value value) {
     return (int)value.kind == VALUE_FAILED;
 }
@@ -23,7 +26,7 @@ static inline bool is_true(struct value value) {
     return is_integer(value) ? value.integer != 0 : value_is_true(value);
 }
 
-static struct value overflow(enum expr_op op, struct error *err) {
+static NOT_INLINED struct value overflow(enum expr_op op, struct error *err) {
     return FAIL(err, "the result of '%s' does not fit in 64 bits", expr_spellings[op].text);
 }
 
@@ -48,7 +51,7 @@ static struct value real_power(double base, double exponent, struct error *err) 
     return finite && isinf(power) ? overflow(EXPR_POWER, err) : value_of_real(power);
 }
 
-static struct value integer_power(int64_t base, int64_t exponent, struct error *err) {
+static NOT_INLINED struct value integer_power(int64_t base, int64_t exponent, struct error *err) {
     if (exponent < 0)
         return real_power((double)base, (double)exponent, err);
     int64_t power = 1;
@@ -184,8 +187,8 @@ static struct value real_binary(enum expr_op op, double a, double b, struct erro
 }
 
 /* Where a real or a token takes part. */
-static struct value mixed_binary(enum expr_op op, struct value a, struct value b,
-                                 struct error *err) {
+static NOT_INLINED struct value mixed_binary(enum expr_op op, struct value a, struct value b,
+                                             struct error *err) {
     if (op == EXPR_EQUAL || op == EXPR_NOT_EQUAL)
         return value_of_bool(value_equal(a, b) == (op == EXPR_EQUAL));
     if (a.kind == VALUE_TOKEN || b.kind == VALUE_TOKEN)
@@ -324,6 +327,35 @@ static struct value evaluate_list(const struct expr *expr, const struct expr_env
     return expr->op == EXPR_IN && !has_failed(held) ? value_of_bool(found) : held;
 }
 
+static inline __attribute__((always_inline)) struct value
+apply_binary(enum expr_op op, struct value a, struct value b, struct error *err) {
+    if (is_integer(a) && is_integer(b))
+        return integer_binary(op, a, b, err);
+    return has_failed(b) ? failed : mixed_binary(op, a, b, err);
+}
+
+static bool is_comparison(const struct expr *expr) {
+    return expr->op >= EXPR_LESS && expr->op <= EXPR_NOT_EQUAL;
+}
+
+/* `low <= x <= high` is the commonest rule, and x the costly part of it, so that is read once. */
+static struct value evaluate_and(const struct expr *expr, const struct expr_env *env,
+                                 struct error *err) {
+    const struct expr *left = expr->operands[0], *right = expr->operands[1];
+    if (!is_comparison(left) || !is_comparison(right) || left->operands[1] != right->operands[0]) {
+        struct value first = evaluate(left, env, err);
+        return has_failed(first) || !is_true(first) ? first : evaluate(right, env, err);
+    }
+    struct value low = evaluate(left->operands[0], env, err);
+    if (has_failed(low))
+        return failed;
+    struct value middle = evaluate(left->operands[1], env, err);
+    struct value first = apply_binary(left->op, low, middle, err);
+    if (has_failed(first) || !is_true(first))
+        return first;
+    return apply_binary(right->op, middle, evaluate(right->operands[1], env, err), err);
+}
+
 static struct value evaluate_operation(const struct expr *expr, const struct expr_env *env,
                                        struct error *err) {
     struct value first = evaluate(expr->operands[0], env, err);
@@ -332,25 +364,17 @@ static struct value evaluate_operation(const struct expr *expr, const struct exp
     switch (expr->op) {
     case EXPR_NOT:
         return value_of_bool(!is_true(first));
-    case EXPR_AND:
-        return is_true(first) ? evaluate(expr->operands[1], env, err) : first;
     case EXPR_OR:
         return is_true(first) ? first : evaluate(expr->operands[1], env, err);
     case EXPR_IF:
         return evaluate(expr->operands[is_true(first) ? 1 : 2], env, err);
     default:
-        break;
-    }
-    if (expr->count == 1)
         return unary(expr->op, first, err);
-    struct value second = evaluate(expr->operands[1], env, err);
-    if (is_integer(first) && is_integer(second))
-        return integer_binary(expr->op, first, second, err);
-    return has_failed(second) ? failed : mixed_binary(expr->op, first, second, err);
+    }
 }
 
-static struct value evaluate_node(const struct expr *expr, const struct expr_env *env,
-                                  struct error *err) {
+static NOT_INLINED struct value evaluate_other(const struct expr *expr, const struct expr_env *env,
+                                               struct error *err) {
     switch (expr->op) {
     case EXPR_SHAPE:
         return env->shape[expr->slot];
@@ -368,6 +392,8 @@ static struct value evaluate_node(const struct expr *expr, const struct expr_env
     case EXPR_NORMAL:
     case EXPR_RANDINT:
         return evaluate_draw(expr, env, err);
+    case EXPR_AND:
+        return evaluate_and(expr, env, err);
     case EXPR_IN:
     case EXPR_MIN:
     case EXPR_MAX:
@@ -375,6 +401,16 @@ static struct value evaluate_node(const struct expr *expr, const struct expr_env
     default:
         return evaluate_operation(expr, env, err);
     }
+}
+
+static struct value evaluate_node(const struct expr *expr, const struct expr_env *env,
+                                  struct error *err) {
+    if (expr->op < EXPR_LESS || expr->op > EXPR_SHIFT_RIGHT)
+        return evaluate_other(expr, env, err);
+    struct value first = evaluate(expr->operands[0], env, err);
+    if (has_failed(first))
+        return failed;
+    return apply_binary(expr->op, first, evaluate(expr->operands[1], env, err), err);
 }
 
 static const struct expr_env nowhere;

@@ -1,6 +1,7 @@
 /* `args` and `constants`: buffers with their fills, scalars, structs and tensor maps. */
 #include "common/problem_reader.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum { MAX_ARGS = 1024, MAX_STRUCT_PARTS = 8192, MAX_STRUCT_DEPTH = 16 };
@@ -157,6 +158,19 @@ static bool read_array_length(struct reader *reader, struct expr_list extents, s
     return true;
 }
 
+/* A seed or a mask may be beyond what expressions hold. It goes as the i64 of the same bits. */
+static bool read_large_unsigned(struct reader *reader, const char *text, struct arg_recipe *arg) {
+    char *end = NULL;
+    errno = 0;
+    uint64_t bits = strtoull(text, &end, 0);
+    if (arg->type.fixed.scalar != TYPE_U64 || *text == '-' || *end || errno || bits <= INT64_MAX)
+        return false;
+    arg->type.fixed.scalar = TYPE_I64;
+    *READER_APPEND(reader, arg->values.items, arg->values.count) =
+        expr_constant(reader->arena, value_of_int((int64_t)bits));
+    return true;
+}
+
 static bool read_scalar(struct scope *scope, const char *text, bool in_struct,
                         struct arg_recipe *arg) {
     struct reader *reader = scope->reader;
@@ -175,6 +189,8 @@ static bool read_scalar(struct scope *scope, const char *text, bool in_struct,
         !read_array_length(reader, extents, &arg->repeat))
         return false;
     arg->parts = (unsigned)arg->repeat;
+    if (read_large_unsigned(reader, value, arg))
+        return true;
     return scope_parse_list(scope, phrase_tuple(reader->arena, value), &arg->values) &&
            (arg->values.count || reader_fail(reader, NULL, "'%s' has no value", text));
 }

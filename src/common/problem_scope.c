@@ -55,10 +55,11 @@ static bool is_literal(const struct scope *scope, const char *text) {
         return !scope_knows(scope, text);
     const char *word = text + (*text == '-' && isdigit((unsigned char)text[1]));
     bool is_number = isdigit((unsigned char)word[*word == '.']);
+    bool in_exponent = false;
     for (const char *at = word; *at; at++) {
-        bool is_exponent_sign = is_number && strchr("+-", *at) && strchr("eEpP", at[-1]);
-        if (!isalnum((unsigned char)*at) && !strchr("_.:", *at) && !is_exponent_sign)
+        if (!isalnum((unsigned char)*at) && !strchr(in_exponent ? "_.:+-" : "_.:", *at))
             return false;
+        in_exponent = is_number && strchr("eEpP", *at);
     }
     return !scope_knows(scope, text);
 }

@@ -73,6 +73,7 @@ TEST(structs_are_laid_out_as_c_does) {
         int16_t a;
         double b;
     };
+    // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the padding is what is tested
     static const struct outer {
         int8_t tag;
         void *data;
@@ -97,6 +98,12 @@ TEST(structs_are_laid_out_as_c_does) {
     assert_int_equal(arg->pointers[0].buffer, 1);
     assert_int_equal(plan->buffers[1].count, 15);
     assert_int_equal(plan->buffers[1].size_bytes, 120);
+}
+
+TEST(an_unsigned_literal_may_use_all_64_bits) {
+    SCOPED(problem) *problem = problem_of_spec("args: {seed: u64 = 0x9e3779b97f4a7c15}");
+    SCOPED(plan) *plan = plan_in(problem, NULL, PLAN_KERNEL);
+    assert_memory_equal(plan->steps[0].args[0].bytes, &(uint64_t){0x9e3779b97f4a7c15}, 8);
 }
 
 TEST(a_tensormap_follows_the_config_and_fits_by_value_or_pointer) {
@@ -246,6 +253,7 @@ int main(void) {
         cmocka_unit_test(template_arguments_are_evaluated_and_are_not_macros),
         cmocka_unit_test(launch_sizes_of_the_kernel_and_its_reference),
         cmocka_unit_test(structs_are_laid_out_as_c_does),
+        cmocka_unit_test(an_unsigned_literal_may_use_all_64_bits),
         cmocka_unit_test(a_tensormap_follows_the_config_and_fits_by_value_or_pointer),
         cmocka_unit_test(bare_scalars_take_the_type_of_their_parameter),
         cmocka_unit_test(steps_share_a_unit_unless_their_defines_differ),
