@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/rng.h"
+#include "common/text.h"
 #include "fleet/records.h"
 
 #include <stdarg.h>
@@ -114,7 +115,8 @@ void job_note(struct job *job, const struct member *about, const char *level, co
 
 void job_tell_cache_warnings(struct job *job) {
     for (char *warning; job->cache && (warning = cache_take_warning(job->cache)); free(warning))
-        job_note(job, NULL, "warning", "%s", warning);
+        if (!job->error.kind || !text_starts(warning, job->error.message))
+            job_note(job, NULL, "warning", "%s", warning);
 }
 
 void job_sync_remote(struct job *job, enum remote_direction direction, const char *url) {

@@ -123,11 +123,6 @@ static void take_news(struct job *job) {
     }
 }
 
-static void publish(struct job *job) {
-    for (size_t i = 0; i < job->tuning_count; i++)
-        tuning_publish(job, job->tunings[i]);
-}
-
 static void tick(struct job *job) {
     double now_ms = clock_ms();
     job->tick_at_ms = now_ms + TICK_MS;
@@ -137,7 +132,8 @@ static void tick(struct job *job) {
     if (job_drives(job) && job_places_work(job))
         job_pass_on_results(job);
     if (now_ms >= job->checkpoint_at_ms) {
-        publish(job);
+        for (size_t i = 0; i < job->tuning_count; i++)
+            tuning_publish(job, job->tunings[i]);
         job->checkpoint_gap_ms = MIN(2 * job->checkpoint_gap_ms, LAST_CHECKPOINT_GAP_MS);
         job->checkpoint_at_ms = now_ms + job->checkpoint_gap_ms;
         job->changed = true;
@@ -257,7 +253,8 @@ void job_cancel(struct job *job) {
 }
 
 void job_settle_record(struct job *job) {
-    publish(job);
+    for (size_t i = 0; i < job->tuning_count; i++)
+        tuning_stop_storing(job, job->tunings[i]);
     if (!job_drives(job))
         return;
     job->over |= job->cancelled || (job->gathered && !has_open_tunings(job));

@@ -154,7 +154,7 @@ static bool may_join(const struct job *job, const struct job *earlier, enum job_
 
 /* Without a name, only a job that has lost its controller is taken up. */
 static bool is_joinable(const struct job *job, const struct job *earlier) {
-    if (earlier->over || earlier->cancelled || earlier->error.kind)
+    if (earlier->over || earlier->cancelled)
         return false;
     if (!job_drives(earlier))
         return agree_on(job, earlier, "name");

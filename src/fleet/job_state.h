@@ -187,14 +187,16 @@ struct tuning *tuning_add(struct job *job, const struct task *task, const json_t
 /* Asks the cache and the space whether there is anything to do. */
 void tuning_consult(struct job *job, struct tuning *tuning);
 MUST_USE bool tuning_history(struct job *job, struct tuning *tuning, struct history **out);
-/* Appends the `known` lines, and strikes their configs from the backlog. */
-void tuning_write_known(struct job *job, struct tuning *tuning, const struct history *history,
-                        struct buf *into);
+/* Strikes the trials that need no repeating from the backlog, and gives them to `visit`, if any. */
+void tuning_visit_known(struct job *job, struct tuning *tuning, const struct history *history,
+                        trial_visitor *visit, void *context);
 struct cache_key tuning_key(const struct job *job, const struct tuning *tuning);
 struct backlog *tuning_backlog(struct job *job, struct tuning *tuning); /* NULL on failure */
 MUST_USE bool tuning_store(struct job *job, struct tuning *tuning, json_t *record,
                            struct error *err);
+/* Both make what was stored readable. False if the job broke. */
 bool tuning_publish(struct job *job, struct tuning *tuning);
+bool tuning_stop_storing(struct job *job, struct tuning *tuning);
 double job_shape_budget_s(const struct job *job); /* one shape's fair share of --budget */
 void tuning_give_up(struct tuning *tuning, const struct error *err);
 double tuning_searched_s(const struct tuning *tuning); /* wall time, on the busiest host */

@@ -28,7 +28,7 @@ static bool take_start(struct job *job, struct part *part, json_t *event, struct
     if (!json_equal(toolchain, tuning->toolchain)) {
         if (!tuning->any_compiler && part->kind != PART_WHOLE)
             return refuse(err, "another toolchain than the one that this search uses");
-        tuning_publish(job, tuning);
+        tuning_stop_storing(job, tuning);
         json_decref(tuning->toolchain);
         tuning->toolchain = json_share(toolchain);
     }

@@ -71,10 +71,13 @@ static bool find_vacancy(struct job *job, struct tuning *tuning, struct vacancy 
     return true;
 }
 
-static bool has_live_part(const struct tuning *tuning) {
-    for (size_t i = 0; i < tuning->part_count; i++)
-        if (part_is_live(tuning->parts[i]))
+/* A part that has given all of its share away is only waiting for its turn to say so. */
+static bool is_in_hand(const struct tuning *tuning) {
+    for (size_t i = 0; i < tuning->part_count; i++) {
+        const struct part *part = tuning->parts[i];
+        if (part_is_live(part) && (part->share.count || part->kind == PART_RACE))
             return true;
+    }
     return false;
 }
 
@@ -101,8 +104,8 @@ static const struct part *ended_with(const struct tuning *tuning, const char *en
 }
 
 const char *tuning_shared_end(const struct job *job, const struct tuning *tuning) {
-    double tried = (double)(tuning->reused + tuning_evaluated(tuning));
-    if (tried >= tuning->size)
+    AUTO_SHARE struct share everything = share_everything();
+    if (tuning->backlog && backlog_count(tuning->backlog, &everything) <= 0)
         return "exhausted";
     if (json_get_int(job_options(job), "trials", 0) && trials_left(job, tuning) <= 0)
         return "trials";
@@ -141,7 +144,7 @@ static bool took_part(const struct tuning *tuning, const struct member *member) 
 
 /* Best is a host with no other race, and then one that has the sources and some builds. */
 static void place_race(struct round *round, struct tuning *tuning) {
-    if (fails_without_race(round->job, tuning))
+    if (fails_without_race(round->job, tuning) || !tuning_backlog(round->job, tuning))
         return;
     struct candidate *best = NULL;
     int best_score = -1;
@@ -166,7 +169,7 @@ static void survey(struct round *round, struct tuning *tuning) {
     }
     if (vacant)
         share_release(&vacancy.share);
-    if (!has_live_part(tuning) && !tuning->finish)
+    if (!is_in_hand(tuning) && !tuning->finish)
         place_race(round, tuning);
 }
 

@@ -61,9 +61,16 @@ static const char *latest_named(const struct strings *ids, const char *name) {
     return NULL;
 }
 
-static const char *latest_open(const struct strings *ids) {
+static bool is_unfinished(const char *id) {
+    AUTO_JSON json_t *record = NULL;
+    struct error ignored;
+    return !records_has_mark(id, "closed") && records_read(id, &record, &ignored) &&
+           !json_get_bool(record, "over");
+}
+
+static const char *latest_unfinished(const struct strings *ids) {
     for (size_t i = ids->count; i-- > 0;)
-        if (!records_has_mark(ids->items[i], "closed"))
+        if (is_unfinished(ids->items[i]))
             return ids->items[i];
     return ids->count ? ids->items[ids->count - 1] : NULL;
 }
@@ -71,7 +78,7 @@ static const char *latest_open(const struct strings *ids) {
 /* Gives how many jobs `word` may mean, and one of them. */
 static size_t match(const struct strings *ids, const char *word, const char **found) {
     if (!word)
-        *found = latest_open(ids);
+        *found = latest_unfinished(ids);
     else
         *found = strings_contain(ids, word) ? word : latest_named(ids, word);
     if (*found || !word || !*word)

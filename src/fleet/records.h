@@ -17,7 +17,7 @@ MUST_USE bool records_list(struct strings *ids, struct error *err); /* oldest fi
 MUST_USE bool records_read(const char *id, json_t **out, struct error *err);
 
 /* The job that an id, a name or the start of an id means. NULL means the latest job that is not
- * closed, else the latest. The caller frees `*id`. */
+ * finished, else the latest. The caller frees `*id`. */
 MUST_USE bool records_resolve(const char *word, char **id, struct error *err);
 
 bool records_has_mark(const char *id, const char *mark);

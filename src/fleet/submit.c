@@ -6,6 +6,7 @@
 #include "common/text.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { MAX_KEPT_SOURCE_BYTES = 64 << 20 };
 
@@ -22,12 +23,42 @@ static json_t *keep_blob(struct job *job, const struct buf *content) {
         return NULL;
     struct digest digest = sha256_of(content->data, content->length);
     AUTO_FREE char *path = blob_path(job, digest.hex);
-    AUTO_FREE char *dir = path_parent(path);
     struct error err;
-    if (!fs_exists(path) && !(fs_make_dirs(dir, 0700, &err) &&
-                              fs_replace(path, content->data, content->length, 0600, &err)))
+    if (!fs_exists(path) && !fs_replace(path, content->data, content->length, 0600, &err))
         job_break(job, &err);
     return json_string(digest.hex);
+}
+
+struct known_file {
+    FILE *stream;
+    struct sha256 hash;
+};
+
+static bool write_known(void *context, json_t *trial) {
+    struct known_file *file = context;
+    AUTO_BUF struct buf line = {0};
+    json_append_line(&line, trial);
+    sha256_add(&file->hash, line.data, line.length);
+    return fwrite(line.data, line.length, 1, file->stream) == 1;
+}
+
+/* As keep_blob(), for a list that may be too long to hold. */
+static json_t *keep_known(struct job *job, struct tuning *tuning, const struct history *history) {
+    AUTO_FREE char *draft = blob_path(job, "draft");
+    struct known_file file = {fopen(draft, "we")};
+    struct error err;
+    if (file.stream) {
+        sha256_init(&file.hash);
+        tuning_visit_known(job, tuning, history, write_known, &file);
+        bool empty = !file.hash.length, failed = ferror(file.stream);
+        struct digest digest = sha256_finish(&file.hash);
+        AUTO_FREE char *path = blob_path(job, digest.hex);
+        if (fclose(file.stream) == 0 && !failed && rename(draft, path) == 0)
+            return empty ? NULL : json_string(digest.hex);
+    }
+    error_format_errno(&err, "cannot write '%s'", draft);
+    job_break(job, &err);
+    return NULL;
 }
 
 static const char *local_path(const struct task *task, const char *name) {
@@ -73,9 +104,8 @@ static json_t *common_fields(struct job *job, const struct part *part) {
     if (!tuning_history(job, tuning, &history))
         return fields;
     json_object_set_new(fields, "supersedes", history_result_ids(history));
-    AUTO_BUF struct buf known = {0}, warm = {0};
-    tuning_write_known(job, tuning, history, &known);
-    json_object_set_new(fields, "known", keep_blob(job, &known));
+    json_object_set_new(fields, "known", keep_known(job, tuning, history));
+    AUTO_BUF struct buf warm = {0};
     struct cache_key key = tuning_key(job, tuning);
     if (part->kind != PART_RACE && may_use_model(job))
         history_write_warm(job->cache, &key, tuning->shape, &warm);
@@ -159,6 +189,12 @@ static void order_send(const struct job *job, struct order *order, json_t *docum
 void orders_send(struct job *job, size_t first) {
     if (first == job->order_count)
         return;
+    AUTO_FREE char *blobs = blob_path(job, "");
+    struct error err;
+    if (!fs_make_dirs(blobs, 0700, &err)) {
+        error_format_hint(&err, "set XDG_STATE_HOME to a folder that you can write to");
+        job_break(job, &err);
+    }
     for (size_t i = 0; job->request && !first && i < job->task_count; i++)
         keep_sources(job, &job->tasks[i]);
     AUTO_FREE json_t **commons = xcalloc(job->tuning_count, sizeof *commons);

@@ -123,26 +123,31 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
             json_pack("{ss so}", "end", "skipped", "message", json_text(space_why_empty(space)));
 }
 
-void tuning_write_known(struct job *job, struct tuning *tuning, const struct history *history,
-                        struct buf *into) {
-    bool retune = json_get_bool(job->settings, "retune");
-    if (!retune && !tuning->backlog) {
-        history_write_known(history, into);
-        return;
-    }
-    AUTO_BUF struct buf lines = {0};
-    history_write_known(history, &lines);
-    for (const char *line; (line = buf_next_line(&lines));) {
-        AUTO_JSON json_t *record = json_loads(line, 0, NULL);
-        struct config config;
-        if (retune && !text_starts(json_get_text(record, "stream", ""), job->id.text))
-            continue;
-        if (tuning->backlog &&
-            config_from_json(tuning->task->problem, json_object_get(record, "config"), &config))
-            backlog_strike(tuning->backlog, &config);
-        buf_puts(into, line);
-        buf_putc(into, '\n');
-    }
+struct known_walk {
+    const struct job *job;
+    struct tuning *tuning;
+    trial_visitor *visit;
+    void *context;
+};
+
+static bool take_known(void *context, json_t *trial) {
+    const struct known_walk *walk = context;
+    if (json_get_bool(walk->job->settings, "retune") &&
+        !text_starts(json_get_text(trial, "stream", ""), walk->job->id.text))
+        return true;
+    struct config config;
+    if (walk->tuning->backlog &&
+        config_from_json(walk->tuning->task->problem, json_object_get(trial, "config"), &config))
+        backlog_strike(walk->tuning->backlog, &config);
+    return !walk->visit || walk->visit(walk->context, trial);
+}
+
+void tuning_visit_known(struct job *job, struct tuning *tuning, const struct history *history,
+                        trial_visitor *visit, void *context) {
+    struct error err;
+    if (!history_visit_trials(history, take_known,
+                              &(struct known_walk){job, tuning, visit, context}, &err))
+        job_note(job, NULL, "warning", "%s; some cached trials will be repeated", err.message);
 }
 
 struct backlog *tuning_backlog(struct job *job, struct tuning *tuning) {
@@ -153,8 +158,7 @@ struct backlog *tuning_backlog(struct job *job, struct tuning *tuning) {
     if (!tuning_space(tuning, &space) || !tuning_history(job, tuning, &history))
         return NULL;
     tuning->backlog = backlog_new(space);
-    AUTO_BUF struct buf known = {0};
-    tuning_write_known(job, tuning, history, &known);
+    tuning_visit_known(job, tuning, history, NULL, NULL);
     return tuning->backlog;
 }
 
@@ -173,8 +177,13 @@ bool tuning_publish(struct job *job, struct tuning *tuning) {
     struct error err;
     if (tuning->writer && !cache_writer_publish(tuning->writer, &err))
         job_break(job, &err);
-    cache_writer_free(TAKE(tuning->writer));
     return !job->error.kind;
+}
+
+bool tuning_stop_storing(struct job *job, struct tuning *tuning) {
+    bool published = tuning_publish(job, tuning);
+    cache_writer_free(TAKE(tuning->writer));
+    return published;
 }
 
 double tuning_searched_s(const struct tuning *tuning) {

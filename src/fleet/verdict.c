@@ -121,7 +121,7 @@ void tuning_review(struct job *job, struct tuning *tuning) {
     for (size_t i = 0; i < tuning->part_count; i++)
         if (order_is_replaying(tuning->parts[i]->order))
             return; /* its trials come first */
-    if (!tuning_publish(job, tuning))
+    if (!tuning_stop_storing(job, tuning))
         return;
     tuning->told = true;
     backlog_free(TAKE(tuning->backlog));

@@ -81,6 +81,13 @@ assert_each_stored_once() { assert_equal "$(stored_trials)" '1 2 3 4 5 6'; }
     assert_equal "$(job_state "$JOB")" running
 }
 
+@test "a closed stdout does not stop a run" {
+    open_gate alpha
+    tune alpha | head -1
+    assert_each_stored_once
+    assert_equal "$(open_jobs)" ''
+}
+
 @test "after a killed controller the same command joins the job" {
     run_to_the_gate
     kill -KILL "$PID"

@@ -81,6 +81,20 @@ detach() { run -0 --separate-stderr tune all --detach "$@"; }
     assert_equal "$(open_jobs)$(job_folders beta)" ''
 }
 
+@test "a host whose journal does not fit the problem fails alone" {
+    close_gate beta
+    detach
+    await_gate beta
+    kill -KILL "$(supervisor_of beta)"
+    local journal
+    journal=$(echo "$(job_folders beta)"/journal*)
+    sed -i '0,/"config":{"X":/s//"config":{"X":99/' "$journal"
+    run -3 --separate-stderr tunectl wait --json
+    assert_equal "$(events host_error '[.host, (.message | test("does not fit"))]')" '["beta",true]'
+    assert_equal "$(tried)" "$ALL"
+    assert_nap_won
+}
+
 @test "an architecture that no host has is an error" {
     run -2 --separate-stderr tune sm_35
     assert_contains "${stderr?}" sm_35
