@@ -3,12 +3,11 @@
 setup_jobs() {
     isolate
     cp "$ROOT"/tests/fixtures/run/nap.[ch] .
-    BACKGROUND=()
 }
 
 teardown_jobs() {
     local pid job
-    for pid in "${BACKGROUND[@]}"; do
+    for pid in $(jobs -rp); do
         kill -KILL "$pid" 2>/dev/null || true
     done
     rm -rf "$BATS_TEST_TMPDIR"/gate-*
@@ -34,7 +33,7 @@ close_gate() { mkdir "$BATS_TEST_TMPDIR/gate-$1"; }
 open_gate() { rm -r "$BATS_TEST_TMPDIR/gate-$1"; }
 await_gate() { eventually test -d "$BATS_TEST_TMPDIR/gate-$1/reached"; }
 
-# tune HOSTS [FLAG]...: the arguments of a run that a closed gate cannot time out.
+# tune HOSTS [FLAG]...: a run that a closed gate cannot time out.
 tune_arguments() {
     TUNE=(run nap.c -i "$INVENTORY" --hosts "$1" --strategy exhaustive --timeout 10m --json "${@:2}")
 }
@@ -43,8 +42,7 @@ tune() { tune_arguments "$@" && tunectl "${TUNE[@]}"; }
 # in_background NAME ARGUMENT...: runs tunectl into NAME.out and NAME.err, and sets $PID.
 in_background() {
     "$TUNECTL_BIN" "${@:2}" >"$1.out" 2>"$1.err" 3>&- &
-    PID=$!
-    BACKGROUND+=("$PID")
+    export PID=$!
 }
 tune_in_background() { tune_arguments "${@:2}" && in_background "$1" "${TUNE[@]}"; }
 
