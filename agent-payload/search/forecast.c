@@ -9,20 +9,24 @@ enum {
     PENDING_ROWS = 64,
     FIT_STEPS = 4,
     SIDE_FIT_STEPS = 2,
+    TRUSTING_TRIALS = 14,
 };
 
 /* A pruned trial's one sample is rougher than a measurement. */
 #define PRUNED_ROUGHNESS 0.01F
 /* A failure stands in as a slow trial, but loosely: the best configs often lie beside a limit. */
-#define FAILED_ROUGHNESS 0.6F
+#define FAILED_ROUGHNESS 0.3F
 #define FAILED_QUANTILE 0.25F
-#define LEAST_CHANCE 0.02F
+/* The chance of working counts squared, or the mere doubt about a region where nothing has worked
+ * would keep drawing trials to it. */
+#define HOPELESS_RATE 0.85F
+#define LEAST_CHANCE 0.01F
 /* A trial costs this much besides its compile, and a config of twice the cost must promise
  * 2^COST_EXPONENT times the gain. */
 #define FIXED_COST_MS 100
 #define COST_EXPONENT 0.3F
 /* Before any trial, speed is expected to follow the hints' by this slope. */
-#define HINT_SLOPE 0.7F
+#define HINT_SLOPE 0.3F
 #define HINT_CENTRE 0.7F
 
 void forecast_init(struct forecast *forecast, const struct logbook *logbook) {
@@ -50,9 +54,10 @@ void forecast_take_hints(struct forecast *forecast, struct rng *rng) {
 static float locate(const struct forecast *forecast, const struct config *config, float *point) {
     features_of(&forecast->features, config, point);
     float *guesses = point + forecast->features.count, suggested = 0;
-    hints_guess(forecast->hints, config, point, guesses);
+    if (forecast->heeds_hints)
+        hints_guess(forecast->hints, config, point, guesses);
     for (size_t i = 0; i < forecast->source_count; i++) {
-        guesses[i] -= HINT_CENTRE;
+        guesses[i] = forecast->heeds_hints ? guesses[i] - HINT_CENTRE : 0;
         suggested += HINT_SLOPE * guesses[i] / (float)forecast->source_count;
     }
     return suggested;
@@ -61,10 +66,10 @@ static float locate(const struct forecast *forecast, const struct config *config
 struct outlook forecast_describe(const struct forecast *forecast, const struct config *config,
                                  float *point) {
     float suggested = locate(forecast, config, point);
-    float chance = 1 - regression_predict(&forecast->failure, point);
+    float chance = 1 - regression_predict(&forecast->failure, point) / HOPELESS_RATE;
     chance = fminf(fmaxf(chance, LEAST_CHANCE), 1);
     float log_cost = regression_predict(&forecast->log_cost, point);
-    return (struct outlook){suggested, chance * expf(-COST_EXPONENT * log_cost)};
+    return (struct outlook){suggested, chance * chance * expf(-COST_EXPONENT * log_cost)};
 }
 
 static const struct logbook_entry *entry_at(const struct forecast *forecast, size_t row) {
@@ -89,8 +94,7 @@ static int ascending(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* Speed squeezes the slow configs together, so the process spends itself on the fast ones. A pruned
- * trial is bounded by the best, whatever its one sample said. */
+/* Speed squeezes the slow configs together, so the process spends itself on the fast ones. */
 static void find_speeds(const struct forecast *forecast, float *speeds) {
     float timed[GP_MAX_ROWS] = {0};
     size_t count = 0;
@@ -98,7 +102,7 @@ static void find_speeds(const struct forecast *forecast, float *speeds) {
         const struct logbook_entry *entry = entry_at(forecast, row);
         speeds[row] = NAN;
         if (has_time(entry))
-            timed[count++] = speeds[row] = fminf(forecast->logbook->best_ms / entry->time_ms, 1);
+            timed[count++] = speeds[row] = forecast->logbook->best_ms / entry->time_ms;
     }
     qsort(timed, count, sizeof *timed, ascending);
     for (size_t row = 0; row < forecast->gp->count; row++) {
@@ -181,6 +185,10 @@ static void fit_beside(const struct forecast *forecast, struct regression *regre
 void forecast_refit(struct forecast *forecast, struct rng *rng) {
     const struct logbook *logbook = forecast->logbook;
     float speeds[GP_MAX_ROWS];
+    /* Hints can be right about most configs and wrong about the best, so after a while every other
+     * fit does without them. */
+    forecast->heeds_hints =
+        !forecast->heeds_hints || logbook_fresh(logbook) < TRUSTING_TRIALS + logbook->pending;
     choose_rows(forecast, rng);
     find_speeds(forecast, speeds);
     gp_fit(forecast->gp, speeds, FIT_STEPS);

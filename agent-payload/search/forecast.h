@@ -11,6 +11,7 @@ struct forecast {
     struct features features;
     struct hints *hints;
     size_t source_count;
+    bool heeds_hints; /* until the next refit */
 
     struct gp *gp;               /* of speed, less what the hints suggest */
     size_t entries[GP_MAX_ROWS]; /* each row's number in the logbook; the best come first */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#define TREND_VARIANCE 4.0F /* of a trend's slope, in units of the target's variance */
+#define TREND_VARIANCE 1.0F /* of a trend's slope, in units of the target's variance */
 
 struct gp *gp_new(const struct features *features, size_t trend_count) {
     struct gp *gp = xcalloc(1, sizeof *gp);

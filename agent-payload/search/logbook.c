@@ -11,6 +11,7 @@ void logbook_init(struct logbook *logbook, const struct space *space) {
         .configs = {.width = space_problem(space)->param_count},
         .variants = xcalloc(space_variant_count(space), sizeof *logbook->variants),
         .best_ms = INFINITY,
+        .best_timed_ms = INFINITY,
         .gain_ms = INFINITY,
         .share_fraction = 1,
     };
@@ -98,8 +99,10 @@ static enum logbook_state state_of(const struct trial *trial) {
 
 static void offer_best(struct logbook *logbook, const struct config *config,
                        const struct logbook_entry *entry) {
-    if (entry->state != LOGGED_TIMED)
+    if (!has_time(entry))
         return;
+    if (entry->state == LOGGED_TIMED)
+        logbook->best_timed_ms = MIN(logbook->best_timed_ms, entry->time_ms);
     struct tally *tally = tally_of(logbook, config);
     if (entry->time_ms < tally->best_ms) {
         tally->best_ms = entry->time_ms;
@@ -109,7 +112,7 @@ static void offer_best(struct logbook *logbook, const struct config *config,
 }
 
 static void find_bests_again(struct logbook *logbook) {
-    logbook->best_ms = INFINITY;
+    logbook->best_ms = logbook->best_timed_ms = INFINITY;
     for (size_t i = 0; i < space_variant_count(logbook->space); i++)
         logbook->variants[i].best_ms = INFINITY;
     for (size_t i = 0; i < logbook->entry_count; i++) {
@@ -123,13 +126,16 @@ void logbook_record(struct logbook *logbook, const struct trial *trial) {
     struct logbook_entry *entry = enter(logbook, &trial->config);
     if (!entry)
         return;
-    bool was_a_best = entry->state == LOGGED_TIMED &&
-                      entry->time_ms == tally_of(logbook, &trial->config)->best_ms;
+    bool was_a_best =
+        has_time(entry) && (entry->time_ms == tally_of(logbook, &trial->config)->best_ms ||
+                            entry->time_ms == logbook->best_timed_ms);
     if (entry->state == LOGGED_PENDING) {
         logbook->pending--;
         logbook->told++;
     }
     float time_ms = fmin(fmax(trial->time_ms, 1e-30), 1e30); /* within a float's range */
+    if (trial->pruned && logbook->best_timed_ms < INFINITY)
+        time_ms = MAX(time_ms, logbook->best_timed_ms);
     *entry = (struct logbook_entry){time_ms, trial->compile_ms, state_of(trial)};
     if (was_a_best)
         find_bests_again(logbook);

@@ -23,7 +23,7 @@ struct logbook_entry {
 
 struct tally {
     size_t entries;
-    float best_ms; /* INFINITY until one is timed */
+    float best_ms; /* INFINITY until one has a time; it may be a pruned one's */
     size_t best;   /* that entry's number */
 };
 
@@ -36,9 +36,9 @@ struct logbook {
     size_t claimed;        /* of those; the others were only told */
     struct tally *variants;
 
-    float best_ms;
-    size_t told, told_at_gain; /* `told` when the best last improved by a margin that matters */
-    float gain_ms;             /* the best at that moment */
+    float best_ms, best_timed_ms; /* the second leaves out pruned trials */
+    size_t told, told_at_gain;    /* `told` when the best last improved by a margin that matters */
+    float gain_ms;                /* the best at that moment */
 
     uint64_t share[SPACE_BUCKETS / 64];
     double share_fraction;

@@ -84,6 +84,8 @@ static struct outcome run_once(const struct recording *recording, struct setup s
             outcome.trials_to_95 = fmin(outcome.trials_to_95, replay->finished);
         if (replay->finished <= SHORT_RUN)
             outcome.after_short = recording->best_ms / race(finalists, setup.noise, &rng);
+        if (setup.options.trials && setup.noise == 0 && true_ms == recording->best_ms)
+            break; /* the rest could change no figure */
     }
     outcome.trials_to_95 = fmin(outcome.trials_to_95, replay->finished + 1);
     outcome.at_end = recording->best_ms / race(finalists, setup.noise, &rng);
@@ -197,21 +199,28 @@ static void print_table(const struct column columns[2]) {
     PRINT_ROW("  on the space where that is largest", "%9.1f%%", "", 100 * column->most_tried);
 }
 
-/* CPU time for each of the hundred proposals around `trials`, refits included. */
-static double proposal_ms(const struct recording *recording, size_t trials) {
-    struct search_options options = {"model", .trials = trials + 50, .parallel = IN_FLIGHT};
+/* CPU time for each of a hundred proposals after `known` random trials, refits included. */
+static double proposal_ms(const struct recording *recording, size_t known) {
+    struct search_options options = {"model", .trials = known + LONG_RUN, .parallel = IN_FLIGHT};
     SCOPED(replay) *replay = replay_new(recording, &options);
-    clock_t start = 0;
-    for (struct trial trial; replay_next(replay, &trial);) {
-        search_tell(replay->search, &trial);
-        if (replay->finished + IN_FLIGHT + 50 == trials)
-            start = clock();
+    struct rng rng = {0};
+    for (size_t row = 0; row < recording->count; row++) {
+        if (rng_below(&rng, recording->count - row) >= known)
+            continue;
+        const struct recorded *result = &recording->rows[row];
+        search_tell(replay->search,
+                    &(struct trial){config_table_get(&recording->configs, row), result->status,
+                                    result->time_ms, result->compile_ms});
+        known--;
     }
-    return (double)(clock() - start) * 1000 / CLOCKS_PER_SEC / 100;
+    clock_t start = clock();
+    for (struct trial trial; replay_next(replay, &trial);)
+        search_tell(replay->search, &trial);
+    return (double)(clock() - start) * 1000 / CLOCKS_PER_SEC / LONG_RUN;
 }
 
 static void print_costs(const struct subject *subjects, size_t count) {
-    static const size_t depths[] = {500, 2000};
+    static const size_t depths[] = {500, 5000};
     for (size_t d = 0; d < ARRAY_LEN(depths); d++) {
         double most_ms = NAN;
         for (size_t i = 0; i < count; i++)
