@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/text.h"
 #include "compile/toolchain.h"
+#include "compile/toolkit.h"
 #include "job/facts.h"
 #include "job/folder.h"
 #include "job/shipped.h"
@@ -99,7 +100,8 @@ static bool describe(struct relay *relay, json_t *request, struct error *err) {
     AUTO_STRINGS struct strings blobs = {0};
     bool asked = false;
     blobs_of_files(json_object_get(toolkit, "files"), &blobs);
-    if (toolkit && !ask_for_blobs(relay, request, &blobs, &asked, err))
+    if (toolkit && (!shipped_check_driver(toolkit, toolkit_driver_series(), err) ||
+                    !ask_for_blobs(relay, request, &blobs, &asked, err)))
         return false;
     if (!asked)
         probes_add(&relay->probes, &kind, relay, request);

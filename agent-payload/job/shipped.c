@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/text.h"
 #include "compile/toolchain.h"
+#include "compile/toolkit.h"
 #include "job/blobs.h"
 #include "job/facts.h"
 #include "job/workdir.h"
@@ -34,6 +35,15 @@ bool shipped_list(json_t **out, struct error *err) {
     *out = json_pack("{s{sO sI sO} sO}", "toolkit", "version", json_object_get(found, "version"),
                      "bytes", bytes, "files", files, "sources", sources);
     return true;
+}
+
+bool shipped_check_driver(const json_t *toolkit, int driver, struct error *err) {
+    const char *version = json_get_text(toolkit, "version", "");
+    if (toolkit_suits_driver(version, driver))
+        return true;
+    error_set(err, ERROR_HOST, "no CUDA compiler, and its driver (%d) is too old for NVRTC %s",
+              driver, version);
+    return error_hint(err, "upgrade the driver, or install an older CUDA toolkit on the host");
 }
 
 static char *copy_path(const char *workdir) {

@@ -1,6 +1,7 @@
 #include "support/test.h"
 
 #include "job/facts.h"
+#include "job/shipped.h"
 
 #include <sched.h>
 
@@ -59,11 +60,21 @@ TEST(logind_s_settings_tell_whose_processes_die_at_logout) {
     assert_true(facts_logout_kills(dir, "cy"));
 }
 
+static void nvrtc_is_not_sent_to_a_driver_too_old_for_it(void **state) {
+    (void)state;
+    AUTO_JSON json_t *toolkit = test_json("{'version': '13.0'}");
+    struct error err;
+    assert_ok(shipped_check_driver(toolkit, 580, &err), err);
+    assert_false(shipped_check_driver(toolkit, 550, &err));
+    assert_contains(err.message, "too old for NVRTC 13.0");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(the_tightest_quota_of_any_enclosing_cgroup_counts),
         cmocka_unit_test(cores_follow_the_affinity_and_the_limit),
         cmocka_unit_test(gpus_are_selected_by_index_or_uuid),
+        cmocka_unit_test(nvrtc_is_not_sent_to_a_driver_too_old_for_it),
         IN_TEMP_DIR(logind_s_settings_tell_whose_processes_die_at_logout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
