@@ -140,7 +140,7 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
                         .problem = problem,
                         .arch = problem->language == LANGUAGE_C ? NULL : arch_with_features(arch),
                         .tree = build_store_path(pool->store, name)};
-    if (!set_up(target, root, compiler, err)) {
+    if (!set_up(target, root, text_equal(compiler, "auto") ? problem->compiler : compiler, err)) {
         fs_remove_tree(target->tree);
         target_free(target);
         return false;

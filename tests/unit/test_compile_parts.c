@@ -130,8 +130,8 @@ TEST(eviction_keeps_the_limit_and_spares_what_a_job_holds) {
     AUTO_FREE char *name = add_object(other, "first", 50000, '!');
     AUTO_JSON json_t *record = build_store_get(holder, "first");
     assert_non_null(record);
-    for (char filler = 'A'; filler <= 'z'; filler++) {
-        free(add_object(other, (char[]){'r', filler, 0}, 50000, filler));
+    for (int filler = 'A'; filler <= 'z'; filler++) {
+        free(add_object(other, (char[]){'r', (char)filler, 0}, 50000, (char)filler));
         assert_in_range(bytes_in(dir, "v1"), 1, 1 << 20);
     }
     build_store_free(TAKE(other));

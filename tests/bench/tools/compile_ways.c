@@ -50,7 +50,7 @@ static bool compare(const char *path, const char *arch) {
     struct error err = {0};
     bool ok = sweep(path, arch, BUILD_ALONE, &alone, &err) && sweep(path, arch, 0, &usual, &err);
     size_t differing = 0;
-    for (size_t i = 0; ok && i < alone.codes.count; i++)
+    for (size_t i = 0; ok && i < MIN(alone.codes.count, usual.codes.count); i++)
         differing += !text_equal(alone.codes.items[i], usual.codes.items[i]);
     if (ok)
         printf("%-40s %7zu %9zu %6zu %7.1f %7.1f %7.1f %7.1f %6.2fx\n", path, alone.codes.count,
