@@ -84,8 +84,8 @@ static json_t *find_winner(const struct history *history, struct winner *out) {
         winner.default_ms = default_trial_ms(history);
     }
     history_admits(history, config, &winner.config);
-    winner.verified = json_get_text(result, "verified",
-                                    history->problem ? problem_verified(history->problem) : NULL);
+    winner.verified = history->problem ? problem_verified(history->problem)
+                                       : json_get_text(result, "verified", NULL);
     *out = winner;
     return config;
 }

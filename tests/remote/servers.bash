@@ -63,7 +63,7 @@ check_runs_share_results() { # URL SECRET
     tunectl cache push "$1" --cache other -q
     run -0 --separate-stderr tunectl run tile.c --remote "$1" --cache alice --json -v
     assert_equal "$(events "done" .evaluated)" 3
-    refute_contains "$output${stderr?}" "$2"
+    refute_contains "${output?}${stderr?}" "$2"
     run -1 grep -rF "$2" "$HOME" "$TMPDIR" alice
 
     TUNECTL_REMOTE=$1 run -0 --separate-stderr tunectl run tile.c --cache bob --json

@@ -206,8 +206,7 @@ TEST(gc_only_reports_until_told_and_keeps_all_that_can_be_used) {
     rig_put(&rig, rig_trial(&rig, 3, 1, 0, "{'status': 'new_status'}"));
     rig_put(&rig, rig_trial(&rig, 4, 1, 1, "{'verdict': 'other'}"));
     rig_put(&rig, rig_result(&rig, 1, 1, 2, NULL));
-    memcpy(strstr(richer, "\"trial\""), "\"novel\"",
-           strlen("\"novel\"")); // NOLINT(bugprone-not-null-terminated-result)
+    strstr(richer, "trial")[0] = 'T'; /* an event that this version does not know */
     AUTO_FREE char *novel = rig_put_lines(&rig, richer);
     AUTO_FREE char *old = test_file(folder, ".tmp-1", "x"),
                    *young = test_file(folder, ".tmp-2", "x");
