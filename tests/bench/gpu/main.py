@@ -35,24 +35,21 @@ def retime(name, winners, trials, most):
     return [times[configs.index(config)] for config in winners], min(times)
 
 
-def profiled_ms(name, config):
+def profile(name, config):
+    """Nsight Compute's median time in ms and SM clock in MHz, or None without it."""
     if not shutil.which("ncu"):
         return None
-    command = [
-        "ncu",
-        "--clock-control",
-        "none",
-        "--csv",
-        "--print-units",
-        "base",
-        "--metrics",
-        "gpu__time_duration.sum",
+    metrics = ["gpu__time_duration.sum", "sm__cycles_elapsed.avg.per_second"]
+    command = ["ncu", "--clock-control", "none", "--csv", "--print-units", "base"]
+    command += ["--metrics", ",".join(metrics), sys.executable, HERE / "referee.py"]
+    done = subprocess.run(
+        [*command, "launch", name, json.dumps([config])], capture_output=True, text=True
+    )
+    rows = list(csv.DictReader(line for line in done.stdout.splitlines() if line.startswith('"')))
+    values = [[row["Metric Value"] for row in rows if row["Metric Name"] == m] for m in metrics]
+    return rows and [
+        statistics.median(float(v.replace(",", "")) for v in each) / 1e6 for each in values
     ]
-    command += [sys.executable, HERE / "referee.py", "launch", name, json.dumps([config])]
-    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-    rows = csv.DictReader(line for line in lines if line.startswith('"'))
-    times_ns = [float(row["Metric Value"].replace(",", "")) for row in rows]
-    return statistics.median(times_ns) / 1e6 if times_ns else None
 
 
 def report_floor(name, run, wall_s):
@@ -63,10 +60,8 @@ def report_floor(name, run, wall_s):
     say("compiling alone, a program each", f"{plain_s:.2f} s")
     say("compiling alone, `check --all`", f"{batched_s:.2f} s")
     say("one launch of each config", f"{launches_s:.2f} s")
-    say(
-        "tunectl over the floor",
-        f"{wall_s / max(plain_s, launches_s):.2f}x; {wall_s / max(batched_s, launches_s):.2f}x with batched compiles",
-    )
+    plain, batched = (wall_s / max(seconds, launches_s) for seconds in (plain_s, batched_s))
+    say("tunectl over the floor", f"{plain:.2f}x; {batched:.2f}x with batched compiles")
 
 
 def report_quality(name, runs, peer_trials):
@@ -79,10 +74,14 @@ def report_quality(name, runs, peer_trials):
     )
     if theirs:
         say("the peer's winner over the best", percent(times[len(runs)], best_ms))
-    own_ms, ncu_ms = runs[0].best["time_ms"], profiled_ms(name, winners[0])
+    own_ms, profiled = runs[0].best["time_ms"], profile(name, winners[0])
     say("the winner's time", f"{own_ms:.5f} ms; the referee {times[0]:.5f} ms")
-    if ncu_ms:
-        say("beside Nsight Compute", f"{percent(own_ms, ncu_ms)} ({ncu_ms:.5f} ms)")
+    if profiled:
+        ncu_ms, clock_mhz = profiled
+        say(
+            "beside Nsight Compute",
+            f"{percent(own_ms, ncu_ms)} ({ncu_ms:.5f} ms at {clock_mhz:.0f} MHz)",
+        )
 
 
 def bench_sweep(name, options):
