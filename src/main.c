@@ -3,8 +3,10 @@
 #include "cli/settings.h"
 #include "common/text.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The command's own struct follows this one in memory, so that one table covers both. */
 struct global_args {
@@ -126,7 +128,17 @@ static enum exit_status dispatch(int argc, char **argv) {
     return output_error(&err);
 }
 
+/* Under `>&-`, the next file that we opened would take that number, and our output with it. */
+static void occupy_standard_descriptors(void) {
+    int fd = -1;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    fd_close(&fd);
+}
+
 int main(int argc, char **argv) {
+    occupy_standard_descriptors();
     /* A closed pipe or a file-size limit must not end a run while it stores results. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -36,7 +36,8 @@ INSPECT_FUNCTION inspect_word inspect_load(inspect_word address, inspect_word in
         return ((const unsigned short *)address)[index];
     if (bytes == 8)
         return ((const inspect_word *)address)[index];
-    return ((const unsigned char *)address)[index];
+    return (
+        (const unsigned char *)address)[index]; /* NOLINT(clang-analyzer-core.uninitialized.*) */
     /* NOLINTEND(performance-no-int-to-ptr) */
 }
 

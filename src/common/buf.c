@@ -9,7 +9,7 @@
 enum { READ_BYTES = 64 * 1024 };
 
 static void rewind_to_start(struct buf *buf) {
-    if (!buf->consumed)
+    if (!buf->data || !buf->consumed)
         return;
     buf->data = memmove(buf->data - buf->consumed, buf->data, buf->length + 1);
     buf->capacity += buf->consumed;

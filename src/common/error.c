@@ -18,7 +18,7 @@ static void format_into(char *into, size_t size, const char *tail, const char *f
     size_t length = (size_t)vsnprintf(text, size, format, args);
     if (tail && length < size)
         snprintf(text + length, size - length, ": %s", tail);
-    memcpy(into, text, strlen(text) + 1);
+    snprintf(into, size, "%s", text);
 }
 
 void error_format(struct error *err, enum error_kind kind, const char *format, ...) {

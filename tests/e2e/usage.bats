@@ -42,3 +42,11 @@ setup() { isolate; }
     run -2 tunectl hosts --list
     assert_contains "$output" "config.yml:1: unknown setting 'cahce'"
 }
+
+@test "a run with stdout and stderr closed keeps its records whole" {
+    printf '%s\n' '/* tunectl:' 'params: {P: [1, 2]}' 'args: {y: "out i32[1]"}' '*/' \
+        'void f(int *y) { *y = 1; }' >k.c
+    tunectl run -v --json k.c >&- 2>&-
+    run -0 tunectl cache verify
+    run -0 tunectl best k.c
+}
