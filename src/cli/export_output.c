@@ -1,0 +1,61 @@
+#include "cli/export_output.h"
+
+#include "cli/output.h"
+#include "cli/spec_flags.h"
+#include "cli/winners.h"
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <unistd.h>
+
+#define FIELD(member) .offset = offsetof(struct selection_request, member)
+const struct flag selection_flags[] = {
+    {"device", 'd', FLAG_TEXT, FIELD(device), .meta = "D",
+     .help = "only this architecture (sm_90), or devices with this in their name"},
+    {"toolchain", 0, FLAG_TEXT, FIELD(toolchain), .meta = "T",
+     .help = "only this compiler or version (nvrtc, 13.0)"},
+    {"tag", 0, FLAG_TEXT, FIELD(tag), .meta = "T", .setting = true,
+     .help = "the results that were tuned under this tag"},
+    {.group = spec_flags, FIELD(spec)},
+    {0},
+};
+
+static bool print_file(const struct export *export, const char *format, json_t *event,
+                       struct error *err) {
+    if (export->file_count != 1 || export->files->name) {
+        error_set(err, ERROR_USAGE, "'%s' is a folder of files", format);
+        return error_hint(err, "name the folder with -o");
+    }
+    const struct buf *text = &export->files->text;
+    if (output_mode.json)
+        json_set_text(event, "text", buf_text(text));
+    return output_mode.json || fs_write_all(STDOUT_FILENO, text->data, text->length) ||
+           error_errno(err, "cannot write to stdout");
+}
+
+enum exit_status export_deliver(const struct export *export, const char *format, const char *path) {
+    AUTO_JSON json_t *event = json_pack("{ss ss}", "event", "export", "format", format);
+    struct error err;
+    bool to_file = path && !text_equal(path, "-"), changed = false;
+    if (to_file ? !export_save(export, path, &changed, &err)
+                : !print_file(export, format, event, &err))
+        return output_error(&err);
+    if (to_file) {
+        output_progress(changed ? "wrote %s" : "%s is up to date", path);
+        json_set_text(event, "path", path);
+        json_set_bool(event, "changed", changed);
+    }
+    output_event(TAKE(event));
+    return EXIT_DONE;
+}
+
+enum exit_status export_explain(struct cache *cache, const struct strings *notices,
+                                const char *file, const struct error *err) {
+    winners_print_warnings(cache);
+    enum exit_status status = EXIT_DONE;
+    if (err)
+        status = err->kind == ERROR_SPEC ? output_spec_error(file, err) : output_error(err);
+    for (size_t i = 0; i < notices->count; i++)
+        output_progress("%s", notices->items[i]);
+    return status;
+}

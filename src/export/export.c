@@ -1,0 +1,143 @@
+#include "export/format.h"
+
+#include "common/fs.h"
+#include "common/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const struct export_format *const formats[] = {
+    &export_format_json, &export_format_flags,        &export_format_csv,
+    &export_format_t4,   &export_format_kernel_tuner,
+};
+
+static const struct export_format *find_format(const char *name) {
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+        if (text_equal(formats[i]->name, name))
+            return formats[i];
+    return NULL;
+}
+
+bool export_check_format(const char *name, struct error *err) {
+    if (find_format(name))
+        return true;
+    AUTO_STRINGS struct strings names = {0};
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+        strings_add(&names, formats[i]->name);
+    AUTO_FREE char *listed = strings_join(&names, ", ");
+    if (name)
+        error_set(err, ERROR_USAGE, "unknown format '%s'", name);
+    else
+        error_set(err, ERROR_USAGE, "no format was given");
+    return error_hint(err, "the formats are %s", listed);
+}
+
+static void note_sources(const struct selection *selection, struct strings *into) {
+    for (size_t i = 0; i < selection->specs.count; i++) {
+        const char *name = NULL;
+        json_t *path = NULL;
+        json_object_foreach (selection->specs.items[i].local_paths, name, path)
+            strings_add(into, json_string_value(path));
+    }
+}
+
+bool export_make(struct cache *cache, const struct export_request *request, struct export *into,
+                 struct error *err) {
+    if (!export_check_format(request->format, err))
+        return false;
+    const struct export_format *format = find_format(request->format);
+    struct export_input input = {cache, &request->select};
+    strings_add(&into->sources, request->select.spec.path);
+    if (request->select.spec.spec_path)
+        strings_add(&into->sources, request->select.spec.spec_path);
+    if (format->without_spec)
+        return format->write(&input, into, err);
+
+    AUTO_SELECTION struct selection selection = {0};
+    if (!selection_make(cache, &request->select, &selection, &into->notices, err) ||
+        !selection_check(cache, &request->select, &selection, &into->notices, err))
+        return false;
+    note_sources(&selection, &into->sources);
+    input.selection = &selection;
+    return format->write(&input, into, err);
+}
+
+struct buf *export_add_file(struct export *export, const char *name) {
+    struct export_file *file = APPEND(export->files, export->file_count);
+    file->name = name ? xstrdup(name) : NULL;
+    return &file->text;
+}
+
+void export_append_json(struct buf *into, const json_t *value) {
+    AUTO_FREE char *text =
+        json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    buf_printf(into, "%s\n", text);
+}
+
+static bool is_source(const struct export *export, const struct stat *target) {
+    for (size_t i = 0; i < export->sources.count; i++) {
+        struct stat source;
+        if (stat(export->sources.items[i], &source) == 0 && source.st_dev == target->st_dev &&
+            source.st_ino == target->st_ino)
+            return true;
+    }
+    return false;
+}
+
+static bool holds(const char *path, const struct buf *text) {
+    AUTO_BUF struct buf old = {0};
+    struct error ignored;
+    return fs_read(path, text->length + 1, &old, &ignored) && old.length == text->length &&
+           memcmp(buf_text(&old), buf_text(text), text->length) == 0;
+}
+
+static bool write_to_stream(const char *path, const struct buf *text, struct error *err) {
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return (fd >= 0 && fs_write_all(fd, text->data, text->length)) ||
+           error_errno(err, "cannot write '%s'", path);
+}
+
+static bool save_file(const struct export *export, const char *path, const struct buf *text,
+                      bool *changed, struct error *err) {
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && is_source(export, &old)) {
+        error_set(err, ERROR_USAGE, "'%s' is one of the kernel's own files", path);
+        return error_hint(err, "write to another path");
+    }
+    if (exists && S_ISREG(old.st_mode) && holds(path, text))
+        return true;
+    *changed = true;
+    if (exists && !S_ISREG(old.st_mode))
+        return write_to_stream(path, text, err);
+    AUTO_FREE char *target = exists ? realpath(path, NULL) : NULL; /* a link stays a link */
+    AUTO_FREE char *folder = path_parent(path);
+    return fs_make_dirs(folder, 0777, err) &&
+           fs_publish(target ? target : path, buf_text(text), text->length,
+                      exists ? old.st_mode & 0777 : 0666, err);
+}
+
+bool export_save(const struct export *export, const char *path, bool *changed, struct error *err) {
+    *changed = false;
+    for (size_t i = 0; i < export->file_count; i++) {
+        const struct export_file *file = &export->files[i];
+        if (file->name && !path_stays_inside(file->name))
+            return error_set(err, ERROR_SYSTEM, "'%s' would lie outside '%s'", file->name, path);
+        AUTO_FREE char *full = file->name ? path_join(path, file->name) : xstrdup(path);
+        if (!save_file(export, full, &file->text, changed, err))
+            return false;
+    }
+    return true;
+}
+
+void export_release(struct export *export) {
+    for (size_t i = 0; i < export->file_count; i++) {
+        free(export->files[i].name);
+        buf_release(&export->files[i].text);
+    }
+    free(export->files);
+    strings_release(&export->notices);
+    strings_release(&export->sources);
+    *export = (struct export){0};
+}

@@ -1,0 +1,38 @@
+/* Cached results in the formats of other programs. It reaches no host and runs nothing from a spec.
+ * Call export_make(), then export_save() or read `files`, then export_release(). */
+#pragma once
+
+#include "export/selection.h"
+
+struct export_request {
+    const char *format;
+    struct selection_request select;
+};
+
+struct export_file {
+    char *name; /* NULL for a format of one file; else a path within the output folder */
+    struct buf text;
+};
+
+struct export {
+    struct export_file *files;
+    size_t file_count;
+    struct strings notices; /* for the user, also after a failure */
+    struct strings sources; /* the files that were read, which saving must not replace */
+};
+
+#define AUTO_EXPORT __attribute__((cleanup(export_release)))
+
+/* ERROR_MISSING if the cache has no winner, or none for a shape that was asked for by name. */
+MUST_USE bool export_make(struct cache *cache, const struct export_request *request,
+                          struct export *into, struct error *err);
+/* Replaces each file at once, and leaves alone one that would not change, so that make rebuilds
+ * nothing. Creates missing folders. */
+MUST_USE bool export_save(const struct export *export, const char *path, bool *changed,
+                          struct error *err);
+void export_release(struct export *export);
+
+/* Adds a file and gives its text, which is valid until the next one is added. */
+struct buf *export_add_file(struct export *export, const char *name);
+/* An ERROR_USAGE that lists the formats, unless `name` is one. */
+MUST_USE bool export_check_format(const char *name, struct error *err);

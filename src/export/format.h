@@ -1,0 +1,22 @@
+/* What a format of `export` implements. A new one is a file here and a line in export.c. */
+#pragma once
+
+#include "export/export.h"
+
+struct export_input {
+    struct cache *cache;
+    const struct selection_request *request;
+    const struct selection *selection; /* has a winner; NULL for a format `without_spec` */
+};
+
+struct export_format {
+    const char *name;
+    bool without_spec; /* it reads `request->spec.path` and the cache itself */
+    bool (*write)(const struct export_input *input, struct export *into, struct error *err);
+};
+
+extern const struct export_format export_format_json, export_format_flags, export_format_csv,
+    export_format_t4, export_format_kernel_tuner;
+
+/* Indented and in ASCII, with a final newline. */
+void export_append_json(struct buf *into, const json_t *value);

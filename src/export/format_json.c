@@ -1,0 +1,59 @@
+/* The winners as one document, to commit and to give to `run --baseline`. */
+#include "export/format.h"
+
+#include "common/plan.h"
+#include "export/baseline.h"
+
+static json_t *sizes_to_json(const uint32_t *sizes) {
+    return json_pack("[iii]", (int)sizes[0], (int)sizes[1], (int)sizes[2]);
+}
+
+static json_t *steps_to_json(const struct plan *plan) {
+    json_t *steps = json_array();
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const struct plan_step *step = &plan->steps[i];
+        json_t *json = json_pack("{so}", "kernel", json_text(step->kernel));
+        json_array_append_new(steps, json);
+        if (plan->point.problem->language == LANGUAGE_C)
+            continue;
+        json_object_set_new(json, "grid", sizes_to_json(step->grid));
+        json_object_set_new(json, "block", sizes_to_json(step->block));
+        if (step->cluster[0])
+            json_object_set_new(json, "cluster", sizes_to_json(step->cluster));
+        json_set_int(json, "shared_bytes", step->shared_bytes);
+    }
+    return steps;
+}
+
+static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) {
+    static const char *const keys[] = {
+        "kernel",   "device",     "arch",      "toolchain", "shape",    "config",     "time_ms",
+        "error_ms", "default_ms", "objective", "metrics",   "verified", "provisional"};
+    const struct champion *champion = pick->champion;
+    json_t *winner = json_object();
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        json_set_shared(winner, keys[i], json_object_get(champion->event, keys[i]));
+    json_set_shared(winner, "sm_count", json_object_get(champion->device, "sm_count"));
+    if (!json_equal(pick->shape, champion->shape))
+        json_set_shared(winner, "asked_shape", pick->shape);
+    json_object_set_new(winner, "steps", steps_to_json(plan));
+    return winner;
+}
+
+static bool write_json(const struct export_input *input, struct export *into, struct error *err) {
+    json_t *winners = json_array();
+    AUTO_JSON json_t *document = json_pack("{ss si so}", "format", WINNERS_FORMAT, "version",
+                                           WINNERS_VERSION, "winners", winners);
+    for (size_t i = 0; i < input->selection->count; i++) {
+        const struct pick *pick = &input->selection->picks[i];
+        struct point point = pick_point(pick);
+        SCOPED(plan) *plan = NULL;
+        if (!plan_new(&point, PLAN_KERNEL, &plan, err))
+            return false;
+        json_array_append_new(winners, winner_to_json(pick, plan));
+    }
+    export_append_json(export_add_file(into, NULL), document);
+    return true;
+}
+
+const struct export_format export_format_json = {"json", .write = write_json};

@@ -1,0 +1,237 @@
+#include "export/selection.h"
+
+#include "cache/shape.h"
+
+#include <limits.h>
+
+enum { MOST_LISTED = 40 };
+
+/* The question about one kernel. */
+struct question {
+    struct cache *cache;
+    const struct selection_request *request;
+    const struct spec *spec;
+    struct strings *notices;
+};
+
+char *assignments_text(const json_t *object) {
+    struct buf text = {0};
+    assignments_format(&text, object);
+    return buf_take(&text);
+}
+
+static const char *device_name(const struct champion *champion) {
+    return json_get_text(champion->device, "name", "");
+}
+
+static bool find_champions(const struct question *question, const char *device,
+                           const char *toolchain, struct champions *into, struct error *err) {
+    struct catalog_query query = {question->spec->problem, device, toolchain,
+                                  question->request->tag};
+    return catalog_champions(question->cache, &query, into, err);
+}
+
+/* For an architecture, the tuned one whose number is closest; for a name, every device. */
+static bool stand_in_for_device(const struct question *question, struct selected_kernel *kernel,
+                                struct error *err) {
+    const struct selection_request *request = question->request;
+    AUTO_CHAMPIONS struct champions all = {0};
+    if (!find_champions(question, NULL, request->toolchain, &all, err))
+        return false;
+    const char *closest = NULL;
+    int wanted = arch_number(request->device), least = INT_MAX;
+    for (size_t i = 0; wanted && i < all.count; i++) {
+        const char *arch = json_get_text(all.items[i].device, "arch", "");
+        if (abs(arch_number(arch) - wanted) < least) {
+            least = abs(arch_number(arch) - wanted);
+            closest = arch;
+        }
+    }
+    kernel->other_device = true;
+    if (all.count)
+        strings_adopt(question->notices,
+                      xprintf("'%s' is not tuned; these are the winners of the nearest that is",
+                              request->device));
+    return find_champions(question, closest, request->toolchain, &kernel->champions, err);
+}
+
+static void add_pick(const struct question *question, struct pick pick, struct selection *into) {
+    *APPEND(into->picks, into->count) = pick;
+    const struct champion *champion = pick.champion;
+    AUTO_FREE char *tuned = assignments_text(champion->shape);
+    AUTO_FREE char *wanted = assignments_text(pick.shape);
+    if (champion->passed_over)
+        strings_adopt(question->notices,
+                      xprintf("%s: showing %s for %s; --toolchain selects another",
+                              device_name(champion),
+                              json_get_text(champion->event, "toolchain", ""),
+                              *tuned ? tuned : "its one shape"));
+    if (shape_distance(pick.shape, champion->shape) > 0)
+        strings_adopt(
+            question->notices,
+            xprintf("%s is not tuned on %s; the nearest shape is %s, and the time is its own",
+                    wanted, device_name(champion), tuned));
+}
+
+static const struct champion *find_exactly(const struct champions *champions, const json_t *device,
+                                           const json_t *shape) {
+    for (size_t i = 0; i < champions->count; i++)
+        if (json_equal(champions->items[i].shape, shape) &&
+            json_equal(champions->items[i].device, device))
+            return &champions->items[i];
+    return NULL;
+}
+
+/* Marks in `answered` the spec's shapes that this device has an answer for. */
+static void pick_for_device(const struct question *question, const struct selected_kernel *kernel,
+                            const json_t *device, bool *answered, struct selection *into) {
+    const struct spec *spec = question->spec;
+    const struct champions *champions = &kernel->champions;
+    AUTO_FREE bool *picked = xcalloc(champions->count, sizeof *picked);
+    for (size_t i = 0; i < json_array_size(spec->problem->shapes); i++) {
+        const json_t *shape = json_array_get(spec->problem->shapes, i);
+        const struct champion *champion = find_exactly(champions, device, shape);
+        if (!champion && question->request->nearest)
+            champion = champions_nearest(champions, spec->problem, device, shape);
+        if (!champion)
+            continue;
+        add_pick(question, (struct pick){spec, champion, shape, kernel->other_device}, into);
+        answered[i] = picked[champion - champions->items] = true;
+    }
+    for (size_t i = 0; i < champions->count && !question->request->spec.shapes.count; i++) {
+        const struct champion *other = &champions->items[i];
+        if (!picked[i] && json_equal(other->device, device))
+            add_pick(question, (struct pick){spec, other, other->shape, kernel->other_device},
+                     into);
+    }
+}
+
+static bool is_first_of_device(const struct champions *champions, size_t index) {
+    for (size_t i = index; i--;)
+        if (json_equal(champions->items[i].device, champions->items[index].device))
+            return false;
+    return true;
+}
+
+static bool select_kernel(const struct question *question, struct selected_kernel *kernel,
+                          struct selection *into, struct error *err) {
+    const struct selection_request *request = question->request;
+    struct champions *champions = &kernel->champions;
+    if (!find_champions(question, request->device, request->toolchain, champions, err) ||
+        (!champions->count && request->device && request->nearest &&
+         !stand_in_for_device(question, kernel, err)))
+        return false;
+    const json_t *shapes = question->spec->problem->shapes;
+    AUTO_FREE bool *answered = xcalloc(json_array_size(shapes), sizeof *answered);
+    for (size_t i = 0; i < champions->count; i++)
+        if (is_first_of_device(champions, i))
+            pick_for_device(question, kernel, champions->items[i].device, answered, into);
+    for (size_t i = 0; i < json_array_size(shapes); i++)
+        if (!answered[i])
+            strings_adopt(&kernel->missing, assignments_text(json_array_get(shapes, i)));
+    return true;
+}
+
+bool selection_make(struct cache *cache, const struct selection_request *request,
+                    struct selection *into, struct strings *notices, struct error *err) {
+    if (!spec_load(&request->spec, &into->specs, err))
+        return false;
+    into->kernels = xcalloc(into->specs.count, sizeof *into->kernels);
+    for (size_t i = 0; i < into->specs.count; i++) {
+        struct question question = {cache, request, &into->specs.items[i], notices};
+        if (!select_kernel(&question, &into->kernels[i], into, err))
+            return false;
+    }
+    return true;
+}
+
+static void list_champion(const char *label, const struct champion *champion,
+                          struct strings *notices) {
+    AUTO_FREE char *shape = assignments_text(champion->shape);
+    strings_adopt(notices, xprintf("  %s: %s (%s), %s%s%s", label, device_name(champion),
+                                   json_get_text(champion->device, "arch", ""),
+                                   json_get_text(champion->event, "toolchain", ""),
+                                   *shape ? ", " : "", shape));
+}
+
+static void list_rest(size_t count, struct strings *notices) {
+    if (count > MOST_LISTED)
+        strings_adopt(notices, xprintf("  and %zu more", count - MOST_LISTED));
+}
+
+/* `shape` is NULL where the kernel has no answer at all. Gives false. */
+static bool explain_missing(const struct question *question, const char *shape, struct error *err) {
+    const struct selection_request *request = question->request;
+    AUTO_CHAMPIONS struct champions all = {0};
+    if (!find_champions(question, NULL, NULL, &all, err))
+        return false;
+    for (size_t i = 0; i < MIN(all.count, MOST_LISTED); i++)
+        list_champion("tuned", &all.items[i], question->notices);
+    list_rest(all.count, question->notices);
+
+    AUTO_BUF struct buf what = {0};
+    const char *const asked[][2] = {{" for %s", shape},
+                                    {" on '%s'", request->device},
+                                    {" with '%s'", request->toolchain},
+                                    {" under the tag '%s'", request->tag}};
+    for (size_t i = 0; i < ARRAY_LEN(asked); i++)
+        if (asked[i][1])
+            buf_printf(&what, asked[i][0], asked[i][1]);
+    error_set(err, ERROR_MISSING, "the cache has no winner of '%s'%s",
+              question->spec->problem->name, buf_text(&what));
+    const char *path = question->spec->path;
+    if (all.count && !request->nearest)
+        return error_hint(err, "tune it with `tunectl run %s`, or add --nearest", path);
+    if (!all.count && all.without_winner)
+        return error_hint(err,
+                          "no cached trial passes today's `require` and verification; "
+                          "`tunectl run %s` tries what is missing",
+                          path);
+    return error_hint(err, "tune it with `tunectl run %s`", path);
+}
+
+bool selection_check(struct cache *cache, const struct selection_request *request,
+                     const struct selection *selection, struct strings *notices,
+                     struct error *err) {
+    bool by_name = request->spec.shapes.count;
+    for (size_t i = 0; i < selection->specs.count; i++) {
+        struct question question = {cache, request, &selection->specs.items[i], notices};
+        if (!selection->kernels[i].missing.count)
+            continue;
+        AUTO_FREE char *listed = strings_join(&selection->kernels[i].missing, "; ");
+        if (by_name || !selection->count)
+            return explain_missing(&question, by_name ? listed : NULL, err);
+        strings_adopt(notices, xprintf("%s is not tuned%s%.500s", question.spec->problem->name,
+                                       *listed ? " for " : "", listed));
+    }
+    return true;
+}
+
+bool selection_need_one(const struct selection *selection, const char *format,
+                        struct strings *notices, struct error *err) {
+    if (selection->count == 1)
+        return true;
+    for (size_t i = 0; i < MIN(selection->count, MOST_LISTED); i++)
+        list_champion(selection->picks[i].spec->problem->name, selection->picks[i].champion,
+                      notices);
+    list_rest(selection->count, notices);
+    error_set(err, ERROR_USAGE, "'%s' holds one kernel, device and shape, and %zu are selected",
+              format, selection->count);
+    return error_hint(err, "choose one with --kernel, --device and --shape");
+}
+
+struct point pick_point(const struct pick *pick) {
+    return (struct point){pick->spec->problem, pick->shape,
+                          device_traits_of(pick->champion->device), pick->champion->config};
+}
+
+void selection_release(struct selection *selection) {
+    for (size_t i = 0; selection->kernels && i < selection->specs.count; i++) {
+        champions_release(&selection->kernels[i].champions);
+        strings_release(&selection->kernels[i].missing);
+    }
+    free(selection->kernels);
+    free(selection->picks);
+    spec_list_release(&selection->specs);
+    *selection = (struct selection){0};
+}

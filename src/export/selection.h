@@ -1,0 +1,48 @@
+/* The winners that a file, a device and shapes select from the cache. */
+#pragma once
+
+#include "cache/catalog.h"
+#include "spec/spec.h"
+
+struct selection_request {
+    struct spec_request spec;
+    const char *device, *toolchain, *tag; /* as in struct catalog_query */
+    bool nearest;                         /* a tuned shape or device stands in for another */
+};
+
+struct pick {
+    const struct spec *spec;
+    const struct champion *champion;
+    const json_t *shape; /* the champion's own, unless it stands in for this one */
+    bool other_device;   /* it stands in for the device that was asked for */
+};
+
+struct selection {
+    struct spec_list specs;
+    struct selected_kernel {
+        struct champions champions;
+        bool other_device;
+        struct strings missing; /* the spec's shapes that no device has a winner for */
+    } * kernels;                /* one for each spec */
+    /* By kernel and device: the spec's shapes, then without --shape any others that were tuned. */
+    struct pick *picks;
+    size_t count;
+};
+
+#define AUTO_SELECTION __attribute__((cleanup(selection_release)))
+
+/* Succeeds also where nothing is found. */
+MUST_USE bool selection_make(struct cache *cache, const struct selection_request *request,
+                             struct selection *into, struct strings *notices, struct error *err);
+/* ERROR_MISSING if there is no pick, or none for a shape that was asked for by name. `notices`
+ * then lists what is tuned. */
+MUST_USE bool selection_check(struct cache *cache, const struct selection_request *request,
+                              const struct selection *selection, struct strings *notices,
+                              struct error *err);
+/* ERROR_USAGE unless there is just one pick. `format` names what cannot hold more. */
+MUST_USE bool selection_need_one(const struct selection *selection, const char *format,
+                                 struct strings *notices, struct error *err);
+void selection_release(struct selection *selection);
+
+struct point pick_point(const struct pick *pick);
+char *assignments_text(const json_t *object); /* "M=1 N=2"; the caller frees it */
