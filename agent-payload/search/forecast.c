@@ -133,7 +133,7 @@ static size_t find_best(const struct logbook *logbook, size_t best[BEST_ROWS + 1
 static void choose_rows(struct forecast *forecast, struct rng *rng) {
     const struct logbook *logbook = forecast->logbook;
     AUTO_FREE bool *is_best = xcalloc(logbook->entry_count, sizeof *is_best);
-    size_t best[BEST_ROWS + 1], best_count = find_best(logbook, best);
+    size_t best[BEST_ROWS + 1] = {0}, best_count = find_best(logbook, best);
     forecast->gp->count = 0;
     for (size_t i = 0; i < best_count; i++) {
         add_row(forecast, best[i]);

@@ -28,6 +28,7 @@ struct group {
 
 struct source {
     struct group merged;
+    struct ranked *order;    /* of those, the fastest first */
     struct regression speed; /* for the configs that it lacks */
 };
 
@@ -58,6 +59,7 @@ static void group_release(struct group *group) {
 static void forget_sources(struct hints *hints) {
     for (size_t i = 0; i < hints->source_count; i++) {
         group_release(&hints->sources[i].merged);
+        free(hints->sources[i].order);
         regression_release(&hints->sources[i].speed);
     }
     hints->source_count = 0;
@@ -201,10 +203,10 @@ static struct ranked *rank_group(const struct group *group) {
     return order;
 }
 
-/* Learns from the best third of its rows and a random choice of the others. */
-static void fit_source(struct source *source, const struct features *features, struct ranked *order,
-                       struct rng *rng) {
+/* Learns from the best third of its rows and a random choice of the others. Spoils `order`. */
+static void fit_source(struct source *source, const struct features *features, struct rng *rng) {
     const struct group *group = &source->merged;
+    struct ranked *order = source->order;
     regression_start(&source->speed, features);
     for (size_t i = 0; i < MIN(group->count, REGRESSION_ROWS); i++) {
         size_t pick = i < REGRESSION_ROWS / 3 ? i : i + rng_below(rng, group->count - i);
@@ -218,13 +220,14 @@ static void fit_source(struct source *source, const struct features *features, s
 }
 
 /* Takes the sources' best configs in turn. */
-static void choose_favourites(struct hints *hints, struct ranked *const *orders) {
+static void choose_favourites(struct hints *hints) {
     for (size_t rank = 0; rank < MAX_HINTS && hints->favourites.count < FAVOURITES; rank++) {
         for (size_t i = 0; i < hints->source_count; i++) {
             const struct group *group = &hints->sources[i].merged;
-            if (rank >= group->count || orders[i][rank].score == 0)
+            const struct ranked *order = hints->sources[i].order;
+            if (rank >= group->count || order[rank].score == 0)
                 continue;
-            struct config config = config_table_get(&group->configs, orders[i][rank].number);
+            struct config config = config_table_get(&group->configs, order[rank].number);
             if (space_contains(hints->space, &config))
                 config_table_add(&hints->favourites, &config, NULL);
         }
@@ -242,14 +245,11 @@ size_t hints_digest(struct hints *hints, struct rng *rng) {
                 (struct source){.merged.configs.width = hints->favourites.width};
         merge(&hints->sources[hints->source_count - 1].merged, &hints->groups[i]);
     }
-    struct ranked *orders[MAX_SOURCES] = {0};
     for (size_t i = 0; i < hints->source_count; i++)
-        orders[i] = rank_group(&hints->sources[i].merged);
-    choose_favourites(hints, orders);
-    for (size_t i = 0; i < hints->source_count; i++) {
-        fit_source(&hints->sources[i], hints->features, orders[i], rng);
-        free(orders[i]);
-    }
+        hints->sources[i].order = rank_group(&hints->sources[i].merged);
+    choose_favourites(hints);
+    for (size_t i = 0; i < hints->source_count; i++)
+        fit_source(&hints->sources[i], hints->features, rng);
     return hints->source_count;
 }
 

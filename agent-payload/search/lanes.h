@@ -1,5 +1,5 @@
-/* Arithmetic on several floats at once. The width is fixed and sums keep their order, so every
- * machine gets the same bits. */
+/* Arithmetic on several floats at once. The width is fixed and sums keep their order, so the
+ * result does not depend on the CPU's vector unit. */
 #pragma once
 
 #include "common/base.h"

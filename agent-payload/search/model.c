@@ -4,6 +4,7 @@
 #include "search/opening.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     OPENING_TRIALS = 5,
@@ -119,6 +120,8 @@ static void catch_up(struct model *model) {
         gather_candidates(model);
         model->refit_due = logbook->told + MIN(1 + logbook->told / 8, MAX_REFIT_GAP);
         model->proposals_at_refit = model->proposals;
+        /* The share may have grown. */
+        memset(model->is_spent, 0, space_variant_count(logbook->space) * sizeof *model->is_spent);
     }
     forecast_follow(&model->forecast);
     for (size_t variant = 0; variant < space_variant_count(logbook->space); variant++) {
@@ -151,8 +154,7 @@ static bool propose_within(struct model *model, int variant, struct config *out)
     return logbook_draw(logbook, variant, &model->rng, out);
 }
 
-/* The hints' best come first. In a longer opening they alternate with others, in case they mislead.
- */
+/* The hints' best come first. In case they mislead, a longer opening mixes in others. */
 static bool wants_favourite(const struct model *model) {
     return model->proposals <= OPENING_FAVOURITES ||
            (model->logbook->told < OPENING_TRIALS && model->proposals % 2);

@@ -98,5 +98,5 @@ static inline uint64_t param_bit(size_t param) {
 }
 
 #define FOR_EACH_PARAM(param, mask)                                                                \
-    for (uint64_t rest_ = (mask), param = 0; rest_ && ((param) = __builtin_ctzll(rest_), true);    \
+    for (uint64_t rest_ = (mask), (param) = 0; rest_ && ((param) = __builtin_ctzll(rest_), true);  \
          rest_ &= rest_ - 1)

@@ -10,9 +10,9 @@
 
 /* Parameters a, b, c and so on, each from 1 to 10. */
 static const struct scenario {
-    int params;
+    size_t params;
     const char *rule, *strategy;
-    int trials;
+    int64_t trials;
 } scenarios[] = {
     {7, "a * b <= 40 and c % d == 0 and e + f > g", "auto", 100},
     {7, "(a * b + c * d + e * f + g) % 3 != 0", "auto", 100},
@@ -27,7 +27,7 @@ static const struct scenario {
 
 static json_t *document_of(const struct scenario *scenario) {
     json_t *params = json_object();
-    for (int i = 0; i < scenario->params; i++)
+    for (size_t i = 0; i < scenario->params; i++)
         json_set_text(params, (char[]){'a' + i, '\0'}, "range(1, 11)");
     return json_pack("{ss ss ss s[] s{} so s[s] s{ss}}", "language", "c", "source", "k.c", "kernel",
                      "k", "external", "files", "params", params, "require", scenario->rule, "args",
@@ -68,7 +68,7 @@ static bool measure(const struct scenario *scenario, struct error *err) {
     }
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    printf("10^%-2d %c%-10.4g %7.1f %8.0f %7d %9.3f %4ld  %s\n", scenario->params,
+    printf("10^%-2zu %c%-10.4g %7.1f %8.0f %7d %9.3f %4ld  %s\n", scenario->params,
            exact ? ' ' : '~', size, new_ms, ready_ms, trials,
            (cpu_ms() - ready_ms) / MAX(trials, 1), usage.ru_maxrss / 1024, scenario->rule);
     return true;
