@@ -36,9 +36,9 @@ void fleet_free(struct fleet *fleet) {
 }
 
 struct digest fleet_identify(const struct host *host) {
-    AUTO_JSON json_t *json = host_to_json(host);
-    json_object_del(json, "dir");
-    json_object_del(json, "groups");
+    AUTO_JSON json_t *recorded = host_to_json(host);
+    AUTO_JSON json_t *json =
+        json_pack("[OO]", json_object_get(recorded, "name"), json_object_get(recorded, "vars"));
     return json_digest(json);
 }
 
@@ -53,10 +53,7 @@ struct remote *fleet_reach(struct fleet *fleet, const struct host *host) {
     if (remote)
         return remote;
     remote = xcalloc(1, sizeof *remote);
-    remote->host = (struct host){.name = xstrdup(host->name), .vars = json_share(host->vars)};
-    remote->host.dir = host->dir ? xstrdup(host->dir) : NULL;
-    for (size_t i = 0; i < host->groups.count; i++)
-        strings_add(&remote->host.groups, host->groups.items[i]);
+    remote->host = host_copy(host);
     remote->added_at_ms = clock_ms();
     remote->link = links_add(fleet->links, &remote->host, &fleet->options, remote);
     map_put_text(&fleet->by_identity, fleet_identify(host).hex, fleet->count);

@@ -58,7 +58,6 @@ void job_free(struct job *job) {
     map_release(&job->streams);
     map_release(&job->said);
     cache_free(job->cache);
-    inventory_free(job->inventory);
     json_decref(job->settings);
     json_decref(job->rejected);
     fd_close(&job->lock_fd);

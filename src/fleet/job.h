@@ -20,11 +20,11 @@ struct job_request {
     const struct spec_list *specs;
     const json_t *rejected; /* a `spec_error` event for each file that could not be loaded */
     const struct host_list *hosts;
-    const struct inventory *inventory;    /* that inventory_select() took `hosts` from */
-    const char *inventory_path, *pattern; /* as it was given them */
-    bool by_arch;                         /* as it answered */
-    const json_t *options;                /* an order's `options` (docs/protocol.md) */
-    const char *cache_dir, *tag, *name;   /* each may be NULL */
+    const struct inventory *inventory;  /* that inventory_select() took `hosts` from */
+    const char *pattern;                /* as it was given it */
+    bool by_arch;                       /* as it answered */
+    const json_t *options;              /* an order's `options` (docs/protocol.md) */
+    const char *cache_dir, *tag, *name; /* each may be NULL */
     double max_age_s;
     bool retune;
     bool tied; /* the job ends when this process does */

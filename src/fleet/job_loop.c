@@ -9,27 +9,10 @@
 #define LAST_CHECKPOINT_GAP_MS 30000.0 /* each one adds a file to the cache */
 #define CANCEL_PATIENCE_MS 10000.0     /* for a journal that cannot be followed */
 
-/* Records hold no passwords, so a host that needs one is looked up again. */
-static void select_with_password(struct job *job, const struct member *member,
-                                 struct host_list *into) {
-    const char *path = json_get_text(job->settings, "passwords_in", NULL);
-    bool by_arch = false;
-    struct error err;
-    if (path && !((job->inventory || inventory_load(*path ? path : NULL, &job->inventory, &err)) &&
-                  inventory_select(job->inventory, member->host.name, into, &by_arch, &err)))
-        job_note(job, member, "warning", "cannot look up its password: %s", err.message);
-}
-
 static void reach(struct job *job, struct member *member) {
     if (!member->remote)
-        member->remote = fleet_find(job->fleet, &member->host);
-    if (member->remote || job->only_reached)
-        return;
-    AUTO_HOSTS struct host_list listed = {0};
-    select_with_password(job, member, &listed);
-    bool is_same = listed.count == 1 &&
-                   text_equal(fleet_identify(listed.items).hex, fleet_identify(&member->host).hex);
-    member->remote = fleet_reach(job->fleet, is_same ? listed.items : &member->host);
+        member->remote = job->only_reached ? fleet_find(job->fleet, &member->host)
+                                           : fleet_reach(job->fleet, &member->host);
 }
 
 void job_reach(struct job *job) {

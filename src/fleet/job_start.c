@@ -43,27 +43,12 @@ static struct digest fingerprint_of(const struct job *job) {
     return json_digest(parts);
 }
 
-static bool needs_passwords(const struct host_list *hosts) {
-    static const char *const names[] = {"ansible_password", "ansible_ssh_pass",
-                                        "ansible_ssh_password"};
-    for (size_t i = 0; i < hosts->count; i++)
-        for (size_t j = 0; j < ARRAY_LEN(names); j++)
-            if (json_object_get(hosts->items[i].vars, names[j]))
-                return true;
-    return false;
-}
-
 static json_t *settings_of(const struct job_request *request, const struct cache *cache) {
     json_t *settings = json_object();
     json_set_text(settings, "name", request->name);
     json_set_text(settings, "cache", cache_dir(cache));
     json_set_text(settings, "tag", request->tag);
     json_set_text(settings, "arch_pattern", request->by_arch ? request->pattern : NULL);
-    if (needs_passwords(request->hosts)) {
-        AUTO_FREE char *path =
-            request->inventory_path ? realpath(request->inventory_path, NULL) : NULL;
-        json_set_text(settings, "passwords_in", path ? path : "");
-    }
     json_set_shared(settings, "options", request->options);
     json_set_real(settings, "max_age_s", request->max_age_s);
     json_set_bool(settings, "retune", request->retune);
@@ -87,9 +72,7 @@ static bool job_new(struct fleet *fleet, const struct job_request *request, stru
     for (size_t i = 0; i < request->hosts->count; i++) {
         struct member *member = APPEND(job->members, job->member_count);
         member->remote = fleet_reach(fleet, &request->hosts->items[i]);
-        AUTO_JSON json_t *host = host_to_json(&request->hosts->items[i]);
-        if (!host_from_json(host, &member->host, err))
-            return false;
+        member->host = host_copy(&request->hosts->items[i]);
     }
     for (size_t i = 0; i < request->specs->count; i++) {
         AUTO_JSON json_t *record = task_record(&request->specs->items[i]);

@@ -124,7 +124,6 @@ struct job {
     struct fleet *fleet;
     struct cache *cache;
     const struct job_request *request; /* NULL for a job that was opened or joined */
-    struct inventory *inventory;       /* once a password was looked up */
     struct job_listener listener;
     enum job_mode mode;
     int lock_fd;       /* held by the driver; else -1 */

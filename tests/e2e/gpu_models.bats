@@ -31,6 +31,8 @@ K
     assert_equal "$(events trial '"\(.host) \(.device)"' | sort | uniq -c | xargs)" \
         '3 newer Model 9 3 older Model 8'
     assert_equal "$(events best '"\(.device) \(.config.BLOCK)"' | sort | xargs)" 'Model 8 128 Model 9 128'
+    run -0 --separate-stderr tunectl run k.cu -i inventory --hosts all --json
+    assert_equal "$(events best .cached | xargs)" 'true true'
 }
 
 @test "an architecture selects by facts, and one that matches nothing costs only itself" {

@@ -154,7 +154,6 @@ static enum exit_status run(const struct invocation *call) {
                              .rejected = rejected,
                              .hosts = &hosts,
                              .inventory = inventory,
-                             .inventory_path = args->inventory,
                              .by_arch = by_arch,
                              .pattern = args->hosts,
                              .options = options,
