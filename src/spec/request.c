@@ -72,7 +72,10 @@ static bool read_flag(const struct spec_request *request, const char *flag, cons
         return error_hint(err, "write it as in `%s %s`", flag,
                           text_equal(flag, "--param") ? "BM=32,64" : "M=1024,N=512");
     }
-    AUTO_FREE char *place = xprintf("%s: %s %s", request->path, flag, text);
+    /* Every value keeps a copy of its place, and an error must have room for its cause. */
+    enum { SHOWN_BYTES = 80 };
+    AUTO_FREE char *place = xprintf("%s: %s %.*s%s", request->path, flag, SHOWN_BYTES, text,
+                                    strlen(text) > SHOWN_BYTES ? "..." : "");
     origins_inherit(origins, lists, origins_note(origins, lists, place, 0));
     return true;
 }
