@@ -1,6 +1,6 @@
 # make bench-fleet   runs each tests/bench/fleet-* in turn, on loopback hosts. Use a quiet machine.
 #                    BENCH=WORD runs only those whose name holds the word.
-BENCH_FLEET_PACKAGES += pdsh ansible-core
+BENCH_FLEET_PACKAGES += pdsh ansible-core time
 
 .PHONY: bench-fleet
 
