@@ -84,6 +84,8 @@ static bool read_header(struct reader *reader, struct error *err) {
 static bool read_value(struct reader *reader, size_t index, uint16_t *out, struct error *err) {
     struct param *param = &reader->recording->problem.params[index];
     const char *text = reader->csv.cells[reader->param_columns[index]];
+    if (text[0] == '\'' && text[1] && strchr("=+-@", text[1]))
+        text++; /* the apostrophe kept a spreadsheet from running it */
     size_t found = param->count;
     if (!map_get_text(&reader->values[index], text, &found)) {
         if (param->count == MAX_PARAM_VALUES)
@@ -145,7 +147,8 @@ static bool read_row(struct reader *reader, struct error *err) {
             return false;
     if (!config_table_add(&recording->configs, &config, NULL)) {
         error_set(err, ERROR_USAGE, "an earlier row has the same config");
-        return error_hint(err, "a file holds one device and one shape, and each config once");
+        return error_hint(err,
+                          "give each config once; export one search, with --device and --shape");
     }
     struct recorded *row = APPEND(recording->rows, recording->count);
     if (!read_result(reader, row, err))

@@ -71,6 +71,9 @@ refused() { # CONTENT MESSAGE
         '[{"T":"f16","a \"b\"":true},"compile_error"]
 [{"T":"f16"},"wrong_result"]
 [{"T":"pair<a, b>","a \"b\"":1.5},"ok"]'
+    printf '%s\n' FLAG,time_ms "'-O3,1" >s.csv
+    run -0 tunectl replay s.csv -q --json
+    assert_equal "$(events best .config.FLAG)" -O3
     printf 'B;time_ms\n1;0,5\n2;0,25\n' | iconv -t UTF-16 >s.csv
     run -0 tunectl replay s.csv -q --json
     assert_equal "$(events best '[.config.B, .time_ms]')" '[2,0.25]'
