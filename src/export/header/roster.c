@@ -1,0 +1,194 @@
+#include "export/header/roster.h"
+
+#include "common/problem_parts.h"
+#include "common/space.h"
+#include "common/text.h"
+
+static size_t index_in(const struct strings *list, const char *text) {
+    size_t index = 0;
+    while (index < list->count && !text_equal(list->items[index], text))
+        index++;
+    return index;
+}
+
+size_t roster_kernel_index(const struct roster *roster, const char *kernel) {
+    return index_in(&roster->kernels, kernel);
+}
+
+static void type_params(struct roster *roster) {
+    for (size_t i = 0; i < roster->problem->param_count; i++) {
+        const struct param *param = &roster->problem->params[i];
+        size_t at = 0;
+        while (at < roster->param_count && !text_equal(roster->params[at].name, param->name))
+            at++;
+        roster->param_count = MAX(roster->param_count, at + 1);
+        roster->params[at].name = param->name;
+        for (size_t k = 0; k < param->total; k++)
+            c_field_admit(&roster->params[at], param->values[k]);
+    }
+}
+
+static bool type_shape(struct roster *roster, struct error *err) {
+    const struct problem *problem = roster->problem;
+    roster->shape_count = problem->parts->shape_name_count;
+    for (size_t i = 0; i < roster->shape_count; i++) {
+        struct c_field *field = &roster->shape[i];
+        struct value value;
+        field->name = problem->parts->shape_names[i];
+        for (size_t k = 0; k < json_array_size(problem->shapes); k++)
+            if (value_from_json(json_object_get(json_array_get(problem->shapes, k), field->name),
+                                &value))
+                c_field_admit(field, value);
+        if (field->tokens && (field->integers || field->reals)) {
+            error_set(err, ERROR_SPEC, "the shape variable '%s' has both numbers and tokens",
+                      field->name);
+            return error_hint(err, "a header gives it one type; choose shapes with --shape");
+        }
+    }
+    return true;
+}
+
+/* A shape that the spec does not list may have been tuned with values of other kinds. */
+static bool fits_shape_type(const struct roster *roster, const json_t *shape) {
+    for (size_t i = 0; i < roster->shape_count; i++) {
+        const struct c_field *field = &roster->shape[i];
+        const json_t *value = json_object_get(shape, field->name);
+        if (!value || json_is_string(value) != field->tokens ||
+            (json_is_real(value) && !field->reals))
+            return false;
+    }
+    return json_object_size(shape) == roster->shape_count;
+}
+
+static char *build_key(const struct plan *plan) {
+    struct buf key = {0};
+    for (size_t i = 0; i < plan->point.problem->param_count; i++)
+        buf_printf(&key, "%u ", plan->point.config.index[i]);
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const struct plan_unit *unit = &plan->units[plan->steps[i].unit];
+        AUTO_FREE char *flags = strings_join(&unit->flags, "\n");
+        buf_printf(&key, "\n%s\n%s", plan->steps[i].kernel, flags);
+        for (size_t k = 0; k < unit->symbol_count; k++)
+            buf_printf(&key, "\n%s", unit->symbols[k].text);
+    }
+    return buf_take(&key);
+}
+
+static bool add_build(struct roster *roster, const struct point *point, size_t *index,
+                      struct error *err) {
+    SCOPED(plan) *plan = NULL;
+    if (!plan_new(point, PLAN_KERNEL, &plan, err))
+        return false;
+    AUTO_FREE char *key = build_key(plan);
+    *index = index_in(&roster->build_keys, key);
+    if (*index < roster->build_count)
+        return true;
+    strings_add(&roster->build_keys, key);
+    for (size_t i = 0; i < plan->step_count; i++)
+        if (!strings_contain(&roster->kernels, plan->steps[i].kernel))
+            strings_add(&roster->kernels, plan->steps[i].kernel);
+    roster->most_steps = MAX(roster->most_steps, plan->step_count);
+    *APPEND(roster->builds, roster->build_count) = TAKE(plan);
+    return true;
+}
+
+static bool add_winner(struct roster *roster, const struct pick *pick, struct error *err) {
+    struct roster_winner *winner = APPEND(roster->winners, roster->winner_count);
+    winner->pick = pick;
+    while (winner->device < roster->device_count &&
+           !json_equal(roster->devices[winner->device], pick->champion->device))
+        winner->device++;
+    if (winner->device == roster->device_count)
+        *APPEND(roster->devices, roster->device_count) = pick->champion->device;
+    struct point point = pick_point(pick);
+    return add_build(roster, &point, &winner->build, err);
+}
+
+/* Only a default that ran and was right is offered. */
+static bool add_default(struct roster *roster, const struct pick *pick, struct error *err) {
+    struct point point = pick_point(pick);
+    SCOPED(space) *space = NULL;
+    size_t build = 0;
+    if (!json_is_number(json_object_get(pick->champion->event, "default_ms")) ||
+        !json_equal(pick->shape, pick->champion->shape))
+        return true;
+    if (!space_new(point.problem, point.shape, point.device, &space, err))
+        return false;
+    if (!space_default(space, &point.config))
+        return true;
+    if (!add_build(roster, &point, &build, err))
+        return false;
+    for (size_t i = 0; i < roster->default_count; i++)
+        if (roster->defaults[i] == build)
+            return true;
+    *APPEND(roster->defaults, roster->default_count) = build;
+    return true;
+}
+
+static size_t written_rank(const struct problem_parts *parts, size_t param, uint16_t index) {
+    size_t rank = 0;
+    while (rank < parts->written_count[param] && parts->written_order[param][rank] != index)
+        rank++;
+    return rank;
+}
+
+static bool is_spec_default(const struct problem *problem, const struct config *config) {
+    for (size_t i = 0; i < problem->param_count; i++)
+        if (problem->parts->default_params >> i & 1 &&
+            config->index[i] != problem->parts->default_config.index[i])
+            return false;
+    return true;
+}
+
+/* As a tuning would choose: the spec's `default`, then the first in the order written. */
+static int compare_defaults(const void *left, const void *right, void *context) {
+    const struct roster *roster = context;
+    const struct problem *problem = roster->problem;
+    size_t first = *(const size_t *)left, second = *(const size_t *)right;
+    const struct config *a = &roster->builds[first]->point.config;
+    const struct config *b = &roster->builds[second]->point.config;
+    int order = is_spec_default(problem, b) - is_spec_default(problem, a);
+    for (size_t i = 0; !order && i < problem->param_count; i++)
+        order = (int)written_rank(problem->parts, i, a->index[i]) -
+                (int)written_rank(problem->parts, i, b->index[i]);
+    return order ? order : (int)first - (int)second;
+}
+
+bool roster_init(struct roster *roster, const struct spec *spec, const struct selection *selection,
+                 struct strings *notices, struct error *err) {
+    roster->problem = spec->problem;
+    type_params(roster);
+    if (!type_shape(roster, err))
+        return false;
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct pick *pick = &selection->picks[i];
+        if (pick->spec != spec)
+            continue;
+        AUTO_FREE char *shape = assignments_text(pick->shape);
+        if (!fits_shape_type(roster, pick->shape))
+            strings_adopt(notices, xprintf("left out %s, which is unlike the spec's shapes", shape));
+        else if (!add_winner(roster, pick, err))
+            return false;
+    }
+    for (size_t i = 0; i < roster->winner_count; i++)
+        if (!add_default(roster, roster->winners[i].pick, err))
+            return false;
+    if (roster->default_count)
+        qsort_r(roster->defaults, roster->default_count, sizeof *roster->defaults, compare_defaults,
+                roster);
+    else if (roster->winner_count)
+        strings_adopt(notices, xprintf("no default of %s is known to work, so the header has none",
+                                       spec->problem->name));
+    return true;
+}
+
+void roster_release(struct roster *roster) {
+    for (size_t i = 0; i < roster->build_count; i++)
+        plan_free(roster->builds[i]);
+    free(roster->builds);
+    strings_release(&roster->build_keys);
+    strings_release(&roster->kernels);
+    free(roster->devices);
+    free(roster->winners);
+    free(roster->defaults);
+}

@@ -1,0 +1,38 @@
+/* What a header holds of one kernel: its winners and defaults, and the builds that they need. */
+#pragma once
+
+#include "common/plan.h"
+#include "export/header/c_text.h"
+#include "export/selection.h"
+
+struct roster {
+    const struct problem *problem;
+    struct c_field params[MAX_PARAMS], shape[MAX_SHAPE_VARIABLES];
+    size_t param_count, shape_count; /* variants' parameters of one name share a field */
+
+    /* A build is a config with the template arguments, defines and flags of some shape. */
+    struct plan **builds;
+    size_t build_count;
+    struct strings build_keys;
+    struct strings kernels; /* as instantiated, each once */
+    size_t most_steps;
+
+    const json_t **devices;
+    size_t device_count;
+    struct roster_winner {
+        const struct pick *pick;
+        size_t device, build;
+    } *winners;
+    size_t winner_count;
+    size_t *defaults; /* builds, in the order in which to try them */
+    size_t default_count;
+};
+
+#define AUTO_ROSTER __attribute__((cleanup(roster_release)))
+
+/* Takes the picks of `spec`, and borrows them. */
+MUST_USE bool roster_init(struct roster *roster, const struct spec *spec,
+                          const struct selection *selection, struct strings *notices,
+                          struct error *err);
+void roster_release(struct roster *roster);
+size_t roster_kernel_index(const struct roster *roster, const char *kernel);
