@@ -110,6 +110,7 @@ json_t *finals_request(struct tuning *tuning) {
     double elsewhere_ms = json_get_real(tuning->ordered, "searched_s", 0) * 1e3;
     double share_ms = RACE_SHARE * (elsewhere_ms + clock_ms() - tuning->began_ms);
     json_set_real(request, "budget_ms", fmin(fmax(share_ms, LEAST_RACE_MS), MOST_RACE_MS));
+    json_set_real(request, "max_load", guest_max_load(tuning->job->guest));
     finals->running = true;
     return request;
 }

@@ -3,6 +3,8 @@
 #include "common/clock.h"
 #include "common/fs.h"
 #include "common/text.h"
+#include "job/profile.h"
+#include "measure/fill.h"
 
 #include <math.h>
 #include <string.h>
@@ -45,18 +47,30 @@ void lane_init(struct lane *lane, struct job *job, const json_t *first) {
         .deadline_ms = budget_s > 0 ? clock_ms() + budget_s * 1e3 : INFINITY,
     };
     lane->stations = xcalloc(lane->station_count, sizeof *lane->stations);
+    lane->seats = xcalloc(lane->station_count, sizeof *lane->seats);
+    fill_limit_threads(job->workers); /* runners inherit it */
     for (size_t i = 0; i < lane->station_count; i++) {
         const char *id = json_string_value(json_array_get(ids, i));
         station_init(&lane->stations[i], lane->backend, id ? id : "", job->tasks, job->profile);
+        lane->seats[i].turn = turn_new(job->guest, id ? id : lane->backend->kind);
     }
     if (lane->backend->chores_source && !submit_chores(lane, &lane->chores_error))
         lane->chores_error.kind = ERROR_HOST;
 }
 
+static void leave_for_good(struct lane *lane) {
+    for (size_t i = 0; i < lane->station_count; i++) {
+        station_vacate(&lane->stations[i]);
+        turn_free(TAKE(lane->seats[i].turn));
+    }
+}
+
 void lane_release(struct lane *lane) {
+    leave_for_good(lane);
     for (size_t i = 0; i < lane->station_count; i++)
         station_release(&lane->stations[i]);
     free(lane->stations);
+    free(lane->seats);
     free(lane->tunings);
     problem_free(lane->chores_problem);
     free(lane->chores_root);
@@ -76,8 +90,7 @@ bool lane_is_over(const struct lane *lane) {
 }
 
 void lane_cancel(struct lane *lane) {
-    for (size_t i = 0; i < lane->station_count; i++)
-        station_vacate(&lane->stations[i]);
+    leave_for_good(lane);
     for (; !lane_is_over(lane); lane->current++)
         if (lane->tunings[lane->current]->state != TUNING_FINISHED)
             tuning_finish(lane->tunings[lane->current], "cancelled", "the job was cancelled");
@@ -88,10 +101,14 @@ static struct tuning *active_tuning(const struct lane *lane) {
     return tuning && tuning->state == TUNING_ACTIVE ? tuning : NULL;
 }
 
+static bool is_op(const json_t *request, const char *op) {
+    return text_equal(json_get_text(request, "op", ""), op);
+}
+
 static bool is_measuring(const struct lane *lane) {
     for (size_t i = 0; i < lane->station_count; i++) {
         const json_t *request = lane->stations[i].request;
-        if (request && !text_equal(json_get_text(request, "op", ""), "prepare"))
+        if (request && !is_op(request, "prepare"))
             return true;
     }
     return false;
@@ -103,9 +120,39 @@ static void begin(struct lane *lane, struct tuning *tuning) {
         json_get_real(lane->job->options, "budget_s", 0) / (double)lane->tuning_count;
     tuning_begin(tuning, lane->station_count,
                  left_ms / (double)(lane->tuning_count - lane->current));
-    /* The devices open and the buffers fill while the first configs compile. */
-    for (size_t i = 0; tuning->state == TUNING_ACTIVE && i < lane->station_count; i++)
-        station_send(&lane->stations[i], tuning_prepare_request(tuning));
+    for (size_t i = 0; i < lane->station_count; i++)
+        lane->seats[i].prepared = false;
+}
+
+static void send_request(struct lane *lane, size_t index, json_t *request) {
+    lane->seats[index].sent_ms = clock_ms();
+    station_send(&lane->stations[index], request);
+}
+
+/* The devices open and the buffers fill while the first configs compile. */
+static void prepare_stations(struct lane *lane, const struct tuning *tuning) {
+    for (size_t i = 0; i < lane->station_count; i++) {
+        struct seat *seat = &lane->seats[i];
+        if (seat->prepared || seat->advice != TURN_GO || lane->stations[i].request)
+            continue;
+        seat->prepared = true;
+        send_request(lane, i, tuning_prepare_request(tuning));
+    }
+}
+
+/* Tells the turn how the request went. False if it met foreign work and is to be made again. */
+static bool outcome_stands(struct seat *seat, const struct outcome *outcome) {
+    double spent_ms = clock_ms() - seat->sent_ms;
+    turn_count_work(seat->turn, spent_ms - json_get_real(outcome->reply, "rested_ms", 0));
+    if (is_op(outcome->request, "prepare"))
+        return true;
+    if (!json_get_bool(outcome->reply, "disturbed")) {
+        seat->wary = false;
+        turn_count_peace(seat->turn, spent_ms);
+        return true;
+    }
+    seat->wary = turn_step_aside(seat->turn);
+    return !seat->wary && !json_get_bool(outcome->reply, "declined");
 }
 
 static void take_outcomes(struct lane *lane) {
@@ -113,11 +160,58 @@ static void take_outcomes(struct lane *lane) {
         struct outcome outcome;
         if (!station_poll(&lane->stations[i], &outcome))
             continue;
-        if (active_tuning(lane))
+        if (active_tuning(lane) && outcome_stands(&lane->seats[i], &outcome))
             tuning_take_outcome(active_tuning(lane), &outcome);
+        else if (active_tuning(lane))
+            tuning_take_back(active_tuning(lane), outcome.request);
         json_decref(outcome.request);
         json_decref(outcome.reply);
     }
+}
+
+/* A trial may end first, and so must compiles on the cores. A race is held again later. */
+static void try_to_leave(struct lane *lane, size_t index) {
+    struct station *station = &lane->stations[index];
+    if (is_op(station->request, "trial") ||
+        (lane->backend->shares_cores && pool_running(lane->job->pool)))
+        return;
+    if (station->request && active_tuning(lane))
+        tuning_take_back(active_tuning(lane), station->request);
+    station_vacate(station);
+    turn_leave(lane->seats[index].turn);
+    lane->seats[index].advice = turn_step(lane->seats[index].turn);
+}
+
+static bool is_paused(const struct lane *lane) {
+    for (size_t i = 0; i < lane->station_count; i++)
+        if (lane->seats[i].advice != TURN_WAIT)
+            return false;
+    return true;
+}
+
+static void excuse_wait(struct lane *lane, double waited_ms) {
+    lane->deadline_ms += waited_ms;
+    profile_add(lane->job->profile, "waiting for a turn", waited_ms);
+    for (size_t i = 0; i < lane->station_count; i++)
+        lane->stations[i].since_ms += waited_ms;
+    if (active_tuning(lane))
+        tuning_excuse(active_tuning(lane), waited_ms);
+}
+
+static void take_turns(struct lane *lane) {
+    double now_ms = clock_ms();
+    if (lane->stepped_ms > 0 && is_paused(lane))
+        excuse_wait(lane, now_ms - lane->stepped_ms);
+    lane->stepped_ms = now_ms;
+    for (size_t i = 0; i < lane->station_count; i++) {
+        lane->seats[i].advice = turn_step(lane->seats[i].turn);
+        if (lane->seats[i].advice == TURN_LEAVE)
+            try_to_leave(lane, i);
+    }
+}
+
+static const struct error *hindrance(const struct lane *lane) {
+    return lane->chores_error.kind ? &lane->chores_error : guest_error(lane->job->guest);
 }
 
 /* On the cores, a wave of configs is compiled, then measured, and only then is the next asked for.
@@ -129,13 +223,21 @@ static bool may_compile(const struct lane *lane, const struct tuning *tuning) {
 }
 
 void lane_step(struct lane *lane) {
+    if (lane_is_over(lane)) {
+        leave_for_good(lane); /* other lanes may go on for hours */
+        return;
+    }
     take_outcomes(lane);
+    take_turns(lane);
     for (; !lane_is_over(lane); lane->current++) {
         struct tuning *tuning = lane->tunings[lane->current];
         if (tuning->state == TUNING_WAITING)
             begin(lane, tuning);
-        if (tuning->state == TUNING_ACTIVE && lane->chores_error.kind)
-            tuning_fail(tuning, &lane->chores_error, NULL);
+        if (tuning->state == TUNING_ACTIVE && hindrance(lane))
+            tuning_fail(tuning, hindrance(lane), NULL);
+        tuning->paused = is_paused(lane);
+        if (tuning->state == TUNING_ACTIVE)
+            prepare_stations(lane, tuning);
         if (tuning->state == TUNING_ACTIVE)
             tuning_step(tuning, may_compile(lane, tuning));
         if (tuning->state == TUNING_ACTIVE)
@@ -151,6 +253,8 @@ bool lane_wants_quiet(const struct lane *lane) {
     const struct tuning *tuning = active_tuning(lane);
     if (!tuning || !lane->backend->shares_cores)
         return false;
+    if (lane->seats[0].advice == TURN_WAIT || lane->seats[0].advice == TURN_LEAVE)
+        return true;
     bool wave_is_built = !tuning->entries.in_state[ENTRY_COMPILING] || !tuning->evaluated;
     return is_measuring(lane) || (wave_is_built && tuning_has_work(tuning));
 }
@@ -163,11 +267,14 @@ bool lane_dispatch(struct lane *lane) {
         return false;
     size_t evaluated = tuning->evaluated;
     for (size_t i = 0; i < lane->station_count && active_tuning(lane); i++) {
-        json_t *request = lane->stations[i].request ? NULL : tuning_next_request(tuning);
+        bool idle = lane->seats[i].advice == TURN_GO && !lane->stations[i].request;
+        json_t *request = idle ? tuning_next_request(tuning) : NULL;
         if (!request)
             continue;
         json_set_shared(request, "chores", lane->chores);
-        station_send(&lane->stations[i], request);
+        if (lane->seats[i].wary)
+            json_set_bool(request, "wary", true);
+        send_request(lane, i, request);
     }
     return tuning->evaluated != evaluated;
 }

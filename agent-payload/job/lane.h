@@ -3,15 +3,25 @@
 
 #include "job/tuning.h"
 
+/* A station's right to its device. */
+struct seat {
+    struct turn *turn; /* NULL once the lane is over */
+    enum turn_advice advice;
+    bool prepared; /* its runner was told of the current tuning */
+    bool wary;     /* it has stepped aside, so its next request first listens for foreign work */
+    double sent_ms;
+};
+
 struct lane {
     struct job *job;
     const json_t *device;
     const struct backend *backend;
     struct station *stations;
+    struct seat *seats; /* one for each station */
     size_t station_count;
     struct tuning **tunings;
     size_t tuning_count, current;
-    double deadline_ms;
+    double deadline_ms, stepped_ms;
 
     /* The payload's own GPU kernel, built like any other. */
     struct problem *chores_problem;
@@ -29,7 +39,7 @@ void lane_cancel(struct lane *lane);
 void lane_take_chores(struct lane *lane, const struct built *built);
 /* Takes the stations' outcomes, and moves the current tuning on. */
 void lane_step(struct lane *lane);
-/* Whether it measures on the cores, or waits to: then nothing may compile. */
+/* Whether it or another job measures on the cores, or it waits to: then nothing may compile. */
 bool lane_wants_quiet(const struct lane *lane);
 /* Gives each idle station work. True if that finished trials without one. */
 bool lane_dispatch(struct lane *lane);

@@ -93,7 +93,8 @@ static bool advance(struct supervisor *self) {
         lane_step(self->lanes[i]);
         quiet |= lane_wants_quiet(self->lanes[i]);
     }
-    pool_pause(self->job.pool, quiet);
+    guest_report(self->job.guest);
+    pool_pause(self->job.pool, quiet || !guest_window_is_open(self->job.guest));
     /* The devices get their work first: starting compiles takes a while. */
     for (size_t i = 0; i < self->lane_count; i++)
         moved |= lane_dispatch(self->lanes[i]);
@@ -136,6 +137,7 @@ static void release(struct supervisor *self) {
         problem_free(self->job.tasks[i].problem);
         free(self->job.tasks[i].root);
     }
+    guest_free(self->job.guest);
     free(self->lanes);
     free(self->tunings);
     free(self->job.tasks);
@@ -153,6 +155,7 @@ void supervisor_run(const json_t *order, const struct job_site *site, struct jou
                         .workers = allowed_cores(limits),
                         .tasks = xcalloc(self.task_count, sizeof *job->tasks),
                         .profile = json_object()};
+    job->guest = guest_new(job->options, limits, journal);
     job->pool = pool_new(&(struct pool_options){(int)job->workers, site->build_dir,
                                                 json_get_text(limits, "cuda_home", NULL),
                                                 .full_priority = only_on_cores(tasks)});

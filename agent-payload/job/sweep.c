@@ -213,14 +213,25 @@ json_t *sweep_next_request(struct tuning *tuning) {
     return NULL;
 }
 
-void sweep_take_outcome(struct tuning *tuning, const struct outcome *outcome) {
+static size_t index_of_request(const struct tuning *tuning, const json_t *request) {
     struct config config;
     size_t at = 0;
     if (!config_from_json(tuning->problem,
-                          json_object_get(json_object_get(outcome->request, "entry"), "config"),
-                          &config) ||
+                          json_object_get(json_object_get(request, "entry"), "config"), &config) ||
         !entries_index(&tuning->entries, &config, &at))
         abort(); /* we wrote that request */
+    return at;
+}
+
+void sweep_take_back(struct tuning *tuning, const json_t *request) {
+    struct entry *entry = tuning->entries.all[index_of_request(tuning, request)];
+    entries_move(&tuning->entries, entry, ENTRY_READY);
+    if (!share_holds(tuning, &entry->trial.config))
+        sweep_drop(tuning, entry);
+}
+
+void sweep_take_outcome(struct tuning *tuning, const struct outcome *outcome) {
+    size_t at = index_of_request(tuning, outcome->request);
     struct entry *entry = tuning->entries.all[at];
     map_put(&tuning->by_work, &entry->work, sizeof entry->work, at);
 

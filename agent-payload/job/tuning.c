@@ -217,7 +217,8 @@ void tuning_begin(struct tuning *tuning, size_t stations, double budget_ms) {
 }
 
 static void report_progress(struct tuning *tuning) {
-    if (!tuning->announced || clock_ms() - tuning->progress_ms < PROGRESS_EVERY_MS)
+    if (!tuning->announced || clock_ms() - tuning->progress_ms < PROGRESS_EVERY_MS ||
+        (tuning->paused && tuning->progress_ms > 0))
         return;
     tuning->progress_ms = clock_ms();
     size_t done = 0, in_flight = entries_in_flight(&tuning->entries);
@@ -304,13 +305,27 @@ json_t *tuning_next_request(struct tuning *tuning) {
     return finals_ready(tuning) ? finals_request(tuning) : sweep_next_request(tuning);
 }
 
+void tuning_take_back(struct tuning *tuning, const json_t *request) {
+    const char *op = json_get_text(request, "op", "");
+    if (text_equal(op, "race"))
+        tuning->finals.running = false;
+    else if (text_equal(op, "trial"))
+        sweep_take_back(tuning, request);
+}
+
+void tuning_excuse(struct tuning *tuning, double waited_ms) {
+    tuning->began_ms += waited_ms;
+    tuning->first_trial_ms += waited_ms;
+}
+
 void tuning_take_outcome(struct tuning *tuning, const struct outcome *outcome) {
     const char *op = json_get_text(outcome->request, "op", "");
     struct error err = outcome->error;
     if (json_get_bool(outcome->reply, "disturbed") && !tuning->job->warned_of_foreign_work) {
         tuning->job->warned_of_foreign_work = true;
         tuning_note(tuning, "warning",
-                    "another process is using the GPU; times taken beside it will not be reused");
+                    "another process is using the GPU and has outlasted tunectl_patience; "
+                    "times taken beside it will not be reused");
     }
     if (text_equal(op, "prepare")) {
         if (outcome->status != TRIAL_OK)

@@ -5,6 +5,7 @@
 
 #include "compile/pool.h"
 #include "job/entries.h"
+#include "job/guest.h"
 #include "job/station.h"
 #include "job/supervisor.h"
 #include "measure/race.h"
@@ -15,6 +16,7 @@ struct job {
     const json_t *options;
     const struct job_site *site;
     struct journal *journal;
+    struct guest *guest;
     struct pool *pool;
     size_t workers;
     struct task *tasks;
@@ -65,6 +67,7 @@ struct tuning {
     struct map by_work;
     struct finals finals;
 
+    bool paused; /* it has no device */
     bool standard_built, announced, distrusts_batches;
     size_t reused, evaluated, lone_pending, faults_in_a_row;
     double best_ms;
@@ -83,6 +86,10 @@ bool tuning_has_work(const struct tuning *tuning); /* for a station */
 json_t *tuning_prepare_request(const struct tuning *tuning);
 json_t *tuning_next_request(struct tuning *tuning); /* NULL if there is none */
 void tuning_take_outcome(struct tuning *tuning, const struct outcome *outcome);
+/* The request was given up, and will be made again. */
+void tuning_take_back(struct tuning *tuning, const json_t *request);
+/* It had no device for that long, which costs it no budget. */
+void tuning_excuse(struct tuning *tuning, double waited_ms);
 /* Each appends `finish` and frees what the tuning holds. `key` is the spec's, or NULL. */
 void tuning_finish(struct tuning *tuning, const char *end, const char *message);
 void tuning_fail(struct tuning *tuning, const struct error *err, const char *key);
@@ -108,6 +115,7 @@ void sweep_settle(struct tuning *tuning, struct entry *entry, const char *messag
 void sweep_fail_entry(struct tuning *tuning, struct entry *entry, enum trial_status status,
                       const char *message);
 json_t *sweep_next_request(struct tuning *tuning);
+void sweep_take_back(struct tuning *tuning, const json_t *request);
 void sweep_take_outcome(struct tuning *tuning, const struct outcome *outcome);
 
 /* builds.c */

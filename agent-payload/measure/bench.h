@@ -36,6 +36,7 @@ struct bench {
     size_t answers_made;
     bool spoiled; /* a stray write reached our own memory, so this process must end */
     double phase_ms[PHASE_COUNT];
+    double max_load, busy_since_ms, rested_ms;
 };
 
 /* A config that is loaded on the device. */
@@ -52,6 +53,9 @@ void bench_enter(struct bench *bench, enum bench_stage stage);
 /* For work of our own within a stage: what fails is still its doing, but the time is not. */
 void bench_lift_deadline(struct bench *bench);
 void bench_charge(struct bench *bench, enum bench_phase phase, double since_ms);
+/* From bench_pace() on, bench_rest() sleeps as needed to keep the device's load to that share. */
+void bench_pace(struct bench *bench, double max_load);
+void bench_rest(struct bench *bench);
 
 /* An `entry` is {config, program, reference: {config, program}}, and must outlive its contender. */
 MUST_USE bool bench_plan(const struct bench *bench, const json_t *entry, enum plan_kind kind,

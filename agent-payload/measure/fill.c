@@ -172,9 +172,16 @@ static struct source choose_source(const struct expr *expr, enum scalar_type typ
     return is_range ? plain : each;
 }
 
+static size_t most_threads = SIZE_MAX;
+
+void fill_limit_threads(size_t most) {
+    most_threads = most;
+}
+
 static size_t thread_count(size_t scalars) {
     cpu_set_t allowed;
     size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    cores = MIN(cores, most_threads);
     return MAX(MIN(MIN(cores, MAX_THREADS), scalars / SCALARS_PER_THREAD), 1);
 }
 

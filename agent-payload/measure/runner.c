@@ -115,7 +115,7 @@ static bool has_narrow_output(const struct plan *plan) {
 
 static bool run_rounds(struct bench *bench, struct contender *contenders, struct race *race,
                        struct buf *complaint, struct error *err) {
-    double start_ms = clock_ms();
+    double start_ms = clock_ms() - bench->rested_ms;
     for (size_t i = 0; i < race->count && !complaint->length; i++) {
         bench->watch->entrant = (int)i;
         race->entrants[i].samples.count = 0;
@@ -123,8 +123,10 @@ static bool run_rounds(struct bench *bench, struct contender *contenders, struct
             return false;
     }
     size_t order[MAX_ENTRANTS], count = 0;
-    while (!complaint->length && (count = race_next_round(race, clock_ms() - start_ms, order))) {
+    while (!complaint->length &&
+           (count = race_next_round(race, clock_ms() - bench->rested_ms - start_ms, order))) {
         for (size_t i = 0; i < count; i++) {
+            bench_rest(bench);
             bench->watch->entrant = (int)order[i];
             if (!add_sample(bench, &contenders[order[i]], &race->entrants[order[i]].samples, err))
                 return false;
@@ -180,7 +182,9 @@ static bool run_race(struct runner *runner, const json_t *request, struct findin
     AUTO_FREE struct race *race = xcalloc(1, sizeof *race);
     race->count = MIN(json_array_size(entries), MAX_ENTRANTS);
     race->budget_ms = json_get_real(request, "budget_ms", 0);
+    bench_pace(&runner->bench, json_get_real(request, "max_load", 1));
     bool ok = hold_race(runner, entries, contenders, race, found, err);
+    json_set_real(found->reply, "rested_ms", runner->bench.rested_ms);
     for (size_t i = 0; i < race->count; i++)
         contender_release(&contenders[i]);
     runner->bench.workspace.second_poison = false;
@@ -223,6 +227,11 @@ static bool carry_out(struct runner *runner, json_t *request, struct findings *f
     if (!runner->opened || (chores && !backend->take_chores(chores, err)))
         return false;
     bench_charge(&runner->bench, PHASE_OPEN, start_ms);
+    if (json_get_bool(request, "wary") && backend->disturbance() == DISTURBED_BY_FOREIGN_WORK) {
+        json_set_bool(found->reply, "disturbed", true);
+        json_set_bool(found->reply, "declined", true);
+        return true;
+    }
     adopt_tuning(runner, request);
     if (text_equal(op, "prepare"))
         return run_prepare(&runner->bench, request, err);

@@ -8,6 +8,9 @@
  *   trial      `entry`, `best_ms`                         time_ms, samples, pruned
  *   race       `entries` (each with `may_win`), `budget_ms`   `entrants`, `winner`
  *
+ * A race rests so as to keep to its `max_load`, and its reply says for how long (`rested_ms`).
+ * A `wary` request is `declined` if the device has foreign work.
+ *
  * Every reply has `status` and `phases`, and may have `disturbed`; one that is not ok has an
  * error's fields. After a reply with `last`, the runner is gone. */
 #pragma once

@@ -181,6 +181,8 @@ json_t *history_best_event(const struct history *history, bool cached) {
     json_set_text(event, "toolchain", toolchain);
     json_set_text(event, "objective", history->objective);
     json_set_shared(event, "at", json_object_get(winner.result, "at"));
+    if (json_get_bool(winner.result, "disturbed"))
+        json_set_bool(event, "disturbed", true);
     add_variants(history, event);
     return event;
 }

@@ -53,6 +53,13 @@ static void print_note(struct job_report *report, const json_t *event) {
         output_detail("%s", text);
 }
 
+static void print_wait(struct job_report *report, const json_t *event) {
+    AUTO_FREE char *text = xprintf("%s: waiting for %s", json_get_text(event, "host", ""),
+                                   json_get_text(event, "message", ""));
+    if (is_first_time(report, text))
+        output_progress("%s", text);
+}
+
 static void keep_example(struct job_report *report, json_t *trial) {
     const char *status = json_get_text(trial, "status", "");
     if (text_equal(status, "ok"))
@@ -177,6 +184,8 @@ void job_report_hear(void *context, json_t *event) {
         keep(&report->plans, event);
     else if (text_equal(name, "search"))
         print_search(report, event);
+    else if (text_equal(name, "waiting") && !report->only_errors)
+        print_wait(report, event);
     else if (text_equal(name, "profile"))
         print_profile(event);
     else if (text_equal(name, "host_error"))

@@ -16,7 +16,7 @@ static const char *const activity_names[] = {
     [HOST_CONNECTING] = "connecting", [HOST_RECONNECTING] = "reconnecting",
     [HOST_STARTING] = "starting",     [HOST_SEARCHING] = "searching",
     [HOST_RACING] = "racing",         [HOST_IDLE] = "idle",
-    [HOST_FAILED] = "failed",
+    [HOST_FAILED] = "failed",         [HOST_WAITING] = "waiting",
 };
 
 /* A line that stops growing at the screen's edge: one that wrapped could not be erased. */
@@ -82,7 +82,9 @@ static struct short_text counts_of(const struct host_progress *host) {
 static void describe(struct buf *into, const struct host_progress *host) {
     if (isfinite(host->best_ms))
         buf_printf(into, "  best %s", text_of_ms(host->best_ms).text);
-    if (host->activity != HOST_SEARCHING)
+    if (host->wait)
+        buf_printf(into, "  waiting for %s", host->wait);
+    else if (host->activity != HOST_SEARCHING)
         buf_printf(into, "  %s", activity_names[host->activity]);
     else if (isfinite(host->left_s))
         buf_printf(into, "  %s left", text_of_seconds(ceil(host->left_s)).text);

@@ -51,6 +51,8 @@ static const char *origin_of(const json_t *event) {
         return json_object_get(event, "nearest") ? "nearest, provisional" : "provisional";
     if (json_object_get(event, "nearest"))
         return "nearest";
+    if (json_get_bool(event, "disturbed"))
+        return "disturbed";
     return json_get_bool(event, "cached") ? "cached" : "";
 }
 

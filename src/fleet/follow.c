@@ -150,7 +150,10 @@ static void tend(struct job *job, struct order *order) {
     }
     if (order->state >= ORDER_HOME || !member_link(order->member))
         return;
-    if (order->follow == FOLLOW_NOT && (job_drives(job) || order->state == ORDER_RUNNING)) {
+    /* To others the record may be behind, and the order not on its host yet. A peek risks nothing.
+     */
+    bool may_ask = job_drives(job) || order->state == ORDER_RUNNING || job->mode == JOB_PEEK;
+    if (order->follow == FOLLOW_NOT && may_ask) {
         order->follow = FOLLOW_ASKED;
         order_request(order, "status", NULL);
     }

@@ -98,6 +98,7 @@ enum host_activity {
     HOST_CONNECTING,
     HOST_RECONNECTING,
     HOST_STARTING,
+    HOST_WAITING,
     HOST_SEARCHING,
     HOST_RACING,
     HOST_IDLE,
@@ -112,6 +113,7 @@ struct host_progress {
     double done, total;  /* configs, over all its work */
     double best_ms;      /* on that shape; INFINITY if there is none yet */
     double left_s;       /* NAN if unknown */
+    const char *wait;    /* what it waits for, in words; NULL unless it waits */
 };
 
 /* Gives one for each host in use. The caller frees the array, whose texts are the job's. */

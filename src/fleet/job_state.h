@@ -78,7 +78,7 @@ struct order {
     enum order_state state;
     bool abandoned; /* its host fell silent, and the work went to others */
     int64_t stored_seq;
-    double seconds; /* how long it has run */
+    double seconds; /* how long it has run, waiting aside */
 
     enum { FOLLOW_NOT, FOLLOW_ASKED, FOLLOW_ON, FOLLOW_OVER } follow;
     int64_t seq;     /* the last event handled */
@@ -87,6 +87,8 @@ struct order {
     double first_at, sent_at_ms, push_ms, ended_at_ms;
     char *loss; /* why its journal stopped short */
     json_t *profile;
+    json_t *wait;    /* its `waiting` event, while it waits */
+    double waited_s; /* in all, by the latest such event */
 };
 
 struct member {
@@ -227,6 +229,11 @@ void order_free(struct order *order);
 void task_offer_files(const struct job *job, const struct task *task, struct link *link);
 /* Records the orders from `first` on, and only then sends them. */
 void orders_send(struct job *job, size_t first);
+
+/* waiting.c */
+void order_take_waiting(struct job *job, struct order *order, const json_t *event);
+/* The public `waiting` event, or NULL if the order does not wait. */
+const json_t *order_wait(const struct order *order);
 
 /* journal_events.c */
 /* Fails if the event is one that no supervisor writes. */

@@ -22,6 +22,8 @@ static enum host_activity activity_of(const struct member *member, const struct 
         return HOST_FAILED;
     if (!member_is_up(member))
         return member->remote->facts ? HOST_RECONNECTING : HOST_CONNECTING;
+    if (member->order && order_wait(member->order))
+        return HOST_WAITING;
     if (part)
         return part->racing || part->kind == PART_RACE ? HOST_RACING : HOST_SEARCHING;
     if (member->order && order_is_live(member->order))
@@ -46,6 +48,8 @@ static void describe_activity(const struct job *job, const struct member *member
     row->activity = activity_of(member, part);
     row->best_ms = part ? part->tuning->best_ms : INFINITY;
     row->left_s = NAN;
+    if (row->activity == HOST_WAITING)
+        row->wait = json_get_text(order_wait(member->order), "message", NULL);
     if (!part)
         return;
     row->kernel = part->tuning->task->problem->name;
@@ -88,10 +92,13 @@ static const char *state_of_closed(const struct job *job) {
 }
 
 static const char *state_of(const struct job *job) {
-    bool running = false, lost = false, unreachable = false;
+    bool running = false, working = false, lost = false, unreachable = false;
     for (size_t i = 0; i < job->order_count; i++) {
         const struct order *order = job->orders[i];
-        running |= order_is_live(order) && order->follow == FOLLOW_ON && member_link(order->member);
+        bool followed =
+            order_is_live(order) && order->follow == FOLLOW_ON && member_link(order->member);
+        running |= followed;
+        working |= followed && !order_wait(order);
         lost |= order_is_live(order) && order->follow == FOLLOW_OVER;
         unreachable |= order_is_live(order) && !member_is_up(order->member);
     }
@@ -99,6 +106,8 @@ static const char *state_of(const struct job *job) {
         return running ? "cancelling" : "cancelled";
     if (job->over)
         return state_of_closed(job);
+    if (running && !working)
+        return "waiting";
     if (running || records_has_driver(job->id.text))
         return "running";
     if (unreachable)
@@ -114,12 +123,20 @@ json_t *job_describe(const struct job *job) {
     for (size_t i = 0; i < job->task_count; i++)
         json_array_append_new(kernels, json_text(job->tasks[i].problem->name));
     double done = 0, total = 0;
-    for (size_t i = 0; i < job->order_count; i++)
+    AUTO_JSON json_t *waits = json_array();
+    for (size_t i = 0; i < job->order_count; i++) {
         add_counts(job->orders[i], &done, &total);
+        if (order_wait(job->orders[i]))
+            json_array_append_new(waits, json_deep_copy(order_wait(job->orders[i])));
+        json_object_del(json_array_get(waits, json_array_size(waits) - 1), "event");
+    }
     json_t *event = json_pack("{ss ss ss so so}", "event", "job", "job", job->id.text, "state",
                               state_of(job), "hosts", hosts, "kernels", kernels);
     json_set_shared(event, "name", json_object_get(job->settings, "name"));
     json_set_shared(event, "created", json_object_get(job->settings, "created"));
+    json_set_shared(event, "waiting", waits);
+    json_set_shared(event, "position", json_object_get(json_array_get(waits, 0), "position"));
+    json_set_int(event, "priority", json_get_int(job_options(job), "priority", 0));
     json_set_int(event, "evaluated", (int64_t)done);
     json_set_int(event, "planned", (int64_t)fmin(total, 0x1p53));
     return event;

@@ -213,7 +213,10 @@ bool order_take_event(struct job *job, struct order *order, json_t *event, struc
     double at = json_get_real(event, "at", 0);
     if (order->seq == 1)
         order->first_at = at;
-    order->seconds = fmax(order->seconds, at - order->first_at);
+    if (text_equal(name, "waiting"))
+        order_take_waiting(job, order, event);
+    if (!order->wait)
+        order->seconds = fmax(order->seconds, at - order->first_at - order->waited_s);
 
     if (text_equal(name, "note")) {
         job_note(job, order->member, json_get_text(event, "level", "detail"), "%s",

@@ -1,6 +1,7 @@
 #include "fleet/link_settings.h"
 
 #include "common/text.h"
+#include "common/window.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #define PREFIX "tunectl_"
 #define DEFAULT_TIMEOUT_S 30.0
 #define DEFAULT_LOST_AFTER_S 60.0
+#define LEAST_LOAD 0.01
 
 static bool is_variable_name(const char *name) {
     if (!*name || isdigit((unsigned char)*name))
@@ -83,11 +85,67 @@ static bool read_duration(const json_t *limits, const char *key, double *seconds
     return error_hint(err, "give a duration of a second or more, such as 30s or 2m");
 }
 
+/* "50%", or a bare 50 or 0.5, becomes 0.5. */
+static bool read_max_load(json_t *limits, struct error *err) {
+    const char *text = json_get_text(limits, "max_load", "");
+    if (!json_object_get(limits, "max_load"))
+        return true;
+    bool has_percent = text_ends(text, "%");
+    AUTO_FREE char *number = xstrndup(text, strlen(text) - has_percent);
+    double share = 0;
+    if (text_to_real(text_trim(number), &share) && (has_percent || share > 1))
+        share /= 100;
+    if (!(share >= LEAST_LOAD && share <= 1)) {
+        error_set(err, ERROR_USAGE, PREFIX "max_load is '%s'", text);
+        return error_hint(err,
+                          "give the share of the time to keep a device busy, from 1%% to 100%%");
+    }
+    json_set_real(limits, "max_load", share);
+    return true;
+}
+
+static bool read_patience(json_t *limits, struct error *err) {
+    const char *text = json_get_text(limits, "patience", "");
+    double seconds = 0;
+    if (!json_object_get(limits, "patience"))
+        return true;
+    if (!text_to_seconds(text, &seconds)) {
+        error_set(err, ERROR_USAGE, PREFIX "patience is '%s'", text);
+        return error_hint(err, "give how long to wait for foreign work to end, such as 10m, or 0");
+    }
+    json_set_real(limits, "patience_s", seconds);
+    return true;
+}
+
+static bool read_window(json_t *limits, struct error *err) {
+    const json_t *list = json_object_get(limits, "window");
+    AUTO_BUF struct buf joined = {0};
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *item = json_string_value(json_array_get(list, i));
+        buf_printf(&joined, "%s%s", i ? "; " : "", item ? item : "?");
+    }
+    if (list && !json_is_string(list))
+        json_set_text(limits, "window", buf_text(&joined));
+    struct window window;
+    return window_parse(json_get_text(limits, "window", NULL), &window, err) ||
+           error_wrap(err, PREFIX "window");
+}
+
+static bool check_queue_dir(const json_t *limits, struct error *err) {
+    const char *path = json_get_text(limits, "queue_dir", "");
+    if (!json_object_get(limits, "queue_dir") || *path == '/' || text_equal(path, "none"))
+        return true;
+    error_set(err, ERROR_USAGE, PREFIX "queue_dir is '%s'", path);
+    return error_hint(err, "give an absolute path, the same for all users of the host, or none");
+}
+
 bool link_settings_read(const struct host *host, struct link_settings *out, struct error *err) {
     *out = (struct link_settings){json_object(), json_object(), DEFAULT_TIMEOUT_S,
                                   DEFAULT_LOST_AFTER_S};
     return read_limits(host, out->limits, err) && read_env(host, out->env, err) &&
            read_gpus(host, out->limits, err) && read_cpus(out->limits, err) &&
+           read_max_load(out->limits, err) && read_patience(out->limits, err) &&
+           read_window(out->limits, err) && check_queue_dir(out->limits, err) &&
            read_duration(out->limits, "link_timeout", &out->timeout_s, err) &&
            read_duration(out->limits, "lost_after", &out->lost_after_s, err);
 }

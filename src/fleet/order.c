@@ -28,6 +28,7 @@ void order_free(struct order *order) {
         free(order->parts[i]);
     }
     json_decref(order->profile);
+    json_decref(order->wait);
     free(order->parts);
     free(order->stream);
     free(order->loss);

@@ -8,9 +8,9 @@
 #define ANSIBLE_PREFIX "ansible_"
 
 static const char *const own_variables[] = {
-    "cpus",      "cuda_home",    "env",        "exec",     "gpus",
-    "launcher",  "link_timeout", "lost_after", "max_load", "python",
-    "queue_dir", "transport",    "window",     "workdir",  NULL,
+    "cpus",         "cuda_home",  "env",      "exec",     "gpus",   "launcher",
+    "link_timeout", "lost_after", "max_load", "patience", "python", "queue_dir",
+    "transport",    "window",     "workdir",  NULL,
 };
 
 /* Ansible has many more, so only what is one slip away from these is doubted. */

@@ -1,22 +1,11 @@
 # A GPU job's bookkeeping, with the real NVRTC and a stand-in driver that launches nothing.
 # tests/gpu/ covers what only a GPU can show.
 load helpers/common
+load helpers/stand_in
 
 setup() {
     isolate
-    tunectl hosts localhost --json | grep -q '"nvrtc"' || skip 'NVRTC is not installed'
-    cc -w -shared -fPIC -o libcuda.so.1 "$ROOT/tests/fixtures/stand_in_driver/libcuda.c"
-    export LD_LIBRARY_PATH=$PWD STAND_IN_LOG=$PWD/launches HOME=$PWD
-    cat >k.cu <<'K'
-/* tunectl:
-params: {BLOCK: "range(32, 513, 32)", STEP: [1, 2, 3]}
-block: BLOCK
-grid: 1
-args: {y: "out f32[512]"}
-verify: off
-*/
-__global__ void k(float *y) { y[threadIdx.x] = BLOCK * 10 + STEP; }
-K
+    use_stand_in_gpus
 }
 
 @test "both GPUs of a host measure, and a crash is repeated once before it counts" {

@@ -53,29 +53,3 @@ verdict_of() { events trial "select(.config.MODE == \"$1\") | \"\(.status): \(.m
     run -0 --separate-stderr tunectl hosts -i "$INVENTORY" gpubox
     assert_contains "$output" "$(nvidia-smi --query-gpu=name --format=csv,noheader | head -1)"
 }
-
-@test "times taken beside another process's work are not reused" {
-    cat >hog.cu <<'K'
-#include <cstdio>
-#include <unistd.h>
-__global__ void spin() { for (long long start = clock64(); clock64() - start < 20000000;) {} }
-int main() {
-    cudaFree(0);
-    fclose(fopen("holding", "w"));
-    for (int turn = 0; turn < 3000 && access("stop", F_OK); turn++)
-        access("work", F_OK) ? usleep(10000) : (spin<<<1, 1>>>(), cudaDeviceSynchronize());
-}
-K
-    nvcc -arch=native -o hog hog.cu
-    ./hog 3>&- &
-    eventually test -e holding
-    run -0 --separate-stderr tune --tag idle "$ROOT/kernels/transpose.cu"
-    refute_contains "$stderr" 'another process'
-    touch work
-    run -0 --separate-stderr tune --budget 3s "$ROOT/kernels/transpose.cu"
-    assert_contains "$stderr" 'another process is using the GPU'
-    touch stop
-    wait $!
-    run -0 --separate-stderr tune --json --budget 3s "$ROOT/kernels/transpose.cu"
-    (($(events 'done' .evaluated) > 0))
-}

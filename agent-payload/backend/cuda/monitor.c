@@ -12,9 +12,10 @@ enum {
     THROTTLED = THROTTLE_HARDWARE | THROTTLE_HEAT | THROTTLE_HARDWARE_HEAT | THROTTLE_POWER_BRAKE
 };
 #define ASK_EVERY_MS 100.0
-#define LISTEN_EVERY_MS 100.0
+#define LISTEN_EVERY_MS 25.0
+#define LISTEN_UNASKED_EVERY_MS 250.0
 
-static atomic_bool throttled, has_company;
+static atomic_bool throttled, has_company, has_asked;
 
 /* On a thread, because NVML takes long to start and milliseconds to answer. */
 static void *watch(void *gpu_id) {
@@ -23,8 +24,10 @@ static void *watch(void *gpu_id) {
         unsigned long long reasons = 0;
         throttled = nvml.throttle_reasons(device, &reasons) == 0 && reasons & THROTTLED;
         has_company = nvml_process_count(device) > 1;
+        has_asked = true;
         clock_sleep_ms(ASK_EVERY_MS);
     }
+    has_asked = true;
     return NULL;
 }
 
@@ -37,12 +40,14 @@ void monitor_start(const char *gpu_id) {
 enum disturbance monitor_disturbance(void) {
     static double listened_ms;
     static bool heard;
+    bool unasked = !has_asked, doubtful = unasked || has_company;
     /* A notebook that merely holds a context disturbs nothing, so listen for real work. */
-    if (has_company && clock_ms() - listened_ms > LISTEN_EVERY_MS) {
+    if (doubtful &&
+        clock_ms() - listened_ms > (unasked ? LISTEN_UNASKED_EVERY_MS : LISTEN_EVERY_MS)) {
         heard = chores_hear_foreign_work();
         listened_ms = clock_ms();
     }
-    if (has_company && heard)
+    if (doubtful && heard)
         return DISTURBED_BY_FOREIGN_WORK;
     return throttled ? DISTURBED_BY_THROTTLING : DISTURBED_NOT;
 }

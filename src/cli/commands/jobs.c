@@ -28,6 +28,17 @@ static void add_names(struct table *table, const json_t *names) {
     table_cell(table, "%s", buf_text(&text));
 }
 
+static void add_wait(struct table *table, const json_t *view) {
+    const json_t *waits = json_object_get(view, "waiting"), *first = json_array_get(waits, 0);
+    AUTO_BUF struct buf text = {0};
+    buf_puts(&text, json_get_text(first, "message", ""));
+    if (first && json_array_size(json_object_get(view, "hosts")) > 1)
+        buf_printf(&text, " on %s", json_get_text(first, "host", ""));
+    if (json_array_size(waits) > 1)
+        buf_printf(&text, ", and %zu more", json_array_size(waits) - 1);
+    table_cell(table, "%s", buf_text(&text));
+}
+
 static void add_row(struct table *table, const json_t *view) {
     table_cell(table, "%s", json_get_text(view, "job", ""));
     table_cell(table, "%s", json_get_text(view, "name", ""));
@@ -38,6 +49,7 @@ static void add_row(struct table *table, const json_t *view) {
                text_of_seconds(clock_unix_s() - json_get_real(view, "created", 0)).text);
     add_names(table, json_object_get(view, "kernels"));
     add_names(table, json_object_get(view, "hosts"));
+    add_wait(table, view);
 }
 
 static void say_why_unreachable(void *context, json_t *event) {
@@ -74,8 +86,8 @@ static enum exit_status run(const struct invocation *call) {
             output_warning("%s", err.message);
     }
 
-    AUTO_TABLE struct table table = {.alignment = "lllrrll"};
-    table_headings(&table, "JOB|NAME|STATE|CONFIGS|STARTED|KERNELS|HOSTS");
+    AUTO_TABLE struct table table = {.alignment = "lllrrlll"};
+    table_headings(&table, "JOB|NAME|STATE|CONFIGS|STARTED|KERNELS|HOSTS|WAITING FOR");
     for (size_t i = 0; i < ids.count; i++) {
         SCOPED(job) *job = jobs[i];
         if (!job)

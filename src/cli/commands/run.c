@@ -5,9 +5,11 @@
 #include "cli/search_flags.h"
 #include "cli/spec_flags.h"
 #include "common/text.h"
+#include "common/window.h"
 
 struct run_args {
-    const char *hosts, *inventory, *tag, *name;
+    const char *hosts, *inventory, *tag, *name, *window;
+    int64_t priority;
     struct spec_request spec;
     struct search_request search;
     struct connection_request connection;
@@ -29,6 +31,10 @@ static const struct flag run_flags[] = {
      .help = "reuse only results younger than this, such as 7d"},
     {"tag", 0, FLAG_TEXT, FIELD(tag), .meta = "TAG", .setting = true,
      .help = "keep these results apart from others, under this name"},
+    {"priority", 0, FLAG_INT, FIELD(priority), .meta = "N", .setting = true,
+     .help = "in the queue for a device, higher goes first (default: 0)"},
+    {"window", 0, FLAG_TEXT, FIELD(window), .meta = "HOURS", .setting = true,
+     .help = "work only at these times on the host's clock, such as 22:00-06:00"},
     {"detach", 'd', FLAG_SWITCH, FIELD(detach), .help = "start the job, print its id and leave"},
     {"name", 0, FLAG_TEXT, FIELD(name), .meta = "NAME",
      .help = "name the job; if one of that name is running, join it"},
@@ -73,7 +79,8 @@ static bool check_args(const struct run_args *args, struct error *err) {
                   text_equal(args->tag, "") ? "tag" : "name");
         return error_hint(err, "give a word, or leave the flag out");
     }
-    return true;
+    struct window window;
+    return window_parse(args->window, &window, err) || error_wrap(err, "--window");
 }
 
 static void warn_of(const struct strings *warnings) {
@@ -100,6 +107,9 @@ static json_t *options_for(const struct run_args *args, const struct spec_list *
     }
     json_t *options = search_request_to_json(&search);
     json_set_real(options, "timeout_s", args->timeout_s);
+    json_set_text(options, "window", args->window);
+    if (args->priority)
+        json_set_int(options, "priority", args->priority);
     return options;
 }
 

@@ -9,6 +9,7 @@ tunectl() { "$TUNECTL_BIN" "$@"; }
 isolate() {
     export HOME=$BATS_TEST_TMPDIR/home
     export TMPDIR=$BATS_TEST_TMPDIR/tmp
+    export TUNECTL_QUEUE_DIR=$BATS_TEST_TMPDIR/queue # or tests would wait for each other
     unset "${!XDG_@}" "${!ANSIBLE_@}" SSH_AUTH_SOCK TUNECTL_CACHE TUNECTL_INVENTORY
     # A sanitizer's report must not pass for one of tunectl's own exit statuses.
     export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1

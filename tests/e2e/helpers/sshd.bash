@@ -66,7 +66,7 @@ write_sshd_config() { # FOLDER [LINE]...
         'PasswordAuthentication no' 'KbdInteractiveAuthentication no' 'PermitUserRC no' \
         'PermitRootLogin yes' "AuthorizedKeysFile \"$AUTHORIZED_KEYS\"" \
         "ForceCommand exec '$dir/login'" \
-        "SetEnv \"HOME=$dir/home\" \"TMPDIR=$dir/tmp\" ASAN_OPTIONS=exitcode=99" >"$dir/config"
+        "SetEnv \"HOME=$dir/home\" \"TMPDIR=$dir/tmp\" \"TUNECTL_QUEUE_DIR=$dir/queue\" ASAN_OPTIONS=exitcode=99" >"$dir/config"
 }
 
 sshd_has_settled() { grep -qs '^Server listening' "$1/log" || ! kill -0 "$(<"$1/pid")" 2>/dev/null; }
