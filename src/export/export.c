@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 static const struct export_format *const formats[] = {
-    &export_format_json, &export_format_flags,        &export_format_csv,
-    &export_format_t4,   &export_format_kernel_tuner,
+    &export_format_header, &export_format_json, &export_format_flags,
+    &export_format_csv,    &export_format_t4,   &export_format_kernel_tuner,
 };
 
 static const struct export_format *find_format(const char *name) {
@@ -47,7 +47,7 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     if (!export_check_format(request->format, err))
         return false;
     const struct export_format *format = find_format(request->format);
-    struct export_input input = {cache, &request->select};
+    struct export_input input = {cache, &request->select, .prefix = request->prefix};
     strings_add(&into->sources, request->select.spec.path);
     if (request->select.spec.spec_path)
         strings_add(&into->sources, request->select.spec.spec_path);

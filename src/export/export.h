@@ -7,6 +7,7 @@
 struct export_request {
     const char *format;
     struct selection_request select;
+    const char *prefix; /* of a header's names; NULL is KERNEL_tuned */
 };
 
 struct export_file {

@@ -7,6 +7,7 @@ struct export_input {
     struct cache *cache;
     const struct selection_request *request;
     const struct selection *selection; /* has a winner; NULL for a format `without_spec` */
+    const char *prefix;
 };
 
 struct export_format {
@@ -15,8 +16,8 @@ struct export_format {
     bool (*write)(const struct export_input *input, struct export *into, struct error *err);
 };
 
-extern const struct export_format export_format_json, export_format_flags, export_format_csv,
-    export_format_t4, export_format_kernel_tuner;
+extern const struct export_format export_format_header, export_format_json, export_format_flags,
+    export_format_csv, export_format_t4, export_format_kernel_tuner;
 
 /* Indented and in ASCII, with a final newline. */
 void export_append_json(struct buf *into, const json_t *value);

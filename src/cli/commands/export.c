@@ -11,6 +11,8 @@ static const struct flag export_flags[] = {
     {"format", 'f', FLAG_TEXT, FIELD(request.format), .meta = "F", .help = "one of those above"},
     {"output", 'o', FLAG_TEXT, FIELD(output), .meta = "PATH",
      .help = "write here instead of to stdout; an unchanged file is left alone"},
+    {"prefix", 0, FLAG_TEXT, FIELD(request.prefix), .meta = "NAME",
+     .help = "start a header's names with this instead of KERNEL_tuned"},
     {"nearest", 0, FLAG_SWITCH, FIELD(request.select.nearest),
      .help = "answer for an untuned shape or device with the nearest tuned one"},
     {.group = selection_flags, FIELD(request.select)},

@@ -166,7 +166,8 @@ bool roster_init(struct roster *roster, const struct spec *spec, const struct se
             continue;
         AUTO_FREE char *shape = assignments_text(pick->shape);
         if (!fits_shape_type(roster, pick->shape))
-            strings_adopt(notices, xprintf("left out %s, which is unlike the spec's shapes", shape));
+            strings_adopt(notices,
+                          xprintf("left out %s, which is unlike the spec's shapes", shape));
         else if (!add_winner(roster, pick, err))
             return false;
     }

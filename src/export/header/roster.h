@@ -22,7 +22,7 @@ struct roster {
     struct roster_winner {
         const struct pick *pick;
         size_t device, build;
-    } *winners;
+    } * winners;
     size_t winner_count;
     size_t *defaults; /* builds, in the order in which to try them */
     size_t default_count;

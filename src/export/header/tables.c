@@ -20,7 +20,8 @@ static void append_initialiser(struct buf *into, const struct c_field *fields, s
 static void append_configs(struct buf *into, const struct roster *roster, const char *prefix) {
     buf_printf(into, "static const %s_config %s_configs_[] = {\n", prefix, prefix);
     for (size_t i = 0; i < roster->build_count; i++) {
-        AUTO_JSON json_t *config = config_to_json(roster->problem, &roster->builds[i]->point.config);
+        AUTO_JSON json_t *config =
+            config_to_json(roster->problem, &roster->builds[i]->point.config);
         buf_puts(into, "    ");
         append_initialiser(into, roster->params, roster->param_count, config);
         buf_puts(into, ",\n");

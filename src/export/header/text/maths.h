@@ -4,7 +4,8 @@
 #include <math.h>
 
 static inline tunectl1_value tunectl1_apply(tunectl1_value a, double result) {
-    int lost = (result != result && a.real == a.real) || (a.real - a.real == 0 && result - result != 0);
+    int lost =
+        (result != result && a.real == a.real) || (a.real - a.real == 0 && result - result != 0);
     return tunectl1_kind(a, a) && !lost ? tunectl1_real(result) : tunectl1_failed();
 }
 static inline tunectl1_value tunectl1_log2(tunectl1_value a) {
