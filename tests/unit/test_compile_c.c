@@ -145,6 +145,8 @@ TEST(a_worker_that_dies_is_replaced_and_the_cause_decides_the_status) {
     static const int signals[] = {SIGKILL, SIGABRT};
     static const enum trial_status statuses[] = {TRIAL_HOST_FAULT, TRIAL_COMPILE_ERROR};
     for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
+        while (pool_running(rig.pool)) /* a result comes just before its worker is free */
+            pool_rig_step(&rig);
         pool_rig_submit(&rig, 0, PLAN_KERNEL, 0);
         pool_rig_submit(&rig, 1 + i, PLAN_KERNEL, 0);
         pool_rig_step(&rig);
