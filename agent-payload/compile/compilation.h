@@ -45,5 +45,8 @@ char *compilation_write_unit(struct compilation *compilation, const char *text, 
  * the object and is removed. */
 enum trial_status compilation_run(struct compilation *compilation, const struct strings *argv,
                                   const char *product);
+/* Runs nvcc on `text`, with `options` (which end in NULL) before the recipe's. */
+enum trial_status nvcc_run(struct compilation *compilation, const char *text,
+                           const char *const *options);
 /* The outcome's entry for a symbol of a shared object that host_compile() made, or NULL. */
 json_t *host_describe(const struct buf *object, const char *symbol);

@@ -212,27 +212,15 @@ static char *text_with_cxx_callers(const struct compilation *compilation) {
 
 /* The runtime is linked in, so the object loads where no CUDA library is on the path. */
 static enum trial_status compile_with_nvcc(struct compilation *compilation, const char *text) {
-    AUTO_FREE char *unit = compilation_write_unit(compilation, text, ".cu");
-    if (!unit)
-        return TRIAL_HOST_FAULT;
-    const char *nvcc = json_get_text(compilation->compiler, "path", "");
-    AUTO_FREE char *product = path_join(compilation->scratch, "unit.so");
-    AUTO_FREE char *bin = path_parent(nvcc);
-    AUTO_STRINGS struct strings argv = {0};
-    strings_add(&argv, nvcc);
-    add_words(&argv,
-              "--shared --cudart=static -Xlinker=--gc-sections,-z,defs,--build-id=none "
+    AUTO_FREE char *bin = path_parent(json_get_text(compilation->compiler, "path", ""));
+    AUTO_STRINGS struct strings options = {0};
+    add_words(&options, "--shared --cudart=static -Xlinker=--gc-sections,-z,defs,--build-id=none");
+    add_words(&options,
               "-Xcompiler=-O2,-fPIC,-fvisibility=hidden,-ffunction-sections,-fdata-sections");
-    strings_adopt(&argv, xprintf("--generate-code=arch=compute_%1$s,code=compute_%1$s",
-                                 compilation->arch + strlen("sm_")));
-    strings_adopt(&argv, xprintf("-L%s/../lib", bin)); /* where wheels and conda keep the runtime */
-    compilation_add_folders(json_object_get(compilation->recipe, "include"), &argv);
-    compilation_add_cuda_flags(compilation, &argv);
-    strings_adopt(&argv, xprintf("--output-file=%s", product));
-    strings_add(&argv, unit);
-    enum trial_status status = compilation_run(compilation, &argv, product);
-    unlink(unit);
-    return status;
+    strings_adopt(&options, xprintf("--generate-code=arch=compute_%1$s,code=compute_%1$s",
+                                    compilation->arch + strlen("sm_")));
+    strings_adopt(&options, xprintf("-L%s/../lib", bin)); /* where wheels and conda keep it */
+    return nvcc_run(compilation, text, (const char *const *)options.items);
 }
 
 enum trial_status host_compile(struct compilation *compilation) {

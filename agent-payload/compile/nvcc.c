@@ -80,22 +80,30 @@ static const char *find_symbol(const struct elf_file *cubin, size_t index, const
     return best;
 }
 
-enum trial_status nvcc_compile(struct compilation *compilation) {
-    AUTO_FREE char *text = text_with_markers(compilation);
+enum trial_status nvcc_run(struct compilation *compilation, const char *text,
+                           const char *const *options) {
     AUTO_FREE char *unit = compilation_write_unit(compilation, text, ".cu");
     if (!unit)
         return TRIAL_HOST_FAULT;
-    AUTO_FREE char *product = path_join(compilation->scratch, "unit.cubin");
+    AUTO_FREE char *product = path_join(compilation->scratch, "unit.out");
     AUTO_STRINGS struct strings argv = {0};
     strings_add(&argv, json_get_text(compilation->compiler, "path", ""));
-    strings_add(&argv, "--cubin");
-    strings_adopt(&argv, xprintf("--gpu-architecture=%s", compilation->arch));
+    for (; *options; options++)
+        strings_add(&argv, *options);
     compilation_add_folders(json_object_get(compilation->recipe, "include"), &argv);
     compilation_add_cuda_flags(compilation, &argv);
     strings_adopt(&argv, xprintf("--output-file=%s", product));
     strings_add(&argv, unit);
     enum trial_status status = compilation_run(compilation, &argv, product);
     unlink(unit);
+    return status;
+}
+
+enum trial_status nvcc_compile(struct compilation *compilation) {
+    AUTO_FREE char *text = text_with_markers(compilation);
+    AUTO_FREE char *target = xprintf("--gpu-architecture=%s", compilation->arch);
+    enum trial_status status =
+        nvcc_run(compilation, text, (const char *[]){"--cubin", target, NULL});
     compilation->unknown_arch =
         status != TRIAL_OK && strstr(buf_text(&compilation->log), "Unsupported gpu architecture");
     if (cubin_parse(&compilation->object, "", &compilation->cubin))
