@@ -97,6 +97,8 @@ static enum exit_status status_of(const struct job_summary *summary, const struc
         return summary->running ? EXIT_NO_RESULT : EXIT_DONE;
     if (summary->cancelled && how->mode != JOB_FETCH)
         return EXIT_INTERRUPTED;
+    if (summary->regressions)
+        return EXIT_SLOWER;
     bool flawed =
         summary->failed_hosts || summary->bad_inputs || (summary->failures && !summary->cancelled);
     bool useful = summary->results || (how->mode != JOB_ATTACH && summary->under_way);

@@ -1,5 +1,6 @@
 #include "cli/job_report.h"
 
+#include "cli/gate_report.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/winners.h"
@@ -151,6 +152,11 @@ static void print_search(struct job_report *report, json_t *search) {
     print_failed_configs(report, search, subject);
 }
 
+static void print_baseline(const json_t *event) {
+    AUTO_FREE char *subject = subject_of(event);
+    gate_report_print(event, subject);
+}
+
 static void print_profile(json_t *profile) {
     double wall_ms = json_get_real(profile, "wall_ms", 0);
     double workers = json_get_real(profile, "workers", 0);
@@ -186,6 +192,8 @@ void job_report_hear(void *context, json_t *event) {
         print_search(report, event);
     else if (text_equal(name, "waiting") && !report->only_errors)
         print_wait(report, event);
+    else if (text_equal(name, "baseline"))
+        print_baseline(event);
     else if (text_equal(name, "profile"))
         print_profile(event);
     else if (text_equal(name, "host_error"))

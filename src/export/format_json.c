@@ -1,8 +1,8 @@
 /* The winners as one document, to commit and to give to `run --baseline`. */
 #include "export/format.h"
 
+#include "cache/winners_file.h"
 #include "common/plan.h"
-#include "export/baseline.h"
 
 static json_t *sizes_to_json(const uint32_t *sizes) {
     return json_pack("[iii]", (int)sizes[0], (int)sizes[1], (int)sizes[2]);

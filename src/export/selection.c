@@ -1,6 +1,7 @@
 #include "export/selection.h"
 
 #include "cache/shape.h"
+#include "common/phrase.h"
 
 #include <limits.h>
 
@@ -82,6 +83,16 @@ static const struct champion *find_exactly(const struct champions *champions, co
     return NULL;
 }
 
+/* A shape that the spec does not list is the cache's word alone, and its tokens may become code. */
+static bool is_plain(json_t *shape) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (shape, name, value)
+        if (json_is_string(value) && !phrase_is_name(json_string_value(value)))
+            return false;
+    return true;
+}
+
 /* Marks in `answered` the spec's shapes that this device has an answer for. */
 static void pick_for_device(const struct question *question, const struct selected_kernel *kernel,
                             const json_t *device, bool *answered, struct selection *into) {
@@ -100,7 +111,7 @@ static void pick_for_device(const struct question *question, const struct select
     }
     for (size_t i = 0; i < champions->count && !question->request->spec.shapes.count; i++) {
         const struct champion *other = &champions->items[i];
-        if (!picked[i] && json_equal(other->device, device))
+        if (!picked[i] && json_equal(other->device, device) && is_plain(other->shape))
             add_pick(question, (struct pick){spec, other, other->shape, kernel->other_device},
                      into);
     }

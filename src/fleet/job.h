@@ -25,6 +25,7 @@ struct job_request {
     bool by_arch;                       /* as it answered */
     const json_t *options;              /* an order's `options` (docs/protocol.md) */
     const char *cache_dir, *tag, *name; /* each may be NULL */
+    const json_t *baseline;             /* from gate_load(), or NULL */
     double max_age_s;
     bool retune;
     bool tied; /* the job ends when this process does */
@@ -51,6 +52,7 @@ struct job_summary {
     size_t failures;     /* shapes without a result */
     size_t skipped;      /* shapes for which `require` allows no config */
     size_t bad_inputs;   /* files and architecture terms that were refused */
+    size_t regressions;  /* winners of the baseline that are slower, wrong or gone */
     size_t running;      /* hosts that may still be at work */
     size_t under_way;    /* shapes that are not finished, and may yet be */
     bool cancelled;

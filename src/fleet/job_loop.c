@@ -276,6 +276,9 @@ void job_leave(struct job *job, struct job_summary *out) {
         out->running += member->order && order_is_live(member->order);
     }
     job_tell_cache_warnings(job);
+    gate_note_unchecked(job);
+    out->regressions = job->regressions;
+    out->failures += job->unmeasured;
     out->bad_inputs = job->bad_inputs;
     out->cancelled = job->cancelled;
     out->error = job->error;

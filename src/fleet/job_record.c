@@ -31,6 +31,7 @@ static json_t *tuning_to_json(const struct job *job, const struct tuning *tuning
     json_set_real(json, "size", tuning->size);
     json_set_int(json, "reused", tuning->reused);
     json_set_text(json, "strategy", tuning->strategy);
+    json_set_text(json, "only_race", tuning->only_race);
     return json;
 }
 
@@ -138,6 +139,8 @@ static bool read_tuning(struct job *job, size_t index, const json_t *json) {
     tuning->size = json_get_real(json, "size", 0);
     tuning->reused = json_get_int(json, "reused", 0);
     snprintf(tuning->strategy, sizeof tuning->strategy, "%s", json_get_text(json, "strategy", ""));
+    snprintf(tuning->only_race, sizeof tuning->only_race, "%s",
+             json_get_text(json, "only_race", ""));
     return true;
 }
 

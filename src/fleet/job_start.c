@@ -50,6 +50,7 @@ static json_t *settings_of(const struct job_request *request, const struct cache
     json_set_text(settings, "tag", request->tag);
     json_set_text(settings, "arch_pattern", request->by_arch ? request->pattern : NULL);
     json_set_shared(settings, "options", request->options);
+    json_set_shared(settings, "baseline", request->baseline);
     json_set_real(settings, "max_age_s", request->max_age_s);
     json_set_bool(settings, "retune", request->retune);
     json_set_bool(settings, "tied", request->tied);

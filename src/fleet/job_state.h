@@ -10,6 +10,7 @@
 #include "common/map.h"
 #include "common/trial.h"
 #include "fleet/backlog.h"
+#include "fleet/gate.h"
 #include "fleet/job.h"
 
 enum { STATUS_COUNT = TRIAL_HOST_FAULT + 1 };
@@ -27,6 +28,7 @@ struct tuning {
     bool cached;       /* the cache had all that was asked for */
     double size;       /* of the space */
     int64_t reused;
+    char only_race[16]; /* for a baseline's sake: how its cached search ended; else "" */
     json_t *finish; /* why it needs no more work, as in a `finish` event; NULL while it is open */
 
     bool told, won;
@@ -141,6 +143,7 @@ struct job {
     struct map streams; /* to orders */
     struct map said;    /* errors that were told, so as to tell each once */
     size_t bad_inputs;
+    size_t regressions, unmeasured; /* among the baseline's winners */
     struct error error;
 };
 

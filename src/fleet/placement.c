@@ -51,7 +51,7 @@ static struct share uncovered(const struct tuning *tuning) {
 
 static bool find_vacancy(struct job *job, struct tuning *tuning, struct vacancy *out) {
     AUTO_SHARE struct share share = uncovered(tuning);
-    if (!share.count)
+    if (!share.count || tuning->only_race[0])
         return false;
     *out = (struct vacancy){.tuning = tuning, .whole = share_width(&share) == SPACE_BUCKETS};
     if (out->whole)
@@ -104,6 +104,8 @@ static const struct part *ended_with(const struct tuning *tuning, const char *en
 }
 
 const char *tuning_shared_end(const struct job *job, const struct tuning *tuning) {
+    if (tuning->only_race[0])
+        return tuning->only_race;
     AUTO_SHARE struct share everything = share_everything();
     if (tuning->backlog && backlog_count(tuning->backlog, &everything) <= 0)
         return "exhausted";

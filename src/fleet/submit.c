@@ -133,6 +133,8 @@ static json_t *part_document(struct job *job, const struct part *part, json_t *c
         json_set_text(document, "race", tuning_shared_end(job, part->tuning));
         json_set_real(document, "searched_s", tuning_searched_s(part->tuning));
     }
+    if (part->kind != PART_SHARED)
+        json_object_set_new(document, "entrants", gate_entrants(job, part->tuning));
     if (part->kind == PART_SHARED)
         json_object_set_new(document, "share", share_to_json(&part->share));
     if (part->kind == PART_SHARED && part->quota)

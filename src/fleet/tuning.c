@@ -108,6 +108,7 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
                      json_get_text(tuning->device, "name", ""), history_why_incomplete(history));
         if (history_winner(history, &winner) && isfinite(winner.time_ms))
             tuning->best_ms = winner.time_ms;
+        gate_reopen(job, tuning, history);
     }
     if (tuning->cached) {
         tuning->finish = json_pack("{ss}", "end", "cached");

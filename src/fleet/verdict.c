@@ -127,6 +127,7 @@ void tuning_review(struct job *job, struct tuning *tuning) {
     backlog_free(TAKE(tuning->backlog));
     map_release(&tuning->seen);
     tell_outcome(job, tuning);
+    gate_judge(job, tuning);
 }
 
 static void tell_plan(struct job *job, const struct tuning *tuning) {

@@ -6,10 +6,13 @@
 #include "cli/spec_flags.h"
 #include "common/text.h"
 #include "common/window.h"
+#include "fleet/gate.h"
 
 struct run_args {
     const char *hosts, *inventory, *tag, *name, *window;
     int64_t priority;
+    struct strings baselines;
+    const char *fail_slower;
     struct spec_request spec;
     struct search_request search;
     struct connection_request connection;
@@ -35,6 +38,10 @@ static const struct flag run_flags[] = {
      .help = "in the queue for a device, higher goes first (default: 0)"},
     {"window", 0, FLAG_TEXT, FIELD(window), .meta = "HOURS", .setting = true,
      .help = "work only at these times on the host's clock, such as 22:00-06:00"},
+    {"baseline", 0, FLAG_LIST, FIELD(baselines), .meta = "FILE",
+     .help = "time these exported winners again, and exit with 5 if one is worse; repeatable"},
+    {"fail-slower", 0, FLAG_TEXT, FIELD(fail_slower), .meta = "PERCENT",
+     .help = "how much slower than the baseline is too slow (default: 5%)"},
     {"detach", 'd', FLAG_SWITCH, FIELD(detach), .help = "start the job, print its id and leave"},
     {"name", 0, FLAG_TEXT, FIELD(name), .meta = "NAME",
      .help = "name the job; if one of that name is running, join it"},
@@ -135,7 +142,8 @@ static enum exit_status run_job(const struct run_args *args, const struct job_re
 static enum exit_status run(const struct invocation *call) {
     const struct run_args *args = call->args;
     struct error err;
-    if (!check_args(args, &err))
+    AUTO_JSON json_t *baseline = NULL;
+    if (!check_args(args, &err) || !gate_load(&args->baselines, args->fail_slower, &baseline, &err))
         return attend_failure(NULL, &err);
     AUTO_SPECS struct spec_list specs = {0};
     AUTO_JSON json_t *rejected = load_specs(args, &call->operands, &specs);
@@ -167,6 +175,7 @@ static enum exit_status run(const struct invocation *call) {
                              .by_arch = by_arch,
                              .pattern = args->hosts,
                              .options = options,
+                             .baseline = baseline,
                              .cache_dir = call->cache,
                              .tag = args->tag,
                              .name = args->name,

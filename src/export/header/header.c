@@ -107,20 +107,29 @@ static bool append_macros(const struct writer *writer) {
     return true;
 }
 
+/* As the tuning gave it to the compiler. A constant is also a macro for itself, for #ifndef. */
+static bool append_symbol(const struct writer *writer, const struct plan_symbol *symbol) {
+    bool in_c = writer->roster->problem->language == LANGUAGE_C;
+    struct value value = value_of_text(symbol->text);
+    AUTO_BUF struct buf code = {0};
+    if (in_c && value.kind == VALUE_BOOL && islower((unsigned char)*symbol->text))
+        value_spell(&code, value, SPELL_CODE, LANGUAGE_C);
+    else if (!c_code(&code, symbol->text, writer->err))
+        return false;
+    bool is_constant = symbol->as_constexpr && !in_c;
+    buf_printf(writer->text, "#undef %s\n", symbol->name);
+    if (is_constant)
+        buf_printf(writer->text, "constexpr auto %s = %s;\n", symbol->name, buf_text(&code));
+    buf_printf(writer->text, "#define %s %s\n", symbol->name,
+               is_constant ? symbol->name : buf_text(&code));
+    return true;
+}
+
 static bool append_unit(const struct writer *writer, const struct plan_unit *unit) {
-    for (size_t i = 0; i < unit->symbol_count; i++) {
-        const struct plan_symbol *symbol = &unit->symbols[i];
-        if (text_equal(symbol->name, "TUNECTL"))
-            continue;
-        if (symbol->as_constexpr && writer->roster->problem->language == LANGUAGE_CUDA)
-            buf_printf(writer->text, "constexpr auto %s = ", symbol->name);
-        else
-            buf_printf(writer->text, "#undef %s\n#define %s ", symbol->name, symbol->name);
-        if (!c_code(writer->text, symbol->text, writer->err))
+    for (size_t i = 0; i < unit->symbol_count; i++)
+        if (!text_equal(unit->symbols[i].name, "TUNECTL") &&
+            !append_symbol(writer, &unit->symbols[i]))
             return false;
-        bool statement = symbol->as_constexpr && writer->roster->problem->language == LANGUAGE_CUDA;
-        buf_puts(writer->text, statement ? ";\n" : "\n");
-    }
     AUTO_FREE char *flags = strings_join(&unit->flags, " ");
     append_template(writer, "#undef $_FLAGS\n#define $_FLAGS ");
     c_string(writer->text, flags);

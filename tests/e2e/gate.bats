@@ -1,0 +1,84 @@
+# `run --baseline`, on a kernel that waits for as long as its environment or its source says.
+load helpers/common
+
+setup() {
+    isolate
+    cp "$ROOT/tests/fixtures/export/doze.c" .
+    tunectl run -q doze.c
+    tunectl export -q doze.c --format json -o winners.json
+}
+
+# A busy machine stretches a wait, so passing takes a wide margin and failing a wider one.
+gate() { run "$1" --separate-stderr tunectl run doze.c --json --baseline winners.json --fail-slower 400% "${@:2}"; }
+
+edit_winners() { jq "$1" winners.json >edited.json && mv edited.json winners.json; }
+
+@test "a complete cache is raced again, and a winner that holds passes" {
+    gate -0
+    assert_equal "$(events baseline '[.status, .config, .shape, .fail_slower, .time_ms > 0]')" \
+        '["ok",{"X":2},{"N":4},4,true]'
+    assert_equal "$(events 'done' .evaluated)" 0
+    run -0 --separate-stderr tunectl run doze.c --json
+    assert_equal "$(events best .cached)" true
+}
+
+@test "a slowdown that the cache cannot know of exits with 5" {
+    DOZE_EXTRA_US=150000 gate -5
+    assert_equal "$(events baseline '[.status, .change > 4]')" '["slower",true]'
+    assert_contains "${stderr?}" "the baseline's winner X=2 is slower by more than 400%"
+}
+
+@test "the committed winner is judged on today's source, though another now wins" {
+    sed -i 's/X == 2 ? 1000 : 20000/X == 2 ? 150000 : 1000/' doze.c
+    gate -5
+    assert_equal "$(events baseline '[.status, .config.X]')$(events best .config.X)" '["slower",2]1'
+}
+
+@test "a winner that has become wrong does not pass, now or from the cache" {
+    sed -i 's/y\[i\] = i + 1;/y[i] = i + 1 + (X == 2);/' doze.c
+    gate -5
+    assert_equal "$(events baseline '[.status, .trial_status]')" '["failed","wrong_result"]'
+    gate -5 -q
+    assert_contains "$stderr" 'now gives wrong_result'
+}
+
+@test "a winner that has left the space does not pass" {
+    gate -5 --param X=1
+    assert_equal "$(events baseline .status)" not_in_space
+}
+
+@test "what the baseline lacks gets a notice" {
+    edit_winners '.winners[0].device = "another"'
+    gate -0
+    assert_equal "$(events baseline .status)" missing
+    assert_contains "$stderr" 'not in the baseline'
+    assert_contains "$stderr" "1 of the baseline's 1 winners"
+}
+
+@test "a detached job keeps its baseline, and best's events serve as one" {
+    tunectl best doze.c --json | jq -c '.time_ms = 1e-6 | .error_ms = 0' >winners.json
+    local job
+    job=$(tunectl run doze.c --detach --baseline winners.json)
+    run -5 --separate-stderr tunectl wait "$job" --json
+    assert_equal "$(events baseline '[.status, .fail_slower]')" '["slower",0.05]'
+}
+
+@test "a baseline or a threshold that cannot be used is refused before any work" {
+    run -2 tunectl run doze.c --fail-slower 5%
+    assert_contains "$output" 'add --baseline'
+    run -2 tunectl run doze.c --baseline winners.json --fail-slower 0.05
+    assert_contains "$output" 'such as 5%'
+    run -2 tunectl run doze.c --baseline absent.json
+    edit_winners 'del(.winners[0].time_ms)'
+    gate -2
+    assert_contains "$stderr" "winner 1 has no 'time_ms'"
+    edit_winners '.version = 2'
+    gate -2
+    assert_contains "$stderr" 'it has version 2'
+    echo '{}' >winners.json
+    gate -2
+    assert_contains "$stderr" 'holds no winners'
+    printf '{}\n<<<<<<< HEAD\n' >winners.json
+    gate -2
+    assert_contains "$stderr" 'line 2 is not valid JSON'
+}
