@@ -73,7 +73,8 @@ static enum exit_status run_command(const struct command *command, int argc, cha
     AUTO_FREE struct global_args *global = xcalloc(1, sizeof *global + command->args_bytes);
     struct invocation call = {.args = global + 1};
     struct error err = {0};
-    bool parsed = flags_parse(flags, argc, argv, global, &call.operands, &call.dashes, &err);
+    bool parsed =
+        flags_parse(flags, argc, argv, global, &call.operands, &call.dashes, &call.typed, &err);
     output_mode = global->mode;
     call.cache = global->cache;
 
@@ -86,6 +87,7 @@ static enum exit_status run_command(const struct command *command, int argc, cha
     else
         status = output_error(&err);
     strings_release(&call.operands);
+    strings_release(&call.typed);
     flags_release(flags, global);
     settings_release();
     return status;

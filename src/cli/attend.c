@@ -23,11 +23,12 @@ const struct flag connection_flags[] = {
     {0},
 };
 
-struct fleet *attend_fleet(const struct connection_request *request, bool needs_gpus) {
+struct fleet *attend_fleet(const struct connection_request *request, enum fleet_need need) {
     return fleet_new(&(struct link_options){
         .interactive = isatty(STDIN_FILENO) && isatty(STDERR_FILENO),
         .reconnect_s = request->reconnect_s,
-        .skip_gpus = !needs_gpus,
+        .skip_gpus = need != FLEET_NEEDS_GPUS,
+        .skip_survey = need == FLEET_NEEDS_NOTHING,
         .skip_toolchains = true,
     });
 }
@@ -37,10 +38,10 @@ static void emit_job(const char *id) {
 }
 
 static void emit_done(const char *id, const struct job_summary *summary) {
-    output_event(json_pack("{ss ss sI sI sI sb}", "event", "done", "job", id, "evaluated",
+    output_event(json_pack("{ss ss sI sI sI sb sb}", "event", "done", "job", id, "evaluated",
                            (json_int_t)summary->evaluated, "reused", (json_int_t)summary->reused,
                            "failed_hosts", (json_int_t)summary->failed_hosts, "cancelled",
-                           summary->cancelled));
+                           summary->cancelled, "unfinished", summary->under_way > 0));
 }
 
 static void erase(void *progress) {
@@ -166,7 +167,9 @@ enum exit_status attend(struct job *job, const struct attendance *how) {
 enum exit_status attend_recorded(const char *word, const struct connection_request *connection,
                                  const struct attendance *how) {
     /* Only a command that may place work needs to know the devices. */
-    SCOPED(fleet) *fleet = attend_fleet(connection, how->mode == JOB_ATTACH && !how->cancel);
+    bool places_work = how->mode == JOB_ATTACH && !how->cancel;
+    SCOPED(fleet) *fleet =
+        attend_fleet(connection, places_work ? FLEET_NEEDS_GPUS : FLEET_NEEDS_NOTHING);
     AUTO_FREE char *id = NULL;
     SCOPED(job) *job = NULL;
     struct error err;

@@ -10,7 +10,9 @@ struct connection_request {
     const char *remote;
 };
 extern const struct flag connection_flags[];
-struct fleet *attend_fleet(const struct connection_request *request, bool needs_gpus);
+/* What a command has to know of the hosts' devices. */
+enum fleet_need { FLEET_NEEDS_NOTHING, FLEET_NEEDS_CPUS, FLEET_NEEDS_GPUS };
+struct fleet *attend_fleet(const struct connection_request *request, enum fleet_need need);
 
 struct attendance {
     enum job_mode mode;

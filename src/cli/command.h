@@ -16,8 +16,9 @@ enum exit_status {
 struct invocation {
     void *args; /* the command's own struct, filled from its flags */
     struct strings operands;
-    size_t dashes;     /* how many operands stood before "--" */
-    const char *cache; /* --cache, or NULL */
+    size_t dashes;        /* how many operands stood before "--" */
+    struct strings typed; /* "NAME=VALUE" for each flag on the command line */
+    const char *cache;    /* --cache, or NULL */
 };
 
 struct command {

@@ -94,19 +94,20 @@ struct parser {
     bool *given;
     char **next, **end;
     void *values;
+    struct strings *typed;
 };
 
 /* `attached` is the value that stood in the flag's own word, or NULL. */
 static bool take_flag(struct parser *parser, const struct flag *flag, const char *attached,
                       struct error *err) {
     parser->given[flag - parser->flags] = true;
-    if (attached || flag->kind == FLAG_SWITCH)
-        return flag_set(flag, attached ? attached : "true", parser->values, err);
-    if (parser->next == parser->end) {
+    if (!attached && flag->kind != FLAG_SWITCH && parser->next == parser->end) {
         error_set(err, ERROR_USAGE, "--%s needs a value", flag->name);
         return error_hint(err, "write --%s %s", flag->name, flag->meta);
     }
-    return flag_set(flag, *parser->next++, parser->values, err);
+    const char *text = attached ? attached : flag->kind == FLAG_SWITCH ? "true" : *parser->next++;
+    strings_adopt(parser->typed, xprintf("%s=%s", flag->name, text));
+    return flag_set(flag, text, parser->values, err);
 }
 
 static bool take_long(struct parser *parser, const char *word, struct error *err) {
@@ -150,14 +151,23 @@ static bool fall_back(const struct flag *flag, void *values, struct error *err) 
     return !flag->preset || flag_set(flag, flag->preset, values, err);
 }
 
+bool flags_fall_back(const struct flag *flags, void *values, struct error *err) {
+    AUTO_FREE struct flag *flat = flags_flatten(flags);
+    for (const struct flag *flag = flat; flag->name; flag++)
+        if (!fall_back(flag, values, err))
+            return false;
+    return true;
+}
+
 bool flags_parse(const struct flag *flags, int argc, char **argv, void *values,
-                 struct strings *operands, size_t *dashes, struct error *err) {
+                 struct strings *operands, size_t *dashes, struct strings *typed,
+                 struct error *err) {
     AUTO_FREE struct flag *flat = flags_flatten(flags);
     size_t count = 0;
     while (flat[count].name)
         count++;
     AUTO_FREE bool *given = xcalloc(count, sizeof *given);
-    struct parser parser = {flat, given, argv, argv + argc, values};
+    struct parser parser = {flat, given, argv, argv + argc, values, typed};
     while (parser.next < parser.end) {
         const char *word = *parser.next++;
         if (text_equal(word, "--"))

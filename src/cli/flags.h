@@ -30,9 +30,13 @@ struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order 
 };
 
 /* Parses argv[0..argc) into `values`, zeroed by the caller. The other words go to `operands`, and
- * `*dashes` is how many of them stood before a "--" (all, without one). */
+ * `*dashes` is how many of them stood before a "--" (all, without one). `typed` gets "NAME=VALUE"
+ * for each flag. */
 MUST_USE bool flags_parse(const struct flag *flags, int argc, char **argv, void *values,
-                          struct strings *operands, size_t *dashes, struct error *err);
+                          struct strings *operands, size_t *dashes, struct strings *typed,
+                          struct error *err);
+/* Gives every flag its setting or preset, as when none is typed. */
+MUST_USE bool flags_fall_back(const struct flag *flags, void *values, struct error *err);
 void flags_release(const struct flag *flags, void *values);
 
 /* The flag of that name, with its offset from the start of `values`; false if there is none. */

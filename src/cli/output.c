@@ -8,6 +8,8 @@ struct output_mode output_mode;
 
 static void (*eraser)(void *);
 static void *eraser_context;
+static bool (*filter)(void *, const json_t *);
+static void *filter_context;
 
 void output_set_eraser(void (*erase)(void *), void *context) {
     eraser = erase;
@@ -60,12 +62,22 @@ void output_warning(const char *format, ...) {
     PUT_FORMATTED(stderr, "tunectl: warning: ", format);
 }
 
+void output_set_filter(bool (*passes)(void *, const json_t *), void *context) {
+    filter = passes;
+    filter_context = context;
+}
+
+void output_event_unfiltered(const json_t *event) {
+    if (!output_mode.json)
+        return;
+    AUTO_BUF struct buf line = {0};
+    json_append_line(&line, event);
+    put(stdout, line.data);
+}
+
 void output_event(json_t *event) {
-    if (output_mode.json) {
-        AUTO_BUF struct buf line = {0};
-        json_append_line(&line, event);
-        put(stdout, line.data);
-    }
+    if (!filter || filter(filter_context, event))
+        output_event_unfiltered(event);
     json_decref(event);
 }
 

@@ -17,6 +17,9 @@ void output_detail(const char *format, ...) PRINTF_LIKE(1);   /* only with -v */
 void output_warning(const char *format, ...) PRINTF_LIKE(1);
 /* One flushed line, only with --json. Takes the reference. */
 void output_event(json_t *event);
+/* From now on `passes` sees each event, with or without --json, and says whether it is printed. */
+void output_set_filter(bool (*passes)(void *, const json_t *), void *context);
+void output_event_unfiltered(const json_t *event);
 
 /* Each prints the error and its hint, and gives the exit status of its kind. The last two also
  * emit their event. */

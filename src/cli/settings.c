@@ -23,7 +23,7 @@ static bool load_config(struct error *err) {
     return error_hint(err, "write one `flag: value` on each line");
 }
 
-static char *flag_name_of(const char *key) {
+char *flag_name_of_key(const char *key) {
     char *name = xstrdup(key);
     for (char *at = name; *at; at++)
         *at = *at == '_' ? '-' : *at;
@@ -43,7 +43,7 @@ bool setting_find(const char *name, struct setting *out, struct error *err) {
     const char *key = NULL;
     json_t *value = NULL, *root = config ? config->root : NULL;
     json_object_foreach (root, key, value) {
-        AUTO_FREE char *flag = flag_name_of(key);
+        AUTO_FREE char *flag = flag_name_of_key(key);
         if (!text_equal(flag, name))
             continue;
         snprintf(out->origin, sizeof out->origin, "%s:%d", config->path, yaml_line(config, value));
@@ -60,7 +60,7 @@ bool settings_check(bool (*is_known)(const char *name), struct error *err) {
     const char *key = NULL;
     json_t *value = NULL, *root = config ? config->root : NULL;
     json_object_foreach (root, key, value) {
-        AUTO_FREE char *flag = flag_name_of(key);
+        AUTO_FREE char *flag = flag_name_of_key(key);
         if (is_known(flag))
             continue;
         error_set(err, ERROR_USAGE, "%s:%d: unknown setting '%s'", config->path,

@@ -13,3 +13,5 @@ MUST_USE bool setting_find(const char *name, struct setting *out, struct error *
 /* Fails if the config file has a key that `is_known` refuses. */
 MUST_USE bool settings_check(bool (*is_known)(const char *name), struct error *err);
 void settings_release(void);
+
+char *flag_name_of_key(const char *key); /* "max_age" is "max-age"; the caller frees it */

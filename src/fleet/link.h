@@ -18,6 +18,7 @@ struct link_options {
     double reconnect_s; /* how long to keep trying once a working connection is lost */
     /* Facts that take time to learn. Leaving one out makes its list in `facts` empty. */
     bool skip_gpus, skip_toolchains;
+    bool skip_survey; /* do not queue under a scheduler to learn what its nodes have */
 };
 
 /* Borrows `host`. Its first news, `note`s aside, is `facts` or `failed`. Requests made before then

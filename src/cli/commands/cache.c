@@ -1,5 +1,6 @@
 #include "cache/remote.h"
 #include "cache/upkeep.h"
+#include "cli/cache_copy.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/winners.h"
@@ -131,38 +132,10 @@ static enum exit_status collect(struct cache *cache, const struct cache_args *ar
     return EXIT_DONE;
 }
 
-static enum exit_status copy(struct cache *cache, enum remote_direction direction,
-                             const struct remote_request *request) {
-    struct remote_tally tally = {0};
-    struct error err;
-    if (!request->url) {
-        error_set(&err, ERROR_USAGE, "no remote is given");
-        error_hint(&err, "add a URL, or set TUNECTL_REMOTE");
-        return output_error(&err);
-    }
-    bool done = remote_sync(cache, direction, request, &tally, &err),
-         pull = direction == REMOTE_PULL;
-    winners_print_warnings(cache);
-    AUTO_FREE char *label = remote_label(request->url);
-    if (done && pull && !tally.found_cache)
-        output_warning("'%s' holds no cache", label);
-    AUTO_FREE char *sentence =
-        xprintf("copied %zu file%s (%s) %s '%s'; %zu there already, %zu skipped", tally.copied,
-                plural(tally.copied), text_of_bytes((double)tally.bytes).text, pull ? "from" : "to",
-                label, tally.present, tally.refused);
-    if (done || tally.copied)
-        conclude(json_pack("{ss ss so sI sI sI sI}", "event", "cache_copied", "direction",
-                           pull ? "pull" : "push", "remote", json_text(label), "copied",
-                           (json_int_t)tally.copied, "present", (json_int_t)tally.present,
-                           "skipped", (json_int_t)tally.refused, "bytes", (json_int_t)tally.bytes),
-                 sentence);
-    return !done ? output_error(&err) : tally.refused ? EXIT_PARTIAL : EXIT_DONE;
-}
-
 static enum exit_status merge(struct cache *cache, const struct cache_args *args, const char *dir) {
     struct error err;
     if (dir && fs_is_dir(dir))
-        return copy(cache, REMOTE_PULL, &(struct remote_request){dir, .tag = args->tag});
+        return cache_copy(cache, REMOTE_PULL, &(struct remote_request){dir, .tag = args->tag});
     AUTO_FREE char *label = remote_label(dir ? dir : "");
     error_set(&err, ERROR_USAGE, dir ? "'%s' is not a folder" : "merge needs a folder", label);
     error_hint(&err, "give the other cache's folder, the one that holds v1; a URL needs `pull`");
@@ -170,15 +143,15 @@ static enum exit_status merge(struct cache *cache, const struct cache_args *args
 }
 
 static enum exit_status push(struct cache *cache, const struct cache_args *args, const char *url) {
-    return copy(cache, REMOTE_PUSH,
-                &(struct remote_request){url ? url : args->remote, .tag = args->tag});
+    return cache_copy(cache, REMOTE_PUSH,
+                      &(struct remote_request){url ? url : args->remote, .tag = args->tag});
 }
 
 static enum exit_status pull(struct cache *cache, const struct cache_args *args, const char *url) {
     url = url ? url : args->remote;
     if (url && *url && *url != '~' && !strstr(url, "://"))
         return merge(cache, args, url);
-    return copy(cache, REMOTE_PULL, &(struct remote_request){url, .tag = args->tag});
+    return cache_copy(cache, REMOTE_PULL, &(struct remote_request){url, .tag = args->tag});
 }
 
 static const struct action {

@@ -74,7 +74,7 @@ static enum exit_status run(const struct invocation *call) {
         return output_error(&err);
 
     /* All hosts are reached side by side, before any job is looked at. */
-    SCOPED(fleet) *fleet = attend_fleet(&(struct connection_request){0}, false);
+    SCOPED(fleet) *fleet = attend_fleet(&(struct connection_request){0}, FLEET_NEEDS_NOTHING);
     AUTO_FREE struct job **jobs = xcalloc(ids.count + 1, sizeof *jobs);
     size_t closed = 0;
     for (size_t i = ids.count; i-- > 0;) {

@@ -1,27 +1,15 @@
-#include "cli/attend.h"
+#include "cli/run.h"
+
 #include "cli/interrupts.h"
 #include "cli/inventory_flags.h"
 #include "cli/output.h"
-#include "cli/search_flags.h"
 #include "cli/spec_flags.h"
 #include "common/text.h"
 #include "common/window.h"
 #include "fleet/gate.h"
 
-struct run_args {
-    const char *hosts, *inventory, *tag, *name, *window;
-    int64_t priority;
-    struct strings baselines;
-    const char *fail_slower;
-    struct spec_request spec;
-    struct search_request search;
-    struct connection_request connection;
-    double timeout_s, max_age_s;
-    bool retune, detach, cancel_on_exit, dry_run;
-};
-
 #define FIELD(member) .offset = offsetof(struct run_args, member)
-static const struct flag run_flags[] = {
+const struct flag run_flags[] = {
     {"hosts", 'H', FLAG_TEXT, FIELD(hosts), .meta = "PATTERN", .setting = true,
      .help = "hosts, groups or architectures to tune on (default: this machine)"},
     {.group = inventory_flags, FIELD(inventory)},
@@ -52,23 +40,6 @@ static const struct flag run_flags[] = {
     {0},
 };
 
-/* A file that is refused costs the others nothing. Gives a `spec_error` event for each. */
-static json_t *load_specs(const struct run_args *args, const struct strings *files,
-                          struct spec_list *into) {
-    json_t *rejected = json_array();
-    for (size_t i = 0; i < files->count; i++) {
-        struct spec_request request = args->spec;
-        request.path = files->items[i];
-        struct error err;
-        if (!spec_load(&request, into, &err))
-            json_array_append_new(rejected,
-                                  json_pack("{ss so so so}", "event", "spec_error", "file",
-                                            json_text(request.path), "message",
-                                            json_text(err.message), "hint", json_text(err.hint)));
-    }
-    return rejected;
-}
-
 static bool needs_gpus(const struct spec_list *specs) {
     for (size_t i = 0; i < specs->count; i++)
         if (specs->items[i].problem->language != LANGUAGE_C)
@@ -76,7 +47,7 @@ static bool needs_gpus(const struct spec_list *specs) {
     return false;
 }
 
-static bool check_args(const struct run_args *args, struct error *err) {
+bool run_check_args(const struct run_args *args, struct error *err) {
     if (args->detach && args->cancel_on_exit) {
         error_set(err, ERROR_USAGE, "--cancel-on-exit would end a --detach job as it starts");
         return error_hint(err, "give one of them; --cancel-on-exit=no overrides a setting");
@@ -120,18 +91,21 @@ static json_t *options_for(const struct run_args *args, const struct spec_list *
     return options;
 }
 
-static enum exit_status run_job(const struct run_args *args, const struct job_request *request) {
+static enum exit_status run_job(const struct run_args *args, const struct run_context *context,
+                                const struct job_request *request) {
     struct attendance how = {
         .mode = args->dry_run  ? JOB_PLAN
                 : args->detach ? JOB_DETACH
                                : JOB_ATTACH,
         .remote = args->connection.remote,
         .pulls = !args->dry_run && !args->retune,
-        .interrupt_cancels = true,
+        .interrupt_cancels = !context->only_waits,
         .leaving_cancels = args->cancel_on_exit,
     };
-    SCOPED(fleet) *fleet =
-        attend_fleet(&args->connection, request->by_arch || needs_gpus(request->specs));
+    enum fleet_need need =
+        request->by_arch || needs_gpus(request->specs) ? FLEET_NEEDS_GPUS : FLEET_NEEDS_CPUS;
+    SCOPED(fleet) *own_fleet = context->fleet ? NULL : attend_fleet(&args->connection, need);
+    struct fleet *fleet = context->fleet ? context->fleet : own_fleet;
     SCOPED(job) *job = NULL;
     struct error err;
     if (!job_start(fleet, request, how.mode, interrupts_catch(), &job, &err))
@@ -139,15 +113,15 @@ static enum exit_status run_job(const struct run_args *args, const struct job_re
     return attend(job, &how);
 }
 
-static enum exit_status run(const struct invocation *call) {
-    const struct run_args *args = call->args;
+enum exit_status run_tune(const struct run_args *args, const struct run_input *input,
+                          const struct run_context *context) {
+    const struct spec_list *specs = &input->specs;
+    const json_t *rejected = input->rejected;
     struct error err;
     AUTO_JSON json_t *baseline = NULL;
-    if (!check_args(args, &err) || !gate_load(&args->baselines, args->fail_slower, &baseline, &err))
+    if (!gate_load(&args->baselines, args->fail_slower, &baseline, &err))
         return attend_failure(NULL, &err);
-    AUTO_SPECS struct spec_list specs = {0};
-    AUTO_JSON json_t *rejected = load_specs(args, &call->operands, &specs);
-    if (!specs.count)
+    if (!specs->count)
         return attend_failure(rejected, NULL);
 
     SCOPED(inventory) *inventory = NULL;
@@ -163,26 +137,37 @@ static enum exit_status run(const struct invocation *call) {
     }
 
     warn_of(&hosts.warnings);
-    for (size_t i = 0; i < specs.count; i++)
-        warn_of(&specs.items[i].notices);
+    for (size_t i = 0; i < specs->count; i++)
+        warn_of(&specs->items[i].notices);
 
-    AUTO_JSON json_t *options = options_for(args, &specs);
-    return run_job(args, &(struct job_request){
-                             .specs = &specs,
-                             .rejected = rejected,
-                             .hosts = &hosts,
-                             .inventory = inventory,
-                             .by_arch = by_arch,
-                             .pattern = args->hosts,
-                             .options = options,
-                             .baseline = baseline,
-                             .cache_dir = call->cache,
-                             .tag = args->tag,
-                             .name = args->name,
-                             .max_age_s = args->max_age_s,
-                             .retune = args->retune,
-                             .tied = args->cancel_on_exit,
-                         });
+    AUTO_JSON json_t *options = options_for(args, specs);
+    return run_job(args, context,
+                   &(struct job_request){
+                       .specs = specs,
+                       .rejected = rejected,
+                       .hosts = &hosts,
+                       .inventory = inventory,
+                       .by_arch = by_arch,
+                       .pattern = args->hosts,
+                       .options = options,
+                       .baseline = baseline,
+                       .cache_dir = context->cache,
+                       .tag = args->tag,
+                       .name = args->name,
+                       .max_age_s = args->max_age_s,
+                       .retune = args->retune,
+                       .tied = args->cancel_on_exit,
+                   });
+}
+
+static enum exit_status run(const struct invocation *call) {
+    const struct run_args *args = call->args;
+    struct error err;
+    if (!run_check_args(args, &err))
+        return attend_failure(NULL, &err);
+    AUTO_RUN_INPUT struct run_input input = {0};
+    run_input_load(&input, &args->spec, &call->operands);
+    return run_tune(args, &input, &(struct run_context){.cache = call->cache});
 }
 
 const struct command command_run = {
