@@ -23,8 +23,8 @@ static void assert_prints(const char *dir, const struct buf *source, const char 
     free(test_file(dir, "main.c", buf_text(source)));
     AUTO_BUF struct buf printed = {0};
     run(dir,
-        (const char *[]){"cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-ftrapv",
-                         "main.c", library, NULL},
+        (const char *[]){"cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion",
+                         "-ftrapv", "main.c", library, NULL},
         &printed);
     run(dir, (const char *[]){"./a.out", NULL}, &printed);
     for (char *line; (line = buf_next_line(expected));) {
@@ -42,20 +42,73 @@ static bool resolve(void *arena, const char *name, bool subscripted, const struc
 }
 
 static const char *const expressions[] = {
-    "A + B",     "A - B",      "A * B",          "A / B",        "A // B",      "A % B",
-    "A ** B",    "cdiv(A, B)", "round_up(A, B)", "A & B",        "A | B",       "A ^ B",
-    "A << B",    "A >> B",     "A < B",          "A <= B",       "A > B",       "A >= B",
-    "A == B",    "A != B",     "A and B",        "A or B",       "min(A, B)",   "max(A, 3, B)",
-    "not A",     "-A",         "+A",             "~A",           "abs(A)",      "int(A)",
-    "float(A)",  "floor(A)",   "ceil(A)",        "log2(A)",      "sqrt(A)",     "exp(A)",
-    "sin(A)",    "cos(A)",     "A in (1, B, 7)", "A not in (B,)", "0 < A <= B", "A if B else 1 // 0",
-    "B and A // B", "A ** 3",
+    "A + B",
+    "A - B",
+    "A * B",
+    "A / B",
+    "A // B",
+    "A % B",
+    "A ** B",
+    "cdiv(A, B)",
+    "round_up(A, B)",
+    "A & B",
+    "A | B",
+    "A ^ B",
+    "A << B",
+    "A >> B",
+    "A < B",
+    "A <= B",
+    "A > B",
+    "A >= B",
+    "A == B",
+    "A != B",
+    "A and B",
+    "A or B",
+    "min(A, B)",
+    "max(A, 3, B)",
+    "not A",
+    "-A",
+    "+A",
+    "~A",
+    "abs(A)",
+    "int(A)",
+    "float(A)",
+    "floor(A)",
+    "ceil(A)",
+    "log2(A)",
+    "sqrt(A)",
+    "exp(A)",
+    "sin(A)",
+    "cos(A)",
+    "A in (1, B, 7)",
+    "A not in (B,)",
+    "0 < A <= B",
+    "A if B else 1 // 0",
+    "B and A // B",
+    "A ** 3",
 };
 
 static const char *const operands[] = {
-    "0",    "1",    "-1",   "2",    "-7",    "63",     "64",   "4097",  "9007199254740993",
-    "-4611686018427387904", "9223372036854775807", "-9223372036854775808",
-    "0.0",  "0.1",  "1.0",  "-2.5", "1e308", "9007199254740992.0", "9223372036854775808.0", "f32",
+    "0",
+    "1",
+    "-1",
+    "2",
+    "-7",
+    "63",
+    "64",
+    "4097",
+    "9007199254740993",
+    "-4611686018427387904",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "0.0",
+    "0.1",
+    "1.0",
+    "-2.5",
+    "1e308",
+    "9007199254740992.0",
+    "9223372036854775808.0",
+    "f32",
 };
 
 static void append_outcome(struct buf *into, const struct expr *expr, const struct expr_env *env) {
@@ -96,10 +149,9 @@ static void append_runtime(struct buf *into) {
 }
 
 /* A field has one type, so a macro lets these two hold a value of any kind. */
-static const char operand_macro[] =
-    "struct both { tunectl1_value A, B; };\n"
-    "static tunectl1_value same(tunectl1_value v) { return v; }\n"
-    "#define tunectl1_real same\n";
+static const char operand_macro[] = "struct both { tunectl1_value A, B; };\n"
+                                    "static tunectl1_value same(tunectl1_value v) { return v; }\n"
+                                    "#define tunectl1_real same\n";
 
 TEST(every_operator_agrees_with_the_evaluator_at_the_edges) {
     AUTO_BUF struct buf source = {0}, expected = {0};
@@ -162,12 +214,12 @@ static void tune(struct tuned *tuned, const char *device, struct buf *header) {
     struct pick picks[2];
     for (size_t i = 0; i < 2; i++) {
         struct champion *champion = &tuned->champions[i];
-        *champion = (struct champion){
-            .device = json_pack("{ss ss si si}", "name", device, "arch", "sm_90", "sm_count", 132,
-                                "max_shared", 232448),
-            .shape = json_array_get(tuned->spec.problem->shapes, i),
-            .config = winners[i],
-            .event = test_json("{'default_ms': 1.0}")};
+        *champion =
+            (struct champion){.device = json_pack("{ss ss si si}", "name", device, "arch", "sm_90",
+                                                  "sm_count", 132, "max_shared", 232448),
+                              .shape = json_array_get(tuned->spec.problem->shapes, i),
+                              .config = winners[i],
+                              .event = test_json("{'default_ms': 1.0}")};
         picks[i] = (struct pick){&tuned->spec, champion, champion->shape};
     }
     struct selection selection = {{&tuned->spec, 1}, .picks = picks, .count = 2};
@@ -204,7 +256,9 @@ static void append_choice(struct buf *into, const struct tuned *tuned, const jso
     assert_ok(plan_new(&point, PLAN_KERNEL, &plan, &err), err);
     const struct plan_step *step = plan->steps;
     buf_printf(into, "%s %s %s %u %u %u %u %u\n",
-               !nearest ? "default" : json_equal(nearest->shape, shape) ? "exact" : "nearest",
+               !nearest                            ? "default"
+               : json_equal(nearest->shape, shape) ? "exact"
+                                                   : "nearest",
                problem->params[0].texts[point.config.index[0]],
                problem->params[1].texts[point.config.index[1]], step->block[0], step->block[1],
                step->grid[0], step->grid[1], step->shared_bytes);
@@ -227,10 +281,11 @@ TEST(a_lookup_agrees_with_the_cache_and_the_planner_on_many_shapes) {
     AUTO_BUF struct buf source = {0}, expected = {0};
     struct tuned tuned = {0};
     tune(&tuned, "H100", &source);
-    buf_printf(&source,
-               "%s for (int m = 8; m < 700; m += 8) for (int n = 1; n < 1800; n += n < 70 ? 3 : 133)"
-               " ask(NULL, m, n, \"f32\"); }\n",
-               ask);
+    buf_printf(
+        &source,
+        "%s for (int m = 8; m < 700; m += 8) for (int n = 1; n < 1800; n += n < 70 ? 3 : 133)"
+        " ask(NULL, m, n, \"f32\"); }\n",
+        ask);
     for (int m = 8; m < 700; m += 8) {
         for (int n = 1; n < 1800; n += n < 70 ? 3 : 133) {
             AUTO_JSON json_t *shape = json_pack("{si si ss}", "M", m, "N", n, "T", "f32");
@@ -249,21 +304,23 @@ TEST(a_lookup_minds_the_device_its_limits_and_what_was_built) {
     struct tuned tuned = {0};
     tune(&tuned, "*/ \"\\\n#error ?\?/ \xc3\xa9", &source);
     tuned_release(&tuned);
-    buf_printf(&source, "%s%s", ask,
-               "tunectl_device own = {\"*/ \\\"\\\\\\n#error ?\\?/ \\xc3\\xa9\", 90, 132, 232448};\n"
-               "tunectl_device other = {\"L4\", 89, 10, 0}, by_arch = {NULL, 90, 0, 0};\n"
-               "ask(&own, 640, 64, \"f32\"); ask(&by_arch, 640, 64, \"f32\");\n"
-               "ask(&other, 640, 64, \"f32\");\n"
-               "ask(&own, 640, 4001, \"f32\"); ask(&own, 640, 64, \"f16\");\n"
-               "ns_gemm_tuned_shape half = {640, 64, \"f16\"};\n"
-               "show(ns_gemm_tuned_lookup_any(&own, &half));\n"
-               "#define NAME(index, ...) puts(#index \" \" #__VA_ARGS__);\n"
-               "NS_GEMM_TUNED_KERNELS(NAME) }\n");
-    buf_puts(&expected, "exact 64 2 64 1 100 19 8192\nexact 64 2 64 1 100 19 8192\n"
-                        "default 16 0.5 16 1 20 5 2048\n"
-                        "default 16 0.5 16 2 264 286 128000\n" /* the winners need too much memory */
-                        "none 0 0 0 0 0 0 0\nnearest 64 2 64 1 100 19 4096\n"
-                        "0 ns::gemm<float, 64>\n1 ns::gemm<float, 32>\n2 ns::gemm<float, 16>\n");
+    buf_printf(
+        &source, "%s%s", ask,
+        "tunectl_device own = {\"*/ \\\"\\\\\\n#error ?\\?/ \\xc3\\xa9\", 90, 132, 232448};\n"
+        "tunectl_device other = {\"L4\", 89, 10, 0}, by_arch = {NULL, 90, 0, 0};\n"
+        "ask(&own, 640, 64, \"f32\"); ask(&by_arch, 640, 64, \"f32\");\n"
+        "ask(&other, 640, 64, \"f32\");\n"
+        "ask(&own, 640, 4001, \"f32\"); ask(&own, 640, 64, \"f16\");\n"
+        "ns_gemm_tuned_shape half = {640, 64, \"f16\"};\n"
+        "show(ns_gemm_tuned_lookup_any(&own, &half));\n"
+        "#define NAME(index, ...) puts(#index \" \" #__VA_ARGS__);\n"
+        "NS_GEMM_TUNED_KERNELS(NAME) }\n");
+    buf_puts(&expected,
+             "exact 64 2 64 1 100 19 8192\nexact 64 2 64 1 100 19 8192\n"
+             "default 16 0.5 16 1 20 5 2048\n"
+             "default 16 0.5 16 2 264 286 128000\n" /* the winners need too much memory */
+             "none 0 0 0 0 0 0 0\nnearest 64 2 64 1 100 19 4096\n"
+             "0 ns::gemm<float, 64>\n1 ns::gemm<float, 32>\n2 ns::gemm<float, 16>\n");
     assert_prints(dir, &source, NULL, &expected);
 }
 
