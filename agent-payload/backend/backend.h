@@ -20,6 +20,13 @@ struct launch {
     bool trusted; /* false if the time may include something other than the kernel */
 };
 
+/* What a problem asks of a runner's hold on its device, which cannot change once it is open. */
+struct tenancy {
+    int streams;
+    double sm_percent;
+    bool meters_energy;
+};
+
 enum disturbance { DISTURBED_NOT, DISTURBED_BY_THROTTLING, DISTURBED_BY_FOREIGN_WORK };
 
 struct backend {
@@ -28,7 +35,7 @@ struct backend {
     bool shares_cores;
 
     /* The part of starting that touches no device, so that a spare runner may do it ahead. */
-    bool (*load)(struct error *err);
+    bool (*load)(const struct tenancy *tenancy, struct error *err);
     bool (*open)(const char *id, struct error *err);
     /* Source whose kernel tunectl_chore must be built and given to take_chores() before anything
      * is inspected or launched. NULL, with take_chores, if the back end needs none. */
@@ -49,6 +56,18 @@ struct backend {
     void (*unbind)(void *bound);
     /* Empties the cache if the problem asks for that, runs the steps, and waits for them. */
     bool (*run)(void *bound, struct launch *launch, struct error *err);
+
+    /* These are for what only a GPU's problem may ask; other back ends leave them NULL. */
+    /* Runs each program on a stream of its own. The first launch gets the time of them all. */
+    bool (*run_together)(void **bound, struct launch *launches, size_t count, struct error *err);
+    /* Queues the steps of the program that ran last once more, untimed; wait() waits for them. */
+    bool (*repeat)(void *bound, const struct launch *launch, struct error *err);
+    bool (*wait)(struct error *err);
+    /* The mean power of whatever runs from the start until the meter is done. */
+    bool (*meter_start)(struct error *err);
+    bool (*meter_is_done)(void);
+    bool (*meter_stop)(double *watts, struct error *err);
+
     /* Whether the latest times were disturbed. May be NULL. */
     enum disturbance (*disturbance)(void);
 };

@@ -75,12 +75,19 @@ bool entry_has_time(const struct entry *entry) {
     return entry->state == ENTRY_DONE && entry->in_space && entry->trial.status == TRIAL_OK;
 }
 
-double entries_best_ms(const struct entries *entries) {
-    double best_ms = INFINITY;
-    for (size_t i = 0; i < entries->count; i++)
-        if (entry_has_time(entries->all[i]) && !entries->all[i]->trial.pruned)
-            best_ms = fmin(best_ms, entries->all[i]->trial.time_ms);
-    return best_ms;
+bool entry_precedes(const struct entry *entry, const struct entry *other) {
+    return !other ||
+           objective_precedes(entry->cost, entry->trial.time_ms, other->cost, other->trial.time_ms);
+}
+
+const struct entry *entries_best(const struct entries *entries) {
+    const struct entry *best = NULL;
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct entry *entry = entries->all[i];
+        if (entry_has_time(entry) && !entry->trial.pruned && entry_precedes(entry, best))
+            best = entry;
+    }
+    return best;
 }
 
 static char *cause_of(const struct entry *entry) {

@@ -16,6 +16,7 @@ enum entry_state {
 
 struct entry {
     struct trial trial;
+    double cost;     /* of the trial, under the objective */
     json_t *program; /* kept only while it may be launched again */
     uint64_t code;   /* of its machine code */
     uint64_t work;   /* of that and its launch: equal work need not be measured twice */
@@ -50,7 +51,8 @@ void entries_move(struct entries *entries, struct entry *entry, enum entry_state
 void entries_set_message(struct entries *entries, struct entry *entry, const char *message);
 size_t entries_in_flight(const struct entries *entries);
 
-bool entry_has_time(const struct entry *entry);        /* done, ok and in the space */
-double entries_best_ms(const struct entries *entries); /* pruned trials aside; INFINITY if none */
+bool entry_has_time(const struct entry *entry); /* done, ok and in the space */
+bool entry_precedes(const struct entry *entry, const struct entry *other); /* or `other` is NULL */
+const struct entry *entries_best(const struct entries *entries); /* pruned trials aside; or NULL */
 /* A failed entry with the commonest cause, numbers aside, and how many share it. NULL if none. */
 const struct entry *entries_commonest_failure(const struct entries *entries, size_t *sharing);

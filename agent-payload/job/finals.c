@@ -20,23 +20,41 @@ void finals_forget(struct tuning *tuning) {
     json_decref(TAKE(tuning->finals.times));
 }
 
-static double reach_of(const struct tuning *tuning) {
-    return sampling_reach(sampling_rules_for(tuning->backend->shares_cores));
+/* Whether the noise of the sweep could hide that the entry matches `cost`. */
+static bool is_within_reach(const struct tuning *tuning, const struct entry *entry, double cost) {
+    double reach = sampling_reach(sampling_rules_for(tuning->backend->shares_cores));
+    if (objective_needs_figure(tuning->problem) && !entry->trial.pruned)
+        reach *= reach; /* a figure rests on fewer samples than a time */
+    if (!objective_is_metric(tuning->problem))
+        return entry->cost <= cost * reach;
+    struct point point = space_point(tuning->space, &entry->trial.config);
+    const struct trial *trial = &entry->trial;
+    return entry->cost <= cost ||
+           objective_cost(&point, trial->time_ms / reach, &trial->figures) <= cost ||
+           objective_cost(&point, trial->time_ms * reach, &trial->figures) <= cost;
+}
+
+/* What a dropped config must come near. Under p99 its cost is only the least that it can be. */
+static double cost_to_match(const struct tuning *tuning) {
+    double least = tuning->best_cost;
+    if (objective_needs_figure(tuning->problem) && isfinite(least))
+        return least;
+    for (size_t i = 0; i < tuning->entries.count; i++)
+        if (entry_has_time(tuning->entries.all[i]))
+            least = fmin(least, tuning->entries.all[i]->cost);
+    return least;
 }
 
 /* A config that was dropped for being slower than one that has since left the space, or proved
  * wrong, may be the best now. It is measured again in full. True if any is. */
 static bool revive_dropped(struct tuning *tuning) {
     const struct entries *entries = &tuning->entries;
-    double fastest_ms = INFINITY;
-    for (size_t i = 0; i < entries->count; i++)
-        if (entry_has_time(entries->all[i]))
-            fastest_ms = fmin(fastest_ms, entries->all[i]->trial.time_ms);
+    double cost = cost_to_match(tuning);
     for (size_t i = 0; i < entries->count; i++) {
         struct entry *entry = entries->all[i];
-        bool near = entry_has_time(entry) && entry->trial.pruned &&
-                    entry->trial.time_ms <= fastest_ms * reach_of(tuning);
-        bool last_hope = entry->state == ENTRY_DONE && entry->cut_short && isinf(fastest_ms);
+        bool near =
+            entry_has_time(entry) && entry->trial.pruned && is_within_reach(tuning, entry, cost);
+        bool last_hope = entry->state == ENTRY_DONE && entry->cut_short && isinf(cost);
         if ((near || last_hope) && !entry->revived) {
             entry->revived = true;
             sweep_try(tuning, entry, BUILD_ALONE | BUILD_URGENT);
@@ -49,10 +67,14 @@ static bool may_win(const struct entry *entry) {
     return entry_has_time(entry) && !entry->trial.pruned;
 }
 
-static bool is_entered(const struct finals *finals, const struct entry *entry) {
+static bool is_entered(const struct tuning *tuning, const struct entry *entry) {
+    const struct finals *finals = &tuning->finals;
     for (size_t i = 0; i < finals->count; i++) {
         const struct entry *other = finals->entrants[i];
-        if (other == entry || (may_win(other) && entry->work && other->work == entry->work))
+        /* A metric may tell two configs apart that do the same work. */
+        bool alike = may_win(other) && entry->work && other->work == entry->work &&
+                     (!objective_is_metric(tuning->problem) || other->cost == entry->cost);
+        if (other == entry || alike)
             return true;
     }
     return false;
@@ -68,7 +90,6 @@ static void enter(struct tuning *tuning, struct entry *entry) {
 }
 
 static void choose_entrants(struct tuning *tuning) {
-    struct finals *finals = &tuning->finals;
     const struct entries *entries = &tuning->entries;
     for (size_t i = 0; i < entries->count; i++) {
         struct entry *entry = entries->all[i];
@@ -76,13 +97,14 @@ static void choose_entrants(struct tuning *tuning) {
         if ((entry == tuning->standard || entry->must_race) && !failed)
             enter(tuning, entry);
     }
-    size_t wanted = tuning->best_ms < SHORT_MS ? SHORT_FINALISTS : FINALISTS;
+    bool cheap = tuning->best_ms < SHORT_MS && tuning->problem->aim != AIM_ENERGY;
+    size_t wanted = cheap ? SHORT_FINALISTS : FINALISTS;
     for (size_t place = 0; place < wanted; place++) {
         struct entry *next = NULL;
         for (size_t i = 0; i < entries->count; i++) {
             struct entry *entry = entries->all[i];
-            if (may_win(entry) && entry->trial.time_ms <= tuning->best_ms * reach_of(tuning) &&
-                (!next || entry->trial.time_ms < next->trial.time_ms) && !is_entered(finals, entry))
+            if (may_win(entry) && entry_precedes(entry, next) &&
+                is_within_reach(tuning, entry, tuning->best_cost) && !is_entered(tuning, entry))
                 next = entry;
         }
         if (next)
@@ -104,13 +126,13 @@ json_t *finals_request(struct tuning *tuning) {
     for (size_t i = 0; i < finals->count; i++) {
         json_t *entry = builds_runner_entry(tuning, finals->entrants[i]);
         json_set_bool(entry, "may_win", may_win(finals->entrants[i]));
+        json_set_bool(entry, "stays", finals->entrants[i]->must_race);
         json_array_append_new(entries, entry);
     }
     json_object_set_new(request, "entries", entries);
     double elsewhere_ms = json_get_real(tuning->ordered, "searched_s", 0) * 1e3;
     double share_ms = RACE_SHARE * (elsewhere_ms + clock_ms() - tuning->began_ms);
     json_set_real(request, "budget_ms", fmin(fmax(share_ms, LEAST_RACE_MS), MOST_RACE_MS));
-    json_set_real(request, "max_load", guest_max_load(tuning->job->guest));
     finals->running = true;
     return request;
 }
@@ -144,10 +166,19 @@ static json_t *entrant_record(const struct tuning *tuning, size_t index) {
     return record;
 }
 
-static void insert_by_time(json_t *records, json_t *record) {
+static double cost_of_record(const struct tuning *tuning, const json_t *record) {
+    struct config config;
+    if (!config_from_json(tuning->problem, json_object_get(record, "config"), &config))
+        abort(); /* we wrote that record */
+    struct point point = space_point(tuning->space, &config);
+    struct figures figures = figures_from_json(record);
+    return objective_cost(&point, json_get_real(record, "time_ms", 0), &figures);
+}
+
+static void insert_by_cost(const struct tuning *tuning, json_t *records, json_t *record) {
     size_t at = json_array_size(records);
-    while (at > 1 && json_get_real(json_array_get(records, at - 1), "time_ms", 0) >
-                         json_get_real(record, "time_ms", 0))
+    while (at > 1 &&
+           cost_of_record(tuning, json_array_get(records, at - 1)) > cost_of_record(tuning, record))
         at--;
     json_array_insert_new(records, at, record);
 }
@@ -177,13 +208,15 @@ static void journal_result(struct tuning *tuning, size_t winner) {
         if (finals->entrants[i] == tuning->standard)
             standard = entrant_record(tuning, i);
         if (i != winner && may_win(finals->entrants[i]))
-            insert_by_time(finalists, entrant_record(tuning, i));
+            insert_by_cost(tuning, finalists, entrant_record(tuning, i));
         if (finals->entrants[i]->must_race)
             json_array_append_new(others, entrant_record(tuning, i));
     }
     json_set_text(event, "space", identity_space(tuning->problem).hex);
     json_set_text(event, "verdict", tuning->verdict.hex);
     json_set_text(event, "objective", tuning->problem->objective);
+    if (tuning->problem->streams)
+        json_set_int(event, "streams", tuning->problem->streams);
     json_set_text(event, "verified", problem_verified(tuning->problem));
     json_set_shared(event, "conditions", json_object_get(tuning->ordered, "conditions"));
     json_set_shared(event, "supersedes", json_object_get(tuning->ordered, "supersedes"));

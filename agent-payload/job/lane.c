@@ -120,8 +120,10 @@ static void begin(struct lane *lane, struct tuning *tuning) {
         json_get_real(lane->job->options, "budget_s", 0) / (double)lane->tuning_count;
     tuning_begin(tuning, lane->station_count,
                  left_ms / (double)(lane->tuning_count - lane->current));
-    for (size_t i = 0; i < lane->station_count; i++)
+    for (size_t i = 0; i < lane->station_count; i++) {
+        station_suit(&lane->stations[i], tuning->problem);
         lane->seats[i].prepared = false;
+    }
 }
 
 static void send_request(struct lane *lane, size_t index, json_t *request) {

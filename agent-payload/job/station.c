@@ -35,6 +35,15 @@ void station_release(struct station *station) {
     munmap(station->setup.watch, sizeof *station->setup.watch);
 }
 
+void station_suit(struct station *station, const struct problem *problem) {
+    struct tenancy wanted = {problem->streams, problem->sm_percent, problem->aim == AIM_ENERGY};
+    const struct tenancy *held = &station->setup.tenancy;
+    if (wanted.streams != held->streams || wanted.sm_percent != held->sm_percent ||
+        wanted.meters_energy != held->meters_energy)
+        station_vacate(station);
+    station->setup.tenancy = wanted;
+}
+
 /* Taking a context down is slow, so it overlaps the start of the next runner. */
 static void retire_runner(struct station *station) {
     child_stop(&station->retired);

@@ -34,6 +34,8 @@ void station_release(struct station *station);
 /* Ends its processes, which frees the device, and forgets any request. */
 void station_vacate(struct station *station);
 
+/* Replaces its runners if they were started for a problem that asks otherwise of the device. */
+void station_suit(struct station *station, const struct problem *problem);
 void station_send(struct station *station, json_t *request); /* takes the reference */
 /* Call when child_watch(&station->runner) is ready, and at least every 100 ms. True once the
  * request has ended. */

@@ -20,13 +20,23 @@ struct entry *sweep_entry(struct tuning *tuning, const struct config *config) {
     return entry;
 }
 
+static void set_best(struct tuning *tuning, const struct entry *best) {
+    tuning->best_cost = best ? best->cost : INFINITY;
+    tuning->best_ms = best ? best->trial.time_ms : INFINITY;
+}
+
 static void note_done(struct tuning *tuning, struct entry *entry, bool replaces) {
+    struct point point = space_point(tuning->space, &entry->trial.config);
+    struct trial told = entry->trial; /* the search seeks the least of whatever it is told */
+    told.time_ms = entry->cost = objective_cost(&point, told.time_ms, &told.figures);
     entries_move(&tuning->entries, entry, ENTRY_DONE);
-    search_tell(tuning->search, &entry->trial);
+    search_tell(tuning->search, &told);
     if (replaces)
-        tuning->best_ms = entries_best_ms(&tuning->entries);
-    else if (entry_has_time(entry) && !entry->trial.pruned)
-        tuning->best_ms = fmin(tuning->best_ms, entry->trial.time_ms);
+        set_best(tuning, entries_best(&tuning->entries));
+    else if (entry_has_time(entry) && !entry->trial.pruned &&
+             objective_precedes(entry->cost, entry->trial.time_ms, tuning->best_cost,
+                                tuning->best_ms))
+        set_best(tuning, entry);
 }
 
 void sweep_learn(struct tuning *tuning, const json_t *record) {
@@ -167,6 +177,8 @@ void sweep_fail_entry(struct tuning *tuning, struct entry *entry, enum trial_sta
                       const char *message) {
     entry->trial = (struct trial){entry->trial.config, status, INFINITY, entry->trial.compile_ms,
                                   tuning_timeout_s(tuning)};
+    if (status != TRIAL_COMPILE_ERROR)
+        entry->trial.figures.streams = tuning->problem->streams;
     sweep_settle(tuning, entry, message, NULL);
 }
 
@@ -180,12 +192,13 @@ static const struct entry *twin_of(const struct tuning *tuning, const struct ent
     return usable ? twin : NULL;
 }
 
-static double launch_limit_ms(const struct tuning *tuning, const struct entry *entry) {
+static double launch_limit_ms(const struct tuning *tuning, const struct entry *entry,
+                              double bar_ms) {
     double limit_ms = tuning_timeout_s(tuning) * 1e3;
     if (json_get_real(tuning->job->options, "timeout_s", 0) > 0 || tuning->backend->shares_cores ||
         entry->revived || entry == tuning->standard)
         return limit_ms;
-    return fmin(limit_ms, fmax(LEAST_LIMIT_MS, HOPELESS_FACTOR * tuning->best_ms));
+    return fmin(limit_ms, fmax(LEAST_LIMIT_MS, HOPELESS_FACTOR * fmax(bar_ms, tuning->best_ms)));
 }
 
 json_t *sweep_next_request(struct tuning *tuning) {
@@ -202,8 +215,10 @@ json_t *sweep_next_request(struct tuning *tuning) {
         } else if (builds_complete(tuning, entry)) {
             json_t *request = tuning_request(tuning, "trial");
             json_object_set_new(request, "entry", builds_runner_entry(tuning, entry));
-            json_set_real(request, "best_ms", entry->revived ? INFINITY : tuning->best_ms);
-            json_set_real(request, "limit_ms", launch_limit_ms(tuning, entry));
+            struct point point = space_point(tuning->space, &entry->trial.config);
+            double bar_ms = entry->revived ? INFINITY : objective_bar_ms(&point, tuning->best_cost);
+            json_set_real(request, "best_ms", bar_ms);
+            json_set_real(request, "limit_ms", launch_limit_ms(tuning, entry, bar_ms));
             entries_move(&tuning->entries, entry, ENTRY_RUNNING);
             return request;
         } else {
@@ -250,6 +265,7 @@ void sweep_take_outcome(struct tuning *tuning, const struct outcome *outcome) {
         entry->trial.samples = (int)json_get_int(outcome->reply, "samples", 0);
         entry->trial.pruned = json_get_bool(outcome->reply, "pruned");
         entry->trial.disturbed = json_get_bool(outcome->reply, "disturbed");
+        entry->trial.figures = figures_from_json(outcome->reply);
         sweep_settle(tuning, entry, NULL, NULL);
     }
 }

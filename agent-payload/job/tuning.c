@@ -18,6 +18,7 @@ void tuning_init(struct tuning *tuning, struct job *job, size_t task, const json
                               .ordered = ordered,
                               .task = task,
                               .problem = job->tasks[task].problem,
+                              .best_cost = INFINITY,
                               .best_ms = INFINITY,
                               .early_trials = json_array()};
     tuning->entries.problem = tuning->problem;
@@ -278,6 +279,7 @@ json_t *tuning_request(const struct tuning *tuning, const char *op) {
                   (json_int_t)json_get_int(tuning->ordered, "id", 0), "limit_ms", limit_s * 1e3,
                   "reference_limit_ms", reference_limit_s * 1e3);
     json_set_text(request, "stash", stash);
+    json_set_real(request, "max_load", guest_max_load(tuning->job->guest));
     json_set_shared(request, "shape", json_object_get(tuning->ordered, "shape"));
     json_set_shared(request, "device", json_object_get(tuning->ordered, "device"));
     return request;

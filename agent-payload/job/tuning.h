@@ -70,9 +70,9 @@ struct tuning {
     bool paused; /* it has no device */
     bool standard_built, announced, distrusts_batches;
     size_t reused, evaluated, lone_pending, faults_in_a_row;
-    double best_ms;
-    const char *end;       /* why the search ended; NULL while it goes on */
-    double asked_budget_s; /* its even share of --budget; `budget_ms` adds what others left */
+    double best_cost, best_ms; /* of the best config so far; INFINITY without one */
+    const char *end;           /* why the search ended; NULL while it goes on */
+    double asked_budget_s;     /* its even share of --budget; `budget_ms` adds what others left */
     double began_ms, budget_ms, first_trial_ms, progress_ms;
 };
 

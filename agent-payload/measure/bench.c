@@ -12,6 +12,8 @@ void bench_release(struct bench *bench) {
     for (size_t i = 0; i < ARRAY_LEN(bench->answers); i++)
         answer_free(TAKE(bench->answers[i].answer));
     workspace_release(&bench->workspace);
+    for (size_t i = 0; i < ARRAY_LEN(bench->copies); i++)
+        workspace_release(&bench->copies[i]);
 }
 
 void bench_enter(struct bench *bench, enum bench_stage stage) {
@@ -81,8 +83,7 @@ bool bench_fit(struct bench *bench, const struct plan *plan, struct error *err) 
 bool bench_load(struct bench *bench, const json_t *entry, struct contender *out,
                 struct error *err) {
     double start_ms = clock_ms();
-    *out = (struct contender){.backend = bench->workspace.backend,
-                              .reference = json_object_get(entry, "reference")};
+    *out = (struct contender){.backend = bench->workspace.backend, .entry = entry};
     bench_enter(bench, STAGE_KERNEL);
     bench_lift_deadline(bench);
     bool ok = bench_plan(bench, entry, PLAN_KERNEL, &out->plan, err) &&
@@ -92,14 +93,18 @@ bool bench_load(struct bench *bench, const json_t *entry, struct contender *out,
 }
 
 void contender_release(struct contender *contender) {
+    for (size_t i = 0; i < contender->peer_count; i++)
+        contender_release(&contender->peers[i]);
+    free(contender->peers);
     if (contender->bound)
         contender->backend->unbind(contender->bound);
     plan_free(contender->plan);
     *contender = (struct contender){0};
 }
 
-static bool find_answer(struct bench *bench, const json_t *reference, const struct answer **out,
-                        struct error *err) {
+static bool find_answer(struct bench *bench, const struct contender *contender,
+                        const struct answer **out, struct error *err) {
+    const json_t *reference = json_object_get(contender->entry, "reference");
     if (bench->point.problem->verify.kind == REFERENCE_OFF)
         return true;
     struct digest config = json_digest(json_object_get(reference, "config"));
@@ -137,21 +142,36 @@ static bool launch_once(struct bench *bench, struct contender *contender, bool p
     return ok;
 }
 
-bool bench_check(struct bench *bench, struct contender *contender, struct launch *launch,
-                 struct buf *complaint, struct error *err) {
+bool bench_fetch_answer(struct bench *bench, const struct contender *contender, struct error *err) {
     const struct answer *answer = NULL;
-    if (!find_answer(bench, contender->reference, &answer, err) ||
-        !launch_once(bench, contender, true, launch, err))
-        return false;
+    return find_answer(bench, contender, &answer, err);
+}
+
+bool bench_inspect(struct bench *bench, const struct contender *contender,
+                   struct workspace *workspace, struct buf *complaint, struct error *err) {
+    const struct answer *answer = NULL;
     double start_ms = clock_ms();
-    bool ok = workspace_check(&bench->workspace, contender->plan, complaint, err) &&
-              (!answer || answer_compare(answer, &bench->workspace, contender->plan, complaint,
-                                         &bench->spoiled, err));
+    bool ok = find_answer(bench, contender, &answer, err) &&
+              workspace_check(workspace, contender->plan, complaint, err) &&
+              (!answer ||
+               answer_compare(answer, workspace, contender->plan, complaint, &bench->spoiled, err));
     bench_charge(bench, PHASE_CHECK, start_ms);
     return ok;
 }
 
-bool bench_time(struct bench *bench, struct contender *contender, struct launch *launch,
+bool bench_check(struct bench *bench, struct contender *contender, struct launch *launch,
+                 struct buf *complaint, struct error *err) {
+    return bench_fetch_answer(bench, contender, err) &&
+           launch_once(bench, contender, true, launch, err) &&
+           bench_inspect(bench, contender, &bench->workspace, complaint, err);
+}
+
+bool bench_time(struct bench *bench, struct contender *contender, double *time_ms,
                 struct error *err) {
-    return launch_once(bench, contender, false, launch, err);
+    struct launch launch = {0};
+    for (int tries = 0; !launch.trusted && tries < MOST_UNTRUSTED; tries++)
+        if (!launch_once(bench, contender, false, &launch, err))
+            return false;
+    *time_ms = launch.time_ms;
+    return true;
 }

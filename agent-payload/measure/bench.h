@@ -3,6 +3,8 @@
 
 #include "measure/answer.h"
 
+enum { MOST_UNTRUSTED = 4 }; /* launches in a row, before such a time is taken as it is */
+
 enum bench_stage { STAGE_SETUP, STAGE_REFERENCE, STAGE_KERNEL };
 
 /* Shared with the supervisor, which enforces the deadline and learns from it whom to blame. */
@@ -30,6 +32,7 @@ struct bench {
     struct bench_watch *watch;
     struct point point; /* its config is not used */
     struct workspace workspace;
+    struct workspace copies[MAX_STREAMS - 1]; /* for the other streams */
     const char *stash_dir; /* where a slow reference's outputs outlive a crashed runner */
     double limit_ms, reference_limit_ms; /* on one launch */
     struct kept_answer answers[8];
@@ -44,8 +47,10 @@ struct contender {
     struct plan *plan;
     const struct backend *backend;
     void *bound;
-    const json_t *reference;
+    const json_t *entry;
     bool has_run;
+    struct contender *peers; /* the same config, for the other streams */
+    size_t peer_count;
 };
 
 void bench_release(struct bench *bench); /* frees what lies on the device */
@@ -65,8 +70,15 @@ MUST_USE bool bench_load(struct bench *bench, const json_t *entry, struct conten
                          struct error *err);
 void contender_release(struct contender *contender);
 
-/* Both launch it once. bench_check() also appends a sentence to `complaint` if it did wrong. */
+/* Launches it once, and appends a sentence to `complaint` if it did wrong. */
 MUST_USE bool bench_check(struct bench *bench, struct contender *contender, struct launch *launch,
                           struct buf *complaint, struct error *err);
-MUST_USE bool bench_time(struct bench *bench, struct contender *contender, struct launch *launch,
+/* The parts of that before and after the launch. The first may run the reference in the bench's
+ * own workspace. */
+MUST_USE bool bench_fetch_answer(struct bench *bench, const struct contender *contender,
+                                 struct error *err);
+MUST_USE bool bench_inspect(struct bench *bench, const struct contender *contender,
+                            struct workspace *workspace, struct buf *complaint, struct error *err);
+/* One sample of its time. */
+MUST_USE bool bench_time(struct bench *bench, struct contender *contender, double *time_ms,
                          struct error *err);

@@ -40,7 +40,7 @@ size_t race_next_round(struct race *race, double spent_ms, size_t order[MAX_ENTR
     for (size_t i = 0; i < race->count; i++) {
         struct race_entrant *entrant = &race->entrants[i];
         /* Judged anew each round: the leader that beat it may since have slowed. */
-        entrant->beaten = is_beaten(&entrant->samples, leader);
+        entrant->beaten = !entrant->stays && is_beaten(&entrant->samples, leader);
         if (entrant->beaten)
             continue;
         wanting |= entrant->samples.count < LEAST_ROUNDS ||

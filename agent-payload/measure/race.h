@@ -10,6 +10,7 @@ enum { MAX_ENTRANTS = 20 };
 struct race_entrant {
     struct samples samples;
     bool may_win; /* the default runs even where it is not in the searched space */
+    bool stays;   /* its time is wanted, however slow it is */
     bool beaten;
 };
 

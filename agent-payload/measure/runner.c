@@ -3,13 +3,14 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/trial.h"
+#include "measure/gauge.h"
 #include "measure/race.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <unistd.h>
 
-enum { MOST_UNTRUSTED = 4, MOST_THROTTLED = 10 };
+enum { MOST_THROTTLED = 10, SWEEP_BURSTS = 5, TIMES_PER_FIGURE = 5 };
 #define COOLING_MS 200.0
 
 struct runner {
@@ -46,11 +47,10 @@ static bool should_repeat(struct runner *runner, json_t *reply) {
 
 static bool add_sample(struct bench *bench, struct contender *contender, struct samples *samples,
                        struct error *err) {
-    struct launch launch = {0};
-    for (int tries = 0; !launch.trusted && tries < MOST_UNTRUSTED; tries++)
-        if (!bench_time(bench, contender, &launch, err))
-            return false;
-    samples_add(samples, launch.time_ms);
+    double time_ms = 0;
+    if (!bench_time(bench, contender, &time_ms, err))
+        return false;
+    samples_add(samples, time_ms);
     return true;
 }
 
@@ -62,6 +62,36 @@ static bool add_checked_sample(struct bench *bench, struct contender *contender,
         return false;
     if (launch.trusted && samples)
         samples_add(samples, launch.time_ms);
+    return true;
+}
+
+static bool add_gauged(struct bench *bench, struct contender *contender, enum objective_kind aim,
+                       int count, struct samples *costs, struct buf *complaint, struct error *err) {
+    for (int i = 0; i < count && !complaint->length; i++) {
+        double cost = 0;
+        if (!gauge_sample(bench, contender, aim, &cost, complaint, err))
+            return false;
+        samples_add(costs, cost);
+    }
+    return true;
+}
+
+static struct figures figures_of(const struct problem *problem, const struct samples *costs) {
+    return objective_needs_figure(problem) && costs->count
+               ? objective_figures(problem, samples_time_ms(costs))
+               : (struct figures){0};
+}
+
+static bool gauge_trial(struct bench *bench, struct contender *contender, struct findings *found,
+                        struct error *err) {
+    const struct problem *problem = bench->point.problem;
+    struct samples costs = {0};
+    if (!add_gauged(bench, contender, problem->aim,
+                    problem->aim == AIM_THROUGHPUT ? SWEEP_BURSTS : 1, &costs, &found->complaint,
+                    err))
+        return false;
+    struct figures figures = figures_of(problem, &costs);
+    figures_to_json(&figures, found->reply);
     return true;
 }
 
@@ -79,6 +109,9 @@ static bool sample_trial(struct runner *runner, struct contender *contender, dou
         if (verdict == SAMPLE_MORE) {
             if (!add_sample(bench, contender, &samples, err))
                 return false;
+        } else if (verdict == SAMPLE_ENOUGH && objective_needs_figure(bench->point.problem) &&
+                   !gauge_trial(bench, contender, found, err)) {
+            return false;
         } else if (should_repeat(runner, found->reply)) {
             samples.count = 0;
             start_ms = clock_ms();
@@ -90,7 +123,8 @@ static bool sample_trial(struct runner *runner, struct contender *contender, dou
         }
     }
     /* A later launch that spoils an input must not be held against the next config. */
-    return found->complaint.length || samples.count < 2 ||
+    return found->complaint.length ||
+           (samples.count < 2 && !objective_needs_figure(bench->point.problem)) ||
            workspace_check(&bench->workspace, contender->plan, &found->complaint, err);
 }
 
@@ -113,25 +147,56 @@ static bool has_narrow_output(const struct plan *plan) {
     return false;
 }
 
-static bool run_rounds(struct bench *bench, struct contender *contenders, struct race *race,
-                       struct buf *complaint, struct error *err) {
+/* A race's entrants on the device. The race itself compares their costs. */
+struct field {
+    struct race race;
+    struct contender contenders[MAX_ENTRANTS];
+    struct samples times[MAX_ENTRANTS];
+};
+
+static void add_time(struct field *field, size_t index, double time_ms) {
+    const struct point *point = &field->contenders[index].plan->point;
+    samples_add(&field->times[index], time_ms);
+    if (!objective_needs_figure(point->problem))
+        samples_add(&field->race.entrants[index].samples,
+                    objective_cost(point, time_ms, &(struct figures){0}));
+}
+
+static bool run_lap(struct bench *bench, struct field *field, size_t index, struct buf *complaint,
+                    struct error *err) {
+    const struct problem *problem = bench->point.problem;
+    bool gauged = objective_needs_figure(problem);
+    bench_rest(bench);
+    bench->watch->entrant = (int)index;
+    for (int i = 0; i < (gauged ? TIMES_PER_FIGURE : 1); i++) {
+        double time_ms = 0;
+        if (!bench_time(bench, &field->contenders[index], &time_ms, err))
+            return false;
+        add_time(field, index, time_ms);
+    }
+    return !gauged || add_gauged(bench, &field->contenders[index], problem->aim, 1,
+                                 &field->race.entrants[index].samples, complaint, err);
+}
+
+static bool run_rounds(struct bench *bench, struct field *field, struct buf *complaint,
+                       struct error *err) {
+    struct race *race = &field->race;
     double start_ms = clock_ms() - bench->rested_ms;
     for (size_t i = 0; i < race->count && !complaint->length; i++) {
+        struct launch launch = {0};
         bench->watch->entrant = (int)i;
-        race->entrants[i].samples.count = 0;
-        if (!add_checked_sample(bench, &contenders[i], &race->entrants[i].samples, complaint, err))
+        race->entrants[i].samples.count = field->times[i].count = 0;
+        if (!bench_check(bench, &field->contenders[i], &launch, complaint, err))
             return false;
+        if (launch.trusted)
+            add_time(field, i, launch.time_ms);
     }
     size_t order[MAX_ENTRANTS], count = 0;
     while (!complaint->length &&
-           (count = race_next_round(race, clock_ms() - bench->rested_ms - start_ms, order))) {
-        for (size_t i = 0; i < count; i++) {
-            bench_rest(bench);
-            bench->watch->entrant = (int)order[i];
-            if (!add_sample(bench, &contenders[order[i]], &race->entrants[order[i]].samples, err))
+           (count = race_next_round(race, clock_ms() - bench->rested_ms - start_ms, order)))
+        for (size_t i = 0; i < count && !complaint->length; i++)
+            if (!run_lap(bench, field, order[i], complaint, err))
                 return false;
-        }
-    }
     return true;
 }
 
@@ -143,50 +208,82 @@ static bool check_winner(struct bench *bench, struct contender *winner, struct b
            add_checked_sample(bench, winner, NULL, complaint, err);
 }
 
-static bool hold_race(struct runner *runner, const json_t *entries, struct contender *contenders,
-                      struct race *race, struct findings *found, struct error *err) {
+/* Gives the winner. It is judged by the figures as reported, so that the record bears it out. */
+static size_t report_field(const struct field *field, json_t *reply) {
+    size_t winner = 0;
+    double winner_cost = INFINITY, winner_ms = INFINITY;
+    json_t *entrants = json_array();
+    for (size_t i = 0; i < field->race.count; i++) {
+        const struct point *point = &field->contenders[i].plan->point;
+        const struct samples *times = &field->times[i];
+        struct figures figures = figures_of(point->problem, &field->race.entrants[i].samples);
+        double time_ms = in_whole_ns(samples_time_ms(times));
+        double cost = objective_cost(point, time_ms, &figures);
+        json_t *entrant = json_pack("{sf sf si}", "time_ms", time_ms, "error_ms",
+                                    in_whole_ns(samples_error_ms(times)), "samples", times->count);
+        figures_to_json(&figures, entrant);
+        json_array_append_new(entrants, entrant);
+        if (field->race.entrants[i].may_win &&
+            objective_precedes(cost, time_ms, winner_cost, winner_ms)) {
+            winner = i;
+            winner_cost = cost;
+            winner_ms = time_ms;
+        }
+    }
+    json_object_set_new(reply, "entrants", entrants);
+    json_set_int(reply, "winner", (int64_t)winner);
+    return winner;
+}
+
+/* Under another objective, `timing.streams` only asks what the winner's throughput is. */
+static bool add_throughput(struct bench *bench, struct contender *winner, json_t *entrant,
+                           struct buf *complaint, struct error *err) {
+    const struct problem *problem = bench->point.problem;
+    struct samples costs = {0};
+    if (!problem->streams || problem->aim == AIM_THROUGHPUT)
+        return true;
+    if (!add_gauged(bench, winner, AIM_THROUGHPUT, SWEEP_BURSTS, &costs, complaint, err))
+        return false;
+    figures_to_json(
+        &(struct figures){.throughput = 1e3 / samples_time_ms(&costs), .streams = problem->streams},
+        entrant);
+    return true;
+}
+
+static bool hold_race(struct runner *runner, const json_t *entries, struct field *field,
+                      struct findings *found, struct error *err) {
     struct bench *bench = &runner->bench;
-    for (size_t i = 0; i < race->count; i++) {
+    for (size_t i = 0; i < field->race.count; i++) {
         bench->watch->entrant = (int)i;
-        race->entrants[i].may_win = json_get_bool(json_array_get(entries, i), "may_win");
-        if (!bench_load(bench, json_array_get(entries, i), &contenders[i], err))
+        field->race.entrants[i].may_win = json_get_bool(json_array_get(entries, i), "may_win");
+        field->race.entrants[i].stays = json_get_bool(json_array_get(entries, i), "stays");
+        if (!bench_load(bench, json_array_get(entries, i), &field->contenders[i], err))
             return false;
-        bench->workspace.second_poison |= has_narrow_output(contenders[i].plan);
+        bench->workspace.second_poison |= has_narrow_output(field->contenders[i].plan);
     }
     do {
-        if (!run_rounds(bench, contenders, race, &found->complaint, err))
+        if (!run_rounds(bench, field, &found->complaint, err))
             return false;
     } while (!found->complaint.length && should_repeat(runner, found->reply));
     if (found->complaint.length)
         return true;
 
-    size_t winner = race_leader(race);
-    json_t *entrants = json_array();
-    for (size_t i = 0; i < race->count; i++) {
-        const struct samples *samples = &race->entrants[i].samples;
-        json_array_append_new(entrants, json_pack("{sf sf si}", "time_ms",
-                                                  in_whole_ns(samples_time_ms(samples)), "error_ms",
-                                                  in_whole_ns(samples_error_ms(samples)), "samples",
-                                                  samples->count));
-    }
-    json_object_set_new(found->reply, "entrants", entrants);
-    json_set_int(found->reply, "winner", (int64_t)winner);
+    size_t winner = report_field(field, found->reply);
+    json_t *record = json_array_get(json_object_get(found->reply, "entrants"), winner);
     bench->watch->entrant = (int)winner;
-    return check_winner(bench, &contenders[winner], &found->complaint, err);
+    return check_winner(bench, &field->contenders[winner], &found->complaint, err) &&
+           add_throughput(bench, &field->contenders[winner], record, &found->complaint, err);
 }
 
 static bool run_race(struct runner *runner, const json_t *request, struct findings *found,
                      struct error *err) {
     const json_t *entries = json_object_get(request, "entries");
-    struct contender contenders[MAX_ENTRANTS] = {0};
-    AUTO_FREE struct race *race = xcalloc(1, sizeof *race);
-    race->count = MIN(json_array_size(entries), MAX_ENTRANTS);
-    race->budget_ms = json_get_real(request, "budget_ms", 0);
-    bench_pace(&runner->bench, json_get_real(request, "max_load", 1));
-    bool ok = hold_race(runner, entries, contenders, race, found, err);
-    json_set_real(found->reply, "rested_ms", runner->bench.rested_ms);
-    for (size_t i = 0; i < race->count; i++)
-        contender_release(&contenders[i]);
+    AUTO_FREE struct field *field = xcalloc(1, sizeof *field);
+    field->race.count = MIN(json_array_size(entries), MAX_ENTRANTS);
+    field->race.budget_ms = json_get_real(request, "budget_ms", 0);
+    bool ok = hold_race(runner, entries, field, found, err);
+    for (size_t i = 0; i < field->race.count; i++)
+        contender_release(&field->contenders[i]);
     runner->bench.workspace.second_poison = false;
     return ok;
 }
@@ -222,6 +319,7 @@ static bool carry_out(struct runner *runner, json_t *request, struct findings *f
     const json_t *chores = json_object_get(request, "chores");
     const char *op = json_get_text(request, "op", "");
     double start_ms = clock_ms();
+    bench_pace(&runner->bench, json_get_real(request, "max_load", 1));
     bench_enter(&runner->bench, STAGE_SETUP);
     runner->opened = runner->opened || backend->open(runner->setup->device_id, err);
     if (!runner->opened || (chores && !backend->take_chores(chores, err)))
@@ -267,7 +365,7 @@ void runner_serve(struct channel *channel, void *setup) {
 
     struct error err = {0};
     double start_ms = clock_ms();
-    bool loaded = runner.setup->backend->load(&err), last = false;
+    bool loaded = runner.setup->backend->load(&runner.setup->tenancy, &err), last = false;
     bench_charge(&runner.bench, PHASE_OPEN, start_ms);
     for (json_t *request; !last && (request = channel_wait(channel));) {
         struct findings found = {json_object()};
@@ -282,6 +380,8 @@ void runner_serve(struct channel *channel, void *setup) {
         last = runner.bench.spoiled || status == TRIAL_CRASH || status == TRIAL_HOST_FAULT;
         json_set_text(found.reply, "status", trial_status_name(status));
         json_set_bool(found.reply, "last", last);
+        if (runner.bench.rested_ms > 0)
+            json_set_real(found.reply, "rested_ms", runner.bench.rested_ms);
         json_object_set_new(found.reply, "phases", take_phases(&runner.bench));
         channel_send(channel, found.reply);
         buf_release(&found.complaint);

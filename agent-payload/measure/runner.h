@@ -6,9 +6,10 @@
  *   op         with                                       the reply adds
  *   prepare    `entry`, whose buffers it fills
  *   trial      `entry`, `best_ms`                         time_ms, samples, pruned
- *   race       `entries` (each with `may_win`), `budget_ms`   `entrants`, `winner`
+ *   race       `entries` (`may_win`, `stays`), `budget_ms`   `entrants`, `winner`
  *
- * A race rests so as to keep to its `max_load`, and its reply says for how long (`rested_ms`).
+ * A trial, and each entrant, also gets the figures that the objective needs.
+ * Long work rests so as to keep to `max_load`, and the reply says for how long (`rested_ms`).
  * A `wary` request is `declined` if the device has foreign work.
  *
  * Every reply has `status` and `phases`, and may have `disturbed`; one that is not ok has an
@@ -28,6 +29,7 @@ struct runner_setup {
     const char *device_id;
     const struct task *tasks;
     struct bench_watch *watch;
+    struct tenancy tenancy;
 };
 
 /* The body of a child, given a struct runner_setup. It opens the device at its first request. */

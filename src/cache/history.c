@@ -18,9 +18,14 @@ static bool replaces(const struct entry *later, const struct entry *earlier) {
     return later->stream_text != earlier->stream_text || later->seq > earlier->seq;
 }
 
+static bool still_counts(const struct history *history, const json_t *body) {
+    double timeout_s = history->goal.timeout_s > 0 ? history->goal.timeout_s : DEFAULT_TIMEOUT_S;
+    return trial_is_reusable(body, history->verdict.hex, timeout_s) &&
+           (!history->problem || objective_is_served(history->problem, body));
+}
+
 static void gather_words(struct history *history) {
     const struct ledger *ledger = history->ledger;
-    double timeout_s = history->goal.timeout_s > 0 ? history->goal.timeout_s : DEFAULT_TIMEOUT_S;
     enum { UNJUDGED, COUNTS, OUTDATED };
     AUTO_FREE char *judged = xcalloc(ledger->texts.count, 1);
     history->words = xcalloc(history->sheet->trial_count, sizeof *history->words);
@@ -28,10 +33,8 @@ static void gather_words(struct history *history) {
         const struct entry *trial = &history->sheet->trials[i];
         char *judgement = &judged[trial->body_text];
         if (*judgement == UNJUDGED)
-            *judgement = trial_is_reusable(ledger_json(ledger, trial->body_text),
-                                           history->verdict.hex, timeout_s)
-                             ? COUNTS
-                             : OUTDATED;
+            *judgement =
+                still_counts(history, ledger_json(ledger, trial->body_text)) ? COUNTS : OUTDATED;
         if (*judgement == OUTDATED)
             continue;
         const struct entry **next = history->words + history->word_count;
@@ -71,6 +74,7 @@ static bool set_spec(struct history *history, const struct cache_key *key, const
     history->space_digest = identity_space(key->problem);
     history->verdict = identity_verdict(&standard);
     history->objective = key->problem->objective;
+    history->streams = key->problem->streams;
     return true;
 }
 
@@ -123,6 +127,7 @@ struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
     copy_digest(&history->space_digest, record, "space");
     copy_digest(&history->verdict, record, "verdict");
     history->objective = json_get_text(record, "objective", "time");
+    history->streams = json_get_int(record, "streams", 0);
     gather_words(history);
     history_choose_result(history);
     return history;

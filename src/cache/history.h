@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cache/cache.h"
+#include "common/objective.h"
 
 /* What a run asks for. Zero means "not given". */
 struct goal {
@@ -15,6 +16,7 @@ struct goal {
 struct winner {
     struct config config;
     double time_ms, error_ms, default_ms; /* NAN where unknown */
+    struct figures figures;
     const char *verified;
     bool provisional;
     json_t *result; /* the `result` record, or NULL if provisional; lives as long as the history */

@@ -13,12 +13,13 @@ struct history {
     double oldest_s;           /* records from before this are too old to reuse */
 
     /* Without a spec these three are NULL, every config is permitted, and the latest records
-     * supply the next three. */
+     * supply the next four. */
     const struct problem *problem;
     json_t *shape;
     struct space *space;
     struct digest space_digest, verdict;
     const char *objective;
+    int64_t streams;
 
     bool has_default;
     struct config default_config;

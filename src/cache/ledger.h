@@ -14,7 +14,7 @@ struct entry {
     int64_t seq;
     uint64_t rank; /* decides between two copies of one record that differ */
     uint32_t stream_text, setting_text;
-    uint32_t body_text; /* a whole result; of a trial, what trial_is_reusable() reads */
+    uint32_t body_text; /* a whole result; of a trial, its figures and what decides its reuse */
     uint32_t config;    /* where its assignments start in `assignments` */
     uint32_t segment, line;
     uint8_t config_size, status;

@@ -115,7 +115,11 @@ static void take_trial(struct intake *intake, const json_t *trial, struct entry 
                digest_is_valid(verdict) ? verdict : "");
     if (entry->status == TRIAL_TIMEOUT)
         buf_printf(body, ",\"timeout_s\":%.15e", json_get_real(trial, "timeout_s", 0));
-    buf_putc(body, '}');
+    struct figures figures = figures_from_json(trial);
+    if (figures.p99_ms > 0 || figures.energy_j > 0 || figures.streams)
+        buf_printf(body, ",\"p99_ms\":%.16e,\"energy_j\":%.16e,\"throughput\":%.16e,\"streams\":%d",
+                   figures.p99_ms, figures.energy_j, figures.throughput, figures.streams);
+    buf_puts(body, entry->pruned ? ",\"pruned\":true}" : "}");
     entry->body_text = intern(intake, body->data);
 }
 

@@ -6,7 +6,8 @@
 static bool is_for_today(const struct history *history, const json_t *result) {
     return text_equal(json_get_text(result, "space", ""), history->space_digest.hex) &&
            text_equal(json_get_text(result, "verdict", ""), history->verdict.hex) &&
-           text_equal(json_get_text(result, "objective", "time"), history->objective);
+           text_equal(json_get_text(result, "objective", "time"), history->objective) &&
+           json_get_int(result, "streams", 0) == history->streams;
 }
 
 /* A winner that has failed since, or that was never in the space, is no winner. */

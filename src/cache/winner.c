@@ -5,20 +5,21 @@
 #include <math.h>
 #include <string.h>
 
-/* Lower is better. Trials record only a time, so it stands in for objectives that need more. */
+static struct figures figures_of(const struct history *history, const struct entry *trial) {
+    return figures_from_json(ledger_json(history->ledger, trial->body_text));
+}
+
+/* Without a spec, the time stands in for the objective. */
 static double score_of(const struct history *history, const struct entry *trial) {
-    bool highest = text_starts(history->objective, "max ");
-    if (!history->problem || (!highest && !text_starts(history->objective, "min ")))
+    if (!history->problem || history->problem->aim == AIM_TIME)
         return trial->time_ms;
     AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
     struct config config;
     if (!history_permits(history, json, &config))
         return INFINITY;
     struct point point = space_point(history->space, &config);
-    AUTO_JSON json_t *metrics = problem_metrics(&point, trial->time_ms);
-    const char *name = history->objective + strlen("max");
-    double value = json_get_real(metrics, name + strspn(name, " "), NAN);
-    return isnan(value) ? INFINITY : highest ? -value : value;
+    struct figures figures = figures_of(history, trial);
+    return objective_cost(&point, trial->time_ms, &figures);
 }
 
 struct candidate {
@@ -30,8 +31,9 @@ static bool precedes(const struct ledger *ledger, const struct candidate *a,
                      const struct candidate *b) {
     if (a->trial->pruned != b->trial->pruned)
         return b->trial->pruned;
-    return a->score != b->score ? a->score < b->score
-                                : ledger_compare_age(ledger, a->trial, b->trial) < 0;
+    if (a->score == b->score && a->trial->time_ms == b->trial->time_ms)
+        return ledger_compare_age(ledger, a->trial, b->trial) < 0;
+    return objective_precedes(a->score, a->trial->time_ms, b->score, b->trial->time_ms);
 }
 
 /* The best ok trial in today's space, of one variant unless that is NULL. It is a pruned one only
@@ -73,6 +75,7 @@ static json_t *find_winner(const struct history *history, struct winner *out) {
         const json_t *first = json_array_get(json_object_get(result, "finalists"), 0);
         config = json_share(json_object_get(first, "config"));
         winner.time_ms = json_get_real(first, "time_ms", NAN);
+        winner.figures = figures_from_json(first);
         winner.error_ms = json_get_real(first, "error_ms", NAN);
         winner.default_ms = json_get_real(json_object_get(result, "default"), "time_ms", NAN);
     } else {
@@ -81,6 +84,7 @@ static json_t *find_winner(const struct history *history, struct winner *out) {
             return NULL;
         config = ledger_config(history->ledger, trial);
         winner.time_ms = trial->time_ms;
+        winner.figures = figures_of(history, trial);
         winner.default_ms = default_trial_ms(history);
     }
     history_admits(history, config, &winner.config);
@@ -155,6 +159,15 @@ static json_t *metrics_of(const struct history *history, const struct winner *wi
     return json_is_object(stored) ? json_share(stored) : json_object();
 }
 
+static void add_figures(const struct winner *winner, json_t *event) {
+    struct figures standard = figures_from_json(json_object_get(winner->result, "default"));
+    AUTO_JSON json_t *of_default = json_object();
+    figures_to_json(&winner->figures, event);
+    figures_to_json(&standard, of_default);
+    if (json_object_size(of_default))
+        json_set_shared(event, "default_figures", of_default);
+}
+
 json_t *history_best_event(const struct history *history, bool cached) {
     struct winner winner;
     AUTO_JSON json_t *config = find_winner(history, &winner);
@@ -180,6 +193,7 @@ json_t *history_best_event(const struct history *history, bool cached) {
     AUTO_FREE char *toolchain = toolchain_label(sheet->toolchain);
     json_set_text(event, "toolchain", toolchain);
     json_set_text(event, "objective", history->objective);
+    add_figures(&winner, event);
     json_set_shared(event, "at", json_object_get(winner.result, "at"));
     if (json_get_bool(winner.result, "disturbed"))
         json_set_bool(event, "disturbed", true);

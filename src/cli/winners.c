@@ -2,7 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/table.h"
-#include "common/problem.h"
+#include "common/objective.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -31,6 +31,32 @@ static void add_speedup(struct table *table, const json_t *event) {
         table_cell(table, "%.2fx", ratio);
     else
         table_cell(table, "%s", "");
+}
+
+/* The winner's figure, and how many times better than the default's it is, where that is known. */
+static void add_objective(struct table *table, const json_t *event) {
+    const char *objective = json_get_text(event, "objective", "time");
+    struct figures own = figures_from_json(event);
+    struct figures standard = figures_from_json(json_object_get(event, "default_figures"));
+    AUTO_BUF struct buf text = {0};
+    double gain = 0;
+    if (text_equal(objective, "p99")) {
+        buf_printf(&text, "p99 %s", text_of_ms(own.p99_ms).text);
+        gain = standard.p99_ms / own.p99_ms;
+    } else if (text_equal(objective, "energy")) {
+        bool small = own.energy_j < 1;
+        buf_printf(&text, "%.4g %s", own.energy_j * (small ? 1e3 : 1), small ? "mJ" : "J");
+        gain = standard.energy_j / own.energy_j;
+    } else if (text_equal(objective, "throughput")) {
+        buf_printf(&text, own.throughput < 100 ? "%.3g/s on %d streams" : "%.0f/s on %d streams",
+                   own.throughput, own.streams);
+        gain = standard.throughput > 0 ? own.throughput / standard.throughput : 0;
+    } else if (!text_equal(objective, "time")) {
+        buf_puts(&text, objective);
+    }
+    if (gain > 0 && isfinite(gain))
+        buf_printf(&text, " (%.2fx)", gain);
+    table_cell(table, "%s", buf_text(&text));
 }
 
 static void add_metrics(struct table *table, json_t *metrics) {
@@ -72,6 +98,7 @@ static void add_winner(struct table *table, const json_t *event, bool with_toolc
     add_assignments(table, json_object_get(event, "shape"));
     add_time(table, event);
     add_speedup(table, event);
+    add_objective(table, event);
     add_metrics(table, json_object_get(event, "metrics"));
     table_cell(table, "%s", json_get_text(event, "verified", ""));
     table_cell(table, "%s", origin_of(event));
@@ -92,16 +119,17 @@ static void add_other_variants(struct table *table, const json_t *event) {
             continue;
         add_blanks(table, 4);
         add_time(table, best);
-        add_blanks(table, 3);
+        add_blanks(table, 4);
         table_cell(table, "other variant");
         add_assignments(table, json_object_get(best, "config"));
     }
 }
 
 void winners_print(const json_t *events) {
-    AUTO_TABLE struct table table = {.alignment = "llllrrllll"};
-    table_headings(&table,
-                   "DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|METRICS|VERIFIED|NOTE|CONFIG");
+    AUTO_TABLE struct table table = {.alignment = "llllrrlllll"};
+    table_headings(
+        &table,
+        "DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|OBJECTIVE|METRICS|VERIFIED|NOTE|CONFIG");
     bool with_toolchain = mixes_toolchains(events);
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);

@@ -255,13 +255,16 @@ json_t *identity_problem(const struct problem *problem) {
                                       describe_buffers(problem, recipe), "steps",
                                       describe_steps(problem, recipe, recipe->steps)));
     }
-    return json_pack(
+    json_t *identity = json_pack(
         "{si si si ss so ss so so ss so}", "version", IDENTITY_VERSION, "fill_version",
         FILL_VERSION, "timing_version", TIMING_VERSION, "language",
         problem->language == LANGUAGE_C ? "c" : "cuda", "kernel", json_text(problem->name),
         "source", file_field(problem, problem->source, "code"), "headers",
         describe_code(problem, false), "prelude", json_text(problem->parts->recipes[0].prelude),
         "l2", problem->cold_l2 ? "cold" : "warm", "variants", variants);
+    if (problem->sm_percent > 0)
+        json_set_real(identity, "sm_share", problem->sm_percent);
+    return identity;
 }
 
 static const char *variant_name(const struct problem *problem, int variant) {

@@ -25,9 +25,8 @@ static bool check_keys(struct reader *reader) {
     return false;
 }
 
-/* Reads a key that holds one of `choices`, and means the first where it is absent. */
-static bool read_choice(struct reader *reader, const json_t *mapping, const char *key,
-                        const char *const *choices, const char **out) {
+bool read_choice(struct reader *reader, const json_t *mapping, const char *key,
+                 const char *const *choices, const char **out) {
     const json_t *node = reader_get(mapping, key);
     const char *text = choices[0];
     size_t index = 0;
@@ -67,33 +66,6 @@ static bool read_language(struct reader *reader) {
                reader_hint(reader, "a .c file is built by the host's cc; remove 'compiler'");
     if (is_c)
         problem->compiler = "cc";
-    return true;
-}
-
-static bool read_objective(struct reader *reader) {
-    const json_t *node = reader_get(reader->problem->document, "objective");
-    reader->problem->objective = "time";
-    if (node && !reader_text(reader, node, &reader->problem->objective))
-        return reader_wrap(reader, node, "objective");
-    if (text_equal(reader->problem->objective, "time"))
-        return true;
-    reader_fail(reader, node, "objective: '%s' is not supported", reader->problem->objective);
-    return reader_hint(reader, "use 'objective: time'");
-}
-
-static bool read_timing(struct reader *reader, const json_t *timing) {
-    static const char *const keys[] = {"l2", "streams", "sm_share", NULL};
-    static const char *const states[] = {"cold", "warm", NULL};
-    const char *l2 = NULL;
-    if (!reader_mapping(reader, timing, keys) || !read_choice(reader, timing, "l2", states, &l2))
-        return false;
-    reader->problem->cold_l2 = text_equal(l2, "cold");
-    for (const char *const *key = keys + 1; *key; key++) {
-        if (!reader_get(timing, *key))
-            continue;
-        reader_fail(reader, reader_get(timing, *key), "'%s' is not supported", *key);
-        return reader_hint(reader, "remove it; kernels are timed alone on the whole device");
-    }
     return true;
 }
 
@@ -214,11 +186,9 @@ static bool read_recipes(struct reader *reader) {
 }
 
 static bool read_problem(struct reader *reader) {
-    const json_t *timing = reader_get(reader->problem->document, "timing");
     return read_version(reader) && check_keys(reader) && read_language(reader) &&
-           read_objective(reader) &&
-           (read_timing(reader, timing) || reader_wrap(reader, timing, "timing")) &&
-           read_shapes(reader) && read_params(reader) && read_recipes(reader);
+           read_objective_and_timing(reader) && read_shapes(reader) && read_params(reader) &&
+           read_recipes(reader);
 }
 
 bool problem_new(json_t *document, struct problem **out, const json_t **culprit,

@@ -15,7 +15,7 @@
 
 #include "common/value.h"
 
-enum { MAX_PARAMS = 64, MAX_PARAM_VALUES = 65535 };
+enum { MAX_PARAMS = 64, MAX_PARAM_VALUES = 65535, MAX_STREAMS = 32 };
 
 enum language { LANGUAGE_CUDA, LANGUAGE_C };
 enum param_use { USE_MACRO, USE_CONSTEXPR, USE_LAUNCH, USE_TEMPLATE, USE_VARIANT };
@@ -58,6 +58,15 @@ struct verify_rules {
     uint64_t per;       /* bit i: parameter i changes the answer */
 };
 
+enum objective_kind {
+    AIM_TIME,
+    AIM_P99,
+    AIM_ENERGY,
+    AIM_THROUGHPUT,
+    AIM_MAX_METRIC,
+    AIM_MIN_METRIC
+};
+
 struct problem {
     json_t *document;
     enum language language;
@@ -68,7 +77,11 @@ struct problem {
     size_t param_count;
     json_t *shapes; /* an array of objects with typed values, lists multiplied out; at least {} */
     struct verify_rules verify;
-    const char *objective; /* as in the spec; "time" by default */
+    const char *objective;   /* as in the spec; "time" by default */
+    enum objective_kind aim; /* the same, parsed; see objective.h */
+    const char *aim_metric;
+    int streams;       /* launches at once, for the throughput; 0 if that is not measured */
+    double sm_percent; /* 0 is the whole GPU */
     bool cold_l2;
     struct problem_parts *parts; /* the parsed expressions: for src/common alone */
 };

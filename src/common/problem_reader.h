@@ -114,3 +114,8 @@ MUST_USE bool read_steps(struct scope *scope);
 /* The steps of `verify`, which takes the place of the variant. */
 MUST_USE bool read_reference_steps(struct scope *scope, const json_t *verify);
 MUST_USE bool read_verify(struct scope *scope);
+
+/* Reads a key that holds one of `choices`, and means the first where it is absent. */
+MUST_USE bool read_choice(struct reader *reader, const json_t *mapping, const char *key,
+                          const char *const *choices, const char **out);
+MUST_USE bool read_objective_and_timing(struct reader *reader);

@@ -37,6 +37,7 @@ json_t *trial_to_json(const struct problem *problem, const struct trial *trial) 
         json_set_real(record, "timeout_s", trial->timeout_s);
     if (trial->disturbed)
         json_set_bool(record, "disturbed", true);
+    figures_to_json(&trial->figures, record);
     return record;
 }
 
@@ -49,6 +50,7 @@ bool trial_from_json(const struct problem *problem, const json_t *record, struct
         .samples = (int)json_get_int(record, "samples", 0),
         .pruned = json_get_bool(record, "pruned"),
         .disturbed = json_get_bool(record, "disturbed"),
+        .figures = figures_from_json(record),
     };
     if (trial.status != TRIAL_OK)
         trial.time_ms = INFINITY;

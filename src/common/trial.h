@@ -1,7 +1,7 @@
 /* What became of one config, and when a recorded one may stand in for a new one. */
 #pragma once
 
-#include "common/problem.h"
+#include "common/objective.h"
 
 enum trial_status {
     TRIAL_OK,
@@ -22,6 +22,7 @@ struct trial {
     int samples;
     bool pruned;
     bool disturbed; /* timed beside foreign work */
+    struct figures figures;
 };
 
 const char *trial_status_name(enum trial_status status);

@@ -27,8 +27,9 @@ static json_t *steps_to_json(const struct plan *plan) {
 
 static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) {
     static const char *const keys[] = {
-        "kernel",   "device",     "arch",      "toolchain", "shape",    "config",     "time_ms",
-        "error_ms", "default_ms", "objective", "metrics",   "verified", "provisional"};
+        "kernel",      "device",   "arch",       "toolchain",  "shape",   "config",
+        "time_ms",     "error_ms", "default_ms", "objective",  "metrics", "verified",
+        "provisional", "p99_ms",   "energy_j",   "throughput", "streams"};
     const struct champion *champion = pick->champion;
     json_t *winner = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)

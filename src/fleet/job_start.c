@@ -37,6 +37,7 @@ static struct digest fingerprint_of(const struct job *job) {
                                                identity_space(task->problem).hex,
                                                task->problem->shapes, task->problem->objective));
         json_array_append(parts, json_object_get(task->problem->document, "verify"));
+        json_array_append(parts, json_object_get(task->problem->document, "timing"));
     }
     for (size_t i = 0; i < job->member_count; i++)
         json_array_append_new(parts, json_string(fleet_identify(&job->members[i].host).hex));

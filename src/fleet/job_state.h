@@ -36,10 +36,10 @@ struct tuning {
     struct part **parts;
     size_t part_count;
     struct cache_writer *writer;
-    struct map seen;         /* the status of each config that this job evaluated */
-    struct backlog *backlog; /* once it is shared */
-    json_t *to_pass_on;      /* trials that the other hosts have not heard of */
-    double best_ms;
+    struct map seen;           /* the status of each config that this job evaluated */
+    struct backlog *backlog;   /* once it is shared */
+    json_t *to_pass_on;        /* trials that the other hosts have not heard of */
+    double best_cost, best_ms; /* of the best config so far */
     bool adaptive;
     char strategy[16];
 };
@@ -201,6 +201,9 @@ MUST_USE bool tuning_store(struct job *job, struct tuning *tuning, json_t *recor
 /* Both make what was stored readable. False if the job broke. */
 bool tuning_publish(struct job *job, struct tuning *tuning);
 bool tuning_stop_storing(struct job *job, struct tuning *tuning);
+/* Keeps it as the best so far if it is, and says so. */
+bool tuning_offer_best(struct tuning *tuning, const struct config *config, double time_ms,
+                       const struct figures *figures);
 double job_shape_budget_s(const struct job *job); /* one shape's fair share of --budget */
 void tuning_give_up(struct tuning *tuning, const struct error *err);
 double tuning_searched_s(const struct tuning *tuning); /* wall time, on the busiest host */

@@ -61,6 +61,7 @@ static void tell_trial(struct job *job, const struct part *part, const struct tr
                         config_to_json(part->tuning->task->problem, &trial->config));
     json_set_text(event, "status", trial_status_name(trial->status));
     json_set_real(event, "time_ms", trial->time_ms);
+    figures_to_json(&trial->figures, event);
     json_set_int(event, "samples", trial->samples);
     json_set_bool(event, "pruned", trial->pruned);
     json_set_real(event, "at", json_get_real(record, "at", NAN));
@@ -110,9 +111,8 @@ static bool take_trial(struct job *job, struct part *part, json_t *record, struc
         return true;
     if (tuning->backlog)
         backlog_strike(tuning->backlog, &trial.config);
-    bool is_best = !trial.pruned && !trial.disturbed && trial.time_ms < tuning->best_ms;
-    if (is_best)
-        tuning->best_ms = trial.time_ms;
+    bool is_best = !trial.pruned && !trial.disturbed &&
+                   tuning_offer_best(tuning, &trial.config, trial.time_ms, &trial.figures);
     if (job_drives(job) && job_places_work(job))
         queue_for_others(part, record, is_best);
     if (count_trial(part, &trial, json_get_bool(record, "revised"))) {

@@ -16,6 +16,7 @@ struct tuning *tuning_add(struct job *job, const struct task *task, const json_t
         .shape = json_share(shape),
         .device = json_share(device),
         .toolchain = json_share(toolchain),
+        .best_cost = INFINITY,
         .best_ms = INFINITY,
     };
     return *APPEND(job->tunings, job->tuning_count) = tuning;
@@ -95,6 +96,18 @@ static bool tuning_space(struct tuning *tuning, struct space **out) {
     return false;
 }
 
+bool tuning_offer_best(struct tuning *tuning, const struct config *config, double time_ms,
+                       const struct figures *figures) {
+    struct point point = {tuning->task->problem, tuning->shape, device_traits_of(tuning->device),
+                          *config};
+    double cost = objective_cost(&point, time_ms, figures);
+    if (!objective_precedes(cost, time_ms, tuning->best_cost, tuning->best_ms))
+        return false;
+    tuning->best_cost = cost;
+    tuning->best_ms = time_ms;
+    return true;
+}
+
 void tuning_consult(struct job *job, struct tuning *tuning) {
     SCOPED(history) *history = NULL;
     struct winner winner;
@@ -107,7 +120,7 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
             job_note(job, NULL, "detail", "%s needs tuning on %s: %s", tuning->task->problem->name,
                      json_get_text(tuning->device, "name", ""), history_why_incomplete(history));
         if (history_winner(history, &winner) && isfinite(winner.time_ms))
-            tuning->best_ms = winner.time_ms;
+            tuning_offer_best(tuning, &winner.config, winner.time_ms, &winner.figures);
         gate_reopen(job, tuning, history);
     }
     if (tuning->cached) {

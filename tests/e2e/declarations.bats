@@ -11,7 +11,7 @@ agrees() {
         '#define FUNCTION(member, symbol, parameters) _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), unsigned parameters), #symbol);' \
         '#define CONSTANT(name, theirs, value) _Static_assert((long)name == (long)theirs, #theirs);' \
         '#define SAME(ours, theirs) _Static_assert(ours == theirs, #ours);' \
-        "$2_FUNCTIONS(FUNCTION) $2_CONSTANTS(CONSTANT)" "${@:3}" >agrees.c
+        "$2_FUNCTIONS(FUNCTION) $2_OPTIONAL_FUNCTIONS(FUNCTION) $2_CONSTANTS(CONSTANT)" "${@:3}" >agrees.c
     cc -fsyntax-only -w -I"$include" -I"$ROOT/agent-payload" agrees.c
 }
 
@@ -22,6 +22,7 @@ agrees() {
         'SAME(sizeof(struct cu_launch_config), sizeof(CUlaunchConfig))' \
         'SAME(offsetof(struct cu_launch_config, stream), offsetof(CUlaunchConfig, hStream))' \
         'SAME(offsetof(struct cu_launch_config, attribute_count), offsetof(CUlaunchConfig, numAttrs))' \
+        '_Static_assert(sizeof(struct cu_resource) >= sizeof(CUdevResource), "");' \
         'SAME(sizeof(struct cu_tensormap), sizeof(CUtensorMap))'
 }
 

@@ -56,7 +56,7 @@ TEST(a_provisional_winner_follows_the_objective) {
     rig_put(&rig, rig_trial(&rig, 1, 1, 1, NULL));
     rig_put(&rig, rig_trial(&rig, 8, 1, 2, NULL));
     rig_put(&rig, rig_result(&rig, 1, 1, 1, NULL));
-    rig.problem->objective = "max rate";
+    rig_set_spec(&rig, "{'objective': 'max rate'}");
     expect_winner(&rig, "{'A': 8, 'B': 1}", true);
     assert_false(is_complete(&rig, (struct goal){0}));
 }

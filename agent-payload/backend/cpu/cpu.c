@@ -34,8 +34,8 @@ static void *pointer_to(device_address address) {
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static bool cpu_load(struct error *err) {
-    (void)err;
+static bool cpu_load(const struct tenancy *tenancy, struct error *err) {
+    (void)tenancy, (void)err;
     return true;
 }
 

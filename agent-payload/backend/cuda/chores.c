@@ -51,9 +51,9 @@ static bool queue_chore(int chore, unsigned rows, cu_address in, inspect_word am
                         struct error *err) {
     void *arguments[] = {&chore, &in, &chores.found, &amount};
     bool alone = chore == CHORE_LISTEN;
-    struct cu_launch_config config = {{alone ? 1 : chores.blocks, rows, 1},
-                                      {alone ? 1 : THREADS, 1, 1}};
-    return cuda_ok(gpu_launch(chores.function, config, arguments),
+    struct cu_launch_config config = {
+        {alone ? 1 : chores.blocks, rows, 1}, {alone ? 1 : THREADS, 1, 1}, .stream = gpu.stream};
+    return cuda_ok(gpu_launch(chores.function, &config, arguments),
                    "cannot launch tunectl's own kernel", err);
 }
 

@@ -14,6 +14,9 @@ typedef unsigned long long cu_address;
 struct CUuuid_st;
 struct CUlaunchConfig_st;
 struct CUtensorMap_st;
+struct CUdevResource_st;
+struct CUdevResourceDesc_st;
+struct CUgreenCtx_st;
 
 /* X(member, exported name, parameters). Each returns a CUresult. */
 #define CUDA_FUNCTIONS(X)                                                                          \
@@ -40,6 +43,7 @@ struct CUtensorMap_st;
     X(stream_create, cuStreamCreate, (cu_stream *, unsigned))                                      \
     X(stream_query, cuStreamQuery, (cu_stream))                                                    \
     X(stream_wait_value, cuStreamWaitValue32_v2, (cu_stream, cu_address, uint32_t, unsigned))      \
+    X(stream_wait_event, cuStreamWaitEvent, (cu_stream, cu_event, unsigned))                       \
     X(event_create, cuEventCreate, (cu_event *, unsigned))                                         \
     X(event_record, cuEventRecord, (cu_event, cu_stream))                                          \
     X(event_elapsed, cuEventElapsedTime, (float *, cu_event, cu_event))                            \
@@ -53,6 +57,18 @@ struct CUtensorMap_st;
     X(tensormap_encode, cuTensorMapEncodeTiled,                                                    \
       (struct CUtensorMap_st *, unsigned, uint32_t, void *, const uint64_t *, const uint64_t *,    \
        const uint32_t *, const uint32_t *, unsigned, unsigned, unsigned, unsigned))
+
+/* Those that an older driver lacks; each is NULL then. */
+#define CUDA_OPTIONAL_FUNCTIONS(X)                                                                 \
+    X(device_resource, cuDeviceGetDevResource, (int, struct CUdevResource_st *, unsigned))         \
+    X(resource_split, cuDevSmResourceSplitByCount,                                                 \
+      (struct CUdevResource_st *, unsigned *, const struct CUdevResource_st *,                     \
+       struct CUdevResource_st *, unsigned, unsigned))                                             \
+    X(resource_describe, cuDevResourceGenerateDesc,                                                \
+      (struct CUdevResourceDesc_st **, struct CUdevResource_st *, unsigned))                       \
+    X(green_create, cuGreenCtxCreate,                                                              \
+      (struct CUgreenCtx_st **, struct CUdevResourceDesc_st *, int, unsigned))                     \
+    X(green_context, cuCtxFromGreenCtx, (cu_context *, struct CUgreenCtx_st *))
 
 /* X(our name, the toolkit's, value) */
 #define CUDA_CONSTANTS(X)                                                                          \
@@ -81,6 +97,8 @@ struct CUtensorMap_st;
     X(HOST_MEMORY_MAPPED, CU_MEMHOSTALLOC_DEVICEMAP, 2)                                            \
     X(STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                              \
     X(WAIT_UNTIL_AT_LEAST, CU_STREAM_WAIT_VALUE_GEQ, 0)                                            \
+    X(RESOURCE_SMS, CU_DEV_RESOURCE_TYPE_SM, 1)                                                    \
+    X(GREEN_DEFAULT_STREAM, CU_GREEN_CTX_DEFAULT_STREAM, 1)                                        \
     X(TENSOR_U8, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                                 \
     X(TENSOR_U16, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                                               \
     X(TENSOR_U32, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                                               \
@@ -110,6 +128,11 @@ struct cu_tensormap {
     _Alignas(128) char opaque[128];
 };
 
+/* CUdevResource, with room to grow */
+struct cu_resource {
+    _Alignas(8) char opaque[512];
+};
+
 typedef struct nvmlDevice_st *nvml_device;
 struct nvmlUtilization_st;
 struct nvmlMemory_st;
@@ -126,6 +149,9 @@ struct nvmlProcessInfo_v2_st;
       (nvml_device, unsigned *, struct nvmlProcessInfo_v2_st *))                                   \
     X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons,                                 \
       (nvml_device, unsigned long long *))
+
+#define NVML_OPTIONAL_FUNCTIONS(X)                                                                 \
+    X(energy, nvmlDeviceGetTotalEnergyConsumption, (nvml_device, unsigned long long *))
 
 #define NVML_CONSTANTS(X)                                                                          \
     X(NVML_LIST_IS_LONGER, NVML_ERROR_INSUFFICIENT_SIZE, 7)                                        \

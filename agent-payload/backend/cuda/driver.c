@@ -41,6 +41,9 @@ bool driver_load(struct error *err) {
     missing = cuda.member ? missing : #symbol;
     CUDA_FUNCTIONS(LOAD)
 #undef LOAD
+#define LOAD(member, symbol, parameters) cuda.member = dlsym(library, #symbol);
+    CUDA_OPTIONAL_FUNCTIONS(LOAD)
+#undef LOAD
     if (missing) {
         error_set(err, ERROR_HOST, "the NVIDIA driver is too old: it lacks %s", missing);
         return error_hint(err, "upgrade it to 525 (CUDA 12.0) or later");

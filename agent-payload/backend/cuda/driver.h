@@ -4,7 +4,9 @@
 #include "backend/cuda/declarations.h"
 #include "common/error.h"
 
-extern struct cuda_driver { CUDA_FUNCTIONS(DECLARE_MEMBER) } cuda;
+extern struct cuda_driver {
+    CUDA_FUNCTIONS(DECLARE_MEMBER) CUDA_OPTIONAL_FUNCTIONS(DECLARE_MEMBER)
+} cuda;
 
 /* Loads and initialises it; creates no context. */
 MUST_USE bool driver_load(struct error *err);

@@ -20,9 +20,16 @@ bool gpu_wait(struct error *err) {
     return cuda_ok(result, "the GPU failed", err);
 }
 
-unsigned gpu_launch(cu_function function, struct cu_launch_config config, void **arguments) {
-    config.stream = gpu.stream;
-    return cuda.launch((const struct CUlaunchConfig_st *)&config, function, arguments, NULL);
+unsigned gpu_launch(cu_function function, const struct cu_launch_config *config, void **arguments) {
+    return cuda.launch((const struct CUlaunchConfig_st *)config, function, arguments, NULL);
+}
+
+static bool gpu_load(const struct tenancy *tenancy, struct error *err) {
+    gpu.tenancy = *tenancy;
+    /* Streams that share one of the driver's queues wait for each other. */
+    if (tenancy->streams > 1)
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", tenancy->streams <= 8 ? "8" : "32", 1);
+    return driver_load(err);
 }
 
 static bool find_device(const char *id, struct error *err) {
@@ -37,11 +44,12 @@ static bool gpu_open(const char *id, struct error *err) {
     cu_context context = NULL;
     if (!find_device(id, err) ||
         !cuda_ok(cuda.context_retain(&context, gpu.device), "cannot open the GPU", err) ||
+        (gpu.tenancy.sm_percent > 0 && !partition_open(gpu.tenancy.sm_percent, &context, err)) ||
         !cuda_ok(cuda.context_set(context), "cannot open the GPU", err) ||
         !cuda_ok(cuda.stream_create(&gpu.stream, STREAM_NON_BLOCKING), "cannot open the GPU", err))
         return false;
     monitor_start(id);
-    return timing_open(err);
+    return timing_open(err) && (!gpu.tenancy.meters_energy || meter_open(id, err));
 }
 
 static bool gpu_allocate(size_t size_bytes, device_address *out, struct error *err) {
@@ -78,7 +86,7 @@ static bool gpu_set(device_address to, unsigned char byte, size_t size_bytes, st
 
 const struct backend cuda_backend = {
     .kind = "gpu",
-    .load = driver_load,
+    .load = gpu_load,
     .open = gpu_open,
     .chores_source = chores_source,
     .take_chores = chores_take,
@@ -92,5 +100,11 @@ const struct backend cuda_backend = {
     .bind = program_bind,
     .unbind = program_unbind,
     .run = timing_run,
+    .run_together = timing_run_together,
+    .repeat = timing_repeat,
+    .wait = gpu_wait,
+    .meter_start = meter_start,
+    .meter_is_done = meter_is_done,
+    .meter_stop = meter_stop,
     .disturbance = monitor_disturbance,
 };

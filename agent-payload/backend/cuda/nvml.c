@@ -1,10 +1,13 @@
 #include "backend/cuda/nvml.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 struct nvml_library nvml;
 
-static bool load(void) {
+static bool loaded;
+
+static void load(void) {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     if (!library)
         library = dlopen("/usr/local/nvidia/lib64/libnvidia-ml.so.1", RTLD_NOW);
@@ -14,13 +17,15 @@ static bool load(void) {
     whole = nvml.member != NULL;
     NVML_FUNCTIONS(LOAD)
 #undef LOAD
-    return whole && nvml.init() == 0;
+#define LOAD(member, symbol, parameters) nvml.member = whole ? dlsym(library, #symbol) : NULL;
+    NVML_OPTIONAL_FUNCTIONS(LOAD)
+#undef LOAD
+    loaded = whole && nvml.init() == 0;
 }
 
 nvml_device nvml_open(const char *gpu_id) {
-    static bool tried, loaded;
-    loaded = tried ? loaded : load();
-    tried = true;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
     nvml_device device = NULL;
     return loaded && nvml.device_by_uuid(gpu_id, &device) == 0 ? device : NULL;
 }

@@ -4,7 +4,9 @@
 #include "backend/cuda/declarations.h"
 #include "common/base.h"
 
-extern struct nvml_library { NVML_FUNCTIONS(DECLARE_MEMBER) } nvml;
+extern struct nvml_library {
+    NVML_FUNCTIONS(DECLARE_MEMBER) NVML_OPTIONAL_FUNCTIONS(DECLARE_MEMBER)
+} nvml;
 
 /* Loads the library if need be. NULL if there is none, or if it does not know the GPU. */
 nvml_device nvml_open(const char *gpu_id);

@@ -225,7 +225,7 @@ bool program_stage(struct gpu_program *program, const struct launch *launch, str
 }
 
 bool program_queue_step(const struct gpu_program *program, const struct launch *launch, size_t step,
-                        struct error *err) {
+                        cu_stream stream, struct error *err) {
     const struct bound_step *bound = &program->steps[step];
     const struct plan_step *planned = &launch->plan->steps[step];
     AUTO_FREE void **arguments = backend_arguments(planned, launch->buffers);
@@ -240,12 +240,13 @@ bool program_queue_step(const struct gpu_program *program, const struct launch *
     }
     struct cu_launch_attribute cluster = {.id = LAUNCH_CLUSTER};
     struct cu_launch_config config = {.shared_bytes = planned->shared_bytes,
+                                      .stream = stream,
                                       .attributes = &cluster,
                                       .attribute_count = planned->cluster[0] != 0};
     memcpy(cluster.cluster, planned->cluster, sizeof cluster.cluster);
     memcpy(config.grid, planned->grid, sizeof config.grid);
     memcpy(config.block, planned->block, sizeof config.block);
-    unsigned result = gpu_launch(bound->function, config, arguments);
+    unsigned result = gpu_launch(bound->function, &config, arguments);
     if (!result)
         return true;
     AUTO_FREE char *what =

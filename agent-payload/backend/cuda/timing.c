@@ -19,6 +19,7 @@ static struct {
     volatile sig_atomic_t forced;
     cu_event *events;
     size_t event_count;
+    cu_stream other_streams[MAX_STREAMS];
     double last_run_ms;
 } timing;
 
@@ -37,6 +38,10 @@ bool timing_open(struct error *err) {
         return false;
     timing.gate = word;
     *timing.gate = 0;
+    for (int i = 1; i < gpu.tenancy.streams; i++)
+        if (!cuda_ok(cuda.stream_create(&timing.other_streams[i], STREAM_NON_BLOCKING),
+                     "cannot create a stream", err))
+            return false;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = force_gate, .sa_flags = SA_RESTART}, NULL);
     return true;
 }
@@ -71,32 +76,72 @@ static bool wake_up(struct error *err) {
     return true;
 }
 
+static bool record(cu_event event, cu_stream stream, struct error *err) {
+    return cuda_ok(cuda.event_record(event, stream), "cannot record an event", err);
+}
+
+/* Queues `count` launches, and says how many events it used. The time is summed over their pairs.
+ */
+typedef bool launch_queuer(void **bound, const struct launch *launches, size_t count,
+                           size_t *events, struct error *err);
+
 /* An event goes before and after each run of timed steps. */
-static bool queue_steps(const struct gpu_program *program, const struct launch *launch,
-                        size_t *events, struct error *err) {
+static bool queue_alone(void **bound, const struct launch *launch, size_t count, size_t *events,
+                        struct error *err) {
+    (void)count;
     const struct plan *plan = launch->plan;
     for (size_t i = 0; i <= plan->step_count; i++) {
         bool timed = i < plan->step_count && plan->steps[i].timed, inside = *events % 2;
-        if (timed != inside && !cuda_ok(cuda.event_record(timing.events[(*events)++], gpu.stream),
-                                        "cannot record an event", err))
+        if (timed != inside && !record(timing.events[(*events)++], gpu.stream, err))
             return false;
-        if (i < plan->step_count && !program_queue_step(program, launch, i, err))
+        if (i < plan->step_count && !program_queue_step(*bound, launch, i, gpu.stream, err))
             return false;
     }
     return true;
 }
 
-bool timing_run(void *bound, struct launch *launch, struct error *err) {
-    if (!make_events(launch->plan->step_count + 1, err) || !wake_up(err) ||
-        !program_stage(bound, launch, err))
+static bool queue_all_steps(const struct gpu_program *program, const struct launch *launch,
+                            cu_stream stream, struct error *err) {
+    for (size_t i = 0; i < launch->plan->step_count; i++)
+        if (!program_queue_step(program, launch, i, stream, err))
+            return false;
+    return true;
+}
+
+static bool await(cu_event event, cu_stream stream, struct error *err) {
+    return cuda_ok(cuda.stream_wait_event(stream, event, 0), "cannot join the streams", err);
+}
+
+/* The other streams fork from ours at the first event, and join it before the second. */
+static bool queue_together(void **bound, const struct launch *launches, size_t count,
+                           size_t *events, struct error *err) {
+    const cu_event *joins = timing.events + 1;
+    *events = 2;
+    bool ok = record(timing.events[0], gpu.stream, err) &&
+              queue_all_steps(bound[0], launches, gpu.stream, err);
+    for (size_t i = 1; ok && i < count; i++) {
+        cu_stream stream = timing.other_streams[i];
+        ok = await(timing.events[0], stream, err) &&
+             queue_all_steps(bound[i], &launches[i], stream, err) &&
+             record(joins[i], stream, err) && await(joins[i], gpu.stream, err);
+    }
+    return ok && record(timing.events[1], gpu.stream, err);
+}
+
+static bool time_queued(launch_queuer *queue, void **bound, struct launch *launch, size_t count,
+                        struct error *err) {
+    if (!make_events(MAX(launch->plan->step_count, count) + 1, err) || !wake_up(err))
         return false;
+    for (size_t i = 0; i < count; i++)
+        if (!program_stage(bound[i], &launch[i], err))
+            return false;
     /* A first launch may make the driver load code or grow local memory, which waits for the
      * stream. So it goes ungated, and counts only if queueing was brief beside the kernel. */
     bool queued = (launch->first || close_gate(err)) &&
                   (!launch->plan->point.problem->cold_l2 || chores_queue_flush(err));
     size_t events = 0;
     double queue_start_ms = clock_ms();
-    queued = queued && queue_steps(bound, launch, &events, err);
+    queued = queued && queue(bound, launch, count, &events, err);
     double slack_ms = clock_ms() - queue_start_ms;
     open_gate();
     if (!queued || !gpu_wait(err))
@@ -114,4 +159,17 @@ bool timing_run(void *bound, struct launch *launch, struct error *err) {
     bool gated = !launch->first && !timing.forced;
     launch->trusted = gated || slack_ms < TOLERATED_SLACK * launch->time_ms;
     return true;
+}
+
+bool timing_run(void *bound, struct launch *launch, struct error *err) {
+    return time_queued(queue_alone, &bound, launch, 1, err);
+}
+
+bool timing_run_together(void **bound, struct launch *launches, size_t count, struct error *err) {
+    return time_queued(queue_together, bound, launches, count, err);
+}
+
+bool timing_repeat(void *bound, const struct launch *launch, struct error *err) {
+    timing.last_run_ms = clock_ms();
+    return queue_all_steps(bound, launch, gpu.stream, err);
 }
