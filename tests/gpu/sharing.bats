@@ -8,7 +8,7 @@ setup() {
         --param WARP_COLS=8 --param BUFFERS=2 --param MIN_BLOCKS=1)
 }
 
-teardown() { touch stop; }
+teardown() { jobs -rp | xargs -r kill; }
 
 tune_for() { # SPEC [FLAG]...
     echo "$1" >sgemm.tune.yml
@@ -89,7 +89,7 @@ __global__ void spin() { for (long long start = clock64(); clock64() - start < 2
 int main() {
     cudaFree(0);
     fclose(fopen("holding", "w"));
-    for (int turn = 0; turn < 3000 && access("stop", F_OK); turn++)
+    for (int turn = 0; turn < 3000; turn++)
         access("work", F_OK) ? usleep(10000) : (spin<<<1, 1>>>(), cudaDeviceSynchronize());
 }
 K
