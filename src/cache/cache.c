@@ -3,7 +3,6 @@
 #include "cache/cache_parts.h"
 #include "cache/layout.h"
 #include "cache/ledger.h"
-#include "cache/record_log.h"
 #include "common/fs.h"
 
 #include <stdarg.h>
@@ -40,7 +39,7 @@ bool cache_open(const char *dir, struct cache **out, struct error *err) {
     cache->dir = absolute_dir(dir);
     if (!check_usable(cache, err))
         return false;
-    record_logs_recover(cache);
+    cache_recover_logs(cache);
     *out = TAKE(cache);
     return true;
 }

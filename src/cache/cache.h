@@ -11,6 +11,8 @@ MUST_USE bool cache_open(const char *dir, struct cache **out, struct error *err)
 void cache_free(struct cache *cache);
 DEFINE_SCOPED(cache);
 const char *cache_dir(const struct cache *cache); /* absolute */
+/* Publishes the logs of writers that have died, as opening does. Trouble becomes warnings. */
+void cache_recover_logs(struct cache *cache);
 /* The next warning that reading gave, such as a damaged segment, or NULL. The caller frees it. */
 char *cache_take_warning(struct cache *cache);
 

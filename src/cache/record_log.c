@@ -1,5 +1,6 @@
 #include "cache/record_log.h"
 
+#include "cache/admission.h"
 #include "cache/cache_parts.h"
 #include "cache/segment.h"
 #include "cache/summary.h"
@@ -15,7 +16,8 @@
 #include <unistd.h>
 
 struct record_log {
-    char *root, *path;
+    struct cache *cache;
+    char *path;
     char *folder; /* NULL until a log that was found has been read */
     int fd;
     off_t size_bytes;
@@ -29,9 +31,9 @@ static char *name_prefix(const char *root) {
     return xprintf("%.16s-", sha256_of(place, strlen(place)).hex);
 }
 
-static struct record_log *log_new(const char *root, const char *path, int flags) {
+static struct record_log *log_new(struct cache *cache, const char *path, int flags) {
     struct record_log *log = xcalloc(1, sizeof *log);
-    *log = (struct record_log){.root = xstrdup(root), .path = xstrdup(path)};
+    *log = (struct record_log){.cache = cache, .path = xstrdup(path)};
     log->fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC | flags, 0600);
     return log;
 }
@@ -43,15 +45,15 @@ static bool log_lock(const struct record_log *log) {
            info.st_nlink > 0;
 }
 
-static bool create_locked(const char *root, struct record_log **out, struct error *err) {
+static bool create_locked(struct cache *cache, struct record_log **out, struct error *err) {
     enum { ATTEMPTS = 4 }; /* a recovery may take a new, empty log before we lock it */
     AUTO_FREE char *dir = path_xdg(XDG_STATE, "logs");
     if (!fs_make_dirs(dir, 0700, err))
         return false;
-    AUTO_FREE char *prefix = name_prefix(root);
+    AUTO_FREE char *prefix = name_prefix(cache->dir);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         AUTO_FREE char *path = xprintf("%s/%s%016" PRIx64 ".jsonl", dir, prefix, rng_entropy());
-        SCOPED(record_log) *log = log_new(root, path, O_CREAT | O_EXCL);
+        SCOPED(record_log) *log = log_new(cache, path, O_CREAT | O_EXCL);
         if (log_lock(log)) {
             *out = TAKE(log);
             return true;
@@ -62,13 +64,13 @@ static bool create_locked(const char *root, struct record_log **out, struct erro
     return false;
 }
 
-bool record_log_create(const char *root, const char *folder, const json_t *identity,
+bool record_log_create(struct cache *cache, const char *folder, const json_t *identity,
                        struct record_log **out, struct error *err) {
     SCOPED(record_log) *log = NULL;
-    if (!create_locked(root, &log, err))
+    if (!create_locked(cache, &log, err))
         return false;
     AUTO_JSON json_t *header =
-        json_pack("{si so ss so}", "format", CACHE_FORMAT, "cache", json_text(root), "folder",
+        json_pack("{si so ss so}", "format", CACHE_FORMAT, "cache", json_text(cache->dir), "folder",
                   folder, "problem", json_share(identity));
     AUTO_BUF struct buf line = {0};
     json_append_line(&line, header);
@@ -111,7 +113,7 @@ static bool take_header(struct record_log *log, const char *line, struct error *
         return error_set(err, ERROR_SYSTEM, "its first line does not say where it belongs");
     free(log->folder);
     log->folder = xstrdup(folder);
-    return problem_file_publish(log->root, folder, json_object_get(header, "problem"), err);
+    return problem_file_publish(log->cache->dir, folder, json_object_get(header, "problem"), err);
 }
 
 static bool is_json(const char *line) {
@@ -133,14 +135,14 @@ static bool publish_lines(struct record_log *log, bool suspect, struct error *er
                 buf_printf(&lines, "%s\n", line);
         }
         if (lines.length >= 2 * SEGMENT_TARGET_BYTES) {
-            if (!segment_publish(log->root, log->folder, &lines, NULL, err))
+            if (!admission_publish(log->cache, log->folder, &lines, err))
                 return false;
             buf_truncate(&lines, 0);
         }
     }
     if (count < 0)
         return error_errno(err, "cannot read the log '%s'", log->path);
-    if (lines.length && !segment_publish(log->root, log->folder, &lines, NULL, err))
+    if (lines.length && !admission_publish(log->cache, log->folder, &lines, err))
         return false;
     unlink(log->path); /* if it stays, it is published again, which changes nothing */
     return true;
@@ -154,14 +156,13 @@ void record_log_free(struct record_log *log) {
     if (!log)
         return;
     fd_close(&log->fd);
-    free(log->root);
     free(log->path);
     free(log->folder);
     free(log);
 }
 
 static void recover(struct cache *cache, const char *path) {
-    SCOPED(record_log) *log = log_new(cache->dir, path, 0);
+    SCOPED(record_log) *log = log_new(cache, path, 0);
     struct error err;
     if (!log_lock(log))
         return;
@@ -171,7 +172,7 @@ static void recover(struct cache *cache, const char *path) {
         summary_write(cache, log->folder);
 }
 
-void record_logs_recover(struct cache *cache) {
+void cache_recover_logs(struct cache *cache) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, "logs"), *prefix = name_prefix(cache->dir);
     AUTO_STRINGS struct strings names = {0};
     struct error err;

@@ -7,7 +7,7 @@
 struct record_log;
 
 /* `identity` is the content of the folder's problem.json. */
-MUST_USE bool record_log_create(const char *root, const char *folder, const json_t *identity,
+MUST_USE bool record_log_create(struct cache *cache, const char *folder, const json_t *identity,
                                 struct record_log **out, struct error *err);
 /* Adds whole lines, or on failure nothing. */
 MUST_USE bool record_log_append(struct record_log *log, const struct buf *lines, struct error *err);
@@ -17,6 +17,3 @@ MUST_USE bool record_log_sync(struct record_log *log, struct error *err);
 MUST_USE bool record_log_publish(struct record_log *log, struct error *err);
 void record_log_free(struct record_log *log);
 DEFINE_SCOPED(record_log);
-
-/* Publishes this cache's logs whose writers are gone. Trouble becomes the cache's warnings. */
-void record_logs_recover(struct cache *cache);

@@ -1,5 +1,5 @@
+#include "cache/admission.h"
 #include "cache/cache_parts.h"
-#include "cache/ledger.h"
 #include "cache/record.h"
 #include "cache/record_log.h"
 #include "cache/segment.h"
@@ -15,8 +15,6 @@ struct cache_writer {
     json_t *device, *toolchain, *identity;
     struct digest hash;
     char *folder;
-    struct map streams; /* those that have been looked up in the folder */
-    struct map held;    /* the ids of their records that it had then */
 
     struct record_log *log; /* NULL while all is published */
     struct buf unlogged;    /* records that the log could not take */
@@ -56,7 +54,7 @@ static bool publish_records(struct cache_writer *writer, struct error *err) {
     }
     if (writer->unlogged.length) {
         if (!problem_file_publish(root, writer->folder, writer->identity, err) ||
-            !segment_publish(root, writer->folder, &writer->unlogged, NULL, err))
+            !admission_publish(writer->cache, writer->folder, &writer->unlogged, err))
             return error_hint(err, "make room, or give --cache another folder");
         buf_release(&writer->unlogged);
         writer->summary_is_stale = true;
@@ -65,32 +63,9 @@ static bool publish_records(struct cache_writer *writer, struct error *err) {
 }
 
 static bool log_line(struct cache_writer *writer, const struct buf *line, struct error *err) {
-    return (writer->log || record_log_create(writer->cache->dir, writer->folder, writer->identity,
+    return (writer->log || record_log_create(writer->cache, writer->folder, writer->identity,
                                              &writer->log, err)) &&
            record_log_append(writer->log, line, err);
-}
-
-static void look_up_stream(struct cache_writer *writer, const char *stream) {
-    SCOPED(ledger) *ledger = NULL;
-    struct error ignored;
-    map_put_text(&writer->streams, stream, 0);
-    if (!ledger_open(writer->cache, writer->folder, &ledger, &ignored))
-        return;
-    for (size_t i = 0; i < ledger->entry_count; i++) {
-        if (!text_equal(ledger_stream(ledger, &ledger->entries[i]), stream))
-            continue;
-        AUTO_FREE char *id = record_id(stream, ledger->entries[i].seq);
-        map_put_text(&writer->held, id, 0);
-    }
-}
-
-/* A journal is followed again after a kill. Readers would drop the repeats; this saves the room. */
-static bool is_held(struct cache_writer *writer, const json_t *record) {
-    const char *stream = json_get_text(record, "stream", "");
-    if (!map_get_text(&writer->streams, stream, NULL))
-        look_up_stream(writer, stream);
-    AUTO_FREE char *id = record_id(stream, json_get_int(record, "seq", 0));
-    return map_get_text(&writer->held, id, NULL);
 }
 
 bool cache_writer_append(struct cache_writer *writer, const json_t *shape, const json_t *record,
@@ -100,8 +75,6 @@ bool cache_writer_append(struct cache_writer *writer, const json_t *shape, const
     AUTO_BUF struct buf line = {0};
     if (!record_compose(writer->problem, setting, record, &line, err))
         return false;
-    if (is_held(writer, record))
-        return true;
     /* Without a log, the records wait in memory, and syncing publishes them. */
     struct error trouble;
     if (writer->unlogged.length || !log_line(writer, &line, &trouble))
@@ -148,8 +121,6 @@ void cache_writer_free(struct cache_writer *writer) {
         update_summary(writer);
     record_log_free(writer->log);
     buf_release(&writer->unlogged);
-    map_release(&writer->streams);
-    map_release(&writer->held);
     json_decref(writer->device);
     json_decref(writer->toolchain);
     json_decref(writer->identity);

@@ -191,6 +191,32 @@ TEST(a_live_writers_log_is_left_alone) {
     assert_int_equal(rig_count(&reader), 1);
 }
 
+TEST(records_that_two_writers_hold_are_stored_once) {
+    AUTO_RIG struct rig rig = rig_open(dir, "c");
+    AUTO_RIG struct rig other = rig_open(dir, "c");
+    SCOPED(cache_writer) *ahead = new_writer(&rig);
+    SCOPED(cache_writer) *behind = new_writer(&other);
+    for (int a = 1; a <= 3; a++)
+        append(&rig, ahead, rig_trial(&rig, a, 1, a, NULL));
+    append(&other, behind, rig_trial(&other, 1, 1, 1, NULL));
+    cache_writer_free(TAKE(ahead));
+    cache_writer_free(TAKE(behind));
+    assert_int_equal(rig_count(&other), 3);
+    assert_null(rig_segment(&rig, 1));
+}
+
+TEST(a_dead_writers_log_repeats_nothing_that_another_has_stored) {
+    AUTO_RIG struct rig rig = rig_open(dir, "c");
+    append_and_die(&rig, 2);
+    SCOPED(cache_writer) *writer = new_writer(&rig);
+    for (int a = 1; a <= 3; a++)
+        append(&rig, writer, rig_trial(&rig, a, 1, a, NULL));
+    cache_writer_free(TAKE(writer));
+    cache_recover_logs(rig.cache);
+    assert_null(only_file_in(XDG_STATE, "logs"));
+    assert_null(rig_segment(&rig, 1));
+}
+
 static void limit_file_size(rlim_t bytes) {
     struct rlimit limit;
     signal(SIGXFSZ, SIG_IGN);
@@ -313,6 +339,8 @@ int main(void) {
         IN_TEMP_DIR(records_that_do_not_fit_are_refused),
         IN_TEMP_DIR(a_killed_writers_log_is_published_without_its_torn_lines),
         IN_TEMP_DIR(a_live_writers_log_is_left_alone),
+        IN_TEMP_DIR(records_that_two_writers_hold_are_stored_once),
+        IN_TEMP_DIR(a_dead_writers_log_repeats_nothing_that_another_has_stored),
         IN_TEMP_DIR(a_disk_that_fills_up_loses_nothing_and_says_so),
         IN_TEMP_DIR(a_log_waits_while_the_cache_cannot_be_written),
         IN_TEMP_DIR(without_a_state_folder_syncing_publishes),
