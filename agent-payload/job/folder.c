@@ -57,6 +57,29 @@ static bool fill(const char *dir, const char *workdir, const json_t *order, stru
     return true;
 }
 
+static char *released_mark(const char *workdir, const char *stream) {
+    return xprintf("%s/" WORKDIR_RELEASED "/%s", workdir, stream);
+}
+
+void folder_mark_released(const char *workdir, const char *stream) {
+    AUTO_FREE char *mark = released_mark(workdir, stream);
+    AUTO_FREE char *dir = path_join(workdir, WORKDIR_RELEASED);
+    struct error ignored;
+    if (folder_name_is_valid(stream) && fs_make_dirs(dir, 0700, &ignored)) {
+        int fd = open(mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        fd_close(&fd);
+    }
+}
+
+/* Asked last of all, so that a release on another connection sees the folder or is seen here. */
+static bool check_unreleased(const char *workdir, const char *dir, struct error *err) {
+    AUTO_FREE char *mark = released_mark(workdir, path_name(dir));
+    if (!fs_exists(mark))
+        return true;
+    workdir_discard(dir);
+    return error_set(err, ERROR_HOST, "the job '%s' is already over", path_name(dir));
+}
+
 bool folder_create(const char *workdir, const char *stream, const json_t *order,
                    struct error *err) {
     if (!folder_name_is_valid(stream))
@@ -68,7 +91,7 @@ bool folder_create(const char *workdir, const char *stream, const json_t *order,
                 (rename(staged, dir) == 0 || workdir_is_private(dir) ||
                  error_errno(err, "cannot create the folder '%s'", dir));
     fs_remove_tree(staged);
-    return made;
+    return made && check_unreleased(workdir, dir, err);
 }
 
 bool folder_read_order(const char *dir, json_t **out, struct error *err) {

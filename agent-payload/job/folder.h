@@ -23,6 +23,9 @@ bool folder_name_is_valid(const char *stream);
  * must be in the workdir. Fine if the folder exists. */
 MUST_USE bool folder_create(const char *workdir, const char *stream, const json_t *order,
                             struct error *err);
+/* Makes folder_create() refuse the stream from now on. A `submit` that was held up in a frozen
+ * relay or a silent connection would otherwise start the job again, with nobody to fetch it. */
+void folder_mark_released(const char *workdir, const char *stream);
 MUST_USE bool folder_read_order(const char *dir, json_t **out, struct error *err);
 
 /* Starts `payload supervise DIR` in a session of its own, unless the job has a supervisor, and

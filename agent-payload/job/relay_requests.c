@@ -171,6 +171,8 @@ static bool post(struct relay *relay, json_t *request, struct error *err) {
 
 /* A supervisor that still runs, or is woken here, takes the loss of its folder for a `cancel`. */
 static bool release(struct relay *relay, json_t *request, struct error *err) {
+    if (relay->workdir)
+        folder_mark_released(relay->workdir, stream_of(request));
     AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
     relay_unfollow(relay, stream_of(request));
     if (dir)

@@ -160,6 +160,7 @@ void tidy_old(const char *workdir) {
     trim_files(workdir, WORKDIR_BLOBS, MAX_BLOB_BYTES, KEPT_S, &needed);
     trim_files(workdir, WORKDIR_BUILD, MAX_BUILD_BYTES, KEPT_S, &needed);
     drop_unused(workdir, WORKDIR_FACTS);
+    drop_unused(workdir, WORKDIR_RELEASED);
     if (!cleaning.live_jobs) {
         drop_unused(workdir, WORKDIR_BIN);
         drop_unused(workdir, WORKDIR_TOOLKITS);

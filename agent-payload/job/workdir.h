@@ -9,6 +9,7 @@
 #define WORKDIR_BUILD "build"
 #define WORKDIR_FACTS "facts"
 #define WORKDIR_JOBS "jobs"
+#define WORKDIR_RELEASED "released"
 #define WORKDIR_TOOLKITS "toolkits"
 
 /* Whether `path` is a folder of this user's, and no link. If so, it is closed to others. */

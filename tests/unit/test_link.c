@@ -76,6 +76,18 @@ TEST(a_stream_that_is_not_there_gets_an_answer) {
     close_session(&session);
 }
 
+TEST(a_submit_that_arrives_after_its_release_starts_nothing) {
+    struct session session;
+    open_session(&session, dir);
+    assert_answer(&session, test_json("{'request': 'release', 'stream': 's'}"), "released",
+                  "stream", "s");
+    assert_answer(&session, test_json("{'request': 'submit', 'stream': 's', 'order': {}}"),
+                  "refused", "message", "already over");
+    assert_answer(&session, test_json("{'request': 'status', 'stream': 's'}"), "status", "state",
+                  "missing");
+    close_session(&session);
+}
+
 TEST(a_file_edited_after_it_was_hashed_is_refused) {
     struct session session;
     open_session(&session, dir);
@@ -120,6 +132,7 @@ int main(void) {
     signal(SIGPIPE, SIG_IGN);
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(a_stream_that_is_not_there_gets_an_answer),
+        IN_TEMP_DIR(a_submit_that_arrives_after_its_release_starts_nothing),
         IN_TEMP_DIR(a_file_edited_after_it_was_hashed_is_refused),
         IN_TEMP_DIR(a_host_with_only_the_driver_gets_nvrtc_once),
     };
