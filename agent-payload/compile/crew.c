@@ -54,6 +54,14 @@ static json_t *describe(const struct job *job) {
     return message;
 }
 
+/* A compiler that was killed once says nothing of the config, which may well be the winner. */
+static bool earns_second_try(struct module *module, const json_t *outcome) {
+    if (outcome_status(outcome) != TRIAL_HOST_FAULT || module->faulted)
+        return false;
+    module->faulted = true;
+    return true;
+}
+
 /* `failure` is the outcome of the modules that got no answer; without one they are queued again. */
 static void end_job(struct pool *pool, struct worker *worker, const json_t *end,
                     const json_t *failure) {
@@ -65,7 +73,7 @@ static void end_job(struct pool *pool, struct worker *worker, const json_t *end,
         struct module *module = job.modules.items[i];
         if (module && failure && outcome_status(failure) == TRIAL_COMPILE_ERROR)
             build_store_put(pool->store, module->key.hex, failure, false);
-        if (module && failure)
+        if (module && failure && !earns_second_try(module, failure))
             module_finish(module, failure);
         else if (module)
             module_requeue(module, !end);
@@ -123,8 +131,12 @@ static void hear(struct pool *pool, struct worker *worker, const json_t *message
     struct queue *modules = &worker->job.modules;
     size_t index = (size_t)json_get_int(message, "module", -1);
     worker->heard_ms = clock_ms();
-    if (index < modules->count && modules->items[index])
-        family_hear(&worker->job, TAKE(modules->items[index]), json_object_get(message, "outcome"));
+    struct module *module = index < modules->count ? TAKE(modules->items[index]) : NULL;
+    const json_t *outcome = json_object_get(message, "outcome");
+    if (module && earns_second_try(module, outcome))
+        module_requeue(module, true);
+    else if (module)
+        family_hear(&worker->job, module, outcome);
     if (json_get_bool(message, "end") && worker->job.family)
         end_job(pool, worker, message, NULL);
     if (json_get_bool(message, "retire"))
@@ -137,9 +149,11 @@ void crew_listen(struct pool *pool) {
         struct worker *worker = &pool->workers[i];
         for (json_t *message; (message = child_receive(&worker->child)); json_decref(message))
             hear(pool, worker, message);
-        bool overdue = worker->job.family && clock_ms() - worker->heard_ms > patience_ms;
-        if (worker->child.ended || overdue)
-            bury(pool, worker, !worker->child.ended);
+        if (worker->child.ended ||
+            (worker->job.family && child_is_frozen(&worker->child, worker->heard_ms)))
+            bury(pool, worker, false);
+        else if (worker->job.family && clock_ms() - worker->heard_ms > patience_ms)
+            bury(pool, worker, true);
     }
 }
 

@@ -87,6 +87,7 @@ struct module {
     struct config config; /* one that has this recipe */
     size_t number;        /* in the order of arrival, and its place in the pool's table */
     bool alone;           /* it must be built that way */
+    bool faulted;         /* the host has already spoiled one build of it */
     json_t *held;         /* its outcome by a shortcut that is not yet proven */
     struct waiter *waiters;
     size_t waiter_count;

@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -100,6 +102,41 @@ struct pollfd child_watch(const struct child *child) {
 
 json_t *child_receive(struct child *child) {
     return child->pid && !child->ended ? receive(&child->channel, 0, &child->ended) : NULL;
+}
+
+static bool is_stopped(const char *pid) {
+    enum { MAX_STAT_BYTES = 4096 };
+    AUTO_FREE char *path = xprintf("/proc/%s/stat", pid);
+    AUTO_BUF struct buf stat = {0};
+    struct error ignored;
+    const char *name_end =
+        fs_read(path, MAX_STAT_BYTES, &stat, &ignored) ? strrchr(buf_text(&stat), ')') : NULL;
+    return name_end && text_starts(name_end, ") T ");
+}
+
+static bool has_stopped_member(pid_t group) {
+    AUTO_STRINGS struct strings names = {0};
+    struct error ignored;
+    if (!fs_list("/proc", &names, &ignored))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        int64_t pid = 0;
+        if (text_to_int(names.items[i], &pid) && getpgid((pid_t)pid) == group &&
+            is_stopped(names.items[i]))
+            return true;
+    }
+    return false;
+}
+
+bool child_is_frozen(struct child *child, double busy_since_ms) {
+    enum { LOOK_MS = 2000, LOOKS = 2 }; /* a host that wakes may wake us before the child */
+    if (child->looked_ms < busy_since_ms)
+        child->stopped_looks = 0;
+    if (child->pid && clock_ms() >= fmax(child->looked_ms, busy_since_ms) + LOOK_MS) {
+        child->stopped_looks = has_stopped_member(child->pid) ? child->stopped_looks + 1 : 0;
+        child->looked_ms = clock_ms();
+    }
+    return child->stopped_looks >= LOOKS;
 }
 
 void child_kill(const struct child *child) {

@@ -21,6 +21,8 @@ struct child {
     pid_t pid; /* 0 when there is none */
     struct channel channel;
     bool ended;
+    double looked_ms; /* for child_is_frozen() */
+    int stopped_looks;
 };
 
 /* Runs `body` in a new process, with stdin and stdout on /dev/null. */
@@ -29,6 +31,10 @@ MUST_USE bool child_start(struct child *child, void (*body)(struct channel *, vo
 struct pollfd child_watch(const struct child *child);
 /* A message if a whole one has come; else NULL, with `ended` set if none ever will. */
 json_t *child_receive(struct child *child);
+/* Whether a signal has for seconds kept the child, or a program that it runs, from its present
+ * task. To be asked again and again; it looks only now and then, and never at a task that is young.
+ */
+bool child_is_frozen(struct child *child, double busy_since_ms);
 void child_kill(const struct child *child); /* child_stop() must still follow */
 /* Kills its process group, waits for it, and gives its waitpid() status: that of its own death if
  * it had ended. Fine without a child. */

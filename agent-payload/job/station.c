@@ -111,7 +111,7 @@ static void explain_death(struct station *station, struct outcome *outcome) {
 static void explain_overrun(struct station *station, struct outcome *outcome) {
     const char *key = outcome->stage == STAGE_REFERENCE ? "reference_limit_ms" : "limit_ms";
     double limit_ms = json_get_real(station->request, key, 0);
-    if (is_stopped(station->runner.pid)) {
+    if (is_stopped(station->runner.pid) || child_is_frozen(&station->runner, station->since_ms)) {
         blame_host(outcome, "was stopped from outside");
     } else if (outcome->stage == STAGE_SETUP) {
         blame_host(outcome, "hung while starting; is the driver well?");
@@ -139,7 +139,7 @@ static bool is_overdue(struct station *station) {
     /* If we stood still, so perhaps did the runner: the whole host may have been suspended. */
     if (gap_ms > OWN_STALL_MS)
         watch->deadline_ms = watch->deadline_ms + gap_ms;
-    return now_ms > watch->deadline_ms;
+    return now_ms > watch->deadline_ms || child_is_frozen(&station->runner, station->since_ms);
 }
 
 static void account(struct station *station, const struct outcome *outcome) {

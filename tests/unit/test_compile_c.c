@@ -139,6 +139,30 @@ static void open_hanging(struct pool_rig *rig, const char *dir, double limit_s) 
     open_c(rig, dir, SIMPLE_SPEC, code, (struct pool_options){.workers = 1, .limit_s = limit_s});
 }
 
+/* Returns once the pool has given that worker up. */
+static void signal_worker(struct pool_rig *rig, int number) {
+    pid_t pid = rig->pool->workers[0].child.pid;
+    assert_true(pid > 0);
+    assert_int_equal(kill(pid, number), 0);
+    while (rig->pool->workers[0].child.pid == pid)
+        pool_rig_step(rig);
+}
+
+TEST(a_build_whose_worker_is_stopped_gets_a_second_try) {
+    AUTO_POOL_RIG struct pool_rig rig = {0};
+    AUTO_FREE char *fifo = path_join(dir, "never");
+    open_hanging(&rig, dir, 0);
+    pool_rig_submit(&rig, 0, PLAN_KERNEL, 0);
+    pool_rig_step(&rig);
+    pid_t first = rig.pool->workers[0].child.pid;
+    assert_int_equal(kill(first, SIGSTOP), 0);
+    assert_int_equal(unlink(fifo), 0);
+    free(test_file(dir, "never", ""));
+    pool_rig_finish(&rig);
+    assert_int_equal(rig.results[0].status, TRIAL_OK);
+    assert_int_equal(kill(first, 0), -1);
+}
+
 TEST(a_worker_that_dies_is_replaced_and_the_cause_decides_the_status) {
     AUTO_POOL_RIG struct pool_rig rig = {0};
     open_hanging(&rig, dir, 0);
@@ -150,7 +174,9 @@ TEST(a_worker_that_dies_is_replaced_and_the_cause_decides_the_status) {
         pool_rig_submit(&rig, 0, PLAN_KERNEL, 0);
         pool_rig_submit(&rig, 1 + i, PLAN_KERNEL, 0);
         pool_rig_step(&rig);
-        assert_int_equal(kill(rig.pool->workers[0].child.pid, signals[i]), 0);
+        signal_worker(&rig, signals[i]);
+        if (statuses[i] == TRIAL_HOST_FAULT)
+            signal_worker(&rig, signals[i]); /* at its second try */
         pool_rig_finish(&rig);
         assert_int_equal(rig.results[0].status, statuses[i]);
         assert_contains(rig.results[0].message, i ? "SIGABRT" : "SIGKILL");
@@ -201,6 +227,7 @@ int main(void) {
         IN_TEMP_DIR(one_compile_serves_equal_recipes_in_flight_and_in_later_jobs),
         IN_TEMP_DIR(a_change_in_a_header_of_the_host_is_a_new_toolchain),
         IN_TEMP_DIR(pausing_and_cancelling_spare_only_urgent_requests),
+        IN_TEMP_DIR(a_build_whose_worker_is_stopped_gets_a_second_try),
         IN_TEMP_DIR(a_worker_that_dies_is_replaced_and_the_cause_decides_the_status),
         IN_TEMP_DIR(workers_run_at_a_low_priority),
         IN_TEMP_DIR(a_compile_that_never_ends_is_the_configs_error),

@@ -34,6 +34,9 @@ TEST(a_full_disk_is_told_from_a_source_that_speaks_of_one) {
     AUTO_FREE char *fault = diagnostics_host_fault(
         "k.c:3:1: fatal error: error writing to /tmp/cc1.s: No space left on device\n");
     assert_contains(fault, "No space left on device");
+    AUTO_FREE char *killed =
+        diagnostics_host_fault("collect2: fatal error: ld terminated with signal 9 [Killed]\n");
+    assert_non_null(killed);
     assert_null(diagnostics_host_fault("k.c:3:2: error: #error out of memory\n"
                                        "    4 | puts(\"No space left on device\");\n"));
 }
