@@ -26,7 +26,7 @@ struct job *job_alloc(struct fleet *fleet, const char *id) {
     snprintf(job->id.text, sizeof job->id.text, "%s", id);
     job->dir = records_path(id);
     job->fleet = fleet;
-    job->lock_fd = -1;
+    job->lock_fd = job->follower_fd = -1;
     return job;
 }
 
@@ -61,6 +61,7 @@ void job_free(struct job *job) {
     json_decref(job->settings);
     json_decref(job->rejected);
     fd_close(&job->lock_fd);
+    fd_close(&job->follower_fd);
     free(job->dir);
     free(job);
 }

@@ -39,6 +39,8 @@ static void watch_driver(struct job *job) {
     job->lock_fd = lock_fd;
     if (!job_drives(job))
         return;
+    if (job->cache)
+        cache_recover_logs(job->cache); /* the record counts what the last driver had only logged */
     for (size_t i = 0; i < job->order_count; i++)
         if (job->orders[i]->follow == FOLLOW_OVER && !job->orders[i]->ended)
             job->orders[i]->follow = FOLLOW_NOT;
@@ -71,6 +73,8 @@ void job_begin(struct job *job, enum job_mode mode, const struct job_listener *l
     job->checkpoint_at_ms = clock_ms() + FIRST_CHECKPOINT_MS;
     job->cancelled_at_ms = clock_ms();
     watch_driver(job);
+    if (mode == JOB_ATTACH && !job_drives(job) && job->follower_fd < 0)
+        job->follower_fd = records_follow(job->id.text);
     struct error err;
     if (!job->cache && mode != JOB_PEEK &&
         !cache_open(json_get_text(job->settings, "cache", NULL), &job->cache, &err))

@@ -137,13 +137,14 @@ static bool may_join(const struct job *job, const struct job *earlier, enum job_
     return mode == JOB_ATTACH && agree_on(job, earlier, "fingerprint");
 }
 
-/* Without a name, only a job that has lost its controller is taken up. */
+/* Without a name, only a job that has lost its controller is taken up. One that a `wait` is about
+ * to take over must not be put away, even if its hosts are idle. */
 static bool is_joinable(const struct job *job, const struct job *earlier) {
     if (earlier->over || earlier->cancelled)
         return false;
     if (!job_drives(earlier))
         return agree_on(job, earlier, "name");
-    return job_is_running(earlier);
+    return job_is_running(earlier) || records_has_follower(earlier->id.text);
 }
 
 static void put_away(const struct job *job, struct job *earlier, enum job_mode mode) {

@@ -84,6 +84,7 @@ struct order {
 
     enum { FOLLOW_NOT, FOLLOW_ASKED, FOLLOW_ON, FOLLOW_OVER } follow;
     int64_t seq;     /* the last event handled */
+    int64_t asides;  /* how many up to there were not trials */
     int64_t horizon; /* the journal's length when following began */
     bool ended, stop_sent, release_sent;
     double first_at, sent_at_ms, push_ms, ended_at_ms;
@@ -131,6 +132,7 @@ struct job {
     struct job_listener listener;
     enum job_mode mode;
     int lock_fd;       /* held by the driver; else -1 */
+    int follower_fd;   /* see records_follow() */
     bool joined;       /* see job_was_joined() */
     bool only_reached; /* open no new connections */
     bool changed;      /* the record is behind */

@@ -7,15 +7,16 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MAX_PASSED_ON = 1024, FREE_REPEATS = 1000, REPEATS_PER_TRIAL = 8 };
+enum { MAX_PASSED_ON = 1024, FREE_REPEATS = 1000, REPEATS_PER_TRIAL = 8, ASIDES_PER_SECOND = 50 };
 
 static bool refuse(struct error *err, const char *what) {
     error_set(err, ERROR_HOST, "its journal holds %s", what);
     return error_hint(err, "`tunectl clean` removes tunectl's files from the host");
 }
 
+/* What a driver has stored may still be in its log, which others cannot read. */
 static bool store(struct job *job, const struct part *part, json_t *record, struct error *err) {
-    if (job->mode == JOB_PEEK || part->order->seq <= part->order->stored_seq)
+    if (job->mode == JOB_PEEK || (job_drives(job) && part->order->seq <= part->order->stored_seq))
         return true;
     return tuning_store(job, part->tuning, record, err);
 }
@@ -169,6 +170,9 @@ static bool take_share(struct part *part, const json_t *event, struct error *err
 }
 
 static void take_finish(struct job *job, struct part *part, json_t *event) {
+    /* Once the record tells of this finish, other commands look for the winner in the cache. */
+    if (part->kind != PART_SHARED)
+        tuning_publish(job, part->tuning);
     json_decref(part->finish);
     part->finish = json_object();
     static const char *const kept[] = {"end", "message", "hint", "kind", "key"};
@@ -206,10 +210,21 @@ static bool take_part_event(struct job *job, struct part *part, const char *name
     return true;
 }
 
+/* Trials have a limit of their own. Other events come a few to a part, a trial and a second. */
+static bool is_babbling(const struct job *job, const struct order *order) {
+    double age_s = fmax(clock_unix_s() - json_get_real(job->settings, "created", 0), 0);
+    int64_t trials = order->seq - order->asides;
+    int64_t allowed = FREE_REPEATS * (int64_t)order->part_count + REPEATS_PER_TRIAL * trials;
+    return (double)(order->asides - allowed) > ASIDES_PER_SECOND * age_s;
+}
+
 bool order_take_event(struct job *job, struct order *order, json_t *event, struct error *err) {
     const char *name = json_get_text(event, "event", "");
     if (!text_equal(json_get_text(event, "stream", ""), order->stream))
         return refuse(err, "another job's event");
+    order->asides += !text_equal(name, "trial");
+    if (is_babbling(job, order))
+        return refuse(err, "events without end, and no trials to show for them");
     double at = json_get_real(event, "at", 0);
     if (order->seq == 1)
         order->first_at = at;

@@ -141,6 +141,20 @@ bool records_has_driver(const char *id) {
     return fd < 0;
 }
 
+int records_follow(const char *id) {
+    AUTO_FREE char *path = file_of(id, "followers");
+    int fd = open_private(path);
+    if (fd >= 0)
+        flock(fd, LOCK_SH | LOCK_NB);
+    return fd;
+}
+
+bool records_has_follower(const char *id) {
+    AUTO_FREE char *path = file_of(id, "followers");
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 int records_lock_name(const char *name) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, "job-names");
     AUTO_FREE char *path = path_join(dir, sha256_of(name, strlen(name)).hex);

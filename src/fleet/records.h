@@ -25,6 +25,9 @@ bool records_mark(const char *id, const char *mark);
 
 int records_try_lock(const char *id); /* a descriptor, or -1 if the job has a driver */
 bool records_has_driver(const char *id);
+/* A command that waits for the end of a job that another drives holds this descriptor, or -1. */
+int records_follow(const char *id);
+bool records_has_follower(const char *id);
 /* Waits until no other process is starting a job of this name. A descriptor, or -1. */
 int records_lock_name(const char *name);
 

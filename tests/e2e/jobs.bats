@@ -154,6 +154,23 @@ assert_each_stored_once() { assert_equal "$(stored_trials)" '1 2 3 4 5 6'; }
     assert_equal "$(tunectl jobs --json | wc -l)" 1
 }
 
+@test "a run does not put away a job that a wait is about to take over" {
+    run_to_the_gate
+    local first=$PID
+    in_background waiter wait --json
+    local waiter=$PID
+    eventually has_trials waiter 3
+    kill -STOP "$waiter"
+    kill -KILL "$first" "$(supervisor_of alpha)"
+    open_gate alpha
+    eventually job_is "$JOB" lost
+    run -0 --separate-stderr tune alpha
+    kill -CONT "$waiter"
+    finish waiter "$waiter" 0
+    assert_nap_won
+    assert_each_stored_once
+}
+
 @test "--cancel-on-exit stops the job even when the controller is killed" {
     run_to_the_gate --cancel-on-exit
     kill -KILL "$PID"
