@@ -2,14 +2,17 @@
 
 #include "common/clock.h"
 #include "common/fs.h"
+#include "common/rng.h"
 #include "job/folder.h"
 #include "job/follower.h"
 #include "job/journal.h"
 #include "job/vitals.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { PATIENCE_MS = 60000 };
 
@@ -77,6 +80,75 @@ TEST(events_are_followed_from_any_point_to_the_end) {
     follower_free(follower);
     assert_int_equal(vitals_read(job, -1, NULL).state, JOB_ENDED);
     assert_int_equal(vitals_read(job, -1, NULL).seq, 3);
+}
+
+/* Some events are longer than what is read at once. Gives the journal's bytes. */
+static struct buf write_random_journal(const char *job, int events, struct rng *rng) {
+    struct journal *journal = open_journal(job);
+    for (int seq = 1; seq <= events; seq++) {
+        AUTO_BUF struct buf message = {0};
+        for (uint64_t i = rng_below(rng, rng_below(rng, 8) ? 8 : 9000); i > 0; i--)
+            buf_puts(&message,
+                     (const char *[]){"a", "\n", "\"}", "\\", "\u00e9"}[rng_below(rng, 5)]);
+        journal_append(journal, json_pack("{ss ss}", "event", seq < events ? "trial" : "end",
+                                          "message", buf_text(&message)));
+    }
+    assert_true(journal_close(journal));
+    move_supervisor_away(job);
+    AUTO_FREE char *path = path_join(job, FOLDER_JOURNAL);
+    struct buf bytes = {0};
+    struct error err;
+    assert_ok(fs_read(path, 1 << 20, &bytes, &err), err);
+    return bytes;
+}
+
+/* Appends what the follower has to tell, as lines, and gives how many events that was. */
+static int64_t take_events(struct follower *follower, struct buf *heard) {
+    int64_t count = 0;
+    for (json_t *news; (news = follower_next(follower)); json_decref(news), count++) {
+        assert_string_equal(json_get_text(news, "news", ""), "event");
+        json_append_line(heard, json_object_get(news, "event"));
+    }
+    return count;
+}
+
+/* With only `cut` bytes written, one follower waits for the rest, and another takes its place. */
+static void assert_resumes(const char *job, const struct buf *whole, size_t cut) {
+    AUTO_FREE char *path = path_join(job, FOLDER_JOURNAL);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    assert_int_equal(ftruncate(fd, (off_t)cut), 0);
+    AUTO_BUF struct buf heard = {0}, resumed = {0};
+    struct follower *first = follower_new(job, 0, 1e6, -1);
+    int64_t seq = take_events(first, &heard);
+    const char *last_end = memrchr(whole->data, '\n', cut);
+    assert_int_equal(heard.length, last_end ? last_end + 1 - whole->data : 0);
+    assert_int_equal(vitals_read(job, 1e6, NULL).seq, seq);
+
+    buf_puts(&resumed, buf_text(&heard));
+    assert_int_equal(pwrite(fd, whole->data + cut, whole->length - cut, (off_t)cut),
+                     whole->length - cut);
+    struct follower *second = follower_new(job, seq, 1e6, -1);
+    take_events(first, &heard);
+    take_events(second, &resumed);
+    assert_string_equal(buf_text(&heard), whole->data);
+    assert_string_equal(buf_text(&resumed), whole->data);
+    assert_true(follower_is_done(first) && follower_is_done(second));
+    follower_free(first);
+    follower_free(second);
+}
+
+TEST(a_journal_is_resumed_from_any_byte) {
+    enum { SEEDS = 6, MOST_CUTS = 250 }; /* a shorter journal is cut at every byte */
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct rng rng = {seed};
+        AUTO_FREE char *job = make_job(dir);
+        AUTO_BUF struct buf whole = write_random_journal(job, (int)seed, &rng);
+        size_t stride = 1 + whole.length / MOST_CUTS;
+        for (size_t cut = 0; cut < whole.length; cut += 1 + rng_below(&rng, 2 * stride - 1))
+            assert_resumes(job, &whole, cut);
+        assert_resumes(job, &whole, whole.length);
+        assert_true(fs_remove_tree(job));
+    }
 }
 
 TEST(events_wait_in_memory_while_the_journal_cannot_grow) {
@@ -180,6 +252,7 @@ TEST(job_folders_are_private_and_named_safely) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(events_are_followed_from_any_point_to_the_end),
+        IN_TEMP_DIR(a_journal_is_resumed_from_any_byte),
         IN_TEMP_DIR(events_wait_in_memory_while_the_journal_cannot_grow),
         IN_TEMP_DIR(a_huge_message_is_cut_rather_than_lost),
         IN_TEMP_DIR(messages_arrive_once_and_in_order),
