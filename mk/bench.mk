@@ -6,6 +6,13 @@ BENCH_PYTHON ?= $(abspath build/venv/bench-gpu/bin/python)
 
 bench-gpu: $(BUILD)/tunectl $(filter $(abspath build)/%,$(BENCH_PYTHON)) | test-packages
 	@TUNECTL_BIN=$(abspath $<) tests/bench/gpu/run $(BENCH_PYTHON) main.py $(BENCH)
+	@$(if $(BENCH),,$(MAKE) bench-python)
+
+# TORCH_PYTHON has PyTorch, Triton and Helion. FRAMEWORKS=triton or helion runs one.
+TORCH_PYTHON ?= python3
+.PHONY: bench-python
+bench-python: $(BUILD)/tunectl
+	@TUNECTL_BIN=$(abspath $<) $(TORCH_PYTHON) tests/bench/gpu/frameworks.py $(FRAMEWORKS)
 
 $(abspath build/venv/bench-gpu/bin/python):
 	@scripts/need-venv build/venv/bench-gpu kernel-tuner cuda-bindings

@@ -49,9 +49,23 @@ void pool_free(struct pool *pool) {
 }
 
 void pool_submit(struct pool *pool, const struct build_request *request) {
+    if (request->target->problem->python) {
+        struct build_request *kept = xmalloc(sizeof *kept);
+        *kept = *request;
+        queue_push(&request->target->deferred, kept);
+        return;
+    }
     pool->has_news = true;
     request->target->to_come -= request->target->to_come > 0;
     demand_submit(request);
+}
+
+bool target_take_deferred(struct target *target, struct build_request *out) {
+    if (!target->deferred.count)
+        return false;
+    AUTO_FREE struct build_request *kept = queue_take(&target->deferred, 0);
+    *out = *kept;
+    return true;
 }
 
 void pool_expect(struct pool *pool, struct target *target, size_t count) {
@@ -60,6 +74,9 @@ void pool_expect(struct pool *pool, struct target *target, size_t count) {
 }
 
 size_t pool_appetite(const struct pool *pool, const struct target *target) {
+    if (target->problem->python)
+        return (size_t)pool->options.workers -
+               MIN((size_t)pool->options.workers, target->deferred.count);
     size_t queued = 0, batch = 1;
     for (size_t i = 0; i < pool->families.count; i++) {
         const struct family *family = pool->families.items[i];

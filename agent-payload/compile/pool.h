@@ -24,12 +24,16 @@ DEFINE_SCOPED(pool);
 
 /* The builds of one problem for one architecture. The pool owns it. */
 struct target;
+struct build_request;
 /* `root` holds the problem's files. `arch` is the device's ("sm_90"; ignored for C). `compiler` is
  * "nvrtc", "nvcc", "cc" or "auto", which the target's first kernel build decides: submit the
  * default config first. Fails with ERROR_HOST if the host has no such compiler. */
 MUST_USE bool pool_target(struct pool *pool, const struct problem *problem, const char *root,
                           const char *arch, const char *compiler, struct target **out,
                           struct error *err);
+/* The pool does not build a Python kernel, which only its program can. It keeps the requests for
+ * the caller. */
+bool target_take_deferred(struct target *target, struct build_request *out);
 /* The toolchain of docs/protocol.md, or NULL while "auto" is undecided. */
 const json_t *target_toolchain(const struct target *target);
 /* A sentence on why "auto" chose nvcc, or NULL. */

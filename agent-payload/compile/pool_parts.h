@@ -56,9 +56,10 @@ struct target {
     json_t *notes; /* what earlier jobs on this host found out */
     struct digest notes_key;
     size_t to_come;
-    struct queue demands; /* all that are not yet delivered */
-    struct demand *judge; /* the one whose fate decides "auto" */
-    size_t judged;        /* how many have failed to */
+    struct queue deferred; /* of struct build_request, for a Python kernel */
+    struct queue demands;  /* all that are not yet delivered */
+    struct demand *judge;  /* the one whose fate decides "auto" */
+    size_t judged;         /* how many have failed to */
 };
 
 struct demand {

@@ -127,6 +127,15 @@ static bool set_up(struct target *target, const char *root, const char *compiler
 
 bool pool_target(struct pool *pool, const struct problem *problem, const char *root,
                  const char *arch, const char *compiler, struct target **out, struct error *err) {
+    if (problem->python) {
+        *out = xmalloc(sizeof **out);
+        **out = (struct target){.pool = pool,
+                                .problem = problem,
+                                .toolchain =
+                                    json_share(json_object_get(problem->document, "toolchain"))};
+        queue_push(&pool->targets, *out);
+        return true;
+    }
     if (!pool->store) {
         *err = pool->store_error;
         return false;

@@ -226,6 +226,7 @@ static void journal_result(struct tuning *tuning, size_t winner) {
     json_set_shared(event, "entrants", json_array_size(others) ? others : NULL);
     json_decref(others);
     json_set_bool(event, "disturbed", json_get_bool(finals->times, "disturbed"));
+    json_object_update(event, json_object_get(finals->times, "extras"));
     journal_append(tuning->job->journal, event);
 }
 

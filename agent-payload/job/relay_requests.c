@@ -1,5 +1,6 @@
 #include "job/relay.h"
 
+#include "backend/python/interpreter.h"
 #include "common/fs.h"
 #include "common/text.h"
 #include "compile/toolchain.h"
@@ -73,6 +74,15 @@ static char *arch_for(const struct relay *relay, const json_t *request) {
     return arch ? xstrdup(arch) : NULL;
 }
 
+static json_t *ask_python(const struct relay *relay) {
+    AUTO_JSON json_t *interpreter = NULL;
+    struct error err;
+    if (!interpreter_find(relay_limits(relay), &interpreter, &err))
+        return refusal(&err);
+    return json_pack("{ss s[O]}", "news", "toolchains", "toolchains",
+                     json_object_get(interpreter, "toolchain"));
+}
+
 static json_t *ask_toolchains(void *context, const json_t *request) {
     const struct relay *relay = context;
     const char *cuda_home = json_get_text(relay_limits(relay), "cuda_home", NULL);
@@ -83,6 +93,8 @@ static json_t *ask_toolchains(void *context, const json_t *request) {
     if (!problem_new(json_object_get(request, "problem"), &problem, NULL, &err) ||
         (toolkit && !shipped_install(relay->workdir, toolkit, &err)))
         return refusal(&err);
+    if (problem->python)
+        return ask_python(relay);
     if (relay->workdir)
         shipped_use(relay->workdir);
     AUTO_FREE char *arch = problem->language == LANGUAGE_CUDA ? arch_for(relay, request) : NULL;

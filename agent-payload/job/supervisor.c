@@ -1,9 +1,12 @@
 #include "job/supervisor.h"
 
 #include "common/clock.h"
+#include "common/problem_python.h"
 #include "common/text.h"
 #include "job/lane.h"
+#include "job/program.h"
 
+#include <math.h>
 #include <sched.h>
 
 enum { TICK_MS = 20 };
@@ -15,6 +18,8 @@ struct supervisor {
     size_t tuning_count;
     struct lane **lanes;
     size_t lane_count;
+    struct tuning **programs;
+    size_t program_count;
     bool cancelled;
 };
 
@@ -56,6 +61,10 @@ static void read_task(struct supervisor *self, size_t index, const json_t *order
         tuning_init(tuning, &self->job, index, json_array_get(tunings, i));
         if (!valid) {
             tuning_fail(tuning, &err, NULL);
+            continue;
+        }
+        if (problem_is_program(task->problem)) {
+            *APPEND(self->programs, self->program_count) = tuning;
             continue;
         }
         struct lane *lane = lane_for(self, tuning->ordered);
@@ -125,6 +134,24 @@ static bool is_over(const struct supervisor *self) {
     return true;
 }
 
+/* A program needs a device to itself, so they run in turn, after the lanes. */
+static void run_programs(struct supervisor *self, double start_ms) {
+    double budget_s = json_get_real(self->job.options, "budget_s", 0);
+    int64_t next_id = (int64_t)self->tuning_count;
+    for (size_t i = 0; self->program_count && i < self->lane_count; i++)
+        lane_step(self->lanes[i]); /* leaves its devices */
+    for (size_t i = 0; i < self->program_count; i++) {
+        double left_ms = budget_s * 1e3 - (clock_ms() - start_ms) +
+                         json_get_real(self->job.profile, "waiting for a turn", 0);
+        double share_ms = fmax(left_ms, 1) / (double)(self->program_count - i);
+        if (self->cancelled)
+            tuning_finish(self->programs[i], "cancelled", "the job was cancelled");
+        else
+            self->cancelled =
+                !program_run(self->programs[i], budget_s > 0 ? share_ms : INFINITY, &next_id);
+    }
+}
+
 static void release(struct supervisor *self) {
     pool_free(self->job.pool);
     for (size_t i = 0; i < self->lane_count; i++) {
@@ -139,6 +166,7 @@ static void release(struct supervisor *self) {
     }
     guest_free(self->job.guest);
     free(self->lanes);
+    free(self->programs);
     free(self->tunings);
     free(self->job.tasks);
 }
@@ -150,6 +178,7 @@ void supervisor_run(const json_t *order, const struct job_site *site, struct jou
     struct supervisor self = {.task_count = json_array_size(tasks)};
     struct job *job = &self.job;
     *job = (struct job){.options = json_object_get(order, "options"),
+                        .limits = limits,
                         .site = site,
                         .journal = journal,
                         .workers = allowed_cores(limits),
@@ -170,6 +199,7 @@ void supervisor_run(const json_t *order, const struct job_site *site, struct jou
         if (!advance(&self) && !is_over(&self))
             wait_for_news(&self);
     }
+    run_programs(&self, start_ms);
     journal_append(journal,
                    json_pack("{ss sf sI sf so}", "event", "profile", "wall_ms",
                              clock_ms() - start_ms, "workers", (json_int_t)job->workers,

@@ -13,7 +13,7 @@
 
 /* What the tunings of a job have in common. */
 struct job {
-    const json_t *options;
+    const json_t *options, *limits;
     const struct job_site *site;
     struct journal *journal;
     struct guest *guest;

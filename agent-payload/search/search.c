@@ -1,5 +1,6 @@
 #include "search/search.h"
 
+#include "common/problem_python.h"
 #include "common/text.h"
 #include "search/model.h"
 #include "search/policy.h"
@@ -205,12 +206,17 @@ enum search_answer search_ask(struct search *search, struct config *out) {
     return SEARCH_TRY;
 }
 
+/* Helion chooses its own configs, and this search only hears of them. */
+static bool is_frameworks(const struct search *search) {
+    return problem_is_open(space_problem(search->logbook.space));
+}
+
 bool search_is_adaptive(const struct search *search) {
-    return strategy_of(search) == STRATEGY_MODEL;
+    return is_frameworks(search) || strategy_of(search) == STRATEGY_MODEL;
 }
 
 const char *search_strategy(const struct search *search) {
-    return strategy_names[strategy_of(search)];
+    return is_frameworks(search) ? "helion" : strategy_names[strategy_of(search)];
 }
 
 double search_planned(const struct search *search) {
@@ -230,5 +236,5 @@ const char *search_end(const struct search *search) {
 }
 
 const char *search_end_text(const struct search *search) {
-    return search->end_text;
+    return is_frameworks(search) ? "Helion's search has ended" : search->end_text;
 }

@@ -4,6 +4,8 @@
 #include "cache/history_parts.h"
 #include "cache/layout.h"
 #include "cache/shape.h"
+#include "common/fs.h"
+#include "common/problem_python.h"
 #include "common/text.h"
 
 #include <ctype.h>
@@ -65,8 +67,23 @@ struct walk {
     const struct catalog_query *query;
     catalog_visitor *visit;
     void *context;
+    const struct problem *program; /* the query's problem, if it was a Python program */
     struct ledger *ledger;
+    const json_t *identity;
 };
+
+/* A program has the kernels that its files define, as they read today. Of a library's kernels, it
+ * has those that a file of its name had tuned. */
+static bool is_of_program(const struct walk *walk, const struct history *history) {
+    const char *kernel = json_get_text(walk->identity, "kernel", "");
+    const char *text = buf_text(&walk->program->python->text);
+    if (!text_equal(json_get_text(walk->program->document, "only", kernel), kernel))
+        return false;
+    AUTO_FREE char *definition = xprintf("def%s(", kernel);
+    if (strstr(text, definition))
+        return strstr(text, json_get_text(walk->identity, "text", "#"));
+    return text_equal(json_get_text(history->result, "program", ""), walk->program->name);
+}
 
 static bool visit_sheet(const struct walk *walk, const struct sheet *sheet, const json_t *shape,
                         struct error *err) {
@@ -74,7 +91,9 @@ static bool visit_sheet(const struct walk *walk, const struct sheet *sheet, cons
     struct cache_key key = {problem, sheet->device, sheet->toolchain};
     SCOPED(history) *history = NULL;
     if (!problem) {
-        history = history_without_spec(walk->cache, walk->ledger, sheet);
+        history = history_without_spec(walk->cache, walk->ledger, sheet, walk->query->goal);
+        if (walk->program && !is_of_program(walk, history))
+            return true;
     } else if (!history_of_ledger(walk->cache, walk->ledger, &key, shape, NULL, &history, err)) {
         if (shape != sheet->shape)
             return false;
@@ -90,6 +109,7 @@ static bool visit_sheet(const struct walk *walk, const struct sheet *sheet, cons
         .device = sheet->device,
         .toolchain = sheet->toolchain,
         .shape = shape,
+        .identity = walk->identity,
         .history = history,
     };
     return walk->visit(walk->context, &item, err);
@@ -139,8 +159,27 @@ static bool visit_ledger(const struct walk *walk, struct error *err) {
     return true;
 }
 
+/* NULL unless the folder holds a Python kernel. */
+static json_t *python_identity_in(const struct cache *cache, const char *folder) {
+    enum { MAX_IDENTITY_BYTES = 4 << 20 };
+    AUTO_FREE char *path = xprintf("%s/%s/" PROBLEM_FILE, cache->dir, folder);
+    AUTO_JSON json_t *identity = NULL;
+    struct error ignored;
+    bool is_python = json_read_file(path, MAX_IDENTITY_BYTES, &identity, &ignored) &&
+                     text_equal(json_get_text(identity, "language", ""), "python");
+    return is_python ? TAKE(identity) : NULL;
+}
+
 bool catalog_visit(struct cache *cache, const struct catalog_query *query, catalog_visitor *visit,
                    void *context, struct error *err) {
+    struct catalog_query of_kernels = *query;
+    struct walk walk = {cache, query, visit, context};
+    if (query->problem && problem_is_program(query->problem)) {
+        walk.program = TAKE(of_kernels.problem);
+        of_kernels.only_python = true;
+        of_kernels.tag = query->tag ? query->tag : "default";
+        walk.query = query = &of_kernels;
+    }
     struct name problem = query->problem ? name_of_problem(query->problem) : (struct name){""};
     struct name tag = name_of_tag(query->tag);
     struct folder_filter filter = {.problem = query->problem ? problem.text : NULL,
@@ -150,8 +189,15 @@ bool catalog_visit(struct cache *cache, const struct catalog_query *query, catal
         return false;
     for (size_t i = 0; i < folders.count; i++) {
         SCOPED(ledger) *ledger = NULL;
-        if (!ledger_open(cache, folders.items[i], &ledger, err) ||
-            !visit_ledger(&(struct walk){cache, query, visit, context, ledger}, err))
+        AUTO_JSON json_t *identity =
+            query->only_python ? python_identity_in(cache, folders.items[i]) : NULL;
+        if (query->only_python && !identity)
+            continue;
+        if (!ledger_open(cache, folders.items[i], &ledger, err))
+            return false;
+        walk.ledger = ledger;
+        walk.identity = identity;
+        if (!visit_ledger(&walk, err))
             return false;
     }
     return true;
@@ -184,7 +230,9 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
                              json_share(item->shape),  .event = event};
     history_admits(item->history, json_object_get(event, "config"), &found.config);
 
-    AUTO_JSON json_t *place = json_pack("[ssOO]", found.hash, found.tag, found.device, found.shape);
+    /* Only a host can tell which version of a Python kernel's helpers is today's. */
+    const char *subject = item->identity ? item->kernel : found.hash;
+    AUTO_JSON json_t *place = json_pack("[ssOO]", subject, found.tag, found.device, found.shape);
     AUTO_FREE char *key = json_canonical(place);
     size_t at = champions->count;
     if (!map_get_text(&gathering->places, key, &at)) {

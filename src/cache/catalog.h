@@ -2,7 +2,8 @@
  *
  * With a problem, records are judged by today's space, verification and objective, and configs and
  * metrics come from the spec. Without one, each shape is judged by its latest result, and all that
- * is given is as some host wrote it: escape it. */
+ * is given is as some host wrote it: escape it. A Python program stands for its kernels, which are
+ * given as if without a problem. */
 #pragma once
 
 #include "cache/history.h"
@@ -13,7 +14,9 @@ struct catalog_query {
     const char *device;    /* an architecture, "gpu", "cpu", or part of a name */
     const char *toolchain; /* a name, a version, or both */
     const char *tag;
-    bool only_spec_shapes; /* leave out the shapes that the problem does not list */
+    bool only_python;        /* without a problem: only Triton and Helion kernels */
+    const struct goal *goal; /* without a problem: what history_is_complete() asks for */
+    bool only_spec_shapes;   /* leave out the shapes that the problem does not list */
 };
 
 /* The records of one problem, device, toolchain, tag and shape. */
@@ -21,6 +24,7 @@ struct catalog_item {
     const char *folder; /* from the cache's root */
     const char *kernel, *hash, *tag;
     const json_t *device, *toolchain, *shape;
+    const json_t *identity; /* its problem.json, where only Python kernels were asked for */
     /* Gives its winner and, through history_visit_trials(), its trials. */
     const struct history *history;
 };

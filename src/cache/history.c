@@ -117,8 +117,10 @@ static const struct entry *latest_ok_trial(const struct history *history) {
 }
 
 struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
-                                     const struct sheet *sheet) {
+                                     const struct sheet *sheet, const struct goal *goal) {
     struct history *history = history_new(cache, ledger, sheet);
+    if (goal)
+        set_goal(history, goal);
     const struct entry *latest =
         sheet->result_count ? &sheet->results[sheet->result_count - 1] : latest_ok_trial(history);
     if (!latest && sheet->trial_count)

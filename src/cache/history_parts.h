@@ -34,7 +34,7 @@ MUST_USE bool history_of_ledger(struct cache *cache, struct ledger *ledger,
                                 const struct cache_key *key, const json_t *shape,
                                 const struct goal *goal, struct history **out, struct error *err);
 struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
-                                     const struct sheet *sheet);
+                                     const struct sheet *sheet, const struct goal *goal);
 /* Whether a config, as JSON, is in today's space. `out` is set only with a spec. */
 bool history_permits(const struct history *history, const json_t *config, struct config *out);
 /* The same, but the default passes too, though it may lie outside the searched values. */

@@ -10,7 +10,7 @@
 static json_t *winners_of(struct cache *cache, struct ledger *ledger) {
     json_t *winners = json_array();
     for (size_t i = 0; i < ledger->sheet_count; i++) {
-        SCOPED(history) *history = history_without_spec(cache, ledger, &ledger->sheets[i]);
+        SCOPED(history) *history = history_without_spec(cache, ledger, &ledger->sheets[i], NULL);
         json_t *winner = history_best_event(history, true);
         json_object_del(winner, "event");
         json_object_del(winner, "cached");

@@ -154,7 +154,7 @@ static void write_spread(const struct group *group, size_t number, const struct 
 
 static void write_group(struct cache *cache, const struct group *group, size_t number,
                         struct buf *into) {
-    SCOPED(history) *history = history_without_spec(cache, group->ledger, group->sheet);
+    SCOPED(history) *history = history_without_spec(cache, group->ledger, group->sheet, NULL);
     const struct entry **trials = history->words;
     size_t count = history->word_count, ok = 0;
     qsort_r(trials, count, sizeof *trials, compare_times, group->ledger);

@@ -88,8 +88,9 @@ static json_t *find_winner(const struct history *history, struct winner *out) {
         winner.default_ms = default_trial_ms(history);
     }
     history_admits(history, config, &winner.config);
-    winner.verified = history->problem ? problem_verified(history->problem)
-                                       : json_get_text(result, "verified", NULL);
+    winner.verified = history->problem ? problem_verified(history->problem) : NULL;
+    if (!history->problem || history->problem->python) /* then only the host could tell */
+        winner.verified = json_get_text(result, "verified", winner.verified);
     *out = winner;
     return config;
 }

@@ -214,7 +214,10 @@ static void print_plans(const json_t *plans) {
         table_cell(&table, "%s", json_get_text(plan, "device", ""));
         table_cell(&table, "%s", json_get_text(plan, "kernel", ""));
         table_cell(&table, "%s", buf_text(&shape));
-        table_cell(&table, "%.10g", json_get_real(plan, "configs", 0));
+        if (json_object_get(plan, "configs"))
+            table_cell(&table, "%.10g", json_get_real(plan, "configs", 0));
+        else
+            table_cell(&table, "?");
         table_cell(&table, "%lld", (long long)json_get_int(plan, "reused", 0));
         table_cell(&table, "%s", buf_text(&names));
     }

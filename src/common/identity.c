@@ -4,6 +4,7 @@
 
 #include "common/fs.h"
 #include "common/problem_files.h"
+#include "common/problem_python.h"
 #include "common/recipe.h"
 #include "common/text.h"
 
@@ -246,6 +247,8 @@ static json_t *describe_code(const struct problem *problem, bool of_reference) {
 }
 
 json_t *identity_problem(const struct problem *problem) {
+    if (problem->python)
+        return python_identity(problem);
     json_t *variants = json_object();
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
         const struct recipe *recipe = &problem->parts->recipes[i];
@@ -289,6 +292,8 @@ static json_t *describe_values(const struct problem *problem, size_t index) {
 }
 
 struct digest identity_space(const struct problem *problem) {
+    if (problem->python)
+        return python_space_digest(problem);
     AUTO_JSON json_t *space = json_array();
     for (size_t i = 0; i < problem->param_count; i++)
         json_array_append_new(space, describe_values(problem, i));
@@ -331,6 +336,8 @@ static json_t *describe_data(const struct point *point) {
 struct digest identity_verdict(const struct point *standard) {
     static const char *const kinds[] = {"off", "default", "kernel", "host", "files"};
     const struct problem *problem = standard->problem;
+    if (problem->python)
+        return python_verdict(problem);
     const struct verify_rules *rules = &problem->verify;
     const struct recipe *recipe = recipe_of(problem, &standard->config);
     AUTO_STRINGS struct strings per = {0};

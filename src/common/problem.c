@@ -1,6 +1,7 @@
 /* The top level of a spec. The problem_*.c files read its larger parts. */
 #include "common/problem_reader.h"
 
+#include "common/problem_python.h"
 #include <string.h>
 
 const char *const problem_keys[] = {"kernel",  "params",    "default", "let",     "defines",
@@ -199,7 +200,8 @@ bool problem_new(json_t *document, struct problem **out, const json_t **culprit,
     /* Reading tries some texts as expressions first, and those errors are not the caller's. */
     struct error attempt = {0};
     struct reader reader = {problem, problem->parts, &problem->parts->arena, .err = &attempt};
-    bool read = read_problem(&reader);
+    bool is_python = text_equal(json_get_text(document, "language", ""), "python");
+    bool read = is_python ? python_problem_read(problem, &attempt) : read_problem(&reader);
     map_release(&reader.tokens);
     if (read) {
         *out = TAKE(problem);
@@ -214,6 +216,8 @@ bool problem_new(json_t *document, struct problem **out, const json_t **culprit,
 void problem_free(struct problem *problem) {
     if (!problem)
         return;
+    if (problem->python)
+        python_problem_release(problem);
     arena_release(&problem->parts->arena);
     free(problem->parts);
     json_decref(problem->shapes);

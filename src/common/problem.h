@@ -17,7 +17,7 @@
 
 enum { MAX_PARAMS = 64, MAX_PARAM_VALUES = 65535, MAX_STREAMS = 32 };
 
-enum language { LANGUAGE_CUDA, LANGUAGE_C };
+enum language { LANGUAGE_CUDA, LANGUAGE_C, LANGUAGE_PYTHON };
 enum param_use { USE_MACRO, USE_CONSTEXPR, USE_LAUNCH, USE_TEMPLATE, USE_VARIANT };
 
 /* A problem with `variants` has a first parameter "variant" (USE_VARIANT), whose values are their
@@ -83,7 +83,8 @@ struct problem {
     int streams;       /* launches at once, for the throughput; 0 if that is not measured */
     double sm_percent; /* 0 is the whole GPU */
     bool cold_l2;
-    struct problem_parts *parts; /* the parsed expressions: for src/common alone */
+    struct python_problem *python; /* NULL for any other language; see problem_python.h */
+    struct problem_parts *parts;   /* the parsed expressions: for src/common alone */
 };
 
 /* One config of a problem, on one shape and device. */

@@ -1,6 +1,7 @@
 /* Configs and points: as JSON, as text, and as what expressions see. */
 #include "common/recipe.h"
 
+#include "common/problem_python.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -44,6 +45,8 @@ bool config_is_active(const struct problem *problem, const struct config *config
 }
 
 json_t *config_to_json(const struct problem *problem, const struct config *config) {
+    if (problem->python)
+        return python_config_to_json(problem, config);
     json_t *json = json_object();
     for (size_t i = 0; i < problem->param_count; i++) {
         const struct param *param = &problem->params[i];
@@ -54,6 +57,8 @@ json_t *config_to_json(const struct problem *problem, const struct config *confi
 }
 
 bool config_from_json(const struct problem *problem, const json_t *json, struct config *out) {
+    if (problem->python)
+        return python_config_from_json(problem, json, out);
     struct config config = {0};
     size_t active = 0;
     for (size_t i = 0; i < problem->param_count; i++) {

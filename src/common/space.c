@@ -1,9 +1,12 @@
 #include "common/space.h"
 
+#include "common/map.h"
+#include "common/problem_python.h"
 #include "common/space_census.h"
 
 /* How many steps a walk may take before it gives up. */
 enum { FAULT_STEPS = 400000, FIND_STEPS = 3000000, GAP_STEPS = 100000000 };
+enum { OPEN_SIZE = 1000 }; /* a guess at how many configs a framework's own search makes up */
 
 /* One variant's part of the space. */
 struct branch {
@@ -72,6 +75,11 @@ static bool check_rules(struct ruleset *rules, struct error *err) {
 
 bool space_new(const struct problem *problem, const json_t *shape, struct device_traits device,
                struct space **out, struct error *err) {
+    if (problem->python) {
+        *out = space_of_table(problem, &problem->python->rows);
+        (*out)->point = (struct point){problem, shape, device};
+        return true;
+    }
     SCOPED(space) *space = space_alloc((struct point){problem, shape, device});
     for (size_t variant = 0; variant < space->branch_count; variant++)
         ruleset_init(&space->branches[variant].rules, &space->point, variant);
@@ -145,9 +153,10 @@ double space_size(const struct space *space, bool *exact) {
         size += space_variant_size(space, variant);
         all_exact &= space->table || census_of(space, variant)->exact;
     }
+    bool is_open = problem_is_open(space->point.problem);
     if (exact)
-        *exact = all_exact;
-    return size;
+        *exact = all_exact && !is_open;
+    return is_open ? OPEN_SIZE : size;
 }
 
 static size_t draw_variant(const struct space *space, struct rng *rng) {
@@ -179,7 +188,8 @@ bool space_draw(const struct space *space, int variant, struct rng *rng, struct 
 
 bool space_contains(const struct space *space, const struct config *config) {
     if (space->table)
-        return config_table_find(space->table, config, NULL);
+        return problem_is_open(space->point.problem) ||
+               config_table_find(space->table, config, NULL);
     const struct problem *problem = space->point.problem;
     size_t variant = space_variant_of(space, config);
     if (variant >= space_variant_count(space))
@@ -216,7 +226,9 @@ static void explain_empty(struct buf *into, struct ruleset *rules) {
 
 const char *space_why_empty(const struct space *space) {
     if (space->table)
-        return space->table->count ? NULL : "the table has no rows";
+        return space->table->count || problem_is_open(space->point.problem)
+                   ? NULL
+                   : "the table has no rows";
     if (*space->why_empty)
         return *space->why_empty;
     for (size_t variant = 0; variant < space_variant_count(space); variant++)
@@ -325,5 +337,10 @@ bool space_next(const struct space *space, struct config *config) {
 }
 
 unsigned space_bucket(const struct problem *problem, const struct config *config) {
+    if (problem_is_open(problem)) { /* each host numbers its values as it meets them */
+        AUTO_JSON json_t *json = config_to_json(problem, config);
+        struct digest digest = json_digest(json);
+        return map_hash(digest.hex, sizeof digest.hex) >> 48;
+    }
     return config_hash(config->index, problem->param_count) >> 48;
 }

@@ -8,8 +8,9 @@
 #include <sys/stat.h>
 
 static const struct export_format *const formats[] = {
-    &export_format_header, &export_format_json, &export_format_flags,
-    &export_format_csv,    &export_format_t4,   &export_format_kernel_tuner,
+    &export_format_header, &export_format_json,   &export_format_flags,
+    &export_format_csv,    &export_format_t4,     &export_format_kernel_tuner,
+    &export_format_triton, &export_format_helion, &export_format_dejavu,
 };
 
 static const struct export_format *find_format(const char *name) {
@@ -54,6 +55,10 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     if (format->without_spec)
         return format->write(&input, into, err);
 
+    if (!format->takes_python && text_ends(request->select.spec.path, ".py")) {
+        error_set(err, ERROR_USAGE, "the format '%s' cannot hold a Python program", format->name);
+        return error_hint(err, "use triton, helion, dejavu or json, or `tunectl exec`");
+    }
     AUTO_SELECTION struct selection selection = {0};
     if (!selection_make(cache, &request->select, &selection, &into->notices, err) ||
         !selection_check(cache, &request->select, &selection, &into->notices, err))

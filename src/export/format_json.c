@@ -37,7 +37,8 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
     json_set_shared(winner, "sm_count", json_object_get(champion->device, "sm_count"));
     if (!json_equal(pick->shape, champion->shape))
         json_set_shared(winner, "asked_shape", pick->shape);
-    json_object_set_new(winner, "steps", steps_to_json(plan));
+    if (plan)
+        json_object_set_new(winner, "steps", steps_to_json(plan));
     return winner;
 }
 
@@ -49,7 +50,7 @@ static bool write_json(const struct export_input *input, struct export *into, st
         const struct pick *pick = &input->selection->picks[i];
         struct point point = pick_point(pick);
         SCOPED(plan) *plan = NULL;
-        if (!plan_new(&point, PLAN_KERNEL, &plan, err))
+        if (!point.problem->python && !plan_new(&point, PLAN_KERNEL, &plan, err))
             return false;
         json_array_append_new(winners, winner_to_json(pick, plan));
     }
@@ -57,4 +58,4 @@ static bool write_json(const struct export_input *input, struct export *into, st
     return true;
 }
 
-const struct export_format export_format_json = {"json", .write = write_json};
+const struct export_format export_format_json = {"json", .takes_python = true, .write = write_json};

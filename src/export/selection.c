@@ -111,7 +111,8 @@ static void pick_for_device(const struct question *question, const struct select
     }
     for (size_t i = 0; i < champions->count && !question->request->spec.shapes.count; i++) {
         const struct champion *other = &champions->items[i];
-        if (!picked[i] && json_equal(other->device, device) && is_plain(other->shape))
+        if (!picked[i] && json_equal(other->device, device) &&
+            (spec->problem->python || is_plain(other->shape)))
             add_pick(question, (struct pick){spec, other, other->shape, kernel->other_device},
                      into);
     }

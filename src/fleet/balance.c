@@ -72,7 +72,8 @@ static bool find_donor(const struct order *order, struct donor *out) {
     double left = 0;
     for (size_t i = 0; i < order->part_count; i++) {
         struct part *part = order->parts[i];
-        if (!part_is_live(part) || part->asked_at_ms || !part->share.count)
+        if (!part_is_live(part) || part->asked_at_ms || !part->share.count ||
+            part->tuning->task->problem->python)
             continue;
         if (!out->current || (part->started && !out->current->started))
             out->current = part;
@@ -84,8 +85,8 @@ static bool find_donor(const struct order *order, struct donor *out) {
 }
 
 static bool is_queued(const struct donor *donor, const struct part *part) {
-    return part != donor->current && part_is_live(part) && !part->started && !part->asked_at_ms &&
-           part->share.count;
+    return part != donor->current && !part->tuning->task->problem->python && part_is_live(part) &&
+           !part->started && !part->asked_at_ms && part->share.count;
 }
 
 static size_t count_queued(const struct job *job, const struct donor *donor,

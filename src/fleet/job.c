@@ -53,6 +53,7 @@ void job_free(struct job *job) {
     }
     free(job->orders);
     free(job->tunings);
+    free(job->planned);
     free(job->members);
     free(job->tasks);
     map_release(&job->streams);

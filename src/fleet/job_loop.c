@@ -1,6 +1,7 @@
 #include "fleet/job_state.h"
 
 #include "common/clock.h"
+#include "common/problem_python.h"
 #include "common/text.h"
 #include "fleet/records.h"
 
@@ -263,6 +264,8 @@ static void sum_up_tuning(struct job *job, struct tuning *tuning, struct job_sum
     summary->under_way += !tuning->finish && !job->over;
     if (text_equal(json_get_text(tuning->finish, "end", ""), "skipped"))
         summary->skipped++;
+    else if (tuning->finish && problem_is_program(tuning->task->problem))
+        summary->failures += text_equal(json_get_text(tuning->finish, "end", ""), "failed");
     else if (tuning->finish)
         summary->failures += tuning->told && !tuning->won;
     else

@@ -41,8 +41,12 @@ static json_t *part_to_json(const struct part *part) {
         if (part->counts[status])
             json_set_int(counts, trial_status_name(status), part->counts[status]);
     json_t *json =
-        json_pack("{si ss so so}", "tuning", (int)part->tuning->index, "kind",
+        json_pack("{si ss so so}", "tuning", (int)part->tuning->place, "kind",
                   kind_names[part->kind], "share", share_to_json(&part->share), "counts", counts);
+    if (part->tuning->found) {
+        json_set_shared(json, "found", part->tuning->found->problem->document);
+        json_set_int(json, "reused", part->tuning->reused);
+    }
     json_set_int(json, "quota", part->quota);
     json_set_int(json, "disturbed", part->disturbed);
     json_set_real(json, "left", part_left(part));
@@ -67,8 +71,8 @@ bool job_save(struct job *job, bool durable, struct error *err) {
         json_array_append(tasks, job->tasks[i].record);
     for (size_t i = 0; i < job->member_count; i++)
         json_array_append_new(members, member_to_json(&job->members[i]));
-    for (size_t i = 0; i < job->tuning_count; i++)
-        json_array_append_new(tunings, tuning_to_json(job, job->tunings[i]));
+    for (size_t i = 0; i < job->planned_count; i++)
+        json_array_append_new(tunings, tuning_to_json(job, job->planned[i]));
     for (size_t i = 0; i < job->order_count; i++)
         json_array_append_new(orders, order_to_json(job, job->orders[i]));
     AUTO_JSON json_t *record = json_pack(
@@ -125,9 +129,9 @@ static bool read_tuning(struct job *job, size_t index, const json_t *json) {
     size_t task = 0;
     if (!read_place(json, "task", job->task_count, &task) || !shape || !device || !toolchain)
         return false;
-    if (index == job->tuning_count)
+    if (index == job->planned_count)
         tuning_add(job, &job->tasks[task], shape, device, toolchain)->any_compiler = true;
-    struct tuning *tuning = job->tunings[index];
+    struct tuning *tuning = job->planned[index];
     if (tuning->any_compiler) {
         take_field(&tuning->toolchain, json, "toolchain");
         tuning->any_compiler = json_get_bool(json, "any_compiler");
@@ -144,16 +148,28 @@ static bool read_tuning(struct job *job, size_t index, const json_t *json) {
     return true;
 }
 
+static bool read_subject(struct job *job, const json_t *part, struct tuning **out) {
+    size_t place = 0;
+    json_t *found = json_object_get(part, "found");
+    struct error ignored;
+    if (!read_place(part, "tuning", job->planned_count, &place))
+        return false;
+    *out = job->planned[place];
+    if (found && !tuning_find(job, job->planned[place], found, out, &ignored))
+        return false;
+    (*out)->reused = json_get_int(part, "reused", (*out)->reused);
+    return true;
+}
+
 static bool read_part(struct job *job, struct order *order, size_t index, const json_t *json) {
-    size_t tuning = 0;
+    struct tuning *tuning = NULL;
     int kind = 0;
     struct share share = {0};
-    if (!read_place(json, "tuning", job->tuning_count, &tuning) ||
-        !read_name(json, "kind", kind_names, &kind) ||
+    if (!read_subject(job, json, &tuning) || !read_name(json, "kind", kind_names, &kind) ||
         !share_from_json(json_object_get(json, "share"), &share))
         return false;
     if (index == order->part_count)
-        order_add_part(order, job->tunings[tuning], kind);
+        order_add_part(order, tuning, kind);
     struct part *part = order->parts[index];
     part->kind = kind;
     share_release(&part->share);

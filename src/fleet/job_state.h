@@ -22,7 +22,9 @@ struct task {
 
 struct tuning {
     size_t index;
+    size_t place; /* among the job's `planned`; for a found one, that of its program */
     const struct task *task;
+    struct task *found; /* its own task, if a Python program called it: see programs.c */
     json_t *shape, *device, *toolchain, *conditions;
     bool any_compiler; /* the host may still choose another toolchain */
     bool cached;       /* the cache had all that was asked for */
@@ -120,6 +122,8 @@ struct job {
     struct task *tasks;
     struct member *members;
     struct tuning **tunings;
+    struct tuning **planned; /* those that were not found, in the same order for all processes */
+    size_t planned_count;
     struct order **orders;
     size_t task_count, member_count, tuning_count, order_count;
     bool gathered; /* every member is enrolled or has failed */
@@ -190,6 +194,8 @@ void member_release(struct member *member);
 /* tuning.c */
 struct tuning *tuning_add(struct job *job, const struct task *task, const json_t *shape,
                           const json_t *device, const json_t *toolchain);
+struct goal tuning_goal(const struct job *job, const struct tuning *tuning);
+bool job_may_reuse(const struct job *job, const json_t *trial); /* as far as --retune goes */
 /* Asks the cache and the space whether there is anything to do. */
 void tuning_consult(struct job *job, struct tuning *tuning);
 MUST_USE bool tuning_history(struct job *job, struct tuning *tuning, struct history **out);
@@ -211,6 +217,16 @@ void tuning_give_up(struct tuning *tuning, const struct error *err);
 double tuning_searched_s(const struct tuning *tuning); /* wall time, on the busiest host */
 int64_t tuning_evaluated(const struct tuning *tuning);
 void tuning_free(struct tuning *tuning);
+
+/* programs.c */
+/* The tuning of a kernel that `program` calls, which is added if it is new. */
+MUST_USE bool tuning_find(struct job *job, const struct tuning *program, json_t *document,
+                          struct tuning **out, struct error *err);
+MUST_USE bool part_take_found(struct job *job, struct part *program, json_t *event,
+                              struct error *err);
+/* Gives `visit` the lines of a program's `known` blob. */
+void program_visit_known(struct job *job, const struct tuning *program, trial_visitor *visit,
+                         void *context);
 
 /* verdict.c */
 json_t *tuning_new_event(const struct tuning *tuning, const char *name);

@@ -2,6 +2,7 @@
 #include "fleet/job_state.h"
 
 #include "common/clock.h"
+#include "common/problem_python.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -35,6 +36,8 @@ static bool take_start(struct job *job, struct part *part, json_t *event, struct
     }
     tuning->any_compiler = false;
     part->started = true;
+    if (problem_is_program(tuning->task->problem))
+        part->planned = 0; /* its kernels will say */
     part->started_at = part->last_at;
     return true;
 }
@@ -95,7 +98,8 @@ static void queue_for_others(struct part *part, json_t *record, bool is_best) {
         return;
     if (!tuning->to_pass_on)
         tuning->to_pass_on = json_array();
-    if (is_best || (tuning->adaptive && json_array_size(tuning->to_pass_on) < MAX_PASSED_ON))
+    bool wants_all = tuning->adaptive || problem_is_open(tuning->task->problem);
+    if (is_best || (wants_all && json_array_size(tuning->to_pass_on) < MAX_PASSED_ON))
         json_array_append(tuning->to_pass_on, record);
 }
 
@@ -201,6 +205,8 @@ static bool take_part_event(struct job *job, struct part *part, const char *name
     job->reconsider = job->changed = true;
     if (text_equal(name, "start"))
         return take_start(job, part, event, err);
+    if (text_equal(name, "found"))
+        return part_take_found(job, part, event, err);
     if (text_equal(name, "result"))
         return take_result(job, part, event, err);
     if (text_equal(name, "share"))

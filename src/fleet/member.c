@@ -74,7 +74,7 @@ static bool has_failed_at(const struct member *member, const struct tuning *tuni
 
 bool member_serves(const struct job *job, const struct member *member,
                    const struct tuning *tuning) {
-    if (!member->ready || member->failed || has_failed_at(member, tuning) ||
+    if (tuning->found || !member->ready || member->failed || has_failed_at(member, tuning) ||
         !array_holds(toolchains_of(job, member, tuning->task), tuning->toolchain))
         return false;
     AUTO_JSON json_t *devices = member_devices(member, tuning);

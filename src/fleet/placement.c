@@ -288,9 +288,9 @@ void job_place_work(struct job *job) {
         if (member_is_idle(member))
             *APPEND(round.candidates, round.candidate_count) =
                 (struct candidate){member, .has_budget = member_budget_s(job, member) > 0};
-    for (size_t i = 0; round.candidate_count && i < job->tuning_count; i++)
-        if (!job->tunings[i]->finish)
-            survey(&round, job->tunings[i]);
+    for (size_t i = 0; round.candidate_count && i < job->planned_count; i++)
+        if (!job->planned[i]->finish)
+            survey(&round, job->planned[i]);
     fill_vacancies(&round);
     orders_send(job, round.first_order);
     free(round.candidates);

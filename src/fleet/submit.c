@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/fs.h"
+#include "common/problem_python.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -49,7 +50,10 @@ static json_t *keep_known(struct job *job, struct tuning *tuning, const struct h
     struct error err;
     if (file.stream) {
         sha256_init(&file.hash);
-        tuning_visit_known(job, tuning, history, write_known, &file);
+        if (problem_is_program(tuning->task->problem))
+            program_visit_known(job, tuning, write_known, &file);
+        else
+            tuning_visit_known(job, tuning, history, write_known, &file);
         bool empty = !file.hash.length, failed = ferror(file.stream);
         struct digest digest = sha256_finish(&file.hash);
         AUTO_FREE char *path = blob_path(job, digest.hex);
@@ -107,7 +111,7 @@ static json_t *common_fields(struct job *job, const struct part *part) {
     json_object_set_new(fields, "known", keep_known(job, tuning, history));
     AUTO_BUF struct buf warm = {0};
     struct cache_key key = tuning_key(job, tuning);
-    if (part->kind != PART_RACE && may_use_model(job))
+    if (part->kind != PART_RACE && may_use_model(job) && !key.problem->python)
         history_write_warm(job->cache, &key, tuning->shape, &warm);
     json_object_set_new(fields, "warm", keep_blob(job, &warm));
     return fields;

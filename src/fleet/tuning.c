@@ -2,6 +2,7 @@
 #include "fleet/job_state.h"
 
 #include "common/clock.h"
+#include "common/problem_python.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@ struct tuning *tuning_add(struct job *job, const struct task *task, const json_t
     struct tuning *tuning = xcalloc(1, sizeof *tuning);
     *tuning = (struct tuning){
         .index = job->tuning_count,
+        .place = job->planned_count,
         .task = task,
         .shape = json_share(shape),
         .device = json_share(device),
@@ -19,6 +21,8 @@ struct tuning *tuning_add(struct job *job, const struct task *task, const json_t
         .best_cost = INFINITY,
         .best_ms = INFINITY,
     };
+    if (!task->problem->python || problem_is_program(task->problem))
+        *APPEND(job->planned, job->planned_count) = tuning;
     return *APPEND(job->tunings, job->tuning_count) = tuning;
 }
 
@@ -33,6 +37,9 @@ void tuning_free(struct tuning *tuning) {
     json_decref(tuning->finish);
     json_decref(tuning->to_pass_on);
     json_decref(tuning->best);
+    if (tuning->found)
+        problem_free(tuning->found->problem);
+    free(tuning->found);
     free(tuning->parts);
     free(tuning);
 }
@@ -57,9 +64,9 @@ static double max_age_s(const struct job *job) {
     return limit_s > 0 ? limit_s + fmax(elapsed_s, 0) : 0;
 }
 
-bool tuning_history(struct job *job, struct tuning *tuning, struct history **out) {
+struct goal tuning_goal(const struct job *job, const struct tuning *tuning) {
     const json_t *options = job_options(job);
-    struct goal goal = {
+    return (struct goal){
         .strategy = json_get_text(options, "strategy", NULL),
         .trials = json_get_int(options, "trials", 0),
         .budget_s = job_shape_budget_s(job),
@@ -67,6 +74,10 @@ bool tuning_history(struct job *job, struct tuning *tuning, struct history **out
         .max_age_s = max_age_s(job),
         .conditions = tuning->conditions,
     };
+}
+
+bool tuning_history(struct job *job, struct tuning *tuning, struct history **out) {
+    struct goal goal = tuning_goal(job, tuning);
     struct cache_key key = tuning_key(job, tuning);
     struct error err;
     if (!tuning_publish(job, tuning))
@@ -111,7 +122,7 @@ bool tuning_offer_best(struct tuning *tuning, const struct config *config, doubl
 void tuning_consult(struct job *job, struct tuning *tuning) {
     SCOPED(history) *history = NULL;
     struct winner winner;
-    if (!json_get_bool(job->settings, "retune")) {
+    if (!json_get_bool(job->settings, "retune") && !tuning->task->problem->python) {
         if (!tuning_history(job, tuning, &history))
             return;
         tuning->reused = (int64_t)history_reusable_count(history);
@@ -137,6 +148,11 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
             json_pack("{ss so}", "end", "skipped", "message", json_text(space_why_empty(space)));
 }
 
+bool job_may_reuse(const struct job *job, const json_t *trial) {
+    return !json_get_bool(job->settings, "retune") ||
+           text_starts(json_get_text(trial, "stream", ""), job->id.text);
+}
+
 struct known_walk {
     const struct job *job;
     struct tuning *tuning;
@@ -146,8 +162,7 @@ struct known_walk {
 
 static bool take_known(void *context, json_t *trial) {
     const struct known_walk *walk = context;
-    if (json_get_bool(walk->job->settings, "retune") &&
-        !text_starts(json_get_text(trial, "stream", ""), walk->job->id.text))
+    if (!job_may_reuse(walk->job, trial))
         return true;
     struct config config;
     if (walk->tuning->backlog &&

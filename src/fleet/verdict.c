@@ -1,6 +1,7 @@
 /* How a tuning ended, as events. */
 #include "fleet/job_state.h"
 
+#include "common/problem_python.h"
 #include "common/text.h"
 
 json_t *tuning_new_event(const struct tuning *tuning, const char *name) {
@@ -16,7 +17,8 @@ static bool field_is(const json_t *finish, const char *key, const char *text) {
 /* A share that ends says nothing of the other shares, unless the spec itself is at fault. */
 static bool decides(const struct part *part) {
     return part->finish && part_covers(part) &&
-           (part->kind != PART_SHARED || field_is(part->finish, "kind", "spec"));
+           (part->kind != PART_SHARED || field_is(part->finish, "kind", "spec") ||
+            field_is(part->finish, "end", "cached"));
 }
 
 static json_t *statuses_of(const struct tuning *tuning) {
@@ -86,6 +88,8 @@ static void tell_outcome(struct job *job, struct tuning *tuning) {
             tell_search(job, tuning, tuning->finish);
         return;
     }
+    if (problem_is_program(tuning->task->problem))
+        return; /* its kernels speak for it */
     json_t *best = best_of(job, tuning);
     if (best) {
         tuning->won = true;
@@ -106,6 +110,7 @@ static void close_if_decided(struct job *job, struct tuning *tuning) {
         if (!decides(part))
             continue;
         tuning->finish = json_copy(part->finish);
+        tuning->cached = field_is(part->finish, "end", "cached");
         if (part->kind == PART_RACE && !field_is(part->finish, "end", "failed"))
             json_object_del(tuning->finish, "message"); /* the race knows nothing of the search */
         job->changed = true;
@@ -139,6 +144,8 @@ static void tell_plan(struct job *job, const struct tuning *tuning) {
     json_object_set_new(event, "configs",
                         tuning->size < 0x1p53 ? json_integer((json_int_t)tuning->size)
                                               : json_real(tuning->size));
+    if (tuning->task->problem->python)
+        json_object_del(event, "configs"); /* only running it can tell */
     json_set_int(event, "reused", tuning->reused);
     job_tell(job, event);
 }

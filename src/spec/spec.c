@@ -5,6 +5,7 @@
 #include "spec/bundle.h"
 #include "spec/fit.h"
 #include "spec/merge.h"
+#include "spec/program.h"
 #include "spec/request.h"
 #include "spec/t1.h"
 
@@ -80,8 +81,8 @@ static bool read_source(struct loader *loader, struct error *err) {
     if (spec_language_of(path, &loader->language))
         return true;
     error_set(err, ERROR_SPEC, "%s: cannot tell the language from the file's name", path);
-    return error_hint(
-        err, "tunectl takes CUDA (.cu), C (.c), sidecars (.tune.yml) and T1 problems (.json)");
+    return error_hint(err, "tunectl takes CUDA (.cu), C (.c), Python (.py), sidecars (.tune.yml) "
+                           "and T1 problems (.json)");
 }
 
 /* gemm.NAME.tune.yml, given as the file, means what it does when it is found beside the source. */
@@ -208,6 +209,8 @@ static bool merge_documents(struct loader *loader, json_t *documents, struct err
 }
 
 bool spec_load(const struct spec_request *request, struct spec_list *into, struct error *err) {
+    if (path_has_ending(request->path, ".py"))
+        return program_load(request, into, err);
     __attribute__((cleanup(loader_release))) struct loader loader = {.request = request};
     AUTO_JSON json_t *documents = json_array();
     if (!read_layers(&loader, err) || !merge_documents(&loader, documents, err))

@@ -13,6 +13,8 @@ struct spec_request {
     struct strings params;             /* each --param: "BM=32,64" */
     struct strings shapes;             /* each --shape: "M=1,N=2" */
     struct strings allow_paths;        /* each --allow-path */
+    struct strings includes, verify;   /* each --include and --verify, for a Python program */
+    struct strings argv;               /* and its arguments */
     const json_t *overrides;           /* a playbook task's spec keys, scalars as text; or NULL */
     const char *overrides_path;        /* the file that holds them */
     const struct yaml *overrides_yaml; /* its nodes' lines, for errors; may be NULL */

@@ -191,7 +191,7 @@ static bool answer(struct question *question) {
     bool by_name = question->args->spec.shapes.count;
     if (missing.count && (by_name || !champions->count))
         report_missing(question, by_name ? listed : NULL);
-    else if (missing.count)
+    else if (missing.count && !question->spec->problem->python)
         output_progress("%s is not tuned for %.500s", question->spec->problem->name, listed);
     return !missing.count || !by_name;
 }

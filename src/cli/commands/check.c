@@ -259,6 +259,13 @@ static enum exit_status worse(enum exit_status a, enum exit_status b) {
     return a == EXIT_DONE || b == EXIT_USAGE ? b : a;
 }
 
+static bool is_checkable(const char *path, struct error *err) {
+    if (!text_ends(path, ".py"))
+        return true;
+    error_set(err, ERROR_SPEC, "%s: a Python program shows its kernels only when it runs", path);
+    return error_hint(err, "`tunectl run --dry-run` checks its files and the hosts' Python");
+}
+
 static enum exit_status run_check(const struct invocation *call) {
     struct check_args *args = call->args;
     AUTO_JSON json_t *archs = json_array();
@@ -269,7 +276,7 @@ static enum exit_status run_check(const struct invocation *call) {
     for (size_t i = 0; i < call->operands.count; i++) {
         AUTO_SPECS struct spec_list specs = {0};
         args->spec.path = call->operands.items[i];
-        if (!spec_load(&args->spec, &specs, &err))
+        if (!is_checkable(args->spec.path, &err) || !spec_load(&args->spec, &specs, &err))
             status = output_spec_error(args->spec.path, &err);
         for (size_t k = 0; k < specs.count; k++)
             status = worse(status, check_spec(&specs.items[k], args, archs));

@@ -44,7 +44,10 @@ const struct command command_export = {
         "  flags         the compiler options that build one winner\n"
         "  csv           every trial, for spreadsheets and `tunectl replay`\n"
         "  t4            the trials of one search, in the T4 results format\n"
-        "  kernel-tuner  the same, as a cache file of Kernel Tuner\n\n"
+        "  kernel-tuner  the same, as a cache file of Kernel Tuner\n"
+        "  triton        for a Python program: a folder for TRITON_CACHE_DIR,\n"
+        "  helion        for HELION_CACHE_DIR,\n"
+        "  dejavu        or for TRITON_DEJAVU_STORAGE\n\n"
         "  tunectl export gemm.cu --format header -o gemm_tuned.h\n"
         "  nvcc $(tunectl export gemm.cu --format flags --device H100) gemm.cu",
     .flags = export_flags,

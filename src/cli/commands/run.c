@@ -14,6 +14,12 @@ const struct flag run_flags[] = {
      .help = "hosts, groups or architectures to tune on (default: this machine)"},
     {.group = inventory_flags, FIELD(inventory)},
     {.group = spec_flags, FIELD(spec)},
+    {"include", 'I', FLAG_LIST, FIELD(spec.includes), .meta = "PATH",
+     .help = "a file or folder that a Python program needs; repeatable"},
+    {"arg", 0, FLAG_LIST, FIELD(spec.argv), .meta = "WORD",
+     .help = "an argument for a Python program, like those after --; repeatable"},
+    {"verify", 0, FLAG_LIST, FIELD(spec.verify), .meta = "RULE",
+     .help = "for a Python program: rtol=X, atol=X, ignore=ARGUMENT or off"},
     {.group = search_flags, FIELD(search)},
     {"timeout", 0, FLAG_DURATION, FIELD(timeout_s), .meta = "TIME", .setting = true,
      .help = "give up on a launch that takes longer (default: 5s)"},
@@ -123,6 +129,13 @@ enum exit_status run_tune(const struct run_args *args, const struct run_input *i
         return attend_failure(NULL, &err);
     if (!specs->count)
         return attend_failure(rejected, NULL);
+    for (size_t i = 0; baseline && i < specs->count; i++) {
+        if (!specs->items[i].problem->python)
+            continue;
+        error_set(&err, ERROR_USAGE, "--baseline cannot judge a Python program");
+        error_hint(&err, "tune '%s' in a run of its own", specs->items[i].path);
+        return attend_failure(rejected, &err);
+    }
 
     SCOPED(inventory) *inventory = NULL;
     AUTO_HOSTS struct host_list hosts = {0};
@@ -160,19 +173,31 @@ enum exit_status run_tune(const struct run_args *args, const struct run_input *i
                    });
 }
 
+/* After a Python program, "--" starts its arguments. Gives the files, borrowed. */
+static struct strings split_operands(const struct invocation *call, struct strings *argv) {
+    struct strings files = call->operands;
+    for (size_t i = 0; i < call->dashes; i++)
+        if (text_ends(files.items[i], ".py"))
+            files.count = call->dashes;
+    for (size_t i = files.count; i < call->operands.count; i++)
+        strings_add(argv, call->operands.items[i]);
+    return files;
+}
+
 static enum exit_status run(const struct invocation *call) {
-    const struct run_args *args = call->args;
+    struct run_args *args = call->args;
     struct error err;
     if (!run_check_args(args, &err))
         return attend_failure(NULL, &err);
     AUTO_RUN_INPUT struct run_input input = {0};
-    run_input_load(&input, &args->spec, &call->operands);
+    struct strings files = split_operands(call, &args->spec.argv);
+    run_input_load(&input, &args->spec, &files);
     return run_tune(args, &input, &(struct run_context){.cache = call->cache});
 }
 
 const struct command command_run = {
     .name = "run",
-    .operands = "FILE...",
+    .operands = "FILE... [-- ARGUMENTS]",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .summary = "tune what the cache lacks",
@@ -182,6 +207,7 @@ const struct command command_run = {
         "terminal or a lost connection does not stop the job.\n\n"
         "  tunectl run gemm.cu\n"
         "  tunectl run gemm.cu --hosts me@gpubox --shape M=4096,N=4096,K=4096\n"
+        "  tunectl run train.py --hosts sm90 --include configs -- --steps 1\n"
         "  tunectl run kernels/*.cu --hosts sm100,sm120 --budget 2h --detach",
     .flags = run_flags,
     .args_bytes = sizeof(struct run_args),

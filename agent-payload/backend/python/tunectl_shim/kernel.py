@@ -1,0 +1,98 @@
+"""What a framework's hook and whoever chooses configs know of each other."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import functools
+import importlib
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+Scalar = bool | int | float | str
+Config = dict[str, Scalar]
+Json = dict[str, Any]
+# Measures a batch of configs, and gives the `trial` record of each.
+Measure = Callable[[list[Config]], list[Json]]
+
+TESTED_VERSIONS = "Triton 3.6 and Helion 1.4"
+
+
+class Kernel(abc.ABC):
+    """One call of an autotuned function, for whose tuning key no config is known yet."""
+
+    name: str
+    toolchain: dict[str, str]
+    text: str
+    code: str
+    shape: dict[str, Scalar]
+    arguments: dict[str, Any]
+    configs: list[Config]  # the first is the default
+    is_open = False  # search() makes up further configs
+
+    # How outputs are judged, where the framework has a say.
+    is_checked = True
+    tolerance: tuple[float, float] | None = None  # rtol, atol
+    baseline: Callable[[], Any] | None = None
+    compare: Callable[[Any, Any], None] | None = None  # raises AssertionError
+
+    @functools.cached_property
+    def columns(self) -> list[str]:
+        return list({name: None for config in self.configs for name in config})
+
+    @property
+    def compile_limit_s(self) -> float:
+        return 300
+
+    def admits(self, config: Config) -> bool:
+        return config in self.configs
+
+    @abc.abstractmethod
+    def rehearse(self, config: Config) -> Any:
+        """Goes as far as the launch, and gives Triton's compiled kernel."""
+
+    @abc.abstractmethod
+    def launcher(self, config: Config) -> Callable[[], Any]:
+        """Gives what does all that the program's own call would, and returns its outputs."""
+
+    @contextlib.contextmanager
+    def staged(self, config: Config) -> Iterator[None]:
+        """Surrounds each launch, and is not timed."""
+        yield
+
+    def tuning(self) -> contextlib.AbstractContextManager[Any]:
+        """Surrounds the whole of the tuning."""
+        return contextlib.nullcontext()
+
+    def search(self, measure: Measure, seed: int) -> None:  # noqa: B027
+        """Runs the framework's own search, if the kernel is open."""
+
+    @abc.abstractmethod
+    def native_files(self, config: Config, time_ms: float) -> Json:
+        """By export format, {path, content} of the file that holds the config, or {refusal}."""
+
+
+class Chooser(abc.ABC):
+    @abc.abstractmethod
+    def choose(self, kernel: Kernel) -> Config | None:
+        """None leaves the choice to the framework's own autotuner."""
+
+    @abc.abstractmethod
+    def refuse(self, message: str) -> NoReturn:
+        """Ends the program."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Triton has just been imported."""
+
+    def require(self, framework: str, hooks: dict[str, str]) -> None:
+        """Refuses a framework that lacks any of `hooks`: attribute paths by module."""
+        for module, paths in hooks.items():
+            for path in paths.split():
+                try:
+                    operator.attrgetter(path)(importlib.import_module(module))
+                except (ImportError, AttributeError):
+                    self.refuse(
+                        f"{framework} lacks {module}.{path}, which tunectl hooks into; "
+                        f"it is tested with {TESTED_VERSIONS}"
+                    )

@@ -1,0 +1,83 @@
+"""The program's side of `tunectl exec`: looks configs up in the list that tunectl wrote."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from typing import Any, NoReturn
+
+from . import device
+from .kernel import Chooser, Config, Json, Kernel
+
+EXIT_USAGE, EXIT_NOT_CACHED = 2, 4
+MISMATCH = 1000.0  # outweighs any difference in size
+
+
+def value_distance(a: Any, b: Any) -> float:
+    if a == b:
+        return 0
+    if not isinstance(a, int | float) or not isinstance(b, int | float):
+        return MISMATCH
+    return abs(math.log2(a / b)) if a > 0 and b > 0 else math.log2(1 + abs(a - b))
+
+
+def shape_distance(a: Json, b: Json) -> float:
+    return sum(value_distance(a.get(name), b.get(name)) for name in a.keys() | b.keys())
+
+
+def words(assignments: Json) -> str:
+    return " ".join(f"{name}={value}" for name, value in assignments.items())
+
+
+def tell(message: str) -> None:
+    printable = "".join(c if c.isprintable() else "?" for c in message)
+    print(f"tunectl: {printable}", file=sys.stderr, flush=True)
+
+
+class Winners(Chooser):
+    def __init__(self, path: str, on_miss: str) -> None:
+        self.on_miss = on_miss
+        self.by_name: dict[str, list[Json]] = {}
+        with open(path, encoding="utf-8") as lines:
+            for winner in map(json.loads, lines):
+                self.by_name.setdefault(winner["kernel"], []).append(winner)
+
+    def refuse(self, message: str) -> NoReturn:
+        tell(message)
+        sys.exit(EXIT_USAGE)
+
+    def choose(self, kernel: Kernel) -> Config | None:
+        model = device.model()
+
+        def misfit(winner: Json) -> tuple[bool, bool, float, bool]:
+            return (
+                winner["code"] != kernel.code,
+                (winner["device"].get("name"), winner["device"].get("sm_count")) != model,
+                shape_distance(winner["shape"], kernel.shape),
+                winner["toolchain"] != kernel.toolchain,
+            )
+
+        winners = sorted(self.by_name.get(kernel.name, []), key=misfit)
+        nearest = next((each for each in winners if kernel.admits(each["config"])), None)
+        if nearest and not any(misfit(nearest)):
+            return dict(nearest["config"])
+        causes = ("its code", "the GPU", "the shape", "the framework's version")
+        differing = [c for c, differs in zip(causes, misfit(nearest)) if differs] if nearest else []
+        why = f" (the nearest winner differs in {' and '.join(differing)})" if differing else ""
+        return self.miss(
+            kernel, nearest, f"{kernel.name} {words(kernel.shape)} is not tuned on {model[0]}{why}"
+        )
+
+    def miss(self, kernel: Kernel, nearest: Json | None, what: str) -> Config | None:
+        if self.on_miss == "fail":
+            tell(f"{what}; tune it with `tunectl run`, or allow --on-miss nearest")
+            sys.exit(EXIT_NOT_CACHED)
+        if self.on_miss == "tune":
+            tell(f"{what}; autotuning it here")
+            return None
+        if nearest:
+            tell(f"{what}; using the winner of {words(nearest['shape'])}")
+            return dict(nearest["config"])
+        tell(f"{what}; using its default config")
+        return kernel.configs[0]

@@ -1,0 +1,195 @@
+#include "job/program.h"
+
+#include "backend/python/interpreter.h"
+#include "common/clock.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "job/profile.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { TICK_MS = 20 };
+
+static void read_inbox(struct program *program) {
+    struct call *call = program->call;
+    for (json_t *message; (message = journal_next_message(program->job->journal));) {
+        if (text_equal(json_get_text(message, "message", ""), "cancel"))
+            program->end = "cancelled";
+        else if (call &&
+                 json_get_int(message, "tuning", -1) == json_get_int(call->ordered, "id", 0))
+            share_take_message(&call->tuning, message);
+        json_decref(message);
+    }
+}
+
+json_t *program_listen(struct program *program, int wait_ms) {
+    json_t *message = script_listen(&program->script, wait_ms);
+    if (message && !text_equal(json_get_text(message, "say", ""), "built"))
+        return message;
+    journal_tick(program->job->journal);
+    read_inbox(program);
+    turn_step(program->turn);
+    if (message && program->call && program->call->attached)
+        calls_take_built(program->call, message);
+    return message;
+}
+
+void program_send(struct program *program, json_t *order) {
+    if (program->script.child.pid)
+        channel_send(&program->script.child.channel, order); /* its death shows soon enough */
+    else
+        json_decref(order);
+}
+
+int program_stop(struct program *program) {
+    struct call *call = program->call;
+    if (call) {
+        call->attached = call->has_reference = call->used = false;
+        json_decref(TAKE(call->batch));
+    }
+    return child_stop(&program->script.child);
+}
+
+void program_take_message(struct program *program, json_t *message) {
+    const char *what = json_get_text(message, "say", "");
+    struct call *call = program->call && program->call->attached ? program->call : NULL;
+    if (text_equal(what, "found")) {
+        calls_take_found(program, message);
+    } else if (text_equal(what, "refusal")) {
+        error_format(&program->error, ERROR_HOST, "%s", json_get_text(message, "message", ""));
+        error_format_hint(&program->error, "set tunectl_python to a Python with those versions");
+        program->end = "failed";
+    } else if (call && text_equal(what, "batch")) {
+        json_decref(call->batch);
+        call->batch = json_share(json_object_get(message, "configs"));
+        call->batch_done = 0;
+        call->batch_at_ms = clock_ms();
+    } else if (call && text_equal(what, "searched") && !call->tuning.end) {
+        call->tuning.end = "converged";
+    }
+}
+
+static void take_exit(struct program *program) {
+    const char *name = json_get_text(program->script.document, "kernel", "");
+    bool was_waiting = program->call && program->call->attached;
+    int status = program_stop(program);
+    AUTO_BUF struct buf tail = {0};
+    script_append_log_tail(&program->script, &tail);
+    struct error *err = &program->error;
+    if (status || was_waiting) {
+        error_format(err, ERROR_KERNEL, "it ended with %s%s%s", process_describe(status).text,
+                     tail.length ? "; the end of its output:\n" : "", buf_text(&tail));
+        error_format_hint(err, "files that it needs travel with --include; arguments go after --");
+    } else if (program->call) {
+        error_format(err, ERROR_KERNEL, "after a restart, it did not call '%s' on that key again",
+                     program->call->problem->name);
+        error_format_hint(err, "seed what decides its shapes, and let it start from scratch");
+    } else if (!json_object_size(program->decisions)) {
+        const char *only = json_get_text(program->script.document, "only", NULL);
+        error_format(err, ERROR_KERNEL, "it called no autotuned kernel%s%s", only ? " named " : "",
+                     only ? only : "");
+        error_format_hint(err,
+                          "%s must call one that has several configs, in its own process and "
+                          "outside torch.compile",
+                          name);
+    } else if (tail.length) {
+        AUTO_FREE char *message = xprintf("the end of %s's output:\n%s", name, tail.data);
+        tuning_note(program->own, "detail", message);
+    }
+    program->end = err->kind ? "failed" : program->tuned ? "exhausted" : "cached";
+}
+
+/* The program holds the device's memory, so giving up the device means starting it again. */
+static enum turn_advice take_turn(struct program *program, double *waited_since_ms) {
+    enum turn_advice advice = turn_step(program->turn);
+    if (advice == TURN_LEAVE) {
+        program_stop(program);
+        turn_leave(program->turn);
+    }
+    guest_report(program->job->guest);
+    double now_ms = clock_ms();
+    if (advice == TURN_WAIT) {
+        program->deadline_ms += now_ms - *waited_since_ms;
+        profile_add(program->job->profile, "waiting for a turn", now_ms - *waited_since_ms);
+        if (program->call)
+            tuning_excuse(&program->call->tuning, now_ms - *waited_since_ms);
+    }
+    *waited_since_ms = now_ms;
+    return advice;
+}
+
+static void drive(struct program *program) {
+    double stepped_ms = clock_ms();
+    for (bool busy = true; !program->end;) {
+        enum turn_advice advice = take_turn(program, &stepped_ms);
+        if (advice == TURN_GO && !program->script.child.pid &&
+            !script_start(&program->script, &program->error)) {
+            program->end = "failed";
+            break;
+        }
+        bool ended = program->script.child.pid && script_has_ended(&program->script);
+        AUTO_JSON json_t *message = program_listen(program, busy ? 0 : TICK_MS);
+        busy = message != NULL;
+        if (message)
+            program_take_message(program, message);
+        else if (ended && !program->end)
+            take_exit(program);
+        if (program->end)
+            break;
+        if (program->call)
+            calls_step(program);
+        if (program->call && advice == TURN_GO && !journal_is_stalled(program->job->journal))
+            busy |= measure_next(program);
+        if (!program->call && clock_ms() > program->deadline_ms)
+            program->end = "budget";
+    }
+}
+
+static void finish(struct program *program) {
+    program_stop(program);
+    struct call *call = program->call;
+    struct error stopped = {program->error.kind, "its program failed"};
+    if (call && call->tuning.state == TUNING_ACTIVE && stopped.kind)
+        tuning_fail(&call->tuning, &stopped, NULL);
+    else if (call && call->tuning.state == TUNING_ACTIVE)
+        tuning_finish(&call->tuning, "cancelled", "the job was cancelled");
+    calls_close(program);
+    turn_free(program->turn);
+    if (program->error.kind)
+        tuning_fail(program->own, &program->error, NULL);
+    else
+        tuning_finish(program->own, program->end, NULL);
+}
+
+bool program_run(struct tuning *own, double budget_ms, int64_t *next_id) {
+    struct job *job = own->job;
+    AUTO_JSON json_t *interpreter = NULL, *decisions = json_object();
+    AUTO_FREE char *scratch =
+        xprintf("%s/programs/%" PRId64, job->site->job_dir, json_get_int(own->ordered, "id", 0));
+    const char *gpu_id = json_string_value(json_array_get(json_object_get(own->ordered, "ids"), 0));
+    struct program program = {.job = job,
+                              .own = own,
+                              .next_id = next_id,
+                              .script = {.document = own->problem->document,
+                                         .root = job->tasks[own->task].root,
+                                         .scratch = scratch,
+                                         .gpu_id = gpu_id ? gpu_id : ""},
+                              .decisions = decisions,
+                              .deadline_ms = clock_ms() + budget_ms};
+    struct error err;
+    if (guest_error(job->guest)) {
+        program.error = *guest_error(job->guest);
+    } else if (!interpreter_find(job->limits, &interpreter, &err)) {
+        program.error = err;
+    } else {
+        program.script.python = json_get_text(interpreter, "path", "");
+        json_t *start = tuning_event(own, "start");
+        json_set_shared(start, "toolchain", json_object_get(interpreter, "toolchain"));
+        journal_append(job->journal, start);
+        program.turn = turn_new(job->guest, program.script.gpu_id);
+        drive(&program);
+    }
+    finish(&program);
+    return !text_equal(program.end, "cancelled");
+}

@@ -1,0 +1,72 @@
+/* Runs a Python program, and tunes each autotuned kernel that it calls while that call waits.
+ *
+ * Each becomes an ordinary tuning. The shim within the program stands in for the compile pool and
+ * for the runner; so a config that faults or hangs costs a restart of the program, which then runs
+ * up to the same call with the winners so far. docs/protocol.md lists the messages. */
+#pragma once
+
+#include "backend/python/script.h"
+#include "job/tuning.h"
+
+/* `own` stands for the program in the order, and is finished on return. `*next_id` is the id for
+ * the first kernel found. False if the job was cancelled. */
+bool program_run(struct tuning *own, double budget_ms, int64_t *next_id);
+
+/* The rest is for its parts. */
+
+/* The kernel that is being tuned. */
+struct call {
+    struct digest id;
+    struct problem *problem;
+    json_t *ordered;
+    struct tuning tuning;
+    json_t *extras; /* for its result */
+    json_t *choice; /* the config for the program to go on with */
+    bool attached;  /* the program waits in this call */
+
+    struct build_request *builds; /* those that the shim owes */
+    size_t build_count;
+
+    size_t reference_row;
+    bool has_reference;
+    json_t *request; /* being measured, or to be repeated */
+    bool used;       /* since its start, the program has launched another config */
+    bool faulted;    /* the host has already failed this request once */
+
+    json_t *batch;      /* what Helion wants measured */
+    size_t batch_done;  /* how much of it was, when that last grew... */
+    double batch_at_ms; /* ...which was then */
+    bool alone;         /* the other hosts of its share have fallen silent */
+};
+
+struct program {
+    struct job *job;
+    struct tuning *own;
+    int64_t *next_id;
+    struct script script;
+    struct turn *turn;
+    struct call *call;
+    json_t *decisions; /* the order that answers each call, by its id */
+    size_t tuned;      /* calls that the cache did not answer */
+    double deadline_ms;
+    const char *end;
+    struct error error;
+};
+
+/* program.c. The shim's next message, or NULL; meanwhile it tends the journal and the inbox. */
+json_t *program_listen(struct program *program, int wait_ms);
+void program_take_message(struct program *program, json_t *message);
+void program_send(struct program *program, json_t *order); /* takes the reference */
+int program_stop(struct program *program);                 /* gives its waitpid() status */
+
+/* program_calls.c */
+void calls_take_found(struct program *program, json_t *found);
+void calls_take_built(struct call *call, const json_t *built);
+void calls_step(struct program *program);
+void calls_close(struct program *program); /* once its tuning has finished */
+
+/* program_batch.c */
+void batch_step(struct program *program);
+
+/* program_measure.c. Carries out one request of the tuning's, if it has one. */
+bool measure_next(struct program *program);

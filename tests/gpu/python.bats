@@ -1,0 +1,56 @@
+# Triton and Helion programs on this machine's GPU. python3 needs PyTorch, Triton and Helion.
+load ../e2e/helpers/common
+
+setup() {
+    isolate
+    cp "$ROOT"/tests/fixtures/python/{hazards,counting,helion_add}.py "$ROOT"/kernels/*.py .
+}
+
+tune() { run -0 --separate-stderr tunectl run --json "$@"; }
+statuses() { events trial "select(.kernel == \"$1\") | [.config.BLOCK, .status] | @tsv" | sort -n | xargs; }
+
+assert_no_benchmarks() {
+    run -0 "$@"
+    assert_contains "$output" 'benchmark calls: 0'
+}
+
+@test "in-place, atomic and pre_hook kernels are verified, and exec never benchmarks them" {
+    tune hazards.py -- hooked atomic_sum in_place
+    assert_equal "$(statuses in_place)" '128 ok 256 ok 512 ok 1024 wrong_result'
+    assert_equal "$(statuses atomic_sum)" '256 ok 1024 ok 4096 wrong_result'
+    assert_equal "$(statuses hooked)" '512 ok 1024 ok 2048 ok'
+    assert_equal "$(events best .verified | xargs)" 'default default default'
+    assert_no_benchmarks tunectl exec --on-miss fail -- python3 counting.py hazards.py hooked atomic_sum in_place
+}
+
+@test "configs that fault, hang or do not compile cost only themselves" {
+    tune hazards.py --timeout 1s -- faulty
+    assert_equal "$(statuses faulty)" '100 compile_error 128 ok 256 crash 512 timeout 1024 ok'
+    assert_equal "$(events best .provisional)" false
+}
+
+@test "the matmul is tuned, and Triton loads its export" {
+    tune triton_matmul.py -- 1000
+    assert_equal "$(count_events trial '.status == "ok"')" 48
+    tunectl export triton_matmul.py --format triton -o exported
+    TRITON_CACHE_DIR=$PWD/exported TRITON_CACHE_AUTOTUNING=1 \
+        assert_no_benchmarks python3 counting.py triton_matmul.py 1000
+}
+
+@test "Helion's search resumes, and exec serves a kernel with a function argument" {
+    tune helion_softmax.py --trials 12
+    assert_equal "$(count_events trial)" 12
+    tune helion_softmax.py --trials 36
+    assert_equal "$(events 'done' '[.evaluated, .reused]')" '[24,12]'
+    assert_no_benchmarks tunectl exec --on-miss fail -- python3 counting.py helion_softmax.py
+}
+
+@test "Helion loads its export, and a list of configs is tuned too" {
+    tune helion_add.py --trials 10 -- --listed
+    assert_equal "$(events best .kernel | xargs)" 'accumulate listed'
+    assert_equal "$(count_events trial '.status == "wrong_result"')" 0
+    run -0 tunectl export helion_add.py --format helion -o exported
+    assert_contains "$output" "'listed' is left out"
+    HELION_CACHE_DIR=$PWD/exported HELION_ASSERT_CACHE_HIT=1 \
+        assert_no_benchmarks python3 counting.py helion_add.py
+}

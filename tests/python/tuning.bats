@@ -1,0 +1,84 @@
+load helpers
+
+setup() { setup_python; }
+
+@test "each key is tuned once, and a new config, a comment or a helper costs what it must" {
+    tune -- 4096 100 4096
+    assert_equal "$(events best '[.shape.n, .config.BLOCK, .cached] | @tsv' | xargs)" '4096 256 false 100 64 false'
+    assert_equal "$(counts)" '[6,0]'
+    tune
+    assert_equal "$(counts) $(events best .cached)" '[0,3] true'
+
+    set_blocks '32, 64, 128, 256'
+    sed -i 's/^    at = /    # a comment\n&/' scale.py
+    tune
+    assert_equal "$(statuses) $(events best .config.BLOCK)" '32 ok 256'
+    run -0 tunectl best scale.py --json
+    assert_equal "$(events best '[.kernel, .shape.n] | @tsv' | xargs)" 'scale 100 scale 4096'
+    run -0 tunectl export scale.py --format json
+    assert_equal "$(jq -c '[.winners[].config.BLOCK]' <<<"$output")" '[64,256]'
+
+    sed -i 's/x \* 2/x * 3/' scale.py
+    tune --trials 2
+    assert_equal "$(counts)" '[2,0]'
+    sed -i 's/doubled(tl.load/-&/' scale.py
+    run -4 tunectl best scale.py
+}
+
+@test "configs that crash the compiler or the program, hang or do not compile cost only themselves" {
+    set_blocks '2, 3, 4, 8, 64, 256'
+    tune --timeout 2s -- 4096
+    assert_equal "$(statuses)" '2 compile_error 3 compile_error 4 crash 8 timeout 64 ok 256 ok'
+    assert_contains "$(events trial 'select(.config.BLOCK == 2).message')" SIGABRT
+    assert_contains "$(events trial 'select(.config.BLOCK == 3).message')" 'power of 2'
+    assert_equal "$(events best .config.BLOCK)" 256
+}
+
+@test "a detached job is brought home, and equal hosts share its configs" {
+    set_blocks '16, 32, 64, 128, 256, 512, 1024, 2048'
+    two_hosts
+    tune -i hosts --hosts all --detach
+    run -0 --separate-stderr tunectl wait --json
+    assert_equal "$(events trial .config.BLOCK | sort -n | xargs)" '16 32 64 128 256 512 1024 2048'
+    assert_equal "$(events trial .host | sort -u | xargs)" 'alpha beta'
+    assert_equal "$(events best '[.config.BLOCK, .provisional]')" '[256,false]'
+    run -0 --separate-stderr tunectl wait --json "$(events job .job)"
+    assert_equal "$(events best .config.BLOCK)" 256
+}
+
+has_a_trial() { grep -q '"trial"' first.out; }
+
+@test "a cancelled run keeps its trials, and the next carries on" {
+    set_blocks '64, 128, 256, 512, 8'
+    "$TUNECTL_BIN" run --json --timeout 10m scale.py >first.out 3>&- &
+    eventually has_a_trial
+    tunectl cancel "$(jq -r 'select(.event == "job").job' first.out)"
+    wait $! || true
+    local kept
+    kept=$(grep -c '"trial"' first.out)
+    set_blocks '64, 128, 256, 512'
+    tune
+    assert_equal "$(counts) $(events best .config.BLOCK)" "[$((4 - kept)),$kept] 256"
+}
+
+@test "a program that fails shows the end of its output, and --include sends what it lacks" {
+    mkdir data && echo 100 >data/size
+    sed -i 's|^stand_in.effect.*|&; sys.argv.append(open("data/size").read())|' scale.py
+    run -1 tunectl run scale.py
+    assert_contains "$output" "No such file or directory: 'data/size'"
+    tune --include data
+    assert_equal "$(events best .shape.n)" 100
+
+    echo 'print("nothing")' >idle.py
+    run -1 tunectl run idle.py
+    assert_contains "$output" 'called no autotuned kernel'
+}
+
+@test "a Triton that lacks a hook is refused by name" {
+    mkdir triton && echo '__version__ = "2.1.0"' >triton/__init__.py
+    echo 'import triton' >old.py
+    run -1 tunectl run old.py
+    assert_contains "$output" 'Triton 2.1.0 lacks triton.runtime.autotuner'
+    run -2 tunectl exec -- python old.py
+    assert_contains "$output" 'it is tested with Triton 3.6'
+}
