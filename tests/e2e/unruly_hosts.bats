@@ -1,4 +1,4 @@
-# A host that turns unruly in the middle of a shared search fails alone.
+# A host that sends garbage or endless output fails alone.
 # shellcheck disable=SC2016,SC2154 # the hosts expand what is quoted; `run` sets $stderr
 
 load helpers/common
@@ -10,7 +10,11 @@ setup() {
     sed -i 's/X: \[.*/X: [4, 1, 2, 3, 5, 6, 7, 8, 9, 10]/' nap.c
     start_host alpha
 }
-teardown() { teardown_jobs; }
+
+teardown() {
+    : >mischief # so that what beta still holds can be cancelled at once
+    teardown_jobs
+}
 
 # Leaves beta at its gate, with half of a detached search. Its next logins run the file `mischief`.
 hold_beta() {
@@ -21,8 +25,7 @@ hold_beta() {
     await_gate beta
 }
 
-assert_beta_fails_alone() { # CAUSE
-    run -3 --separate-stderr tunectl wait --json
+assert_beta_failed_alone() { # CAUSE
     assert_equal "$(events host_error .host)" beta
     assert_contains "$(events host_error .message)" "$1"
     assert_equal "$(stored_trials)" "$(seq 10 | xargs)"
@@ -31,15 +34,16 @@ assert_beta_fails_alone() { # CAUSE
 
 @test "endless output after the relay's first words" {
     hold_beta
-    # The relay's status, its first event and the like fit in what is let through.
+    # The bootstrap's lines fit in what is let through.
     echo 'sh -c "$SSH_ORIGINAL_COMMAND" | { dd bs=1 count=600 2>/dev/null; yes; }; exit' >mischief
-    assert_beta_fails_alone 'the host sent garbage'
+    run -3 --separate-stderr tunectl wait --json
+    assert_beta_failed_alone 'the host sent garbage'
 }
 
 @test "endless output on stderr" {
-    hold_beta
-    echo 'exec yes >&2' >mischief
-    assert_beta_fails_alone ''
+    start_sshd beta --rc 'exec yes >&2' tunectl_link_timeout=1s
+    run -3 --separate-stderr tune all
+    assert_beta_failed_alone 'the host was silent'
 }
 
 @test "a journal that goes on and on without a trial" {
@@ -51,5 +55,6 @@ assert_beta_fails_alone() { # CAUSE
         {event: "note", level: "detail", message: "again", stream: $last.stream, seq: ($last.seq + .)}' \
         "$journal" >notes
     cat notes >>"$journal"
-    assert_beta_fails_alone 'events without end'
+    run -3 --separate-stderr tunectl wait --json
+    assert_beta_failed_alone 'events without end'
 }

@@ -37,8 +37,11 @@ def nothing():
     pass
 
 
-def send(processes, number):
-    return [process for process in processes if process.signal(number)]
+def hit(scene, victims, number):
+    struck = [process for process in victims(scene) if process.signal(number)]
+    if struck:
+        scene.world.open_gate()
+    return struck
 
 
 def controller(scene):
@@ -79,12 +82,12 @@ def host(scene):
 
 
 def signalled(victims, number):
-    return lambda scene: nothing if send(victims(scene), number) else None
+    return lambda scene: nothing if hit(scene, victims, number) else None
 
 
 def frozen_briefly(victims):
     def strike(scene):
-        if not (frozen := send(victims(scene), SIGSTOP)):
+        if not (frozen := hit(scene, victims, SIGSTOP)):
             return None
         time.sleep(scene.seconds)
         thaw(scene, frozen)
@@ -95,7 +98,7 @@ def frozen_briefly(victims):
 
 def frozen_to_the_end(victims):
     def strike(scene):
-        frozen = send(victims(scene), SIGSTOP)
+        frozen = hit(scene, victims, SIGSTOP)
         return (lambda: thaw(scene, frozen)) if frozen else None
 
     return strike
@@ -103,11 +106,13 @@ def frozen_to_the_end(victims):
 
 def thaw(scene, frozen):
     pids = {process.pid for process in frozen}
-    send([p for p in scene.world.family.members() if p.pid in pids], SIGCONT)
+    for process in scene.world.family.members():
+        if process.pid in pids:
+            process.signal(SIGCONT)
 
 
 def restart_host(scene):
-    if not send(host(scene), SIGSTOP):
+    if not hit(scene, host, SIGSTOP):
         return None
     scene.world.family.kill(scene.host.everything)
     time.sleep(scene.seconds)
@@ -119,6 +124,7 @@ def cut_off_host(scene):
     if not connection(scene):
         return None
     scene.world.family.kill(scene.host.sshds)
+    scene.world.open_gate()
     return scene.host.start_sshd
 
 
@@ -128,6 +134,7 @@ def filled_briefly(disk_of):
         if not disk.users():
             return None
         disk.fill(spare_pages=scene.rng.choice([0, 0, 1, 4]))
+        scene.world.open_gate()
         scene.command.reader.join(2 * scene.seconds)
         disk.make_room()
         return nothing

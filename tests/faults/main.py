@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,7 @@ def run_round(tunectl, seed, namespace):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        start_new_session=True,  # Linux then gives it as much of a busy core as it gives a host
         check=False,
     )
     report = f"seed {seed} ({time.monotonic() - start:.0f} s): {result.stdout.strip()}"
@@ -47,6 +49,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2 * len(os.sched_getaffinity(0)))
     parser.add_argument("--no-mounts", action="store_true", help="limit file sizes instead")
     args = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the rounds then clean up and end
     namespace = [] if args.no_mounts else find_mount_namespace()
     if not namespace:
         print("nothing is mounted, so a limit on file sizes plays the full disk")

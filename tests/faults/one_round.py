@@ -10,11 +10,11 @@ from pathlib import Path
 
 import checks
 from faults import FAULTS, Fault, Scene
-from processes import Failure, Family, eventually
+from processes import Failure, Family, end_with_parent, eventually
 from world import CONFIGS, KERNEL, World
 
-VARIABLES = "tunectl_cpus=1 tunectl_link_timeout=5s tunectl_lost_after=3s"
 ATTEMPTS = 6
+LEEWAY = 6  # configs that may begin after the moment of a fault
 
 
 @dataclass
@@ -77,15 +77,16 @@ def draw_plan(seed):
 def strike(world, command, plan):
     """Gives the fault's aftermath, or None if the job ended before the fault found its victim."""
     rng, moment = random.Random(plan.seed), plan.moment
-    follower = None
 
-    def has_come():
-        nonlocal follower
-        if plan.followed and not follower and world.witness.files:
-            follower = world.start("wait", "--json")
-        return command.is_over() or world.witness.count(moment.event) >= moment.count
+    def await_job(condition):
+        eventually(
+            lambda: command.is_over() or condition(), "the job stands still before any fault"
+        )
 
-    eventually(has_come, "the job stands still before any fault")
+    if plan.followed:
+        await_job(world.has_recorded_a_job)
+        world.start("wait", "--json")
+    await_job(lambda: world.witness.count(moment.event) >= moment.count)
     time.sleep(moment.delay_s)
     while not command.is_over() and not world.has_closed_a_job():
         scene = Scene(world, command, rng.choice(world.hosts), rng, plan.seconds)
@@ -97,7 +98,9 @@ def strike(world, command, plan):
 
 def play(world, plan):
     """Gives whether the fault landed."""
-    world.start_hosts(plan.hosts, VARIABLES)
+    world.start_hosts(plan.hosts)
+    if plan.moment.event == "trial" and not plan.fault.early:
+        world.close_gate(tickets=plan.moment.count + LEEWAY)
     tune = ["run", KERNEL, "-i", world.folder / "sshd/inventory", "--hosts", "all", "--json", "-v"]
     tune += ["--strategy", "exhaustive", "--timeout", "1m", "--shape", f"FAST={plan.fast}"]
     first = world.start(*tune)
@@ -135,10 +138,10 @@ def show_evidence(world):
 
 
 def main(tunectl, seed, disks):
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    # A shell ignores these in what it starts in the background, and tunectl would inherit that.
-    for number in (signal.SIGINT, signal.SIGHUP):
+    # Were one of these ignored, as under nohup, tunectl would inherit that.
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(1))
+    end_with_parent()
     family, plan = Family(), draw_plan(int(seed))
     for _ in range(ATTEMPTS):
         with tempfile.TemporaryDirectory(prefix="faults-") as folder:

@@ -6,8 +6,9 @@ import os
 import signal
 import time
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
+PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 PATIENCE_S = 120
 
@@ -25,14 +26,30 @@ def eventually(condition, complaint, patience_s=PATIENCE_S):
     return result
 
 
+def read_proc(pid, name):
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+        return file.read().decode(errors="replace")
+    return ""
+
+
 @dataclass
 class Process:
     pid: int
     parent: int
     name: str
-    argv: list[str]
-    home: str  # tells whose it is; empty for an sshd, which overwrites its environment
-    folder: str
+
+    @cached_property
+    def argv(self):
+        return read_proc(self.pid, "cmdline").split("\0")
+
+    def has_home(self, folder):
+        """Tells whose it is, but for an sshd, which overwrites its environment."""
+        return f"HOME={folder}" in read_proc(self.pid, "environ").split("\0")
+
+    def is_in(self, folder):
+        with contextlib.suppress(OSError):
+            return os.readlink(f"/proc/{self.pid}/cwd") == folder
+        return False
 
     def signal(self, number):
         """Gives whether it was still there."""
@@ -44,22 +61,13 @@ class Process:
 
 def read_process(pid):
     """None if it is gone, or only waits to be reaped."""
-    base = Path(f"/proc/{pid}")
-    try:
-        name, _, rest = (
-            (base / "stat").read_text(errors="replace").partition("(")[2].rpartition(")")
-        )
-        state, parent = rest.split()[:2]
-        argv = (base / "cmdline").read_text(errors="replace").split("\0")
-    except (OSError, ValueError):
-        return None
-    process = Process(pid, int(parent), name, argv, "", "")
-    with contextlib.suppress(OSError):
-        for entry in (base / "environ").read_text(errors="replace").split("\0"):
-            if entry.startswith("HOME="):
-                process.home = entry.removeprefix("HOME=")
-        process.folder = os.readlink(base / "cwd")
-    return None if state in "ZX" else process
+    name, _, rest = read_proc(pid, "stat").partition("(")[2].rpartition(")")
+    fields = rest.split()
+    return Process(pid, int(fields[1]), name) if fields and fields[0] not in "ZX" else None
+
+
+def end_with_parent():
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
 
 
 class Family:

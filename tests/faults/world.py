@@ -17,6 +17,7 @@ TESTS = Path(__file__).resolve().parent.parent
 KERNEL = TESTS / "fixtures/faults/doze.c"
 CONFIGS = 24
 DISK_MB = 96
+VARIABLES = ["tunectl_cpus=1", "tunectl_link_timeout=5s", "tunectl_lost_after=3s"]
 SSHD_HELPERS = """set -e
 bats_require_minimum_version() { :; }
 . "$0/e2e/helpers/common.bash"
@@ -117,7 +118,7 @@ class Host:
     def sshds(self):
         """Connections are remembered, because they outlive a listener that is killed."""
         members = self.world.family.members()
-        known = {p.pid for p in members if p.pid in self.sshd_pids | {self.listener()}}
+        known = {p.pid for p in members} & (self.sshd_pids | {self.listener()})
         known |= {p.pid for p in descendants(members, known)}
         found = [p for p in members if p.pid in known and p.name.startswith("sshd")]
         self.sshd_pids = {p.pid for p in found}
@@ -127,7 +128,7 @@ class Host:
         return [p for p in self.sshds() if p.pid != self.listener()]
 
     def programs(self):
-        return [p for p in self.world.family.members() if p.home == str(self.folder / "home")]
+        return [p for p in self.world.family.members() if p.has_home(self.folder / "home")]
 
     def everything(self):
         return self.sshds() + self.programs()
@@ -145,7 +146,7 @@ class Host:
         """A runner stays in the job's folder, and a compile worker enters that of the sources."""
         processes = self.job_processes()
         pids = {p.pid for p in processes}
-        return [p for p in processes if p.parent in pids and p.folder == p.argv[2]]
+        return [p for p in processes if p.parent in pids and p.is_in(p.argv[2])]
 
     def compilers(self):
         """The tools that run now, and the workers that started them."""
@@ -197,6 +198,7 @@ class World:
     def __init__(self, tunectl, folder, family, mounts):
         self.tunectl, self.folder, self.family, self.mounts = tunectl, folder, family, mounts
         self.home = Disk(folder / "home", mounts, self.controllers)
+        self.gate = folder / "gate"
         self.hosts, self.commands, self.witness = [], [], None
         self.environment = {
             "PATH": os.environ["PATH"],
@@ -210,7 +212,18 @@ class World:
     def with_sshd_helpers(self, code):
         subprocess.run(["bash", "-c", SSHD_HELPERS, TESTS, code], env=self.environment, check=True)
 
-    def start_hosts(self, count, variables):
+    def close_gate(self, tickets):
+        """Lets only so many configs begin, until the gate is opened."""
+        self.gate.mkdir()
+        for ticket in range(tickets):
+            (self.gate / str(ticket)).touch()
+
+    def open_gate(self):
+        with contextlib.suppress(FileNotFoundError):
+            self.gate.rename(self.folder / "opened")
+
+    def start_hosts(self, count):
+        variables = shlex.join([*VARIABLES, f"tunectl_env=DOZE_GATE='{self.gate}'"])
         self.hosts = [Host(self, name) for name in ["alpha", "beta", "gamma"][:count]]
         self.with_sshd_helpers("\n".join(f"start_sshd {h.name} {variables}" for h in self.hosts))
         self.witness = Witness(self.hosts)
@@ -226,6 +239,9 @@ class World:
     def open_jobs(self):
         records = self.home.path.glob(".local/state/tunectl/jobs/*/job.json")
         return [path.parent.name for path in records if not (path.parent / "closed").exists()]
+
+    def has_recorded_a_job(self):
+        return any(self.home.path.glob(".local/state/tunectl/jobs/*/job.json"))
 
     def has_closed_a_job(self):
         return any(self.home.path.glob(".local/state/tunectl/jobs/*/closed"))
