@@ -76,6 +76,8 @@ static void fail(struct link *link, const struct error *err) {
 static bool may_retry(const struct link *link) {
     if (link->talk.facts)
         return clock_ms() < link->failing_since_ms + link->options.reconnect_s * 1e3;
+    if (link->state == LINK_OPEN && link->failures == 1)
+        return true; /* the host is fit to run a relay, however long that one was silent */
     return link->failures < FIRST_ATTEMPTS && link->attempts_ms < FIRST_ATTEMPTS_MS;
 }
 

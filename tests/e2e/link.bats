@@ -39,6 +39,15 @@ has_reconnected() { (($(grep -c reconnected err) >= $1)); }
     eventually has_no ''
 }
 
+@test "a first relay that falls silent before its facts is replaced" {
+    printf '%s\n' '#!/bin/sh' '[ "$3" != --install ] && mkdir "$HOME/once" || exec "$@"' \
+        'echo "$3 ready"; exec cat 4>&1 >/dev/null' >loader
+    chmod +x loader
+    start_sshd alpha "tunectl_env=TUNECTL_LOADER=$PWD/loader" tunectl_link_timeout=5s
+    run -0 on_hosts hosts -v
+    assert_contains "$output" "trying again: the host was silent"
+}
+
 @test "a supervisor that dies is reported with the end of its log" {
     start_sshd alpha "$(gated)"
     start_run alpha
