@@ -34,12 +34,16 @@ bool export_check_format(const char *name, struct error *err) {
     return error_hint(err, "the formats are %s", listed);
 }
 
-static void note_sources(const struct selection *selection, struct strings *into) {
-    for (size_t i = 0; i < selection->specs.count; i++) {
+void export_note_sources(struct export *export, const struct spec_request *request,
+                         const struct spec_list *specs) {
+    strings_add(&export->sources, request->path);
+    if (request->spec_path)
+        strings_add(&export->sources, request->spec_path);
+    for (size_t i = 0; specs && i < specs->count; i++) {
         const char *name = NULL;
         json_t *path = NULL;
-        json_object_foreach (selection->specs.items[i].local_paths, name, path)
-            strings_add(into, json_string_value(path));
+        json_object_foreach (specs->items[i].local_paths, name, path)
+            strings_add(&export->sources, json_string_value(path));
     }
 }
 
@@ -49,9 +53,7 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
         return false;
     const struct export_format *format = find_format(request->format);
     struct export_input input = {cache, &request->select, .prefix = request->prefix};
-    strings_add(&into->sources, request->select.spec.path);
-    if (request->select.spec.spec_path)
-        strings_add(&into->sources, request->select.spec.spec_path);
+    export_note_sources(into, &request->select.spec, NULL);
     if (format->without_spec)
         return format->write(&input, into, err);
 
@@ -63,7 +65,7 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     if (!selection_make(cache, &request->select, &selection, &into->notices, err) ||
         !selection_check(cache, &request->select, &selection, &into->notices, err))
         return false;
-    note_sources(&selection, &into->sources);
+    export_note_sources(into, &request->select.spec, &selection.specs);
     input.selection = &selection;
     return format->write(&input, into, err);
 }

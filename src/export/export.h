@@ -35,5 +35,8 @@ void export_release(struct export *export);
 
 /* Adds a file and gives its text, which is valid until the next one is added. */
 struct buf *export_add_file(struct export *export, const char *name);
+/* Adds to `sources`. `specs` may be NULL. */
+void export_note_sources(struct export *export, const struct spec_request *request,
+                         const struct spec_list *specs);
 /* An ERROR_USAGE that lists the formats, unless `name` is one. */
 MUST_USE bool export_check_format(const char *name, struct error *err);

@@ -95,3 +95,19 @@ own_cache() { cp -r "$TUNECTL_CACHE" cache && TUNECTL_CACHE=$PWD/cache; }
     [ -L link ]
     tunectl export ramp.c --format json -o /dev/stdout | cmp - target
 }
+
+@test "a report is one file, in which no text is markup" {
+    run -0 --separate-stderr tunectl report ramp.c --json
+    assert_equal "$(events export '[.path, .changed]')" '["report.html",true]'
+    assert_equal "$(grep -o '</script>' report.html | wc -l)" 2
+    assert_contains "$(<report.html)" '\u003c/script>\u003cimg src=x'
+    run -1 grep -E '(src|href)="[^d]' report.html
+    assert_equal "$(tunectl report --kernel ramp -o - | grep -c '"shape_key"')" 2
+}
+
+@test "a report of nothing exits with 4" {
+    run -4 tunectl report --device sm_90
+    run -4 tunectl report ramp.c --shape N=8
+    run -2 tunectl report --shape N=6
+    [ ! -e report.html ]
+}
