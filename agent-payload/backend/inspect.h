@@ -68,11 +68,16 @@ INSPECT_FUNCTION double inspect_value(const struct inspection *how, inspect_word
     return (double)(exponent ? one + mantissa : mantissa) * inspect_double(sign | scale << 52);
 }
 
+/* Beyond doubt, that is. To a narrow integer the poison is a value like any other. */
+INSPECT_FUNCTION int inspect_is_unwritten(const struct inspection *how, inspect_word bits) {
+    return how->is_poisoned && bits == how->poison && (how->mantissa_bits || how->bytes > 2);
+}
+
 INSPECT_FUNCTION int inspect_agree(const struct inspection *how, inspect_word got,
                                    inspect_word wanted) {
     if (got == wanted)
         return 1;
-    if (how->is_poisoned && (got == how->poison || wanted == how->poison))
+    if (inspect_is_unwritten(how, got) || inspect_is_unwritten(how, wanted))
         return 0;
     if (!how->mantissa_bits && how->rtol == 0 && how->atol == 0)
         return 0; /* doubles cannot tell large integers apart */

@@ -57,7 +57,7 @@ static bool add_up(const struct backend *backend, const struct inspection *how, 
     double squares = 0;
     for (uint64_t i = 0; i < how->count; i++) {
         uint64_t bits = inspect_load((uintptr_t)elements, i, how->bytes);
-        if (how->is_poisoned && bits == how->poison && (how->mantissa_bits || how->bytes > 2))
+        if (inspect_is_unwritten(how, bits))
             continue;
         double value = inspect_value(how, bits);
         total->real += value;

@@ -65,6 +65,28 @@ static bool add_checked_sample(struct bench *bench, struct contender *contender,
     return true;
 }
 
+static bool has_narrow_output(const struct plan *plan) {
+    for (size_t i = 0; i < plan->buffer_count; i++) {
+        enum scalar_type type = plan->buffers[i].type.scalar;
+        if (plan->buffers[i].role == ROLE_OUT && !scalar_is_real(type) && scalar_bytes(type) <= 2)
+            return true;
+    }
+    return false;
+}
+
+/* A narrow integer that was never written may look right under one poison, but not under both. */
+static bool add_first_samples(struct bench *bench, struct contender *contender,
+                              struct samples *samples, struct buf *complaint, struct error *err) {
+    if (!add_checked_sample(bench, contender, samples, complaint, err))
+        return false;
+    if (complaint->length || !has_narrow_output(contender->plan))
+        return true;
+    bench->workspace.second_poison = true;
+    bool ok = add_checked_sample(bench, contender, samples, complaint, err);
+    bench->workspace.second_poison = false;
+    return ok;
+}
+
 static bool add_gauged(struct bench *bench, struct contender *contender, enum objective_kind aim,
                        int count, struct samples *costs, struct buf *complaint, struct error *err) {
     for (int i = 0; i < count && !complaint->length; i++) {
@@ -99,7 +121,7 @@ static bool sample_trial(struct runner *runner, struct contender *contender, dou
                          struct findings *found, struct error *err) {
     struct bench *bench = &runner->bench;
     struct samples samples = {0};
-    if (!add_checked_sample(bench, contender, &samples, &found->complaint, err))
+    if (!add_first_samples(bench, contender, &samples, &found->complaint, err))
         return false;
     double start_ms = clock_ms() - (samples.count ? samples.ms[0] : 0);
     while (!found->complaint.length) {
@@ -136,15 +158,6 @@ static bool run_trial(struct runner *runner, const json_t *request, struct findi
         sample_trial(runner, &contender, json_get_real(request, "best_ms", INFINITY), found, err);
     contender_release(&contender);
     return ok;
-}
-
-static bool has_narrow_output(const struct plan *plan) {
-    for (size_t i = 0; i < plan->buffer_count; i++) {
-        enum scalar_type type = plan->buffers[i].type.scalar;
-        if (plan->buffers[i].role == ROLE_OUT && !scalar_is_real(type) && scalar_bytes(type) <= 2)
-            return true;
-    }
-    return false;
 }
 
 /* A race's entrants on the device. The race itself compares their costs. */
@@ -259,7 +272,6 @@ static bool hold_race(struct runner *runner, const json_t *entries, struct field
         field->race.entrants[i].stays = json_get_bool(json_array_get(entries, i), "stays");
         if (!bench_load(bench, json_array_get(entries, i), &field->contenders[i], err))
             return false;
-        bench->workspace.second_poison |= has_narrow_output(field->contenders[i].plan);
     }
     do {
         if (!run_rounds(bench, field, &found->complaint, err))
@@ -284,7 +296,6 @@ static bool run_race(struct runner *runner, const json_t *request, struct findin
     bool ok = hold_race(runner, entries, field, found, err);
     for (size_t i = 0; i < field->race.count; i++)
         contender_release(&field->contenders[i]);
-    runner->bench.workspace.second_poison = false;
     return ok;
 }
 

@@ -50,8 +50,8 @@ static bool size_buffer(struct planner *planner, const struct buffer_recipe *rec
         int64_t extent = 0;
         if (!expr_whole(recipe->extents.items[i], &planner->env, &extent, planner->err))
             return false;
-        if (extent < 1)
-            return error_set(planner->err, ERROR_SPEC, "its count is %lld, but must be at least 1",
+        if (extent < 0)
+            return error_set(planner->err, ERROR_SPEC, "its count is %lld, but cannot be negative",
                              (long long)extent);
         if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > MAX_BUFFER_BYTES)
             return error_set(planner->err, ERROR_SPEC, "it is larger than the limit of %s",
@@ -259,11 +259,13 @@ static bool make_args(struct planner *planner, const struct step_recipe *recipe,
         json_object_get(planner->problem->document, "signatures"), recipe->function);
     step->args = ARENA_NEW(&planner->plan->arena, struct plan_arg, recipe->arg_count);
     step->arg_count = recipe->arg_count;
+    if (json_array_size(signature) != recipe->arg_count)
+        signature = NULL; /* plan_check_args() has the better words for that */
     for (size_t i = 0; i < recipe->arg_count; i++) {
         const char *declaration = json_string_value(json_array_get(signature, i));
         struct plan_arg *arg = &step->args[i];
         if (!plan_make_arg(planner->plan, recipe->args[i], &planner->env, arg, planner->err) ||
-            (arg->untyped && declaration && !plan_type_arg(arg, declaration, planner->err)))
+            (declaration && !plan_type_arg(arg, declaration, planner->err)))
             return error_wrap(planner->err, "args.%s", recipe->args[i]->name);
     }
     return true;

@@ -145,9 +145,10 @@ bool plan_make_arg(struct plan *plan, const struct arg_recipe *recipe, const str
            plan_make_tensormap(recipe, buffer, env, &out->tensormap, err);
 }
 
-bool plan_type_arg(struct plan_arg *arg, const char *declaration, struct error *err) {
+/* False unless the parameter is a scalar of a known type. */
+static bool declared_type(const char *declaration, enum scalar_type *out) {
     if (strpbrk(declaration, "*&[(<"))
-        return true;
+        return false;
     AUTO_STRINGS struct strings words = {0};
     AUTO_FREE char *declared = xstrndup(declaration, strcspn(declaration, "="));
     strings_split(&words, declared, " \t\n");
@@ -160,11 +161,37 @@ bool plan_type_arg(struct plan_arg *arg, const char *declaration, struct error *
                 buf_printf(&name, "%s%s", name.length ? " " : "", words.items[i]);
         struct dtype type;
         if (dtype_parse(buf_text(&name), &type) && type.lanes == 1) {
-            arg->untyped = false;
-            return retype(arg, type.scalar, err);
+            *out = type.scalar;
+            return true;
         }
     }
-    return true;
+    return false;
+}
+
+/* Whether the kernel would read the bytes as something else. Zero is the same in every type, and
+ * stands for a null pointer; narrow reals are often passed as their bits. */
+static bool is_misread(const struct plan_arg *arg, const char *declaration) {
+    static const unsigned char zeros[POINTER_BYTES];
+    if (arg->type.lanes != 1 || arg->size_bytes < sizeof(float) ||
+        memcmp(arg->bytes, zeros, arg->size_bytes) == 0)
+        return false;
+    enum scalar_type declared;
+    if (declared_type(declaration, &declared))
+        return scalar_is_real(declared) != scalar_is_real(arg->type.scalar);
+    return strchr(declaration, '*') && !strpbrk(declaration, "(<");
+}
+
+bool plan_type_arg(struct plan_arg *arg, const char *declaration, struct error *err) {
+    enum scalar_type declared;
+    if (arg->untyped && declared_type(declaration, &declared)) {
+        arg->untyped = false;
+        return retype(arg, declared, err);
+    }
+    if (arg->untyped || arg->kind != ARG_SCALAR || !is_misread(arg, declaration))
+        return true;
+    error_set(err, ERROR_SPEC, "it is %s, but the kernel takes '%s' there",
+              scalar_is_real(arg->type.scalar) ? "a real" : "an integer", declaration);
+    return error_hint(err, "list 'args' in the kernel's order, with the kernel's types");
 }
 
 /* The type that an untyped scalar takes in a parameter of `bytes`. */

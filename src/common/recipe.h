@@ -132,5 +132,6 @@ MUST_USE bool plan_make_arg(struct plan *plan, const struct arg_recipe *recipe,
 MUST_USE bool plan_make_tensormap(const struct arg_recipe *recipe, const struct plan_buffer *buffer,
                                   const struct expr_env *env, struct plan_tensormap *out,
                                   struct error *err);
-/* Types an untyped scalar by the declaration of its parameter, if that names a known type. */
+/* Types an untyped scalar by the declaration of its parameter, if that names a known type, and
+ * refuses a typed one that the kernel would misread. */
 MUST_USE bool plan_type_arg(struct plan_arg *arg, const char *declaration, struct error *err);

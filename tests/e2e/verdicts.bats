@@ -39,6 +39,7 @@ kernel() {
 
 @test "a config once dropped as slow wins when the faster ones leave the space" {
     kernel 'usleep(P * P * P * 2000); for (int i = 0; i < 64; i++) y[i] = x[i];'
+    run -0 tunectl run --param P=1 k.c # the pace is set, whichever compiles first
     run -0 --separate-stderr tunectl run --json k.c
     assert_equal "$(count_events trial .pruned)" 2
     run -0 --separate-stderr tunectl run --json --param P=2,3 k.c
@@ -91,8 +92,24 @@ kernel() {
     Y='out u8[64]' Y_TYPE='unsigned char' \
         kernel 'usleep(P == 3 ? 0 : 3000 * P); for (int i = 0; i < 64; i++) if (P < 3 || i != 9) y[i] = i == 9 ? 0xa5 : i;'
     run -0 --separate-stderr tunectl run --json k.c
+    assert_equal "$(events trial 'select(.config.P == 3).status')" wrong_result
     assert_contains "$(events trial 'select(.config.P == 3).message')" 'y[9] is unwritten, expected 165'
     assert_equal "$(events best .config.P)" 1
+}
+
+@test "a byte that equals the poison gets the same tolerance as any other" {
+    Y='out u8[255]' Y_TYPE='unsigned char' \
+        kernel 'for (int i = 0; i < 255; i++) y[i] = P == 3 ? i + 2 : i + P - 1;' 'verify: {atol: 1}'
+    run -0 --separate-stderr tunectl run --json k.c
+    assert_equal "$(events trial '"\(.config.P) \(.status)"' | sort | xargs)" '1 ok 2 ok 3 wrong_result'
+}
+
+@test "a buffer may be empty, and is guarded even then" {
+    printf '%s\n' '/* tunectl:' 'params: {P: [1, 2, 3]}' 'args:' '  y: out f32[1]' \
+        '  x: in f32[0] = sorted(uniform(0, 1))' '  z: inout f32[0]' '  s: scratch f32[1 - P % 2]' '*/' \
+        'void f(float *y, float *x, float *z, float *s) { *y = 1; if (P > 1) *s = 9; }' >k.c
+    run -0 --separate-stderr tunectl run --json k.c
+    assert_equal "$(events trial '"\(.config.P) \(.status)"' | sort | xargs)" '1 ok 2 ok 3 wrong_result'
 }
 
 @test "a timeout is tried again under a larger limit only" {
