@@ -50,3 +50,12 @@ setup() { isolate; }
     run -0 tunectl cache verify
     run -0 tunectl best k.c
 }
+
+@test "-q prints nothing while all is well" {
+    printf '%s\n' '/* tunectl:' 'args: {y: "out i32[1]"}' '*/' 'void f(int *y) { *y = 1; }' >k.c
+    for command in 'run k.c' 'check k.c' 'best k.c' hosts 'hosts --list' jobs wait 'cache ls' clean; do
+        # shellcheck disable=SC2086
+        run -0 tunectl $command -q
+        assert_equal "$command: $output" "$command: "
+    done
+}

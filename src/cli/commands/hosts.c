@@ -50,7 +50,8 @@ static enum exit_status list_hosts(const struct survey *survey) {
         if (output_mode.json)
             emit_host(host, NULL);
     }
-    table_print(&table);
+    if (!output_mode.quiet)
+        table_print(&table);
     return EXIT_DONE;
 }
 
@@ -174,7 +175,8 @@ static enum exit_status reach_hosts(struct survey *survey) {
         if (!json_is_null(row))
             add_row(&table, survey->hosts.items[i].name, row);
     }
-    table_print(&table);
+    if (!output_mode.quiet)
+        table_print(&table);
     if (selected || status != EXIT_DONE)
         return selected || status != EXIT_PARTIAL ? status : EXIT_NO_RESULT;
     struct error err;

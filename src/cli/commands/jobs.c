@@ -96,10 +96,10 @@ static enum exit_status run(const struct invocation *call) {
         add_row(&table, view);
         output_event(view);
     }
-    if (ids.count)
-        table_print(&table);
-    else
+    if (!ids.count)
         output_progress("there are no jobs");
+    else if (!output_mode.quiet)
+        table_print(&table);
     return EXIT_DONE;
 }
 
