@@ -11,7 +11,7 @@ from pathlib import Path
 import checks
 from faults import FAULTS, Fault, Scene
 from processes import Failure, Family, end_with_parent, eventually
-from world import CONFIGS, KERNEL, World
+from world import CONFIGS, World
 
 ATTEMPTS = 6
 LEEWAY = 6  # configs that may begin after the moment of a fault
@@ -101,7 +101,16 @@ def play(world, plan):
     world.start_hosts(plan.hosts)
     if plan.moment.event == "trial" and not plan.fault.early:
         world.close_gate(tickets=plan.moment.count + LEEWAY)
-    tune = ["run", KERNEL, "-i", world.folder / "sshd/inventory", "--hosts", "all", "--json", "-v"]
+    tune = [
+        "run",
+        world.kernel,
+        "-i",
+        world.folder / "sshd/inventory",
+        "--hosts",
+        "all",
+        "--json",
+        "-v",
+    ]
     tune += ["--strategy", "exhaustive", "--timeout", "1m", "--shape", f"FAST={plan.fast}"]
     first = world.start(*tune)
     aftermath = strike(world, first, plan)

@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import shlex
+import shutil
 import subprocess
 import threading
 import time
@@ -134,7 +135,8 @@ class Host:
         return self.sshds() + self.programs()
 
     def relays(self):
-        return without_forks([p for p in self.programs() if p.argv[1:2] == ["relay"]])
+        relays = [p for p in self.programs() if p.argv[1:2] == ["relay"]]
+        return without_forks([p for p in relays if "--install" not in p.argv])
 
     def job_processes(self):
         return [p for p in self.programs() if p.argv[1:2] == ["supervise"]]
@@ -149,13 +151,11 @@ class Host:
         return [p for p in processes if p.parent in pids and p.is_in(p.argv[2])]
 
     def compilers(self):
-        """The tools that run now, and the workers that started them."""
-        programs = self.programs()
-        job = {p.pid for p in programs if p.argv[1:2] == ["supervise"]}
-        tools = {p.pid: p for p in descendants(programs, job) if p.pid not in job}
-        return [
-            p for p in programs if p.pid in tools or p.pid in {t.parent for t in tools.values()}
-        ]
+        """The workers that run a tool now, and those tools."""
+        programs, job = self.programs(), self.job_processes()
+        workers = {p.pid for p in job} - {p.pid for p in without_forks(job)}
+        tools = descendants(programs, workers)
+        return tools + [p for p in job if p.pid in {tool.parent for tool in tools}]
 
     def start_sshd(self):
         self.world.with_sshd_helpers(f"eventually launch_sshd {shlex.quote(str(self.folder))}")
@@ -198,6 +198,7 @@ class World:
     def __init__(self, tunectl, folder, family, mounts):
         self.tunectl, self.folder, self.family, self.mounts = tunectl, folder, family, mounts
         self.home = Disk(folder / "home", mounts, self.controllers)
+        self.kernel = shutil.copy(KERNEL, folder)
         self.gate = folder / "gate"
         self.hosts, self.commands, self.witness = [], [], None
         self.environment = {
