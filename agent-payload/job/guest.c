@@ -5,9 +5,11 @@
 #include "common/window.h"
 #include "job/ticket.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <pwd.h>
-#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define DEFAULT_QUEUE_DIR "/tmp/tunectl-queue"
 #define DEFAULT_PATIENCE_S 60.0
@@ -33,6 +35,7 @@ struct guest {
 
     const char *queue_dir;
     bool insists_on_queue; /* the inventory named it */
+    bool may_be_link;
     bool queues;
     int queue; /* the folder */
     int64_t priority;
@@ -79,8 +82,23 @@ static void open_queue(struct guest *guest, const json_t *limits) {
     struct error err;
     guest->insists_on_queue = named != NULL;
     guest->queue_dir = chosen ? chosen : DEFAULT_QUEUE_DIR;
+    guest->may_be_link = chosen != NULL;
     guest->queues = !text_equal(chosen, "none");
-    if (guest->queues && !queue_folder_open(guest->queue_dir, chosen != NULL, &guest->queue, &err))
+    if (guest->queues &&
+        !queue_folder_open(guest->queue_dir, guest->may_be_link, &guest->queue, &err))
+        do_without_queue(guest, &err);
+}
+
+/* If someone removes the folder, a new one takes its descriptor, and the tickets move in. */
+static void keep_queue(struct guest *guest) {
+    struct stat info;
+    struct error err;
+    AUTO_CLOSE int fresh = -1;
+    if (!guest->queues || fstat(guest->queue, &info) < 0 || info.st_nlink)
+        return;
+    if (queue_folder_open(guest->queue_dir, guest->may_be_link, &fresh, &err))
+        dup3(fresh, guest->queue, O_CLOEXEC);
+    else
         do_without_queue(guest, &err);
 }
 
@@ -207,6 +225,8 @@ void turn_free(struct turn *turn) {
 static void look_at_queue(struct turn *turn, double now_ms) {
     struct guest *guest = turn->guest;
     struct error err;
+    if (now_ms - turn->looked_ms >= LOOK_EVERY_MS)
+        keep_queue(guest);
     if (guest->queues && !turn->ticket &&
         !ticket_new(guest->queue, turn->device_id, guest->priority, guest->since_ms, &turn->ticket,
                     &err))

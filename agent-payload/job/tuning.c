@@ -258,7 +258,9 @@ void tuning_step(struct tuning *tuning, bool may_compile) {
         sweep_feed(tuning);
     share_acknowledge(tuning);
     report_progress(tuning);
-    if (tuning->end && tuning->standard_built && !entries_in_flight(&tuning->entries))
+    /* A share that was taken away ends even while nothing may compile. */
+    bool may_end = tuning->standard_built || (tuning->paused && tuning->share.given);
+    if (tuning->end && may_end && !entries_in_flight(&tuning->entries))
         finals_step(tuning);
 }
 

@@ -147,6 +147,23 @@ static void ask_for_queued(struct job *job, struct donor *donor, struct member *
     donor->left_s /= 2;
 }
 
+/* A host that waits may do so for hours, so it gives up all that the helper can do. */
+static bool relieve_waiting(struct job *job, struct member *helper, const struct donor *donor) {
+    const struct order *order = donor->current->order;
+    for (size_t i = 0; !member_was_waiting(helper) && i < order->part_count; i++) {
+        struct part *part = order->parts[i];
+        if (part_left(part) <= 0 || part->asked_at_ms || !part->share.count ||
+            !member_serves(job, helper, part->tuning))
+            continue;
+        ask(part, &(struct share){0}, 0);
+        helper->awaits = part;
+    }
+    if (helper->awaits)
+        job_note(job, helper, "detail", "takes the work of %s, which waits",
+                 order->member->host.name);
+    return helper->awaits;
+}
+
 static double relative_speed(const struct part *part, const struct member *helper) {
     for (size_t i = part->tuning->part_count; part_evaluated(part) && i-- > 0;) {
         const struct part *own = part->tuning->parts[i];
@@ -161,7 +178,10 @@ static void find_work(struct job *job, struct member *helper, struct donor *dono
     double most_s = -1;
     for (struct donor *donor = donors; donor < donors + count; donor++) {
         double each_s = donor->left_s / (double)(donor->helpers + 1);
-        if (each_s > most_s && is_worth_asking(job, donor, helper))
+        bool waits = order_wait(donor->current->order);
+        if (waits && relieve_waiting(job, helper, donor))
+            return;
+        if (!waits && each_s > most_s && is_worth_asking(job, donor, helper))
             best = donor, most_s = each_s;
     }
     size_t queued = best ? count_queued(job, best, helper) : 0;

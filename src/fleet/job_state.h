@@ -258,6 +258,7 @@ void orders_send(struct job *job, size_t first);
 void order_take_waiting(struct job *job, struct order *order, const json_t *event);
 /* The public `waiting` event, or NULL if the order does not wait. */
 const json_t *order_wait(const struct order *order);
+bool member_was_waiting(const struct member *member); /* when its latest order was last heard of */
 
 /* journal_events.c */
 /* Fails if the event is one that no supervisor writes. */

@@ -144,7 +144,8 @@ static bool took_part(const struct tuning *tuning, const struct member *member) 
     return false;
 }
 
-/* Best is a host with no other race, and then one that has the sources and some builds. */
+/* Best is a host that did not have to wait, then one with no other race, and then one that has the
+ * sources and some builds. */
 static void place_race(struct round *round, struct tuning *tuning) {
     if (fails_without_race(round->job, tuning) || !tuning_backlog(round->job, tuning))
         return;
@@ -152,7 +153,8 @@ static void place_race(struct round *round, struct tuning *tuning) {
     int best_score = -1;
     for (size_t i = 0; i < round->candidate_count; i++) {
         struct candidate *candidate = &round->candidates[i];
-        int score = 2 * !candidate->racing + took_part(tuning, candidate->member);
+        int score = 4 * !member_was_waiting(candidate->member) + 2 * !candidate->racing +
+                    took_part(tuning, candidate->member);
         if (score > best_score && member_serves(round->job, candidate->member, tuning))
             best = candidate, best_score = score;
     }
@@ -175,10 +177,20 @@ static void survey(struct round *round, struct tuning *tuning) {
         place_race(round, tuning);
 }
 
-static bool can_take(const struct round *round, const struct candidate *candidate,
-                     const struct vacancy *vacancy) {
+static bool is_fit(const struct round *round, const struct candidate *candidate,
+                   const struct vacancy *vacancy) {
     return !candidate->racing && candidate->has_budget &&
            member_serves(round->job, candidate->member, vacancy->tuning);
+}
+
+/* A host that had to wait gets work only if no other is there to take it. */
+static bool can_take(const struct round *round, const struct candidate *candidate,
+                     const struct vacancy *vacancy) {
+    for (size_t i = 0; member_was_waiting(candidate->member) && i < round->candidate_count; i++)
+        if (!member_was_waiting(round->candidates[i].member) &&
+            is_fit(round, &round->candidates[i], vacancy))
+            return false;
+    return is_fit(round, candidate, vacancy);
 }
 
 static void take(struct candidate *candidate, struct vacancy *vacancy) {

@@ -41,6 +41,7 @@ void order_take_waiting(struct job *job, struct order *order, const json_t *even
     order->waited_s = waited_s;
     json_decref(order->wait);
     order->wait = json_object_get(event, "for") ? public_event(order, event) : NULL;
+    job->reconsider = true;
     if (order->seq < order->horizon)
         return; /* old news */
     job_tell(job, order->wait ? json_incref(order->wait)
@@ -50,4 +51,8 @@ void order_take_waiting(struct job *job, struct order *order, const json_t *even
 
 const json_t *order_wait(const struct order *order) {
     return order_is_live(order) && !order->ended ? order->wait : NULL;
+}
+
+bool member_was_waiting(const struct member *member) {
+    return member->order && member->order->wait;
 }

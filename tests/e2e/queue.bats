@@ -87,6 +87,25 @@ clock() { date -d "$1 seconds" +%T; }
     all_finish 2
 }
 
+@test "the queue outlives the removal of its folder" {
+    start_held 1
+    start_waiting 2
+    mv "$TUNECTL_QUEUE_DIR" gone
+    eventually rm -r gone
+    release 1
+    all_finish 1 2
+}
+
+@test "a host outside its window leaves its work to an equal one" {
+    cp "$ROOT"/tests/fixtures/run/nap.[ch] .
+    start_host alpha "tunectl_window=$(TZ=UTC0 clock 3600)-$(TZ=UTC0 clock 7200)" tunectl_env=TZ=UTC0
+    start_host beta
+    run -0 --separate-stderr tune all --detach --shape N=4 --shape N=5 --shape N=6
+    run -0 --separate-stderr timeout 100 "$TUNECTL_BIN" wait --json
+    assert_equal "$(events trial .host | uniq -c | xargs)" '18 beta'
+    assert_equal "$(events best '[.config.X, .provisional]' | uniq -c | xargs)" '3 [3,false]'
+}
+
 @test "a cancelled job leaves the queue" {
     start_held 1
     start_waiting 2
@@ -180,7 +199,7 @@ SCRIPT
     mkdir "$TUNECTL_QUEUE_DIR"
     exec 8>"$TUNECTL_QUEUE_DIR/GPU-01010101-0101-0101-0101-010101010101.lock"
     flock 8
-    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128
+    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128 --param STEP=1
     assert_equal "$(cut -d' ' -f1 launches | sort -u) $(count_events waiting)" '1 0'
 }
 
@@ -188,14 +207,14 @@ SCRIPT
     use_stand_in_gpus
     on_box tunectl_gpus=0 tunectl_patience=1h
     touch foreign
-    in_background 1 run --json k.cu --param BLOCK=64,128
+    in_background 1 run --json k.cu --param BLOCK=64,128 --param STEP=1
     eventually grep -q '"for":"foreign_work"' 1.out
     eventually no_context_is_open
     refute_contains "$(<1.out)" '"event":"trial"'
     rm foreign
     finish 1 "$PID" 0
-    assert_equal "$(count_events trial)" 6
-    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128
+    assert_equal "$(count_events trial)" 2
+    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128 --param STEP=1
     assert_equal "$(events 'done' .evaluated) $(events best .cached)" '0 true'
 }
 
@@ -203,10 +222,10 @@ SCRIPT
     use_stand_in_gpus
     on_box tunectl_gpus=0 tunectl_patience=1s
     touch foreign
-    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128
+    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128 --param STEP=1
     assert_contains "${stderr?}" 'has outlasted tunectl_patience'
     assert_equal "$(events best '[.config.BLOCK, .disturbed]')" '[128,true]'
     rm foreign
-    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128
-    assert_equal "$(events 'done' .evaluated) $(events best .disturbed)" '6 null'
+    run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128 --param STEP=1
+    assert_equal "$(events 'done' .evaluated) $(events best .disturbed)" '2 null'
 }

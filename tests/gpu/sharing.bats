@@ -38,12 +38,14 @@ memory_is_under() { (($(memory_used) < $1)); }
     holds "$(best .time_ms) > 2 * $time_ms"
     tune_for 'timing: {sm_share: 12}'
     holds "$(best '.config.BM * .config.BN') > $tile"
+    tune_for '{objective: throughput, timing: {streams: 8, sm_share: 12}}' "${winner[@]}"
+    holds "$(best .throughput) < $throughput / 3"
 }
 
 @test "p99 is at least the time, and energy is a power that a GPU can draw times the time" {
     tune_for 'objective: p99' --param TM=8 --param TN=8
     holds "$(best '.p99_ms / .time_ms | . > 0.99 and . < 2')"
-    tune_for 'objective: energy' --param BM=64,128 --param BN=64 --param TM=4 --param TN=4
+    tune_for 'objective: energy' --param BM=64 --param BN=64 --param TM=4,8 --param TN=4
     events trial '"#   \({time_ms, energy_j})"' >&3
     holds "$(best '.energy_j / .time_ms * 1000 | . > 20 and . < 1500')"
 }
@@ -79,6 +81,21 @@ memory_is_under() { (($(memory_used) < $1)); }
     from=$(events trial .at | head -1) to=$(events trial .at | tail -1)
     output=$(<low.out)
     assert_equal "$(count_events trial ".at > $from and .at < $to")" 0
+}
+
+@test "a job keeps to tunectl_max_load, and holds no memory once its window has closed" {
+    on_box tunectl_max_load=20% "tunectl_window=$(date -d '1 min ago' +%T)-$(date -d '5 sec' +%T)"
+    local idle
+    idle=$(memory_used)
+    echo '{params: {N: {values: "range(1, 2001)", as: launch}}, shared: N}' >selfish.tune.yml
+    tunectl run --json selfish.cu --strategy exhaustive --cancel-on-exit >out 3>&- &
+    eventually grep -q '"for":"window"' out
+    eventually memory_is_under $((idle + 50))
+    output=$(<out)
+    local load
+    load=$(events trial | jq -s '(.[1:] | map(.time_ms * .samples) | add) / (last.at - first.at) / 1000')
+    echo "# timed launches filled $load of the time" >&3
+    holds "$load > 0.02 and $load < 0.21"
 }
 
 @test "a job steps aside for another process's work, but not for ever" {

@@ -21,6 +21,15 @@ TEST(a_line_has_the_bar_the_counts_the_best_and_the_time_left) {
                         "gpubox ####------------ 50/200  best 1.500 ms  42s left  sgemm \n");
 }
 
+TEST(a_waiting_host_says_for_what) {
+    struct host_progress host = busy;
+    host.activity = HOST_WAITING;
+    host.wait = "the window at Mon 22:00 UTC";
+    AUTO_BUF struct buf text = {0};
+    progress_render(&text, &host, 1, &(struct screen){100, 24});
+    assert_contains(buf_text(&text), "1.500 ms  waiting for the window at Mon 22:00 UTC  sgemm");
+}
+
 TEST(no_line_reaches_the_edge_of_any_window) {
     struct host_progress host = busy;
     host.host = "a-very-long-name.of-a-host.in-some-data-centre.example.com";
@@ -54,6 +63,7 @@ TEST(control_codes_in_a_name_stay_text) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_line_has_the_bar_the_counts_the_best_and_the_time_left),
+        cmocka_unit_test(a_waiting_host_says_for_what),
         cmocka_unit_test(no_line_reaches_the_edge_of_any_window),
         cmocka_unit_test(many_hosts_fit_the_window_with_a_total),
         cmocka_unit_test(control_codes_in_a_name_stay_text),
