@@ -9,7 +9,7 @@ setup() {
     cp "$ROOT/tests/fixtures/queue/witness.c" .
     export WITNESS=$PWD
     touch calls
-    PIDS=()
+    PID_OF=()
 }
 
 teardown() {
@@ -21,7 +21,7 @@ teardown() {
 start() { # WHO [FLAG]...
     in_background "$1" run witness.c --json --strategy exhaustive --timeout 10m \
         --shape "WHO=$1,US=1000" --name "job$1" "${@:2}"
-    PIDS[$1]=$PID
+    PID_OF[$1]=$!
 }
 
 start_held() { touch "$WITNESS/hold-$1" && start "$@" && eventually grep -q "^in $1 3 " "$WITNESS/calls"; }
@@ -31,7 +31,7 @@ release() { rm "$WITNESS/hold-$1"; }
 all_finish() {
     local who
     for who; do
-        finish "$who" "${PIDS[who]}" 0
+        finish "$who" "${PID_OF[who]}" 0
         assert_equal "$(count_events trial '.status == "ok"') $(events best .provisional)" '8 false'
     done
 }
@@ -70,7 +70,7 @@ clock() { date -d "$1 seconds" +%T; }
     [ ! -e compiled ]
     release 1
     all_finish 1
-    finish 2 "${PIDS[2]}" 0
+    finish 2 "${PID_OF[2]}" 0
     [ -e compiled ]
     assert_equal "$(events profile '.phases["waiting for a turn"] >= 4000')" true
     # Only a machine so slow that the work itself took the budget may have cut the search short.
@@ -83,7 +83,7 @@ clock() { date -d "$1 seconds" +%T; }
     ln -s /dev/zero "$TUNECTL_QUEUE_DIR/cpu,9,1,0,2,0"
     touch "$TUNECTL_QUEUE_DIR"/cpu,{9\,1\,0\,3\,1,x,}
     start_waiting 2
-    kill -KILL "${PIDS[1]}" "$(ps -o ppid= -p "$(awk 'NR == 1 {print $5}' calls)" | xargs)"
+    kill -KILL "${PID_OF[1]}" "$(ps -o ppid= -p "$(awk 'NR == 1 {print $5}' calls)" | xargs)"
     all_finish 2
 }
 
@@ -122,13 +122,14 @@ clock() { date -d "$1 seconds" +%T; }
     COMMONS=$(mktemp -d /tmp/tunectl-users.XXXXXX)
     cp "$TUNECTL_BIN" witness.c calls "$COMMONS"
     chmod -R a+rwX,+t "$COMMONS"
-    export WITNESS=$COMMONS TUNECTL_QUEUE_DIR=$COMMONS/queue
+    WITNESS=$COMMONS
     local user
     for user in 61001 61002; do
         install -d -o $user "$COMMONS/$user"
         cat >"as-$user" <<SCRIPT
 #!/bin/sh
 cd $COMMONS && umask 077 && export HOME=$COMMONS/$user TMPDIR=$COMMONS/$user
+export TUNECTL_QUEUE_DIR=$COMMONS/queue
 exec setpriv --reuid $user --regid $user --clear-groups ./tunectl "\$@" --cancel-on-exit
 SCRIPT
         chmod +x "as-$user"
@@ -212,7 +213,7 @@ SCRIPT
     eventually no_context_is_open
     refute_contains "$(<1.out)" '"event":"trial"'
     rm foreign
-    finish 1 "$PID" 0
+    finish 1 $! 0
     assert_equal "$(count_events trial)" 2
     run -0 --separate-stderr tunectl run --json k.cu --param BLOCK=64,128 --param STEP=1
     assert_equal "$(events 'done' .evaluated) $(events best .cached)" '0 true'

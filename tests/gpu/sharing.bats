@@ -1,5 +1,7 @@
 # A guest on a real GPU: the queue, the limits, and the objectives for a GPU that is shared.
 load ../e2e/helpers/common
+load ../e2e/helpers/sshd
+load ../e2e/helpers/jobs
 
 setup() {
     isolate
@@ -8,7 +10,7 @@ setup() {
         --param WARP_COLS=8 --param BUFFERS=2 --param MIN_BLOCKS=1)
 }
 
-teardown() { jobs -rp | xargs -r kill; }
+teardown() { teardown_jobs; }
 
 tune_for() { # SPEC [FLAG]...
     echo "$1" >sgemm.tune.yml
