@@ -152,6 +152,79 @@ void source_set_keep_host_code(struct source_set *sources) {
     }
 }
 
+static bool blank_torch_includes(char *text) {
+    static const char *const folders[] = {"torch/", "ATen/", "c10/", "pybind11/"};
+    bool found = false;
+    AUTO_CTOKENS struct ctokens words = {0};
+    for (struct clexer lexer = clexer_of(text); clexer_next_directive(&lexer, &words);) {
+        bool is_torch = false;
+        for (size_t i = 0; words.count > 1 && i < ARRAY_LEN(folders); i++)
+            is_torch |= text_starts(words.items[1].start + 1, folders[i]);
+        if (!is_torch || !ctoken_is(words.items[0], "include"))
+            continue;
+        for (size_t i = 0; i < words.count; i++)
+            blank(text, words.items[i]); /* a lone '#' is a directive that does nothing */
+        found = true;
+    }
+    return found;
+}
+
+static bool names_torch(struct ctoken token) {
+    if (token.kind != CTOKEN_NAME)
+        return false;
+    return text_starts(token.start, "TORCH_") ||
+           (ctoken_is_any(token, "torch at c10") && text_starts(token.start + token.length, "::"));
+}
+
+static void blank_if_binding(char *text, const struct cfunction *function) {
+    AUTO_CTOKENS struct ctokens code = {0};
+    bool is_binding = false;
+    struct clexer lexer = clexer_of(text + function->start);
+    for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
+        if (token.start >= text + function->end)
+            break;
+        is_binding |= names_torch(token);
+        if (!token.in_directive)
+            *APPEND(code.items, code.count) = token;
+    }
+    for (size_t i = 0; is_binding && i < code.count; i++)
+        blank(text, code.items[i]);
+}
+
+/* These macros open a body, but have no return type that would mark them as functions. */
+static void blank_registrations(char *text) {
+    struct clexer lexer = clexer_of(text);
+    bool inside = false;
+    int depth = 0;
+    for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
+        if (token.in_directive)
+            continue;
+        inside |= ctoken_is_any(token, "PYBIND11_MODULE TORCH_LIBRARY TORCH_LIBRARY_IMPL "
+                                       "TORCH_LIBRARY_FRAGMENT");
+        if (!inside)
+            continue;
+        depth += ctoken_is(token, "{") - ctoken_is(token, "}");
+        inside = depth > 0 || !ctoken_is(token, "}");
+        blank(text, token);
+    }
+}
+
+void source_set_drop_torch(struct source_set *sources) {
+    bool is_extension = false;
+    for (size_t i = 0; i < sources->texts.count; i++)
+        is_extension |= blank_torch_includes(sources->texts.items[i]);
+    for (size_t i = 0; is_extension && i < sources->texts.count; i++) {
+        char *text = sources->texts.items[i];
+        blank_registrations(text);
+        size_t count = 0;
+        struct cfunction *functions = ctext_functions(text, &count);
+        for (size_t k = 0; k < count; k++)
+            if (!runs_only_on_gpu(text, &functions[k]))
+                blank_if_binding(text, &functions[k]);
+        cfunctions_free(functions, count);
+    }
+}
+
 static char *repeatable(const char *text, size_t number) {
     struct buf edited = {0};
     const char *copied = text;

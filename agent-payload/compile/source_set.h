@@ -29,3 +29,5 @@ void source_set_trim(struct source_set *sources, const struct strings *kernels);
 void source_set_make_repeatable(struct source_set *sources);
 /* Leaves out the code of all that runs only on a GPU, so that a C++ compiler can read the rest. */
 void source_set_keep_host_code(struct source_set *sources);
+/* Takes PyTorch's headers out of an extension, and the host functions that use them. */
+void source_set_drop_torch(struct source_set *sources);

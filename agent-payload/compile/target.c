@@ -20,6 +20,15 @@ static char *arch_with_features(const char *arch) {
                    is_plain && cuda_arch_number(arch) >= FIRST_ARCH_WITH_FEATURES ? "a" : "");
 }
 
+/* Whether the spec or the project supplies PyTorch's headers. */
+static bool is_given_torch(const struct problem *problem, const struct source_set *sources) {
+    AUTO_FREE char *flags =
+        json_dumps(json_object_get(problem->document, "flags"), JSON_ENCODE_ANY);
+    AUTO_FREE char *paths = strings_join(&sources->paths, "\n");
+    return (flags && strstr(flags, "torch/include")) || strstr(paths, "ATen/") ||
+           strstr(paths, "c10/");
+}
+
 static bool copy_sources(struct target *target, const char *root, struct error *err) {
     struct source_set *sources = &target->sources;
     const char *path;
@@ -30,7 +39,11 @@ static bool copy_sources(struct target *target, const char *root, struct error *
     if (!strings_contain(&sources->paths, target->problem->source))
         strings_add(&sources->paths, target->problem->source);
     strings_sort(&sources->paths);
-    if (!source_set_read(sources, root, err) || !source_set_write(sources, target->tree, err))
+    if (!source_set_read(sources, root, err))
+        return false;
+    if (target->arch && !is_given_torch(target->problem, sources))
+        source_set_drop_torch(sources);
+    if (!source_set_write(sources, target->tree, err))
         return false;
     struct sha256 hash;
     sha256_init(&hash);

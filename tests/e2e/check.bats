@@ -99,3 +99,24 @@ cuda_kernel() {
         'NVRTC_FUNCTIONS(FUNCTION) NVRTC_RESULTS(RESULT)' >agrees.c
     cc -fsyntax-only -DNVRTC_API_TYPES_GIVEN -I"$include" -I"$ROOT/agent-payload" agrees.c
 }
+
+@test "a PyTorch extension compiles without PyTorch" {
+    tunectl hosts localhost --json | grep -q '"nvrtc"' || skip 'NVRTC is not installed'
+    cat >k.cu <<'K'
+/* tunectl:
+block: 32
+grid: 1
+args: {y: "out f32[32]"}
+*/
+#include <torch/extension.h>
+#include "ATen/cuda/CUDAContext.h"
+__global__ void k(float *y) { y[threadIdx.x] = 1; }
+torch::Tensor forward(torch::Tensor y) {
+    k<<<1, 32>>>(y.data_ptr<float>());
+    return y;
+}
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("forward", &forward); }
+K
+    run -0 --separate-stderr tunectl check --json k.cu
+    assert_equal "$(events check '[.compiled, .failed, .toolchain.name]')" '[1,0,"nvrtc"]'
+}
