@@ -12,10 +12,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_LOG_BYTES = 4 << 20, MAX_OBJECT_BYTES = 1 << 30, EXIT_CANNOT_RUN = 125 };
+enum { LEAST_ROOM_BYTES = 4 << 20 };
 
 void compilation_release(struct compilation *compilation) {
     strings_release(&compilation->entries);
@@ -101,6 +103,14 @@ static bool run_tool(struct compilation *compilation, char *const *argv, int *st
     return true;
 }
 
+/* Tools misname a write that was cut short: gcc's "Invalid argument" may be a full disk. By now
+ * they have removed what they wrote, so a little room is no proof that there was enough. */
+static bool is_short_of_room(const char *dir) {
+    struct statvfs disk;
+    return statvfs(dir, &disk) == 0 && disk.f_blocks &&
+           (uint64_t)disk.f_bavail * disk.f_frsize < LEAST_ROOM_BYTES;
+}
+
 static enum trial_status judge_failure(struct compilation *compilation, const char *program,
                                        int status) {
     struct error err;
@@ -112,6 +122,9 @@ static enum trial_status judge_failure(struct compilation *compilation, const ch
         return number == SIGKILL || number == SIGTERM ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
     }
     AUTO_FREE char *fault = diagnostics_host_fault(buf_text(&compilation->log));
+    if (!fault && is_short_of_room(compilation->scratch))
+        fault = xprintf("%s failed, and the disk under '%s' is full", path_name(program),
+                        compilation->scratch);
     if (!fault)
         return WEXITSTATUS(status) == EXIT_CANNOT_RUN ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
     error_format(&err, ERROR_HOST, "%s", fault);

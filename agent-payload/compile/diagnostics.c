@@ -138,6 +138,7 @@ char *diagnostics_host_fault(const char *log) {
                                         "died due to signal 15",
                                         "Resource temporarily unavailable",
                                         "error while writing",
+                                        "when writing output to",
                                         "Could not open output file",
                                         NULL};
     for (char *line; (line = next_line(&log)); free(line)) {

@@ -91,6 +91,17 @@ has_reconnected() { (($(grep -c reconnected err) >= $1)); }
     assert_equal "$(events trial 'select(.status == "ok").config' | sort -u | wc -l)" 48
 }
 
+@test "a compiler that fails on a full disk is no error of the config, whatever it says" {
+    need_namespaces
+    local room=$(($(stat -c %s "$TUNECTL_BIN-payload.stripped") + (2 << 20)))
+    start_sshd alpha "tunectl_workdir=$PWD/disk" \
+        --shell "$(shell_after "mkdir -p '$PWD/disk'; mount -t tmpfs -o size=$room none '$PWD/disk'")"
+    cp "${NAP%.c}".[ch] .
+    printf '%s\n' '#if X == 1' '#error anything' '#endif' >>nap.c
+    run -0 --separate-stderr on_hosts run --json --hosts alpha nap.c --param X=3,1
+    assert_equal "$(events trial 'select(.config.X == 1).status')" host_fault
+}
+
 @test "two machines share one home that has no flock, and whose path holds spaces and quotes" {
     need_namespaces
     home="$PWD/it's a \"shared\" \$home"

@@ -26,6 +26,12 @@ def check_winner(command, fast):
         raise Failure(f"config {fast} should win, but (winner, provisional) is {winners}")
 
 
+def check_winner_so_far(command, fast):
+    """A command that says which configs a host has spoiled may lack the winner among them."""
+    if not any("host_fault" in search["statuses"] for search in command.events("search")):
+        check_winner(command, fast)
+
+
 def check_records(world, may_repeat_work):
     records = world.stored_records()
     journalled, stored = identities(world.witness.events()), identities(records)

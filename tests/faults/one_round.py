@@ -115,7 +115,7 @@ def play(world, plan):
     first = world.start(*tune)
     aftermath = strike(world, first, plan)
     if first.finish() == 0:
-        checks.check_winner(first, plan.fast)
+        checks.check_winner_so_far(first, plan.fast)
         if not aftermath or 0 not in plan.fault.statuses:
             return False
     checks.check_status(first, plan.fault.statuses if aftermath else [0])
@@ -129,7 +129,7 @@ def play(world, plan):
     for follower in [command for command in world.commands if command.name == "wait"]:
         checks.check_status(follower, [0, *plan.fault.statuses])
         if follower.process.returncode == 0:
-            checks.check_winner(follower, plan.fast)
+            checks.check_winner_so_far(follower, plan.fast)
     checks.check_records(world, may_repeat_work)
     checks.check_cache(world)
     checks.check_nothing_is_left(world)

@@ -37,6 +37,9 @@ TEST(a_full_disk_is_told_from_a_source_that_speaks_of_one) {
     AUTO_FREE char *killed =
         diagnostics_host_fault("collect2: fatal error: ld terminated with signal 9 [Killed]\n");
     assert_non_null(killed);
+    AUTO_FREE char *cut_short = diagnostics_host_fault(
+        "k.c:14: fatal error: when writing output to unit.out: Invalid argument\n");
+    assert_non_null(cut_short);
     assert_null(diagnostics_host_fault("k.c:3:2: error: #error out of memory\n"
                                        "    4 | puts(\"No space left on device\");\n"));
 }
