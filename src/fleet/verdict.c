@@ -14,11 +14,12 @@ static bool field_is(const json_t *finish, const char *key, const char *text) {
     return text_equal(json_get_text(finish, key, ""), text);
 }
 
-/* A share that ends says nothing of the other shares, unless the spec itself is at fault. */
+/* A share that ends says nothing of the other shares, unless the spec or the reference is at
+ * fault: it then leaves its configs untried, and a race without them could crown the wrong one. */
 static bool decides(const struct part *part) {
     return part->finish && part_covers(part) &&
            (part->kind != PART_SHARED || field_is(part->finish, "kind", "spec") ||
-            field_is(part->finish, "end", "cached"));
+            field_is(part->finish, "key", "verify") || field_is(part->finish, "end", "cached"));
 }
 
 static json_t *statuses_of(const struct tuning *tuning) {

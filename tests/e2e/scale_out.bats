@@ -95,6 +95,15 @@ detach() { run -0 --separate-stderr tune all --detach "$@"; }
     assert_nap_won
 }
 
+@test "a reference that fails on one host crowns nobody from the other's share" {
+    start_sshd gamma tunectl_env=NAP_BROKEN=1
+    sed -i 's/pass_gate(X);/if (getenv("NAP_BROKEN")) abort();/' nap.c
+    run -0 --separate-stderr tune alpha,gamma --detach
+    run -1 --separate-stderr tunectl wait --json
+    assert_contains "$(events search .message)" 'the reference, failed'
+    assert_equal "$(count_events best)" 0
+}
+
 @test "an architecture that no host has is an error" {
     run -2 --separate-stderr tune sm_35
     assert_contains "${stderr?}" sm_35
