@@ -1,4 +1,4 @@
-/* What `export` and `report` share: their flags, and where their text goes. */
+/* What `best`, `export` and `report` share: their flags, and where their text goes. */
 #pragma once
 
 #include "cli/command.h"

@@ -112,7 +112,7 @@ static void pick_for_device(const struct question *question, const struct select
     for (size_t i = 0; i < champions->count && !question->request->spec.shapes.count; i++) {
         const struct champion *other = &champions->items[i];
         if (!picked[i] && json_equal(other->device, device) &&
-            (spec->problem->python || is_plain(other->shape)))
+            (question->request->only_shown || spec->problem->python || is_plain(other->shape)))
             add_pick(question, (struct pick){spec, other, other->shape, kernel->other_device},
                      into);
     }
@@ -213,8 +213,9 @@ bool selection_check(struct cache *cache, const struct selection_request *reques
         AUTO_FREE char *listed = strings_join(&selection->kernels[i].missing, "; ");
         if (by_name || !selection->count)
             return explain_missing(&question, by_name ? listed : NULL, err);
-        strings_adopt(notices, xprintf("%s is not tuned%s%.500s", question.spec->problem->name,
-                                       *listed ? " for " : "", listed));
+        if (!question.spec->problem->python) /* a program lists no shapes */
+            strings_adopt(notices, xprintf("%s is not tuned%s%.500s", question.spec->problem->name,
+                                           *listed ? " for " : "", listed));
     }
     return true;
 }

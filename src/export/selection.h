@@ -8,6 +8,7 @@ struct selection_request {
     struct spec_request spec;
     const char *device, *toolchain, *tag; /* as in struct catalog_query */
     bool nearest;                         /* a tuned shape or device stands in for another */
+    bool only_shown;                      /* no shape will become code, so any token is safe */
 };
 
 struct pick {

@@ -1,6 +1,7 @@
 #include "fleet/gate.h"
 
 #include "cache/winners_file.h"
+#include "common/problem_python.h"
 #include "common/text.h"
 #include "fleet/job_state.h"
 
@@ -81,7 +82,8 @@ static bool is_in_space(const struct tuning *tuning, const json_t *json, struct 
 json_t *gate_entrants(const struct job *job, const struct tuning *tuning) {
     const json_t *winner = winner_for(job, tuning);
     struct config config;
-    if (!winner || !is_in_space(tuning, json_object_get(winner, "config"), &config))
+    if (!winner || tuning->task->problem->python ||
+        !is_in_space(tuning, json_object_get(winner, "config"), &config))
         return NULL;
     return json_pack("[o]", config_to_json(tuning->task->problem, &config));
 }
@@ -146,6 +148,10 @@ static const char *compare(const struct job *job, const json_t *winner, const js
 static const char *examine(struct job *job, struct tuning *tuning, const json_t *winner,
                            json_t *event) {
     struct inquiry inquiry = {tuning->task->problem};
+    if (inquiry.problem->python) {
+        job_note(job, NULL, "warning", "--baseline cannot race the kernels of a Python program");
+        return "unmeasured";
+    }
     if (!is_in_space(tuning, json_object_get(winner, "config"), &inquiry.config))
         return "not_in_space";
     SCOPED(history) *history = NULL;
@@ -167,7 +173,7 @@ static const char *examine(struct job *job, struct tuning *tuning, const json_t 
 
 void gate_judge(struct job *job, struct tuning *tuning) {
     const json_t *winner = winner_for(job, tuning);
-    if (!baseline_of(job) ||
+    if (!baseline_of(job) || problem_is_program(tuning->task->problem) ||
         (!winner && text_equal(json_get_text(tuning->finish, "end", ""), "skipped")))
         return;
     json_t *event = tuning_new_event(tuning, "baseline");

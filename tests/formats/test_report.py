@@ -1,11 +1,10 @@
-"""Opens reports in headless Chromium. With -s it prints how long a large one takes."""
+"""Opens reports in headless Chromium. It also prints what a large one costs."""
 
 import hashlib
 import json
 import os
 import shutil
 import subprocess
-import time
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -31,11 +30,20 @@ def open_report(browser, tunectl, tmp_path):
         page.on("request", lambda r: r.url.startswith(path.as_uri()) or surprises.append(r.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: surprises.append(what))
-        page.goto(path.as_uri())
+        page.devtools = page.context.new_cdp_session(page)
+        page.devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        page.goto(path.as_uri(), timeout=120_000)
         return page
 
     yield open_report
+    for context in browser.contexts:
+        context.close()
     assert surprises == []
+
+
+def cpu_seconds(page):
+    metrics = page.devtools.send("Performance.getMetrics")["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
 
 def cells(page, place):
@@ -146,27 +154,23 @@ def test_a_narrow_dark_window_does_not_scroll_sideways(open_report):
     expect(page.locator("body")).to_have_css("background-color", "rgb(16, 19, 24)")
 
 
-def test_the_page_stays_small_at_100000_trials(open_report, run, tunectl, tmp_path):
+def test_the_page_stays_small_at_100000_trials(open_report, run, tmp_path):
     cache = tmp_path / "large"
     run(os.environ["FILL_CACHE"], cache, "wide.c", "0", "0", "100000", "4", "result")
-    start = time.monotonic()
-    tunectl("report", "-q", "wide.c", "-o", tmp_path / "large.html", cache=cache)
-    seconds = {"write": time.monotonic() - start}
     page = open_report("wide.c", cache=cache)
+    costs = {"open": cpu_seconds(page)}
+    page.evaluate("document.querySelectorAll('#trials th button')[2].click()")
+    costs["sort"] = cpu_seconds(page) - sum(costs.values())
+    page.evaluate(
+        "const input = document.querySelector('#trials input');"
+        "input.value = 'columns'; input.dispatchEvent(new Event('input'))"
+    )
+    costs["search"] = cpu_seconds(page) - sum(costs.values())
+    megabytes = (tmp_path / "report.html").stat().st_size / 1e6
+    print(f"\n{megabytes:.1f} MB;", ", ".join(f"{k} {s:.2f} s" for k, s in costs.items()))
+
     expect(page.locator("#summary")).to_contain_text("100,000 trials")
     assert page.locator("*").count() < 3000
-
-    seconds["open"] = page.evaluate("performance.getEntriesByType('navigation')[0].duration") / 1e3
-    for name, action in {
-        "sort": "document.querySelectorAll('#trials th button')[2].click()",
-        "filter": "const input = document.querySelector('#trials input');"
-        "input.value = 'BM=64 LAYOUT=rows'; input.dispatchEvent(new Event('input'))",
-    }.items():
-        seconds[name] = page.evaluate(
-            f"() => {{ const t = performance.now(); {action}; return (performance.now() - t) / 1e3 }}"
-        )
-    assert {(row[2], row[10]) for row in cells(page, "trials")} == {("64", "rows")}
+    assert {(row[2], row[10]) for row in cells(page, "trials")} == {("16", "columns")}
     page.click("#trials button:text-is('Next')")
     expect(page.locator("#trials .controls")).to_contain_text("26\N{EN DASH}50 of")
-    megabytes = (tmp_path / "large.html").stat().st_size / 1e6
-    print(f"\n{megabytes:.1f} MB;", ", ".join(f"{k} {s:.2f} s" for k, s in seconds.items()))

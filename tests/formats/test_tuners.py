@@ -4,13 +4,14 @@ import json
 
 import jsonschema
 import kernel_tuner
+import numpy
 import pytest
 from kernel_tuner import util
 from kernel_tuner.file_utils import output_file_schema
 
 
 def export(tunectl, path, name):
-    tunectl("export", "ramp.c", "--shape", "N=400", "--format", name, "-o", path)
+    tunectl("export", "-q", "ramp.c", "--shape", "N=400", "--format", name, "-o", path)
     return str(path)
 
 
@@ -37,9 +38,9 @@ def test_t4_is_valid_against_its_schema(tunectl, tmp_path):
 def test_kernel_tuner_simulates_from_the_cache_file(tunectl, tmp_path):
     results, env = kernel_tuner.tune_kernel(
         "ramp",
-        "__global__ void ramp() {}",
+        "__global__ void ramp(int n) {}",
         400,
-        [],
+        [numpy.int32(400)],
         {"STRIDE": [1, 2, 4], "SIGN": ["+", "-"]},
         cache=export(tunectl, tmp_path / "cache.json", "kernel-tuner"),
         simulation_mode=True,
@@ -64,7 +65,7 @@ def test_kernel_tuner_can_append_to_the_cache_file(tunectl, tmp_path):
 def test_every_entry_has_the_parameters_of_all_variants(tunectl, tmp_path):
     tunectl("run", "-q", "variants.c", cache=tmp_path)
     path = tmp_path / "cache.json"
-    tunectl("export", "variants.c", "--format", "kernel-tuner", "-o", path, cache=tmp_path)
+    tunectl("export", "-q", "variants.c", "--format", "kernel-tuner", "-o", path, cache=tmp_path)
     document = util.read_cache(path, open_cache=False)
     assert len(document["cache"]) == 4
     for key, entry in document["cache"].items():
