@@ -1,7 +1,9 @@
 #include "common/fs.h"
 #include "job/facts.h"
 #include "job/folder.h"
+#include "job/node.h"
 #include "job/shipped.h"
+#include "job/slurm.h"
 #include "job/supervisor.h"
 #include "job/tidy.h"
 #include "job/workdir.h"
@@ -26,6 +28,18 @@ static void announce_start(void) {
     dup2(nothing, STDOUT_FILENO);
 }
 
+/* A batch job has no tie, and no turn to wait for: Slurm has given it its devices. */
+static bool adapt_to_slurm(const char *workdir, json_t *order, struct error *err) {
+    json_t *limits = json_object_get(order, "limits");
+    AUTO_JSON json_t *node = NULL;
+    if (!slurm_is_used(limits))
+        return true;
+    json_set_bool(order, "tied", false);
+    if (!json_object_get(limits, "queue_dir"))
+        json_set_text(limits, "queue_dir", "none");
+    return node_observe(workdir, limits, &node, err) && node_fit_order(node, order, err);
+}
+
 static bool supervise(const char *dir, struct error *err) {
     AUTO_JSON json_t *order = NULL;
     AUTO_FREE char *jobs = path_parent(dir);
@@ -36,7 +50,7 @@ static bool supervise(const char *dir, struct error *err) {
     if (dir[0] != '/' || !workdir_is_private(dir) || chdir(dir) < 0)
         return error_set(err, ERROR_HOST, "'%s' is no job folder of this user's", dir);
     if (!folder_read_order(dir, &order, err) || !fs_make_dirs(build_dir, 0700, err) ||
-        !journal_open(dir, path_name(dir), &journal, err))
+        !adapt_to_slurm(workdir, order, err) || !journal_open(dir, path_name(dir), &journal, err))
         return false;
     announce_start();
     if (json_get_bool(order, "tied"))

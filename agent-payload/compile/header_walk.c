@@ -72,14 +72,6 @@ void header_dirs_of_flags(const struct strings *flags, struct strings *dirs) {
     }
 }
 
-void strings_add_json(struct strings *list, const json_t *array) {
-    size_t i;
-    json_t *item;
-    json_array_foreach (array, i, item)
-        if (json_is_string(item))
-            strings_add(list, json_string_value(item));
-}
-
 json_t *strings_to_json(const struct strings *list) {
     json_t *array = json_array();
     for (size_t i = 0; i < list->count; i++)

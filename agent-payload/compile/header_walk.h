@@ -22,7 +22,4 @@ void header_walk_release(struct header_walk *walk);
 
 /* Adds the folders that -I and -isystem name among compiler options. */
 void header_dirs_of_flags(const struct strings *flags, struct strings *dirs);
-
-/* Adds each string of a JSON array. */
-void strings_add_json(struct strings *list, const json_t *array);
 json_t *strings_to_json(const struct strings *list);

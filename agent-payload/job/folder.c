@@ -4,6 +4,7 @@
 #include "common/fs.h"
 #include "common/process.h"
 #include "job/blobs.h"
+#include "job/slurm.h"
 #include "job/vitals.h"
 #include "job/workdir.h"
 
@@ -158,6 +159,9 @@ bool folder_launch(const char *dir, const char *payload, int tie_fd, struct erro
 static bool post_cancel(const char *dir, struct error *err) {
     AUTO_FREE char *path = path_join(dir, FOLDER_CANCEL);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_FREE char *journal = path_join(dir, FOLDER_JOURNAL);
+    if (fd >= 0 && !fs_exists(journal))
+        slurm_cancel(dir); /* a batch job that is still queued would not see the file */
     if (fd >= 0)
         return true;
     error_errno(err, "cannot write '%s'", path);

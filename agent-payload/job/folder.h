@@ -10,6 +10,7 @@
 #define FOLDER_LOG "log"               /* the supervisor's stderr */
 #define FOLDER_HEARTBEAT "heartbeat"   /* names the supervisor, which keeps its time fresh */
 #define FOLDER_STALLED "stalled"       /* there while the journal cannot be written */
+#define FOLDER_SLURM "slurm.json"      /* names the batch job, if the supervisor is one */
 #define FOLDER_INBOX "inbox"           /* a file for each message, read in the order of names */
 #define FOLDER_CANCEL "cancel"         /* empty, so that it can be made on a full disk */
 

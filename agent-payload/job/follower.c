@@ -103,7 +103,11 @@ json_t *follower_next(struct follower *follower) {
     if (follower->done || clock_ms() < follower->checked_ms + VITALS_MS)
         return NULL;
     follower->checked_ms = clock_ms();
+    struct vitals before = follower->vitals;
     follower->vitals = vitals_read(follower->dir, follower->lost_after_s, &follower->pulse);
+    const char *queued = follower->vitals.queued;
+    if (*queued && !text_equal(queued, before.queued) && !follower->lines_read && !follower->after)
+        return json_pack("{ss so}", "news", "queued", "message", json_text(queued));
     /* What a supervisor wrote just before it went is read before the verdict is given. */
     return follower->vitals.state == JOB_RUNNING ? note_stall(follower) : follower_next(follower);
 }

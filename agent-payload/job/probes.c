@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/process.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { PROBE_MS = 120000 };
@@ -45,7 +46,7 @@ static void run(struct channel *channel, void *context) {
 static bool advance(struct probe *probe) {
     struct error err = {0};
     if (!probe->child.pid) {
-        probe->deadline_ms = clock_ms() + PROBE_MS;
+        probe->deadline_ms = probe->kind->queues ? INFINITY : clock_ms() + PROBE_MS;
         if (child_start(&probe->child, run, probe, &err))
             return true;
     } else {
@@ -67,8 +68,16 @@ static bool advance(struct probe *probe) {
     return false;
 }
 
+static size_t count_started(const struct probes *probes) {
+    size_t count = 0;
+    while (count < MIN(probes->count, PROBES_AT_ONCE))
+        if (probes->items[count++].kind->queues)
+            break;
+    return count;
+}
+
 void probes_step(struct probes *probes) {
-    for (size_t i = 0; i < MIN(probes->count, PROBES_AT_ONCE);) {
+    for (size_t i = 0; i < count_started(probes);) {
         if (advance(&probes->items[i]))
             i++;
         else
@@ -77,7 +86,7 @@ void probes_step(struct probes *probes) {
 }
 
 size_t probes_watch(const struct probes *probes, struct pollfd fds[PROBES_AT_ONCE]) {
-    size_t count = MIN(probes->count, PROBES_AT_ONCE);
+    size_t count = count_started(probes);
     for (size_t i = 0; i < count; i++)
         fds[i] = child_watch(&probes->items[i].child);
     return count;

@@ -15,6 +15,7 @@ struct probes {
 struct probe_kind {
     json_t *(*ask)(void *context, const json_t *question);
     void (*hear)(void *context, const json_t *question, json_t *answer, const struct error *err);
+    bool queues; /* it waits for a scheduler: it has no deadline, and later questions wait for it */
 };
 
 /* Keeps a reference to `question`. */

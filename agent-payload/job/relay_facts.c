@@ -3,7 +3,9 @@
 #include "common/clock.h"
 #include "compile/toolchain.h"
 #include "job/facts.h"
+#include "job/node.h"
 #include "job/shipped.h"
+#include "job/slurm.h"
 
 static void tell_facts_if_whole(struct relay *relay) {
     if (!relay->facts_awaited)
@@ -53,12 +55,42 @@ static void hear_toolchains(void *context, const json_t *question, json_t *answe
     hear_part(context, question, answer);
 }
 
+static json_t *ask_node(void *context, const json_t *question) {
+    const struct relay *relay = context;
+    (void)question;
+    json_t *node = NULL;
+    struct error err = relay->no_workdir;
+    if (relay->workdir &&
+        node_survey(relay->workdir, relay_limits(relay), relay->payload, &node, &err))
+        return node;
+    json_t *failure = json_object();
+    json_set_error(failure, &err);
+    return json_pack("{sn sO so}", "cpu", "no_gpu", failure, "no_node", failure);
+}
+
 static void probe_if_wanted(struct relay *relay, const char *what, const struct probe_kind *kind) {
     if (!json_get_bool(relay->greeting, what))
         return;
     AUTO_JSON json_t *question = json_pack("{ss sf}", "what", what, "asked_ms", clock_ms());
     probes_add(&relay->probes, kind, relay, question);
     relay->facts_awaited++;
+}
+
+/* The login node's own devices would mislead, and a batch job does not end with a login. */
+static void gather_from_node(struct relay *relay) {
+    static const struct probe_kind survey = {ask_node, hear_gpus, .queues = true};
+    json_object_del(relay->facts, "cpu");
+    json_set_bool(relay->facts, "logout_kills", false);
+    AUTO_JSON json_t *node = node_recall(relay->workdir, relay_limits(relay));
+    if (node) {
+        json_object_update(relay->facts, node);
+        return;
+    }
+    if (json_get_bool(relay->greeting, "survey"))
+        relay_tell(relay, NULL,
+                   json_pack("{ss ss ss}", "news", "note", "level", "notice", "message",
+                             "asking Slurm for a node, once, to learn its devices"));
+    probe_if_wanted(relay, "survey", &survey);
 }
 
 void relay_gather_facts(struct relay *relay) {
@@ -72,7 +104,10 @@ void relay_gather_facts(struct relay *relay) {
         json_object_set_new(relay->facts, "no_workdir", json_object());
         json_set_error(json_object_get(relay->facts, "no_workdir"), &relay->no_workdir);
     }
-    probe_if_wanted(relay, "gpus", &gpus);
+    if (slurm_is_used(relay_limits(relay)))
+        gather_from_node(relay);
+    else
+        probe_if_wanted(relay, "gpus", &gpus);
     probe_if_wanted(relay, "toolchains", &toolchains);
     tell_facts_if_whole(relay);
 }

@@ -7,7 +7,9 @@
 #include "compile/toolkit.h"
 #include "job/facts.h"
 #include "job/folder.h"
+#include "job/node.h"
 #include "job/shipped.h"
+#include "job/slurm.h"
 #include "job/tidy.h"
 #include "job/vitals.h"
 #include "job/workdir.h"
@@ -64,12 +66,20 @@ static bool ask_for_blobs(struct relay *relay, const json_t *request, const stru
     return true;
 }
 
+static json_t *gpus_for_jobs(const struct relay *relay) {
+    json_t *gpus = NULL;
+    struct error ignored;
+    if (!slurm_is_used(relay_limits(relay)))
+        return facts_list_gpus(relay_limits(relay), relay->workdir, &gpus, &ignored) ? gpus : NULL;
+    AUTO_JSON json_t *node = node_recall(relay->workdir, relay_limits(relay));
+    return json_share(json_object_get(node, "gpus"));
+}
+
 /* The request's architecture, else that of the first GPU; NULL without one. */
 static char *arch_for(const struct relay *relay, const json_t *request) {
-    AUTO_JSON json_t *gpus = NULL;
-    struct error ignored;
     const char *arch = json_get_text(request, "arch", NULL);
-    if (!arch && facts_list_gpus(relay_limits(relay), relay->workdir, &gpus, &ignored))
+    AUTO_JSON json_t *gpus = arch ? NULL : gpus_for_jobs(relay);
+    if (!arch)
         arch = json_get_text(json_object_get(json_array_get(gpus, 0), "device"), "arch", NULL);
     return arch ? xstrdup(arch) : NULL;
 }
@@ -138,7 +148,8 @@ static bool submit(struct relay *relay, json_t *request, struct error *err) {
             !find_job(relay, request, &dir, err))
             return false;
     }
-    if (!folder_launch(dir, relay->payload, tied ? relay->tie[0] : -1, err))
+    if (!(slurm_is_used(relay_limits(relay)) ? slurm_launch : folder_launch)(
+            dir, relay->payload, tied ? relay->tie[0] : -1, err))
         return false;
     relay_tell(relay, request, news_named("submitted"));
     return true;
@@ -168,6 +179,7 @@ static bool status(struct relay *relay, json_t *request, struct error *err) {
     json_t *news = news_named("status");
     json_set_text(news, "state", dir ? job_state_name(vitals.state) : "missing");
     json_set_int(news, "seq", vitals.seq);
+    json_set_text(news, "queued", *vitals.queued ? vitals.queued : NULL);
     relay_tell(relay, request, news);
     return true;
 }
@@ -187,8 +199,10 @@ static bool release(struct relay *relay, json_t *request, struct error *err) {
         folder_mark_released(relay->workdir, stream_of(request));
     AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
     relay_unfollow(relay, stream_of(request));
-    if (dir)
+    if (dir) {
         vitals_signal(dir, SIGCONT);
+        slurm_cancel(dir); /* it may have been requeued */
+    }
     if (dir && !workdir_discard(dir))
         return error_errno(err, "cannot remove '%s'", dir);
     relay_tell(relay, request, news_named("released"));

@@ -5,9 +5,11 @@
 #include "common/text.h"
 #include "job/facts.h"
 #include "job/folder.h"
+#include "job/slurm.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
@@ -16,6 +18,7 @@
 enum {
     SMALL_FILE_BYTES = 64 << 10,
     USUAL_EVENT_BYTES = 4096,
+    BRIEF_QUEUE_S = 3, /* an idle cluster takes about as long, so it is not worth a word */
     BUSY_PATIENCE = 5, /* times longer, for a process that is late but not stopped */
 };
 
@@ -150,7 +153,24 @@ static const char *cause_of_loss(const char *dir, double lost_after_s, struct pu
     return "the supervisor was frozen, and has been killed";
 }
 
+/* Until a batch job starts there is no heartbeat, and only Slurm knows whether one will come. */
+static bool has_not_started(const char *dir, struct vitals *out) {
+    AUTO_FREE char *heartbeat = path_join(dir, FOLDER_HEARTBEAT);
+    struct slurm_place place;
+    if (fs_exists(heartbeat) || !slurm_look(dir, &place) || fs_exists(heartbeat))
+        return false;
+    *out = (struct vitals){place.gone ? JOB_LOST : JOB_RUNNING};
+    if (place.gone)
+        out->cause = "the batch job ended before it did any work";
+    else if (place.age_s >= BRIEF_QUEUE_S)
+        snprintf(out->queued, sizeof out->queued, "%s", place.words);
+    return true;
+}
+
 struct vitals vitals_read(const char *dir, double lost_after_s, struct pulse *pulse) {
+    struct vitals early;
+    if (has_not_started(dir, &early))
+        return early;
     /* In this order, a supervisor that ends in between is not taken for lost. */
     const char *cause = cause_of_loss(dir, lost_after_s, pulse);
     AUTO_JSON json_t *event = last_event(dir);

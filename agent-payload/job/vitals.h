@@ -10,6 +10,7 @@ struct vitals {
     enum job_state state;
     int64_t seq;       /* of the journal's last whole event */
     const char *cause; /* why it is lost */
+    char queued[160];  /* which batch job it waits for, and why; else empty */
 };
 
 /* What an observer has seen of a heartbeat. With it, a machine that slept or a clock that jumped

@@ -2,6 +2,7 @@
 
 #include "cli/interrupts.h"
 #include "cli/job_report.h"
+#include "cli/on_demand.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "common/clock.h"
@@ -131,6 +132,15 @@ static void say_what_is_left(const char *id, const struct job_summary *summary,
     }
 }
 
+/* Hosts on demand are kept while they work, or hold results that this machine could not store. */
+static bool is_done_with_hosts(const struct job_summary *summary, const struct attendance *how,
+                               int signal) {
+    if (!summary->driven || how->mode == JOB_PLAN || (summary->error.kind && summary->running))
+        return false;
+    return summary->cancelled || (how->mode == JOB_ATTACH && !signal) ||
+           (!summary->running && (summary->error.kind || !summary->under_way));
+}
+
 enum exit_status attend(struct job *job, const struct attendance *how) {
     double started_ms = clock_ms();
     bool detached = how->mode == JOB_DETACH;
@@ -148,6 +158,8 @@ enum exit_status attend(struct job *job, const struct attendance *how) {
 
     struct job_summary summary;
     job_leave(job, &summary);
+    if (is_done_with_hosts(&summary, how, signal) && !on_demand_end_for_job(job_id(job)))
+        summary.failed_hosts++;
     job_report_print_tables(&report);
     if (how->mode != JOB_PLAN && !detached && (!signal || !summary.running))
         job_sync_remote(job, REMOTE_PUSH, how->remote);

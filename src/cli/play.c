@@ -184,7 +184,8 @@ static bool job_is_at_work(struct play *play) {
     while (job_step(job, -1))
         continue;
     AUTO_JSON json_t *view = job_describe(job);
-    return text_equal(json_get_text(view, "state", ""), "running");
+    const char *state = json_get_text(view, "state", "");
+    return text_equal(state, "running") || text_equal(state, "waiting");
 }
 
 /* All that makes two plays the same one. How they are watched does not, and a URL is a secret. */

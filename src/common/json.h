@@ -4,6 +4,7 @@
 #include "common/buf.h"
 #include "common/error.h"
 #include "common/sha256.h"
+#include "common/strings.h"
 
 #include <jansson.h>
 
@@ -24,6 +25,8 @@ void json_set_int(json_t *object, const char *key, int64_t number);
 void json_set_real(json_t *object, const char *key, double number); /* null unless finite */
 void json_set_bool(json_t *object, const char *key, bool truth);
 void json_set_shared(json_t *object, const char *key, const json_t *value); /* NULL sets nothing */
+
+void strings_add_json(struct strings *list, const json_t *array); /* the texts among its items */
 
 /* An error as the fields `kind`, `message` and `hint`. Reading one gives false. */
 void json_set_error(json_t *object, const struct error *err);

@@ -57,12 +57,16 @@ static bool collect(struct process *process, pid_t pid, int pipes[PIPE_COUNT][2]
         return error_errno(err, "cannot run '%s'", process->argv[0]);
     }
     struct buf *sinks[] = {&process->out, &process->errors};
-    struct pollfd fds[] = {{pipes[PIPE_OUT][0], POLLIN, 0}, {pipes[PIPE_ERRORS][0], POLLIN, 0}};
+    struct pollfd fds[] = {{pipes[PIPE_OUT][0], POLLIN, 0},
+                           {pipes[PIPE_ERRORS][0], POLLIN, 0},
+                           {process->stop_fd ? *process->stop_fd : -1, POLLIN, 0}};
     while (fds[0].fd >= 0 || fds[1].fd >= 0) {
         if (clock_ms() >= deadline_ms)
             return timed_out(process, err);
-        if (poll(fds, 2, clock_timeout_until(deadline_ms)) <= 0)
+        if (poll(fds, ARRAY_LEN(fds), clock_timeout_until(deadline_ms)) <= 0)
             continue;
+        if (fds[2].revents)
+            return error_set(err, ERROR_SYSTEM, "'%s' was interrupted", process->argv[0]);
         for (size_t i = 0; i < 2; i++)
             if (fds[i].revents && buf_read(sinks[i], fds[i].fd) <= 0)
                 fds[i].fd = -1;

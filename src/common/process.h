@@ -11,6 +11,7 @@ struct process {
     const char *dir;         /* may be NULL */
     const char *input;       /* for its stdin; may be NULL */
     double timeout_s;        /* required */
+    const int *stop_fd;      /* it is killed once that is readable; may be NULL */
     size_t limit_bytes;      /* on its output; 0 is 64 MiB */
 
     struct buf out, errors; /* its stdout and stderr */

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "fleet/launcher.h"
 #include "fleet/records.h"
 
 #include <string.h>
@@ -20,7 +21,8 @@ static void hear_event(struct job *job, struct order *order, json_t *event) {
     /* A link may still bring what another job's hold on this stream asked for. */
     if (order->follow != FOLLOW_ON || json_get_int(event, "seq", 0) != order->seq + 1)
         return;
-    order->seq++;
+    if (!order->seq++)
+        order_take_queued(job, order, NULL);
     job->reconsider |= order->seq == order->horizon || order->seq == order->stored_seq;
     struct error err;
     if (order_take_event(job, order, event, &err))
@@ -47,6 +49,8 @@ static void hear_status(struct job *job, struct order *order, const json_t *news
     order->state = MAX(order->state, ORDER_RUNNING);
     order->follow = FOLLOW_ON;
     job->changed = true;
+    if (!order->seq)
+        order_take_queued(job, order, json_get_text(news, "queued", NULL));
     order_request(order, "follow", json_pack("{sI}", "after", (json_int_t)order->seq));
 }
 
@@ -93,6 +97,8 @@ void order_hear(struct job *job, struct order *order, const char *kind, json_t *
         hear_event(job, order, json_object_get(news, "event"));
     } else if (text_equal(kind, "status")) {
         hear_status(job, order, news);
+    } else if (text_equal(kind, "queued") && order->follow == FOLLOW_ON && !order->seq) {
+        order_take_queued(job, order, json_get_text(news, "message", ""));
     } else if (text_equal(kind, "refused")) {
         hear_refusal(job, order, news);
     } else if (text_equal(kind, "lost") && order->follow == FOLLOW_ON) {
@@ -117,11 +123,27 @@ static bool left_work_undone(const struct order *order) {
     return false;
 }
 
+/* A time limit or a preemption is no fault, as long as each turn gets something done. */
+static bool ran_out_of_turn(const struct order *order) {
+    enum launcher launcher = LAUNCHER_DIRECT;
+    struct error ignored;
+    int64_t evaluated = 0;
+    for (size_t i = 0; i < order->part_count; i++)
+        evaluated += part_evaluated(order->parts[i]);
+    return order->ended && evaluated && launcher_of(&order->member->host, &launcher, &ignored) &&
+           launcher == LAUNCHER_SLURM;
+}
+
 /* What the order left undone is placed again, but not for ever on the same host. */
 static void count_loss(struct job *job, struct order *order) {
     job->cancelled |= records_has_mark(job->id.text, "cancelled");
     if (job->cancelled || order->abandoned || !left_work_undone(order))
         return;
+    if (ran_out_of_turn(order)) {
+        job_note(job, order->member, "notice",
+                 "Slurm ended the batch job; its trials are kept, and another does the rest");
+        return;
+    }
     const char *cause = order->loss ? order->loss : "its supervisor was told to stop";
     if (json_get_bool(job->settings, "tied") && order->ended)
         cause = "the connection broke, which under --cancel-on-exit stops the work";

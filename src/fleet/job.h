@@ -56,6 +56,7 @@ struct job_summary {
     size_t running;      /* hosts that may still be at work */
     size_t under_way;    /* shapes that are not finished, and may yet be */
     bool cancelled;
+    bool driven;        /* by this process */
     struct error error; /* what stopped this machine, such as a full disk; else ERROR_NONE */
 };
 

@@ -272,6 +272,17 @@ static void sum_up_tuning(struct job *job, struct tuning *tuning, struct job_sum
         summary->failures += job->mode == JOB_ATTACH || job->over;
 }
 
+/* Hosts on demand that did not come, through no mistake of the user's. */
+static size_t count_absent_hosts(const struct job *job) {
+    size_t count = 0;
+    for (size_t i = 0; i < MIN(json_array_size(job->rejected), job->bad_inputs); i++) {
+        const json_t *event = json_array_get(job->rejected, i);
+        count += text_equal(json_get_text(event, "event", ""), "host_error") &&
+                 error_kind_named(json_get_text(event, "kind", "")) != ERROR_USAGE;
+    }
+    return count;
+}
+
 void job_leave(struct job *job, struct job_summary *out) {
     job_settle_record(job);
     *out = (struct job_summary){.evaluated = -job->inherited, .reused = job->inherited};
@@ -286,7 +297,9 @@ void job_leave(struct job *job, struct job_summary *out) {
     gate_note_unchecked(job);
     out->regressions = job->regressions;
     out->failures += job->unmeasured;
-    out->bad_inputs = job->bad_inputs;
+    out->failed_hosts += count_absent_hosts(job);
+    out->bad_inputs = job->bad_inputs - count_absent_hosts(job);
+    out->driven = job_drives(job);
     out->cancelled = job->cancelled;
     out->error = job->error;
 }

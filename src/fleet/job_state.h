@@ -257,6 +257,8 @@ void orders_send(struct job *job, size_t first);
 /* waiting.c */
 void order_take_waiting(struct job *job, struct order *order, const json_t *event);
 /* The public `waiting` event, or NULL if the order does not wait. */
+/* Its batch job has not started; `place` says why. NULL once it has. */
+void order_take_queued(struct job *job, struct order *order, const char *place);
 const json_t *order_wait(const struct order *order);
 bool member_was_waiting(const struct member *member); /* when its latest order was last heard of */
 

@@ -116,10 +116,10 @@ static void handle_failure(struct link *link, struct error *err) {
 }
 
 static json_t *make_greeting(const struct link *link) {
-    return json_pack("{sO sf sf sb sb sb}", "limits", link->settings.limits, "timeout_s",
+    return json_pack("{sO sf sf sb sb sb sb}", "limits", link->settings.limits, "timeout_s",
                      link->settings.timeout_s, "lost_after_s", link->settings.lost_after_s, "facts",
                      !link->talk.facts, "gpus", !link->options.skip_gpus, "toolchains",
-                     !link->options.skip_toolchains);
+                     !link->options.skip_toolchains, "survey", !link->options.skip_survey);
 }
 
 static bool prepare_attempt(struct link *link, struct error *err) {
@@ -219,6 +219,12 @@ static bool explain_close(struct link *link, struct error *err) {
     return error_set(err, ERROR_TRANSIENT, "the connection closed%s", words);
 }
 
+/* The facts of a cluster's nodes may have to wait in its queue. */
+static bool awaits_scheduler(const struct link *link) {
+    return !link->talk.facts &&
+           text_equal(json_get_text(link->settings.limits, "launcher", ""), "slurm");
+}
+
 static bool check_deadlines(const struct link *link, struct error *err) {
     double now_ms = clock_ms();
     if (now_ms >= link->heard_ms + timeout_ms(link)) {
@@ -227,7 +233,8 @@ static bool check_deadlines(const struct link *link, struct error *err) {
                   text_of_seconds(link->settings.timeout_s).text, words);
         return error_hint(err, "if it is only slow, raise its tunectl_link_timeout");
     }
-    if (link->state == LINK_OPEN && now_ms >= link->advanced_ms + ANSWER_MS)
+    if (link->state == LINK_OPEN && now_ms >= link->advanced_ms + ANSWER_MS &&
+        !awaits_scheduler(link))
         return error_set(err, ERROR_HOST, "the host answered nothing for %s",
                          text_of_seconds(ANSWER_MS / 1e3).text);
     return true;

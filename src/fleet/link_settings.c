@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "common/window.h"
+#include "fleet/launcher.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -146,6 +147,7 @@ bool link_settings_read(const struct host *host, struct link_settings *out, stru
            read_gpus(host, out->limits, err) && read_cpus(out->limits, err) &&
            read_max_load(out->limits, err) && read_patience(out->limits, err) &&
            read_window(out->limits, err) && check_queue_dir(out->limits, err) &&
+           launcher_read_limits(host, out->limits, err) &&
            read_duration(out->limits, "link_timeout", &out->timeout_s, err) &&
            read_duration(out->limits, "lost_after", &out->lost_after_s, err);
 }

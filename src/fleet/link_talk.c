@@ -213,6 +213,10 @@ static bool hear_journal(struct talk *talk, struct ask *ask, json_t *message, st
     const json_t *event = json_object_get(message, "event");
     bool lost = text_equal(name, "lost");
     int64_t due = json_get_int(ask->request, "after", 0) + 1;
+    if (text_equal(name, "queued") && due == 1) {
+        deliver(talk, ask, message);
+        return true;
+    }
     if (!lost && (!text_equal(name, "event") || json_get_int(event, "seq", 0) != due ||
                   !text_equal(json_get_text(event, "stream", ""), stream_of(ask))))
         return error_set(err, ERROR_HOST, "'%.40s' where event %lld of the job was due", name,
@@ -262,8 +266,8 @@ bool talk_hear(struct talk *talk, json_t *message, struct error *err) {
         return error_set(err, ERROR_HOST, "'%.40s' out of turn", name);
     }
     /* A `follow` that was replaced or released may still have news on the way. */
-    bool of_journal =
-        text_equal(name, "following") || text_equal(name, "event") || text_equal(name, "lost");
+    bool of_journal = text_equal(name, "following") || text_equal(name, "queued") ||
+                      text_equal(name, "event") || text_equal(name, "lost");
     if (of_journal && tag > 0 && tag <= talk->last_tag)
         return true;
     return error_set(err, ERROR_HOST, "'%.40s', which was not asked for", name);

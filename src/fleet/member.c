@@ -138,13 +138,19 @@ static void select_archs(struct job *job, struct member *member) {
     json_t *gpu = NULL, *gpus = json_object_get(member->remote->facts, "gpus");
     json_array_foreach (request ? gpus : NULL, i, gpu) {
         const char *arch = json_get_text(device_of(gpu), "arch", "");
-        if (inventory_admits(request->inventory, request->pattern, member->host.name, arch))
+        if (inventory_admits(request->inventory, request->pattern, host_listed_name(&member->host),
+                             arch))
             json_array_append_new(member->archs, json_text(arch));
     }
-    bool by_name = request && !json_array_size(gpus) &&
-                   inventory_admits(request->inventory, request->pattern, member->host.name, "");
+    bool by_name =
+        request && !json_array_size(gpus) &&
+        inventory_admits(request->inventory, request->pattern, host_listed_name(&member->host), "");
     member->unselected = !json_array_size(member->archs) && !by_name;
-    if (member->unselected)
+    const json_t *unknown = json_object_get(member->remote->facts, "no_node");
+    struct error err;
+    if (member->unselected && unknown && !json_get_error(unknown, &err))
+        member_blame(job, member, &err);
+    else if (member->unselected)
         job_note(job, member, "detail", "has no GPU that --hosts selects");
 }
 

@@ -61,7 +61,7 @@ static const char *latest_named(const struct strings *ids, const char *name) {
     return NULL;
 }
 
-static bool is_unfinished(const char *id) {
+bool records_is_unfinished(const char *id) {
     AUTO_JSON json_t *record = NULL;
     struct error ignored;
     return !records_has_mark(id, "closed") && records_read(id, &record, &ignored) &&
@@ -70,7 +70,7 @@ static bool is_unfinished(const char *id) {
 
 static const char *latest_unfinished(const struct strings *ids) {
     for (size_t i = ids->count; i-- > 0;)
-        if (is_unfinished(ids->items[i]))
+        if (records_is_unfinished(ids->items[i]))
             return ids->items[i];
     return ids->count ? ids->items[ids->count - 1] : NULL;
 }

@@ -20,6 +20,7 @@ MUST_USE bool records_read(const char *id, json_t **out, struct error *err);
  * finished, else the latest. The caller frees `*id`. */
 MUST_USE bool records_resolve(const char *word, char **id, struct error *err);
 
+bool records_is_unfinished(const char *id); /* work may yet be placed for it */
 bool records_has_mark(const char *id, const char *mark);
 bool records_mark(const char *id, const char *mark);
 

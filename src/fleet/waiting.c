@@ -12,6 +12,8 @@ static char *describe(const json_t *event) {
     const char *holder = json_get_text(event, "holder", NULL);
     if (text_equal(cause, "window"))
         return xprintf("the window at %.32s", json_get_text(event, "until_local", "?"));
+    if (text_equal(cause, "scheduler"))
+        return xprintf("%.160s", json_get_text(event, "place", ""));
     if (!text_equal(cause, "queue"))
         return xstrdup("foreign work on the GPU to end");
     return xprintf("the device, at position %" PRId64 " in the queue%s%.32s",
@@ -47,6 +49,16 @@ void order_take_waiting(struct job *job, struct order *order, const json_t *even
     job_tell(job, order->wait ? json_incref(order->wait)
                               : json_pack("{ss so}", "event", "resumed", "host",
                                           json_text(order->member->host.name)));
+}
+
+void order_take_queued(struct job *job, struct order *order, const char *place) {
+    AUTO_JSON json_t *before = TAKE(order->wait);
+    if (!place)
+        return;
+    AUTO_JSON json_t *event = json_pack("{ss so}", "for", "scheduler", "place", json_text(place));
+    order->wait = public_event(order, event);
+    if (!json_equal(before, order->wait))
+        job_tell(job, json_incref(order->wait));
 }
 
 const json_t *order_wait(const struct order *order) {

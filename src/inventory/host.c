@@ -14,6 +14,10 @@ static char *copy_or_null(const char *text) {
     return text ? xstrdup(text) : NULL;
 }
 
+const char *host_listed_name(const struct host *host) {
+    return json_get_text(host->vars, HOST_LISTED_AS, host->name);
+}
+
 struct host host_copy(const struct host *host) {
     struct host copy = {.name = xstrdup(host->name),
                         .vars = json_share(host->vars),

@@ -20,6 +20,10 @@ struct host_list {
 
 #define AUTO_HOSTS __attribute__((cleanup(host_list_release)))
 
+/* A host that tunectl made from one of the inventory has that one's name in this variable. */
+#define HOST_LISTED_AS "tunectl_listed_as"
+const char *host_listed_name(const struct host *host);
+
 struct host host_copy(const struct host *host); /* shares the variables */
 void host_release(struct host *host);
 void host_list_release(struct host_list *list);

@@ -29,8 +29,8 @@ static bool read_password(const struct host *host, char **out, struct error *err
 static bool same_address(const struct host *a, const struct host *b) {
     static const char *const names[] = {"ansible_host", "ansible_ssh_host"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (!text_equal(json_get_text(a->vars, names[i], NULL),
-                        json_get_text(b->vars, names[i], NULL)))
+        if (!text_equal(json_get_text(a->vars, names[i], host_listed_name(a)),
+                        json_get_text(b->vars, names[i], host_listed_name(b))))
             return false;
     return true;
 }
@@ -44,7 +44,7 @@ bool password_find(const struct host *host, char **out, struct error *err) {
     AUTO_FREE char *source = path_join(host->dir, expanded);
     const struct inventory *inventory = load_once(source);
     size_t index;
-    if (!inventory || !map_get_text(&inventory->hosts.by_name, host->name, &index))
+    if (!inventory || !map_get_text(&inventory->hosts.by_name, host_listed_name(host), &index))
         return true;
     struct host listed = {.name = xstrdup(host->name)};
     graph_resolve(inventory, &inventory->hosts.items[index], &listed);

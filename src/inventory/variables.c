@@ -7,11 +7,45 @@
 #define OWN_PREFIX "tunectl_"
 #define ANSIBLE_PREFIX "ansible_"
 
-static const char *const own_variables[] = {
-    "cpus",         "cuda_home",  "env",      "exec",     "gpus",   "launcher",
-    "link_timeout", "lost_after", "max_load", "patience", "python", "queue_dir",
-    "transport",    "window",     "workdir",  NULL,
-};
+static const char *const own_variables[] = {"arch",
+                                            "cpus",
+                                            "cuda_home",
+                                            "env",
+                                            "exec",
+                                            "gpus",
+                                            "kubectl",
+                                            "kubernetes_gpu_resource",
+                                            "kubernetes_gpus",
+                                            "kubernetes_image",
+                                            "kubernetes_labels",
+                                            "kubernetes_memory",
+                                            "kubernetes_node_selector",
+                                            "kubernetes_pods",
+                                            "kubernetes_priority_class",
+                                            "kubernetes_service_account",
+                                            "kubernetes_time",
+                                            "kubernetes_tolerations",
+                                            "launch_timeout",
+                                            "launcher",
+                                            "link_timeout",
+                                            "lost_after",
+                                            "max_load",
+                                            "patience",
+                                            "provider",
+                                            "python",
+                                            "queue_dir",
+                                            "slurm_account",
+                                            "slurm_args",
+                                            "slurm_constraint",
+                                            "slurm_gres",
+                                            "slurm_nodes",
+                                            "slurm_partition",
+                                            "slurm_qos",
+                                            "slurm_time",
+                                            "transport",
+                                            "window",
+                                            "workdir",
+                                            NULL};
 
 /* Ansible has many more, so only what is one slip away from these is doubted. */
 static const char *const connection_variables[] = {

@@ -46,13 +46,17 @@ static bool container_prefix(const struct host *host, const char *program, struc
            add_target(host, target, prefix, err);
 }
 
+bool route_kubectl_options(const struct host *host, struct strings *words, struct error *err) {
+    return add_option(host, "ansible_kubectl_kubeconfig", "--kubeconfig", words, err) &&
+           add_option(host, "ansible_kubectl_context", "--context", words, err) &&
+           add_option(host, "ansible_kubectl_namespace", "--namespace", words, err) &&
+           host_var_words(host, "ansible_kubectl_extra_args", words, err);
+}
+
 static bool kubectl_prefix(const struct host *host, struct strings *prefix, struct error *err) {
     strings_split(prefix, "kubectl exec -i", " ");
-    if (!add_option(host, "ansible_kubectl_kubeconfig", "--kubeconfig", prefix, err) ||
-        !add_option(host, "ansible_kubectl_context", "--context", prefix, err) ||
-        !add_option(host, "ansible_kubectl_namespace", "--namespace", prefix, err) ||
+    if (!route_kubectl_options(host, prefix, err) ||
         !add_option(host, "ansible_kubectl_container", "--container", prefix, err) ||
-        !host_var_words(host, "ansible_kubectl_extra_args", prefix, err) ||
         !add_target(host, "ansible_kubectl_pod", prefix, err))
         return false;
     strings_add(prefix, "--");

@@ -14,3 +14,7 @@ enum route_kind {
 /* For ROUTE_EXEC, adds the command's words to `prefix`. */
 MUST_USE bool route_choose(const struct host *host, enum route_kind *out, struct strings *prefix,
                            struct error *err);
+
+/* Adds kubectl's options for the cluster that the host's ansible_kubectl_* variables name. */
+MUST_USE bool route_kubectl_options(const struct host *host, struct strings *words,
+                                    struct error *err);

@@ -26,17 +26,7 @@ add_stand_in_gpu() { # MAJOR
     add_stand_in_gpu 9
     add_stand_in_gpu 10
     start_webhook
-    cat >"$HOME/project/kernels/sgemm.cu" <<'K'
-/* tunectl:
-params: {BLOCK: {values: [64, 128], as: launch}}
-shapes: [{M: 1, N: 1, K: 1}]
-block: BLOCK
-grid: 1
-args: {y: "out f32[256]"}
-verify: off
-*/
-__global__ void sgemm(float *y) { y[threadIdx.x] = 1; }
-K
+    cp "$ROOT/tests/fixtures/stand_in_driver/two_blocks.cu" "$HOME/project/kernels/sgemm.cu"
     local line
     line=$(sed -n 's|^#  *0 22 \* \* \* /usr/local/bin/tunectl||p' "$ROOT/playbooks/nightly.yml")
     run -0 env -i -C / HOME="$HOME" PATH=/usr/bin:/bin TUNING_CACHE="$PWD/shared" \

@@ -1,5 +1,6 @@
 #include "cli/host_visit.h"
 #include "cli/inventory_flags.h"
+#include "cli/on_demand.h"
 #include "cli/output.h"
 #include "common/text.h"
 #include "inventory/inventory.h"
@@ -94,6 +95,11 @@ static enum exit_status run_clean(const struct invocation *call) {
         !inventory_select(inventory, args->hosts, &hosts, &by_arch, &err))
         return output_error(&err);
     host_visit_warn(&hosts);
+    enum exit_status released = on_demand_clean(args->hosts ? &hosts : NULL, args->unfetched);
+    size_t selected = hosts.count;
+    on_demand_pass_over(&hosts);
+    if (selected && !hosts.count)
+        return released;
     struct sweep sweep = {inventory, args->hosts, &hosts};
     enum exit_status reached = by_arch ? narrow_by_arch(&sweep, &hosts) : EXIT_DONE;
     if (!hosts.count) {
@@ -102,9 +108,13 @@ static enum exit_status run_clean(const struct invocation *call) {
     }
     AUTO_JSON json_t *request =
         json_pack("{ss sb}", "request", "clean", "unfetched", args->unfetched);
-    enum exit_status cleaned = host_visit_run(&(struct host_visit){
-        &hosts, {.skip_gpus = true, .skip_toolchains = true}, request, hear_cleaned, &sweep});
-    return cleaned == EXIT_DONE ? reached : cleaned;
+    enum exit_status cleaned = host_visit_run(
+        &(struct host_visit){&hosts,
+                             {.skip_gpus = true, .skip_toolchains = true, .skip_survey = true},
+                             request,
+                             hear_cleaned,
+                             &sweep});
+    return cleaned ? cleaned : reached ? reached : released;
 }
 
 const struct command command_clean = {
@@ -112,7 +122,8 @@ const struct command command_clean = {
     .summary = "remove tunectl's files from hosts",
     .details =
         "Removes tunectl's payloads, uploaded files and compiled kernels from hosts. Live jobs,\n"
-        "what they need, and jobs whose results were not fetched stay. So does the cache.\n\n"
+        "what they need, and jobs whose results were not fetched stay. So does the cache.\n"
+        "Also releases the hosts on demand that a killed tunectl left running.\n\n"
         "  tunectl clean --hosts all",
     .flags = clean_flags,
     .args_bytes = sizeof(struct clean_args),

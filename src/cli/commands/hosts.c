@@ -1,5 +1,6 @@
 #include "cli/host_visit.h"
 #include "cli/inventory_flags.h"
+#include "cli/on_demand.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "common/text.h"
@@ -79,14 +80,16 @@ static bool hear_host(size_t index, const json_t *answer, const struct error *er
         return false;
     emit_host(host, facts);
     struct error cause = *err;
-    if (facts && !json_object_get(facts, "no_workdir")) {
+    const json_t *lack = json_object_get(facts, "no_workdir");
+    lack = lack ? lack : json_object_get(facts, "no_node");
+    if (facts && !lack) {
         if (json_get_bool(facts, "logout_kills"))
             output_warning("%s: " LINK_LOGOUT_WARNING, host->name);
         json_array_set(survey->rows, index, facts);
         return false;
     }
     if (facts)
-        json_get_error(json_object_get(facts, "no_workdir"), &cause);
+        json_get_error(lack, &cause);
     output_host_error(host->name, &cause);
     json_array_set_new(survey->rows, index, json_text(cause.message));
     return true;
@@ -205,8 +208,13 @@ static enum exit_status run_hosts(const struct invocation *call) {
     enum exit_status status;
     bool selected = select_hosts(&survey, &err);
     host_visit_warn(&survey.hosts);
+    size_t listed = survey.hosts.count;
+    if (!args->list)
+        on_demand_pass_over(&survey.hosts);
     if (!selected)
         status = output_error(&err);
+    else if (listed && !survey.hosts.count)
+        status = EXIT_DONE;
     else
         status = args->list ? list_hosts(&survey) : reach_hosts(&survey);
     host_list_release(&survey.hosts);

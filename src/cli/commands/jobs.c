@@ -1,4 +1,5 @@
 #include "cli/attend.h"
+#include "cli/on_demand.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "common/clock.h"
@@ -96,10 +97,10 @@ static enum exit_status run(const struct invocation *call) {
         add_row(&table, view);
         output_event(view);
     }
-    if (!ids.count)
-        output_progress("there are no jobs");
-    else if (!output_mode.quiet)
+    if (ids.count && !output_mode.quiet)
         table_print(&table);
+    if (!on_demand_list() && !ids.count)
+        output_progress("there are no jobs");
     return EXIT_DONE;
 }
 

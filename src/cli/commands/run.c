@@ -2,6 +2,7 @@
 
 #include "cli/interrupts.h"
 #include "cli/inventory_flags.h"
+#include "cli/on_demand.h"
 #include "cli/output.h"
 #include "cli/spec_flags.h"
 #include "common/text.h"
@@ -97,6 +98,29 @@ static json_t *options_for(const struct run_args *args, const struct spec_list *
     return options;
 }
 
+static enum exit_status start(struct fleet *fleet, struct job_request request,
+                              const struct attendance *how) {
+    SCOPED(job) *job = NULL;
+    struct error err;
+    /* job_start() would join it too, but only after more hosts were paid for. */
+    AUTO_FREE char *named = how->mode == JOB_PLAN ? NULL : on_demand_job_named(request.name);
+    if (named && job_open(fleet, named, &job, &err)) {
+        output_progress("joining job %s, which still has its hosts", named);
+        return attend(job, how);
+    }
+    AUTO_ON_DEMAND struct on_demand demand = {0};
+    int signal = on_demand_get(&request, how->mode, &demand);
+    if (signal || (demand.foretold && !demand.hosts.count && !json_array_size(demand.failures))) {
+        attend_failure(NULL, NULL);
+        return signal ? (enum exit_status)(128 + signal) : EXIT_DONE;
+    }
+    request.hosts = &demand.hosts;
+    request.rejected = demand.failures;
+    bool started = job_start(fleet, &request, how->mode, interrupts_catch(), &job, &err);
+    on_demand_assign(&demand, job);
+    return started ? attend(job, how) : attend_failure(request.rejected, &err);
+}
+
 static enum exit_status run_job(const struct run_args *args, const struct run_context *context,
                                 const struct job_request *request) {
     struct attendance how = {
@@ -112,11 +136,7 @@ static enum exit_status run_job(const struct run_args *args, const struct run_co
         request->by_arch || needs_gpus(request->specs) ? FLEET_NEEDS_GPUS : FLEET_NEEDS_CPUS;
     SCOPED(fleet) *own_fleet = context->fleet ? NULL : attend_fleet(&args->connection, need);
     struct fleet *fleet = context->fleet ? context->fleet : own_fleet;
-    SCOPED(job) *job = NULL;
-    struct error err;
-    if (!job_start(fleet, request, how.mode, interrupts_catch(), &job, &err))
-        return attend_failure(request->rejected, &err);
-    return attend(job, &how);
+    return start(fleet, *request, &how);
 }
 
 enum exit_status run_tune(const struct run_args *args, const struct run_input *input,

@@ -1,0 +1,20 @@
+/* The Job that holds a lease's pods, and what their state means. Nothing here runs kubectl. */
+#pragma once
+
+#include "inventory/host.h"
+
+#define KUBERNETES_CONTAINER "tunectl"
+#define KUBERNETES_LABEL                                                                           \
+    "app.kubernetes.io/instance" /* on the Job and its pods: the Job's name                        \
+                                  */
+
+MUST_USE bool kubernetes_job_make(const struct host *host, const char *name, json_t **out,
+                                  struct error *err);
+
+struct pod_census {
+    struct strings running;
+    char obstacle[512]; /* why some pod does not run yet, if that is known */
+};
+
+/* Reads a list of the Job and its pods. Fails if one of them can never run. */
+MUST_USE bool kubernetes_census(const json_t *items, struct pod_census *into, struct error *err);
