@@ -103,7 +103,7 @@ struct stored_file {
 
 static int latest_first(const void *a, const void *b) {
     const struct stored_file *left = a, *right = b;
-    return (left->used_s < right->used_s) - (left->used_s > right->used_s);
+    return COMPARE(right->used_s, left->used_s);
 }
 
 static size_t blocks_of(size_t bytes) {

@@ -34,17 +34,14 @@ enum trial_status compilation_fault(struct compilation *compilation, const struc
 }
 
 void compilation_add_cuda_flags(const struct compilation *compilation, struct strings *args) {
-    static const char *const targets[] = {"-arch",      "--gpu-architecture", "-code",
-                                          "--gpu-code", "-gencode",           "--generate-code"};
+    static const char targets[] =
+        "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
     AUTO_STRINGS struct strings flags = {0};
     strings_add_json(&flags, json_object_get(compilation->recipe, "flags"));
     for (size_t i = 0; i < flags.count; i++) {
         const char *flag = flags.items[i];
         AUTO_FREE char *option = xstrndup(flag, strcspn(flag, "= "));
-        bool names_target = false;
-        for (size_t k = 0; k < ARRAY_LEN(targets); k++)
-            names_target |= text_equal(option, targets[k]);
-        if (!names_target)
+        if (!text_is_any(option, targets))
             strings_add(args, flag);
         else if (text_equal(option, flag))
             i++; /* and its value */

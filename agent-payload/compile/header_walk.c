@@ -18,9 +18,8 @@ static bool enter(struct header_walk *walk, const char *dir, const char *name, i
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return false;
     uint64_t identity[] = {status.st_dev, status.st_ino};
-    if (map_get(&walk->seen, identity, sizeof identity, NULL))
+    if (!map_add(&walk->seen, identity, sizeof identity))
         return true;
-    map_put(&walk->seen, identity, sizeof identity, 0);
     AUTO_BUF struct buf text = {0};
     struct error ignored;
     if (!fs_read(path, MAX_HEADER_BYTES, &text, &ignored))
@@ -70,11 +69,4 @@ void header_dirs_of_flags(const struct strings *flags, struct strings *dirs) {
             break;
         }
     }
-}
-
-json_t *strings_to_json(const struct strings *list) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_text(list->items[i]));
-    return array;
 }

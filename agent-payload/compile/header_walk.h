@@ -22,4 +22,3 @@ void header_walk_release(struct header_walk *walk);
 
 /* Adds the folders that -I and -isystem name among compiler options. */
 void header_dirs_of_flags(const struct strings *flags, struct strings *dirs);
-json_t *strings_to_json(const struct strings *list);

@@ -56,8 +56,8 @@ static void read_text(struct local_walk *walk, const char *text, const char *dir
             continue;
         struct ctoken subject = words.items[1];
         AUTO_FREE char *name = xstrndup(subject.start, subject.length);
-        if (ctoken_is(words.items[0], "define") && !strings_contain(&survey->macros, name))
-            strings_add(&survey->macros, name);
+        if (ctoken_is(words.items[0], "define"))
+            strings_add_once(&survey->macros, name);
         if (ctoken_is(words.items[0], "include") && strchr("<\"", *subject.start))
             follow(walk, subject.start, dir);
     }
@@ -87,8 +87,7 @@ void include_survey_take(struct include_survey *survey, const json_t *recipe,
     AUTO_WALK struct header_walk system = {.visit = note_tested_names, .context = survey};
     for (size_t i = 0; i < dirs.count; i++)
         strings_add(dirs.items[i][0] == '/' ? &system.dirs : &local.dirs, dirs.items[i]);
-    for (size_t i = 0; i < system_dirs->count; i++)
-        strings_add(&system.dirs, system_dirs->items[i]);
+    strings_add_all(&system.dirs, system_dirs);
 
     const char *source = json_get_text(recipe, "source", "");
     AUTO_FREE char *source_dir = path_parent(source);

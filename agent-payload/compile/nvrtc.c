@@ -1,6 +1,5 @@
 #include "compile/compilation.h"
 
-#include "common/ctext.h"
 #include "common/text.h"
 #include "compile/nvrtc_api.h"
 
@@ -26,10 +25,6 @@ static bool load(const json_t *compiler, struct nvrtc *nvrtc, struct error *err)
     return ok || error_set(err, ERROR_HOST, "cannot load NVRTC: %s", dlerror());
 }
 
-static bool is_any(const char *word, const char *words) {
-    return ctoken_is_any((struct ctoken){.start = word, .length = strlen(word)}, words);
-}
-
 /* People write their flags for nvcc. NVRTC wants each value joined to its option, and refuses the
  * options that concern host code or that it always obeys. */
 static void add_flags(const struct compilation *compilation, struct strings *options) {
@@ -42,11 +37,12 @@ static void add_flags(const struct compilation *compilation, struct strings *opt
         if (!value && i + 1 < flags.count &&
             (flags.items[i + 1][0] != '-' || option[1] == 'X' || text_ends(option, "-options")))
             value = flags.items[++i];
-        if (is_any(option, "-O0 -O1 -O2 -O3 -g -Xcompiler --compiler-options -ccbin "
-                           "--expt-relaxed-constexpr -expt-relaxed-constexpr "
-                           "--expt-extended-lambda --extended-lambda -Wno-deprecated-gpu-targets"))
+        if (text_is_any(option,
+                        "-O0 -O1 -O2 -O3 -g -Xcompiler --compiler-options -ccbin "
+                        "--expt-relaxed-constexpr -expt-relaxed-constexpr "
+                        "--expt-extended-lambda --extended-lambda -Wno-deprecated-gpu-targets"))
             continue;
-        if (value && is_any(option, "-I -isystem -D -U"))
+        if (value && text_is_any(option, "-I -isystem -D -U"))
             strings_adopt(options, xprintf("%s%s", option[1] == 'i' ? "-I" : option, value));
         else if (value)
             strings_adopt(options, xprintf("%s=%s", option, value));

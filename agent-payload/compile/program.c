@@ -1,11 +1,12 @@
 #include "compile/pool_parts.h"
 
+#include "common/ctext.h"
 #include "common/text.h"
 
 #include <string.h>
 
 static bool mentions(const struct source_set *sources, const struct plan *plan, const char *name) {
-    const char *colon = strrchr(name, ':'), *last = colon ? colon + 1 : name;
+    const char *last = cname_unqualified(name);
     for (size_t i = 0; i < plan->unit_count; i++)
         if (plan->units[i].prelude && strstr(plan->units[i].prelude, last))
             return true;

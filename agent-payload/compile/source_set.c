@@ -67,11 +67,6 @@ static void remove_body(char *text, const struct cfunction *function, bool keep_
         text[body.items[0].start - text] = ';';
 }
 
-static const char *own_name(const struct cfunction *function) {
-    const char *colon = strrchr(function->name, ':');
-    return colon ? colon + 1 : function->name;
-}
-
 struct mentions {
     size_t count;
     bool as_macro;
@@ -100,7 +95,7 @@ static bool names_plainly(const struct source_set *sources, const struct strings
         size_t count = 0;
         struct cfunction *functions = ctext_functions(sources->texts.items[i], &count);
         for (size_t k = 0; k < count; k++)
-            strings_add(&defined, own_name(&functions[k]));
+            strings_add(&defined, cname_unqualified(functions[k].name));
         cfunctions_free(functions, count);
     }
     for (size_t i = 0; i < kernels->count; i++)
@@ -119,9 +114,9 @@ void source_set_trim(struct source_set *sources, const struct strings *kernels) 
         for (size_t k = 0; k < count; k++) {
             const struct cfunction *function = &functions[k];
             if (!function->is_kernel || function->is_conditional ||
-                strings_contain(kernels, own_name(function)))
+                strings_contain(kernels, cname_unqualified(function->name)))
                 continue;
-            struct mentions mentions = mentions_of(sources, own_name(function));
+            struct mentions mentions = mentions_of(sources, cname_unqualified(function->name));
             if (!mentions.as_macro)
                 remove_body(sources->texts.items[i], function, mentions.count > 1);
         }

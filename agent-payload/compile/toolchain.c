@@ -1,6 +1,5 @@
 #include "compile/toolchain.h"
 
-#include "common/ctext.h"
 #include "common/fs.h"
 #include "common/text.h"
 #include "compile/header_walk.h"
@@ -36,12 +35,12 @@ static bool is_system_header(const char *name) {
     for (size_t i = 0; i < ARRAY_LEN(folders); i++)
         if (text_starts(name, folders[i]))
             return true;
-    return ctoken_is_any((struct ctoken){.start = name, .length = strlen(name)},
-                         "alloca.h assert.h complex.h ctype.h dirent.h dlfcn.h endian.h errno.h "
-                         "fcntl.h features.h fenv.h getopt.h inttypes.h limits.h locale.h malloc.h "
-                         "math.h memory.h poll.h pthread.h sched.h semaphore.h setjmp.h signal.h "
-                         "stdint.h stdio.h stdlib.h string.h strings.h tgmath.h threads.h time.h "
-                         "uchar.h unistd.h wchar.h wctype.h");
+    return text_is_any(name,
+                       "alloca.h assert.h complex.h ctype.h dirent.h dlfcn.h endian.h errno.h "
+                       "fcntl.h features.h fenv.h getopt.h inttypes.h limits.h locale.h malloc.h "
+                       "math.h memory.h poll.h pthread.h sched.h semaphore.h setjmp.h signal.h "
+                       "stdint.h stdio.h stdlib.h string.h strings.h tgmath.h threads.h time.h "
+                       "uchar.h unistd.h wchar.h wctype.h");
 }
 
 struct header_digest {
@@ -112,8 +111,7 @@ static void set_headers(json_t *compiler, const struct problem *problem) {
         .skips = belongs_to_compiler, .visit = add_header, .context = &digest};
     add_host_dirs(problem, &walk.dirs);
     if (!text_equal(json_get_text(compiler, "name", ""), "nvrtc")) {
-        const char *cpath = getenv("CPATH");
-        strings_split(&walk.dirs, cpath ? cpath : "", ":");
+        strings_split(&walk.dirs, getenv_or("CPATH", ""), ":");
         paths_matching(&walk.dirs, "/usr", "{local/include,include/*-linux-gnu,include}");
     }
     strings_add_json(&names, json_object_get(problem->document, "external"));

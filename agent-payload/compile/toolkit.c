@@ -94,10 +94,7 @@ static json_t *header_folders(const char *home) {
             paths_matching(&found, found.items[0], "cccl");
         }
     }
-    json_t *folders = json_array();
-    for (size_t i = 0; i < found.count; i++)
-        json_array_append_new(folders, json_text(found.items[i]));
-    return folders;
+    return strings_to_json(&found);
 }
 
 static json_t *compiler_new(const char *name, const char *version, const char *build,

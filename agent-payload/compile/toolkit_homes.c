@@ -50,8 +50,8 @@ static void add_prefix(struct toolkit_homes *homes, const char *prefix) {
                    "{lib/python3*/*-packages/nvidia/,nvidia/,}{cu[0-9][0-9],cuda_nvrtc}");
     for (size_t i = 0; i < places.count; i++) {
         AUTO_FREE char *real = realpath(places.items[i], NULL);
-        if (real && !strings_contain(&homes->found, real))
-            strings_add(&homes->found, real);
+        if (real)
+            strings_add_once(&homes->found, real);
     }
 }
 
@@ -64,9 +64,8 @@ static void add_prefixes(struct toolkit_homes *homes, const char *dir, const cha
 
 /* The folder above each entry of a search path; with `program`, only where that entry holds it. */
 static void add_above(struct toolkit_homes *homes, const char *variable, const char *program) {
-    const char *value = getenv(variable);
     AUTO_STRINGS struct strings dirs = {0};
-    strings_split(&dirs, value ? value : "", ":");
+    strings_split(&dirs, getenv_or(variable, ""), ":");
     for (size_t i = 0; i < dirs.count; i++) {
         AUTO_FREE char *named = path_join(dirs.items[i], program ? program : ".");
         AUTO_FREE char *real = named[0] == '/' ? realpath(named, NULL) : NULL;

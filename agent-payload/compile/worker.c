@@ -137,9 +137,8 @@ static void settle_in(const struct worker_setup *setup) {
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     }
-    const char *path = getenv("PATH");
-    AUTO_FREE char *wider =
-        xprintf("%s%s/usr/local/bin:/usr/bin:/bin", path ? path : "", path && *path ? ":" : "");
+    const char *path = getenv_or("PATH", "");
+    AUTO_FREE char *wider = xprintf("%s%s/usr/local/bin:/usr/bin:/bin", path, *path ? ":" : "");
     setenv("PATH", wider, true);
     setenv("TMPDIR", setup->scratch, true);
     setenv("LC_ALL", "C", true);

@@ -58,7 +58,7 @@ static int by_value(const void *a, const void *b, void *context) {
     const struct value *values = context;
     double left = value_as_real(values[*(const size_t *)a]);
     double right = value_as_real(values[*(const size_t *)b]);
-    return (left > right) - (left < right);
+    return COMPARE(left, right);
 }
 
 static void fill_rank(struct features *features, struct feature *feature, size_t index) {

@@ -91,7 +91,7 @@ static void add_row(struct forecast *forecast, size_t number) {
 
 static int ascending(const void *a, const void *b) {
     float left = *(const float *)a, right = *(const float *)b;
-    return (left > right) - (left < right);
+    return COMPARE(left, right);
 }
 
 /* Speed squeezes the slow configs together, so the process spends itself on the fast ones. */

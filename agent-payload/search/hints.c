@@ -192,7 +192,7 @@ static int by_score(const void *a, const void *b) {
     const struct ranked *left = a, *right = b;
     if (left->score != right->score)
         return left->score > right->score ? -1 : 1;
-    return (left->number > right->number) - (left->number < right->number);
+    return COMPARE(left->number, right->number);
 }
 
 static struct ranked *rank_group(const struct group *group) {

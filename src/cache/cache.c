@@ -62,14 +62,10 @@ const char *cache_dir(const struct cache *cache) {
 void cache_warn(struct cache *cache, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    AUTO_FREE char *text = NULL;
-    if (vasprintf(&text, format, args) < 0)
-        abort();
+    AUTO_FREE char *text = xvprintf(format, args);
     va_end(args);
-    if (map_get_text(&cache->warned, text, NULL))
-        return;
-    map_put_text(&cache->warned, text, 0);
-    strings_adopt(&cache->warnings, TAKE(text));
+    if (map_add_text(&cache->warned, text))
+        strings_adopt(&cache->warnings, TAKE(text));
 }
 
 char *cache_take_warning(struct cache *cache) {

@@ -263,7 +263,7 @@ static int compare_storage(const void *left, const void *right) {
     const struct entry *b = *(const struct entry *const *)right;
     if (a->segment != b->segment)
         return a->segment < b->segment ? -1 : 1;
-    return (a->line > b->line) - (a->line < b->line);
+    return COMPARE(a->line, b->line);
 }
 
 bool ledger_visit(const struct ledger *ledger, const struct entry *const *entries, size_t count,

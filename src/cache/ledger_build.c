@@ -8,8 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 struct intake {
     struct ledger *ledger;
     struct map *text_ids;

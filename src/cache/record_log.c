@@ -97,9 +97,8 @@ bool record_log_sync(struct record_log *log, struct error *err) {
     if (fdatasync(log->fd) < 0)
         return error_errno(err, "cannot sync the log '%s'", log->path);
     AUTO_FREE char *dir = path_parent(log->path);
-    AUTO_CLOSE int folder = log->listed ? -1 : open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0)
-        fsync(folder); /* some file systems cannot sync a folder */
+    if (!log->listed)
+        fs_sync_dir(dir);
     log->listed = true;
     return true;
 }

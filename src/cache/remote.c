@@ -72,10 +72,8 @@ static bool take_file(void *context, const char *path, const struct buf *bytes, 
     exchange->tally->copied++;
     exchange->tally->bytes += (int64_t)bytes->length;
     AUTO_FREE char *folder = folder_of_file(path);
-    if (!map_get_text(&exchange->is_changed, folder, NULL)) {
-        map_put_text(&exchange->is_changed, folder, 0);
+    if (map_add_text(&exchange->is_changed, folder))
         strings_add(&exchange->changed, folder);
-    }
     return true;
 }
 

@@ -7,7 +7,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <zstd.h>
 
 bool segment_publish(const char *root, const char *folder, const struct buf *lines,
@@ -86,8 +85,7 @@ static bool unpack_lines(const struct buf *packed, struct line_walk *walk, struc
 }
 
 bool cache_file_read(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
-    struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+    if (fs_exists(path) && !fs_is_file(path))
         return error_set(err, ERROR_SYSTEM, "'%s' is not a plain file", path);
     if (fs_read(path, limit_bytes, into, err))
         return true;

@@ -82,8 +82,7 @@ static void verify_folder(const char *root, const char *folder, struct audit *au
     }
     audit->segments += ledger->segment_count;
     audit->records += ledger->entry_count;
-    for (size_t i = 0; i < ledger->damage.count; i++)
-        strings_add(&audit->damage, ledger->damage.items[i]);
+    strings_add_all(&audit->damage, &ledger->damage);
 }
 
 bool cache_verify(struct cache *cache, const char *tag, struct audit *audit, struct error *err) {

@@ -58,7 +58,7 @@ static int compare_folders(const void *left, const void *right) {
     const struct source_folder *a = left, *b = right;
     if (a->distance != b->distance)
         return a->distance < b->distance ? -1 : 1;
-    return (a->changed < b->changed) - (a->changed > b->changed);
+    return COMPARE(b->changed, a->changed);
 }
 
 /* Nearest first, and among the versions of a source the latest. */

@@ -30,6 +30,10 @@ char *xstrdup(const char *text) {
     return or_abort(strdup(text));
 }
 
+char *xstrdup_or_null(const char *text) {
+    return text ? xstrdup(text) : NULL;
+}
+
 char *xstrndup(const char *text, size_t length) {
     return or_abort(strndup(text, length));
 }
@@ -37,10 +41,14 @@ char *xstrndup(const char *text, size_t length) {
 char *xprintf(const char *format, ...) {
     va_list args;
     va_start(args, format);
-    char *text = NULL;
-    int length = vasprintf(&text, format, args);
+    char *text = xvprintf(format, args);
     va_end(args);
-    return or_abort(length < 0 ? NULL : text);
+    return text;
+}
+
+char *xvprintf(const char *format, va_list args) {
+    char *text = NULL;
+    return or_abort(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
 void *array_grow(void *array, size_t count, size_t size) {
@@ -57,4 +65,9 @@ void fd_close(int *fd) {
         close(*fd);
     *fd = -1;
     errno = saved;
+}
+
+const char *getenv_or(const char *name, const char *fallback) {
+    const char *value = getenv(name);
+    return value && *value ? value : fallback;
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -14,6 +15,7 @@
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort() wants it */
 
 /* `SCOPED(stage) *stage = NULL;` calls stage_free() when the scope ends. The header that declares
  * stage_free() enables this with DEFINE_SCOPED(stage). */
@@ -43,11 +45,15 @@ void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
+char *xstrdup_or_null(const char *text); /* NULL for NULL */
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+char *xvprintf(const char *format, va_list args)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
 void *array_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
-void fd_close(int *fd); /* sets it to -1; -1 is fine */
+void fd_close(int *fd);                                        /* sets it to -1; -1 is fine */
+const char *getenv_or(const char *name, const char *fallback); /* empty counts as unset */
 
 static inline void memory_drop(void *owner) {
     free(*(void **)owner);

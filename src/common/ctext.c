@@ -181,6 +181,11 @@ bool clexer_next_directive(struct clexer *lexer, struct ctokens *words) {
     return false;
 }
 
+const char *cname_unqualified(const char *name) {
+    const char *colon = strrchr(name, ':');
+    return colon ? colon + 1 : name;
+}
+
 struct cinclude *ctext_includes(const char *text, size_t *count) {
     struct cinclude *includes = NULL;
     *count = 0;

@@ -49,6 +49,18 @@ void clexer_read_directive(struct clexer *lexer, struct ctokens *words);
 /* The same for the next directive, passing over code. False at the end of the text. */
 bool clexer_next_directive(struct clexer *lexer, struct ctokens *words);
 
+/* Some of the tokens of a list. */
+struct cspan {
+    const struct ctoken *at;
+    size_t count;
+};
+
+static inline struct cspan cspan_slice(struct cspan span, size_t from, size_t to) {
+    return (struct cspan){span.at + from, to - from};
+}
+
+const char *cname_unqualified(const char *name); /* "scale", within "ops::scale" */
+
 struct cinclude {
     char *name;
     bool angled;

@@ -29,11 +29,6 @@ struct code {
     int braces;
 };
 
-struct span {
-    const struct ctoken *at;
-    size_t count;
-};
-
 static bool is_punct(struct ctoken token, const char *choices) {
     return token.kind == CTOKEN_PUNCT && strchr(choices, *token.start);
 }
@@ -90,12 +85,8 @@ static void read_code(const char *text, struct code *code) {
     }
 }
 
-static struct span slice(struct span span, size_t from, size_t to) {
-    return (struct span){span.at + from, to - from};
-}
-
 /* Where the bracket at `open` closes, or span.count. */
-static size_t closing(struct span span, size_t open) {
+static size_t closing(struct cspan span, size_t open) {
     const char *opens = is_punct(span.at[open], "{") ? "{" : "([";
     const char *closes = *opens == '{' ? "}" : ")]";
     for (size_t i = open, depth = 0; i < span.count; i++) {
@@ -106,13 +97,13 @@ static size_t closing(struct span span, size_t open) {
     return span.count;
 }
 
-static bool opens_angles(struct span span, size_t i) {
+static bool opens_angles(struct cspan span, size_t i) {
     return is_punct(span.at[i], "<") && i && span.at[i - 1].kind == CTOKEN_NAME &&
            !strchr("<=", span.at[i].start[1]) && !ctoken_is(span.at[i - 1], "operator");
 }
 
 /* The last token of the group that starts at `i`: brackets of any kind, or the token alone. */
-static size_t group_end(struct span span, size_t i) {
+static size_t group_end(struct cspan span, size_t i) {
     if (is_punct(span.at[i], "([{"))
         return closing(span, i);
     if (!opens_angles(span, i))
@@ -127,14 +118,14 @@ static size_t group_end(struct span span, size_t i) {
     return i;
 }
 
-static size_t find_outside_groups(struct span span, const char *punct) {
+static size_t find_outside_groups(struct cspan span, const char *punct) {
     for (size_t i = 0; i < span.count; i = group_end(span, i) + 1)
         if (is_punct(span.at[i], punct))
             return i;
     return span.count;
 }
 
-static char *name_of_param(struct span span) {
+static char *name_of_param(struct cspan span) {
     const struct ctoken *name = NULL;
     bool typed = false;
     for (size_t i = 0; i < span.count; i = group_end(span, i) + 1) {
@@ -159,33 +150,33 @@ static char *name_of_param(struct span span) {
     return name ? xstrndup(name->start, name->length) : NULL;
 }
 
-static struct cparam *read_params(struct span list, size_t *count) {
+static struct cparam *read_params(struct cspan list, size_t *count) {
     struct cparam *params = NULL;
     if (list.count == 1 && ctoken_is(list.at[0], "void"))
         return NULL;
     while (list.count) {
         size_t end = find_outside_groups(list, ",");
-        size_t equals = find_outside_groups(slice(list, 0, end), "=");
+        size_t equals = find_outside_groups(cspan_slice(list, 0, end), "=");
         if (end)
             *APPEND(params, *count) = (struct cparam){
                 .declaration = ctokens_text(list.at, equals),
-                .name = name_of_param(slice(list, 0, equals)),
+                .name = name_of_param(cspan_slice(list, 0, equals)),
                 .preset =
                     equals < end ? ctokens_text(list.at + equals + 1, end - equals - 1) : NULL,
             };
-        list = slice(list, MIN(end + 1, list.count), list.count);
+        list = cspan_slice(list, MIN(end + 1, list.count), list.count);
     }
     return params;
 }
 
 struct signature {
-    struct span template_params, params;
+    struct cspan template_params, params;
     size_t name; /* 0 if the declaration is no function's, since a type comes first */
     bool is_kernel, is_static;
 };
 
 /* The last call-like name wins, since macros with arguments may stand before the function. */
-static struct signature signature_of(const struct code *code, struct span head) {
+static struct signature signature_of(const struct code *code, struct cspan head) {
     struct signature signature = {0};
     for (size_t i = 0; i < head.count; i = group_end(head, i) + 1) {
         struct ctoken token = head.at[i];
@@ -199,23 +190,23 @@ static struct signature signature_of(const struct code *code, struct span head) 
             continue;
         size_t open = opens_angles(head, i + 1) ? group_end(head, i + 1) + 1 : i + 1;
         if (ctoken_is(token, "template") && open > i + 2) {
-            signature.template_params = slice(head, i + 2, open - 1);
+            signature.template_params = cspan_slice(head, i + 2, open - 1);
         } else if (open < head.count && is_punct(head.at[open], "(")) {
             signature.name = i;
-            signature.params = slice(head, open + 1, closing(head, open));
+            signature.params = cspan_slice(head, open + 1, closing(head, open));
         }
     }
     return signature;
 }
 
-static bool declares_type(struct span head) {
+static bool declares_type(struct cspan head) {
     for (size_t i = 0; i < head.count; i = group_end(head, i) + 1)
         if (ctoken_is_any(head.at[i], "struct class union enum"))
             return !is_punct(head.at[head.count - 1], ")");
     return false;
 }
 
-static struct cfunction function_of(struct span head, const struct signature *signature,
+static struct cfunction function_of(struct cspan head, const struct signature *signature,
                                     const char *scope) {
     size_t first = signature->name;
     while (first > 3 && is_punct(head.at[first - 1], ":") && is_punct(head.at[first - 2], ":"))
@@ -237,7 +228,7 @@ static struct cfunction function_of(struct span head, const struct signature *si
 
 /* What a `namespace a::b` or `extern "C"` before a brace adds to names, or NULL for anything else.
  */
-static char *scope_opened_by(struct span head) {
+static char *scope_opened_by(struct cspan head) {
     if (head.count && head.at[head.count - 1].kind == CTOKEN_STRING)
         return xstrdup("");
     for (size_t i = 0; i < head.count; i++) {
@@ -251,14 +242,14 @@ static char *scope_opened_by(struct span head) {
 
 static struct cfunction *find_functions(const struct code *code, const char *text, size_t *count) {
     struct cfunction *functions = NULL;
-    struct span all = {code->tokens.items, code->tokens.count};
+    struct cspan all = {code->tokens.items, code->tokens.count};
     AUTO_STRINGS struct strings scopes = {0};
     for (size_t i = 0, start = 0; i < all.count; i++) {
         if (is_punct(all.at[i], "(["))
             i = closing(all, i);
         if (i == all.count || !is_punct(all.at[i], ";{}"))
             continue;
-        struct span head = slice(all, start, i);
+        struct cspan head = cspan_slice(all, start, i);
         char *opened = is_punct(all.at[i], "{") ? scope_opened_by(head) : NULL;
         if (opened) {
             strings_adopt(&scopes, opened);

@@ -106,6 +106,12 @@ const char *dtype_suggest(const char *name) {
     return nearest.best;
 }
 
+void dtype_format(struct buf *into, struct dtype type) {
+    buf_puts(into, scalar_name(type.scalar));
+    if (type.lanes > 1)
+        buf_printf(into, "x%u", type.lanes);
+}
+
 size_t dtype_bytes(struct dtype type) {
     return scalar_bytes(type.scalar) * type.lanes;
 }

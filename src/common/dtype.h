@@ -1,7 +1,7 @@
 /* Element types of buffers and scalars. */
 #pragma once
 
-#include "common/base.h"
+#include "common/buf.h"
 
 enum scalar_type {
     TYPE_I8,
@@ -29,6 +29,7 @@ struct dtype {
 MUST_USE bool dtype_parse(const char *name, struct dtype *out);
 /* The nearest name to one that dtype_parse() refused, or NULL. */
 const char *dtype_suggest(const char *name);
+void dtype_format(struct buf *into, struct dtype type); /* "f32", "f16x8" */
 size_t dtype_bytes(struct dtype type);
 size_t dtype_alignment(struct dtype type); /* as CUDA aligns its vector types */
 

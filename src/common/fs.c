@@ -113,9 +113,8 @@ static bool write_and_rename(const char *path, const void *bytes, size_t length,
         unlink(staged);
         return false;
     }
-    AUTO_CLOSE int folder = durable ? open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder >= 0)
-        fsync(folder); /* some file systems cannot sync a folder; the file itself is safe */
+    if (durable)
+        fs_sync_dir(dir);
     return true;
 }
 
@@ -170,6 +169,17 @@ bool fs_exists(const char *path) {
 bool fs_is_dir(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool fs_is_file(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+void fs_sync_dir(const char *path) {
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0)
+        fsync(folder);
 }
 
 char *path_join(const char *dir, const char *name) {

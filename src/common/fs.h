@@ -28,6 +28,8 @@ MUST_USE bool fs_list(const char *dir, struct strings *names, struct error *err)
 bool fs_remove_tree(const char *path); /* follows no link; true if nothing is left */
 bool fs_exists(const char *path);
 bool fs_is_dir(const char *path);
+bool fs_is_file(const char *path);  /* a regular one, or a link to one */
+void fs_sync_dir(const char *path); /* where the file system can */
 
 char *path_join(const char *dir, const char *name); /* `name` alone if that is absolute */
 char *path_parent(const char *path);

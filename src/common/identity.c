@@ -28,9 +28,7 @@ static void format_type(struct buf *into, const struct type_recipe *type) {
     if (type->variable)
         expr_format(into, type->variable);
     else
-        buf_puts(into, scalar_name(type->fixed.scalar));
-    if (type->fixed.lanes > 1)
-        buf_printf(into, "x%u", type->fixed.lanes);
+        dtype_format(into, type->fixed);
 }
 
 static void format_arg(struct buf *into, const struct recipe *recipe,
@@ -225,11 +223,8 @@ static json_t *reference_files(const struct problem *problem) {
 }
 
 static json_t *sorted_array(struct strings *texts) {
-    json_t *list = json_array();
     strings_sort(texts);
-    for (size_t i = 0; i < texts->count; i++)
-        json_array_append_new(list, json_text(texts->items[i]));
-    return list;
+    return strings_to_json(texts);
 }
 
 static json_t *describe_code(const struct problem *problem, bool of_reference) {

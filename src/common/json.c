@@ -71,6 +71,28 @@ void json_set_shared(json_t *object, const char *key, const json_t *value) {
         json_object_set_new(object, key, json_share(value));
 }
 
+bool json_array_holds(const json_t *array, const json_t *value) {
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), value))
+            return true;
+    return false;
+}
+
+void strings_add_json(struct strings *list, const json_t *array) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (array, i, item)
+        if (json_is_string(item))
+            strings_add(list, json_string_value(item));
+}
+
+json_t *strings_to_json(const struct strings *list) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_text(list->items[i]));
+    return array;
+}
+
 void json_set_error(json_t *object, const struct error *err) {
     json_set_text(object, "kind", error_kind_name(err->kind));
     json_set_text(object, "message", err->message);

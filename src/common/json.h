@@ -26,7 +26,9 @@ void json_set_real(json_t *object, const char *key, double number); /* null unle
 void json_set_bool(json_t *object, const char *key, bool truth);
 void json_set_shared(json_t *object, const char *key, const json_t *value); /* NULL sets nothing */
 
-void strings_add_json(struct strings *list, const json_t *array); /* the texts among its items */
+bool json_array_holds(const json_t *array, const json_t *value);  /* an equal one */
+void strings_add_json(struct strings *list, const json_t *array); /* its strings alone */
+json_t *strings_to_json(const struct strings *list);
 
 /* An error as the fields `kind`, `message` and `hint`. Reading one gives false. */
 void json_set_error(json_t *object, const struct error *err);

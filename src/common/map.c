@@ -74,3 +74,14 @@ void map_put_text(struct map *map, const char *key, size_t value) {
 bool map_get_text(const struct map *map, const char *key, size_t *value) {
     return map_get(map, key, strlen(key), value);
 }
+
+bool map_add(struct map *map, const void *key, size_t key_bytes) {
+    bool is_new = !map_get(map, key, key_bytes, NULL);
+    if (is_new)
+        map_put(map, key, key_bytes, 0);
+    return is_new;
+}
+
+bool map_add_text(struct map *map, const char *key) {
+    return map_add(map, key, strlen(key));
+}

@@ -16,4 +16,8 @@ bool map_get(const struct map *map, const void *key, size_t key_bytes,
 void map_put_text(struct map *map, const char *key, size_t value);
 bool map_get_text(const struct map *map, const char *key, size_t *value);
 
+/* For a map that serves as a set. False if the key was there. */
+bool map_add(struct map *map, const void *key, size_t key_bytes);
+bool map_add_text(struct map *map, const char *key);
+
 uint64_t map_hash(const void *key, size_t key_bytes); /* the same on every machine */

@@ -16,10 +16,7 @@ struct walk {
 
 static bool is_new(struct walk *walk, const json_t *node) {
     uintptr_t key = (uintptr_t)node;
-    if (!json_is_string(node) || map_get(&walk->seen, &key, sizeof key, NULL))
-        return false;
-    map_put(&walk->seen, &key, sizeof key, 0);
-    return true;
+    return json_is_string(node) && map_add(&walk->seen, &key, sizeof key);
 }
 
 static void visit_path(struct walk *walk, json_t *node, enum path_kind kind) {
@@ -98,23 +95,18 @@ void problem_each_path(json_t *spec, path_visitor *visit, void *context) {
     map_release(&walk.seen);
 }
 
-static void add_once(struct strings *into, const char *text) {
-    if (!strings_contain(into, text))
-        strings_add(into, text);
-}
-
 static void list_steps(const struct problem *problem, bool sources, struct strings *into) {
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
         const struct recipe *recipe = &problem->parts->recipes[i];
         const struct step_list lists[] = {recipe->steps, recipe->reference};
         for (const struct step_list *list = lists; list < lists + ARRAY_LEN(lists); list++)
             for (size_t k = 0; k < list->count; k++)
-                add_once(into, sources ? list->items[k].source : list->items[k].function);
+                strings_add_once(into, sources ? list->items[k].source : list->items[k].function);
     }
 }
 
 void problem_sources(const struct problem *problem, struct strings *into) {
-    add_once(into, problem->source);
+    strings_add_once(into, problem->source);
     list_steps(problem, true, into);
 }
 
@@ -125,7 +117,7 @@ void problem_kernels(const struct problem *problem, struct strings *into) {
 void problem_include_dirs(const struct problem *problem, struct strings *into) {
     const struct recipe *recipe = &problem->parts->recipes[0];
     for (size_t i = 0; i < recipe->include_count; i++)
-        add_once(into, recipe->include_dirs[i]);
+        strings_add_once(into, recipe->include_dirs[i]);
 }
 
 /* Counts through the values of the parameters in `mask`; false once it has wrapped round. */
@@ -155,7 +147,7 @@ static bool add_names(const struct point *point, const struct fill_recipe *fill,
                              MAX_NAMES_OF_A_FILE);
         if (!pattern_expand(&path, &fill->path, &env, SPELL_PLAIN, point->problem->language, err))
             return false;
-        add_once(into, buf_text(&path));
+        strings_add_once(into, buf_text(&path));
     } while (next_config(point->problem, fill->path.reads.params, &env.config));
     return true;
 }

@@ -1,6 +1,8 @@
 /* Texts with expressions in them: `${NAME}` in flags and file names, and template arguments. */
 #include "common/problem_reader.h"
 
+#include "common/text.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -36,17 +38,13 @@ bool scope_pattern(struct scope *scope, const char *text, struct pattern *out) {
     return true;
 }
 
-static bool is_word_character(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 /* The comma or the end that closes the argument at `text`, which may itself be `Tile<A, B>`. */
 static const char *argument_end(const char *text) {
     int angles = 0;
     for (const char *at = text; (at = phrase_find(at, "<>,")); at++) {
         if (*at == ',' && !angles)
             return at;
-        if (*at == '<' && at > text && is_word_character(at[-1]) && !strchr("<=", at[1]) &&
+        if (*at == '<' && at > text && text_is_word_char(at[-1]) && !strchr("<=", at[1]) &&
             strchr(at, '>'))
             angles++;
         else if (*at == '>' && angles)
@@ -58,7 +56,7 @@ static const char *argument_end(const char *text) {
 /* C++ that is no expression of ours, such as `Mode::Fast`: only the names we know are replaced. */
 static bool add_cxx(struct scope *scope, const char *text, struct pattern *out) {
     for (const char *at = text; *at;) {
-        bool starts_word = at == text || !(is_word_character(at[-1]) || at[-1] == ':');
+        bool starts_word = at == text || !(text_is_word_char(at[-1]) || at[-1] == ':');
         size_t length = starts_word ? phrase_name_length(at) : 0;
         const char *name = arena_text(scope->reader->arena, at, length);
         const struct expr *expr = NULL;
@@ -79,7 +77,7 @@ static bool add_template(struct scope *scope, const char *text, unsigned depth,
 static bool add_argument(struct scope *scope, const char *text, unsigned depth,
                          struct pattern *out) {
     const char *angle = strchr(text, '<');
-    if (angle && angle > text && is_word_character(angle[-1]) && text_ends(text, ">"))
+    if (angle && angle > text && text_is_word_char(angle[-1]) && text_ends(text, ">"))
         return add_template(scope, text, depth + 1, out);
     struct dtype type;
     if (phrase_is_name(text) && !scope_knows(scope, text) && !dtype_parse(text, &type) &&
@@ -121,7 +119,7 @@ static uint64_t params_named(const struct scope *scope, const char *text) {
     uint64_t named = 0;
     while (*text) {
         size_t length = 0;
-        while (is_word_character(text[length]))
+        while (text_is_word_char(text[length]))
             length++;
         AUTO_FREE char *word = xstrndup(text, length);
         int param = problem_find_param(scope->reader->problem, word, scope->variant);
@@ -134,7 +132,7 @@ static uint64_t params_named(const struct scope *scope, const char *text) {
 bool scope_kernel(struct scope *scope, const char *text, struct pattern *out,
                   uint64_t *named_params) {
     size_t length = 0;
-    while (is_word_character(text[length]) || text[length] == ':')
+    while (text_is_word_char(text[length]) || text[length] == ':')
         length++;
     const char *arguments = text + length + strspn(text + length, " ");
     if (!length || (*arguments && !(*arguments == '<' && text_ends(arguments, ">")))) {

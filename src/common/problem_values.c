@@ -211,9 +211,8 @@ static bool multiply_out(struct reader *reader, const json_t *entry, struct map 
                                 value_to_json(lists[i].values[serial / period % lists[i].count]));
         }
         AUTO_FREE char *key = json_canonical(shape);
-        if (!map_get_text(seen, key, NULL))
+        if (map_add_text(seen, key))
             json_array_append(reader->problem->shapes, shape);
-        map_put_text(seen, key, 0);
     }
     return seen->count <= MAX_SHAPES || refuse_count(reader, entry);
 }

@@ -28,7 +28,7 @@ void value_spell(struct buf *into, struct value value, enum spelling spelling,
     else if (value.kind == VALUE_TOKEN && spelling == SPELL_CODE)
         buf_puts(into, type_in_code(value.token, language));
     else if (value.kind == VALUE_REAL && !isfinite(value.real) && spelling == SPELL_CODE)
-        buf_printf(into, "(%d.0 / 0.0)", (value.real > 0) - (value.real < 0));
+        buf_printf(into, "(%d.0 / 0.0)", COMPARE(value.real, 0));
     else
         value_format(into, value);
 }

@@ -21,6 +21,16 @@ void strings_add(struct strings *list, const char *text) {
     strings_adopt(list, xstrdup(text));
 }
 
+void strings_add_once(struct strings *list, const char *text) {
+    if (!strings_contain(list, text))
+        strings_add(list, text);
+}
+
+void strings_add_all(struct strings *list, const struct strings *more) {
+    for (size_t i = 0; i < more->count; i++)
+        strings_add(list, more->items[i]);
+}
+
 bool strings_contain(const struct strings *list, const char *text) {
     for (size_t i = 0; i < list->count; i++)
         if (text_equal(list->items[i], text))

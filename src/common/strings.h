@@ -13,6 +13,8 @@ struct strings {
 void strings_release(struct strings *list);
 void strings_adopt(struct strings *list, char *text); /* takes a heap string */
 void strings_add(struct strings *list, const char *text);
+void strings_add_once(struct strings *list, const char *text); /* unless it is there */
+void strings_add_all(struct strings *list, const struct strings *more);
 bool strings_contain(const struct strings *list, const char *text);
 void strings_sort(struct strings *list);
 char *strings_join(const struct strings *list, const char *separator); /* the caller frees it */

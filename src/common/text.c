@@ -14,9 +14,27 @@ bool text_starts(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool text_starts_any_case(const char *text, const char *prefix) {
+    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
 bool text_ends(const char *text, const char *suffix) {
     size_t length = strlen(text), wanted = strlen(suffix);
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
+}
+
+bool text_is_any(const char *text, const char *words) {
+    while (*words) {
+        size_t length = strcspn(words, " ");
+        if (length && strncmp(text, words, length) == 0 && !text[length])
+            return true;
+        words += length + (words[length] == ' ');
+    }
+    return false;
+}
+
+bool text_is_word_char(char c) {
+    return isalnum((unsigned char)c) || c == '_';
 }
 
 char *text_trim(char *text) {

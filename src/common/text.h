@@ -5,8 +5,11 @@
 
 bool text_equal(const char *a, const char *b); /* NULL equals only NULL */
 bool text_starts(const char *text, const char *prefix);
+bool text_starts_any_case(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
-char *text_trim(char *text); /* in place; gives the first byte kept */
+bool text_is_any(const char *text, const char *words); /* "if ifdef ifndef" */
+bool text_is_word_char(char c);                        /* a letter, a digit or '_' */
+char *text_trim(char *text);                           /* in place; gives the first byte kept */
 
 /* Each reads the whole text or fails. */
 MUST_USE bool text_to_int(const char *text, int64_t *out);

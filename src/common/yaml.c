@@ -255,7 +255,7 @@ static bool read_node(struct reader *reader, int depth, json_t **out) {
 
     /* Every kind of node starts with its anchor and its tag. */
     const char *anchor_name = (const char *)event->data.scalar.anchor;
-    AUTO_FREE char *anchor = anchor_name ? xstrdup(anchor_name) : NULL;
+    AUTO_FREE char *anchor = xstrdup_or_null(anchor_name);
     if (!refuse_tag(reader, event->data.scalar.tag))
         return false;
     size_t before = reader->nodes++;

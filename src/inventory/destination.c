@@ -18,8 +18,7 @@ bool destination_is_ipv6(const char *text) {
 }
 
 bool destination_is_loopback(const char *name) {
-    return text_equal(name, "localhost") || text_equal(name, "127.0.0.1") ||
-           text_equal(name, "::1");
+    return text_is_any(name, "localhost 127.0.0.1 ::1");
 }
 
 static size_t count_colons_outside_brackets(const char *text) {

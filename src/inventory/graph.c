@@ -63,10 +63,7 @@ size_t graph_add_group(struct inventory *graph, const char *name) {
 
 static bool is_new_link(struct inventory *graph, size_t group, bool to_host, size_t member) {
     const uint32_t key[] = {group << 1 | to_host, member};
-    if (map_get(&graph->links, key, sizeof key, NULL))
-        return false;
-    map_put(&graph->links, key, sizeof key, 0);
-    return true;
+    return map_add(&graph->links, key, sizeof key);
 }
 
 void graph_add_child(struct inventory *graph, size_t parent, size_t child) {
@@ -197,13 +194,9 @@ bool graph_finish(struct inventory *graph, struct error *err) {
 }
 
 static void add_unseen(struct indexes *list, struct map *seen, const struct indexes *candidates) {
-    for (size_t i = 0; i < candidates->count; i++) {
-        const size_t *index = &candidates->items[i];
-        if (!map_get(seen, index, sizeof *index, NULL)) {
-            map_put(seen, index, sizeof *index, 0);
-            indexes_add(list, *index);
-        }
-    }
+    for (size_t i = 0; i < candidates->count; i++)
+        if (map_add(seen, &candidates->items[i], sizeof candidates->items[i]))
+            indexes_add(list, candidates->items[i]);
 }
 
 void graph_group_hosts(const struct inventory *graph, size_t group, struct indexes *hosts) {

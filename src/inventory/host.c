@@ -10,10 +10,6 @@
 const char *const host_password_vars[] = {"ansible_ssh_password", "ansible_ssh_pass",
                                           "ansible_password", NULL};
 
-static char *copy_or_null(const char *text) {
-    return text ? xstrdup(text) : NULL;
-}
-
 const char *host_listed_name(const struct host *host) {
     return json_get_text(host->vars, HOST_LISTED_AS, host->name);
 }
@@ -21,10 +17,9 @@ const char *host_listed_name(const struct host *host) {
 struct host host_copy(const struct host *host) {
     struct host copy = {.name = xstrdup(host->name),
                         .vars = json_share(host->vars),
-                        .dir = copy_or_null(host->dir),
-                        .password_source = copy_or_null(host->password_source)};
-    for (size_t i = 0; i < host->groups.count; i++)
-        strings_add(&copy.groups, host->groups.items[i]);
+                        .dir = xstrdup_or_null(host->dir),
+                        .password_source = xstrdup_or_null(host->password_source)};
+    strings_add_all(&copy.groups, &host->groups);
     return copy;
 }
 
@@ -181,9 +176,7 @@ json_t *host_shown_vars(const struct host *host) {
 }
 
 json_t *host_to_json(const struct host *host) {
-    json_t *groups = json_array(), *vars = json_object(), *value;
-    for (size_t i = 0; i < host->groups.count; i++)
-        json_array_append_new(groups, json_text(host->groups.items[i]));
+    json_t *groups = strings_to_json(&host->groups), *vars = json_object(), *value;
     const char *name;
     json_object_foreach (host->vars, name, value) {
         if ((text_starts(name, "ansible_") || text_starts(name, "tunectl_")) && !is_secret(name))
@@ -203,10 +196,8 @@ bool host_from_json(const json_t *json, struct host *out, struct error *err) {
     if (!name || !json_is_object(vars))
         return error_set(err, ERROR_SYSTEM, "the record of a host lacks its name or variables");
     *out = (struct host){
-        .name = xstrdup(name), .vars = json_deep_copy(vars), .dir = copy_or_null(dir)};
-    out->password_source = copy_or_null(json_get_text(json, "password_source", NULL));
-    for (size_t i = 0; i < json_array_size(groups); i++)
-        if (json_is_string(json_array_get(groups, i)))
-            strings_add(&out->groups, json_string_value(json_array_get(groups, i)));
+        .name = xstrdup(name), .vars = json_deep_copy(vars), .dir = xstrdup_or_null(dir)};
+    out->password_source = xstrdup_or_null(json_get_text(json, "password_source", NULL));
+    strings_add_json(&out->groups, groups);
     return true;
 }

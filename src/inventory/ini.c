@@ -45,10 +45,7 @@ static const char *skip_scalar(const char *at) {
     if (isdigit((unsigned char)word[strspn(word, "+-.")]))
         (void)strtod(word, &end);
     bool is_number = end > word && !end[strspn(end, "0123456789_")];
-    return is_number || text_equal(word, "True") || text_equal(word, "False") ||
-                   text_equal(word, "None")
-               ? at + length
-               : NULL;
+    return is_number || text_is_any(word, "True False None") ? at + length : NULL;
 }
 
 /* Gives the end of the Python literal that is all of `text` but a comment, or NULL. */

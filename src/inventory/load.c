@@ -89,9 +89,8 @@ static bool read_file(struct inventory *graph, const char *path, struct error *e
 static bool is_ignored(const char *name) {
     static const char *const endings[] = {"~",    ".bak", ".cfg",   ".ini", ".md",  ".orig", ".pyc",
                                           ".pyo", ".rpm", ".retry", ".rst", ".swp", ".txt",  NULL};
-    return name[0] == '.' || ends_with_any(name, endings) || text_equal(name, "group_vars") ||
-           text_equal(name, "host_vars") || text_equal(name, "vars_plugins") ||
-           text_equal(name, "__pycache__");
+    return name[0] == '.' || ends_with_any(name, endings) ||
+           text_is_any(name, "group_vars host_vars vars_plugins __pycache__");
 }
 
 static bool read_path(struct inventory *graph, const char *path, int depth, struct error *err) {
@@ -162,14 +161,11 @@ static bool read_source(struct inventory *graph, struct error *err) {
 }
 
 static char *find_source(const char *path) {
-    const char *named = path && *path ? path : getenv("TUNECTL_INVENTORY");
-    if (named && *named)
+    const char *named = path && *path ? path : getenv_or("TUNECTL_INVENTORY", NULL);
+    if (named)
         return xstrdup(named);
     AUTO_FREE char *usual = path_xdg(XDG_CONFIG, "inventory");
-    if (fs_exists(usual))
-        return TAKE(usual);
-    named = getenv("ANSIBLE_INVENTORY");
-    return named && *named ? xstrdup(named) : NULL;
+    return fs_exists(usual) ? TAKE(usual) : xstrdup_or_null(getenv_or("ANSIBLE_INVENTORY", NULL));
 }
 
 bool inventory_load(const char *path, struct inventory **out, struct error *err) {

@@ -22,7 +22,7 @@ static bool read_password(const struct host *host, char **out, struct error *err
     const char *password;
     if (!host_first_var(host, host_password_vars, &password, err))
         return false;
-    *out = password ? xstrdup(password) : NULL;
+    *out = xstrdup_or_null(password);
     return true;
 }
 

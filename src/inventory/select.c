@@ -137,8 +137,7 @@ bool inventory_select(const struct inventory *inventory, const char *pattern,
     for (size_t i = first; i < into->count; i++)
         if (!variables_check(&into->items[i], &into->warnings, err))
             return false;
-    for (size_t i = 0; i < inventory->warnings.count; i++)
-        strings_add(&into->warnings, inventory->warnings.items[i]);
+    strings_add_all(&into->warnings, &inventory->warnings);
     *by_arch = false;
     for (size_t i = 0; i < parsed.count; i++)
         *by_arch |= parsed.terms[i].kind == TERM_ARCH;
@@ -164,7 +163,6 @@ void inventory_pattern_archs(const struct inventory *inventory, const char *patt
     if (!pattern || !pattern_read(inventory, pattern, &parsed, &ignored))
         return;
     for (const struct term *term = parsed.terms; term < parsed.terms + parsed.count; term++)
-        if (term->kind == TERM_ARCH && term->role != TERM_EXCLUDES &&
-            !strings_contain(archs, term->text))
-            strings_add(archs, term->text);
+        if (term->kind == TERM_ARCH && term->role != TERM_EXCLUDES)
+            strings_add_once(archs, term->text);
 }

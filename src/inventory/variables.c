@@ -63,10 +63,6 @@ static struct nearest find_nearest(const char *typed, const char *const *names) 
     return nearest;
 }
 
-static bool has_prefix(const char *name, const char *prefix) {
-    return strncasecmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static void warn_once(struct strings *warnings, char *warning) {
     enum { MAX_WARNINGS = 20 };
     if (warnings->count >= MAX_WARNINGS || strings_contain(warnings, warning))
@@ -77,8 +73,8 @@ static void warn_once(struct strings *warnings, char *warning) {
 
 static bool check_name(const struct host *host, const char *name, struct strings *warnings,
                        struct error *err) {
-    bool is_own = has_prefix(name, OWN_PREFIX);
-    if (!is_own && !has_prefix(name, ANSIBLE_PREFIX))
+    bool is_own = text_starts_any_case(name, OWN_PREFIX);
+    if (!is_own && !text_starts_any_case(name, ANSIBLE_PREFIX))
         return true;
     const char *prefix = is_own ? OWN_PREFIX : ANSIBLE_PREFIX;
     struct nearest nearest =

@@ -243,7 +243,7 @@ static bool add_data(const struct bundle *bundle, const char *placed, json_t *fi
 bool bundle_finish(struct bundle *bundle, const struct problem *problem, json_t *local_paths,
                    struct error *err) {
     json_t *document = bundle->document;
-    AUTO_JSON json_t *files = json_object(), *external = json_array();
+    AUTO_JSON json_t *files = json_object();
     AUTO_STRINGS struct strings data = {0};
     if (!add_sources(bundle, files, local_paths, err) || !problem_data_files(problem, &data, err))
         return origins_blame(bundle->origins, document, document, err);
@@ -251,10 +251,8 @@ bool bundle_finish(struct bundle *bundle, const struct problem *problem, json_t 
         if (!add_data(bundle, data.items[i], files, local_paths, err))
             return origins_blame(bundle->origins, document, node_naming(document, data.items[i]),
                                  err);
-    for (size_t i = 0; i < bundle->sources.external.count; i++)
-        json_array_append_new(external, json_text(bundle->sources.external.items[i]));
     json_object_set(problem->document, "files", files);
-    json_object_set(problem->document, "external", external);
+    json_object_set_new(problem->document, "external", strings_to_json(&bundle->sources.external));
     return true;
 }
 

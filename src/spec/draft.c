@@ -20,11 +20,9 @@ static const char *const section_keys[SECTION_COUNT] = {
 
 void sketch_line(struct sketch *sketch, enum section section, const char *guess, const char *format,
                  ...) {
-    AUTO_FREE char *line = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&line, format, arguments) < 0)
-        abort();
+    AUTO_FREE char *line = xvprintf(format, arguments);
     va_end(arguments);
     struct buf *into = &sketch->sections[section];
     if (section_keys[section] && !into->length)
@@ -213,8 +211,6 @@ void drafts_release(struct drafts *drafts) {
 }
 
 char *drafts_path(const struct drafts *drafts, size_t index, const char *source_path) {
-    const char *kernel = drafts->items[index].kernel, *colon = strrchr(kernel, ':');
-    return sidecar_path_for(source_path, drafts->kernels_in_file == 1 ? NULL
-                                         : colon                      ? colon + 1
-                                                                      : kernel);
+    const char *kernel = cname_unqualified(drafts->items[index].kernel);
+    return sidecar_path_for(source_path, drafts->kernels_in_file == 1 ? NULL : kernel);
 }

@@ -30,10 +30,9 @@ static void note_signature(json_t *signatures, const char *name, const struct cf
 }
 
 static void note_signatures(json_t *signatures, const char *name, const char *text) {
-    const char *colon = strrchr(name, ':');
     size_t count = 0;
     struct cfunction *functions =
-        strstr(text, colon ? colon + 1 : name) ? ctext_functions(text, &count) : NULL;
+        strstr(text, cname_unqualified(name)) ? ctext_functions(text, &count) : NULL;
     for (size_t i = 0; i < count; i++)
         if (kernel_names_match(functions[i].name, name))
             note_signature(signatures, name, &functions[i]);
@@ -145,9 +144,8 @@ static bool check_kernel(const struct bundle *bundle, const struct problem *prob
                          const struct origins *origins, struct error *err) {
     json_t *document = problem->document;
     const struct sources *sources = bundle_sources(bundle);
-    const char *colon = strrchr(problem->name, ':');
     if (json_object_get(document, "steps") || json_object_get(document, "variants") ||
-        sources_mention(sources, colon ? colon + 1 : problem->name) ||
+        sources_mention(sources, cname_unqualified(problem->name)) ||
         may_hide_names(bundle, document))
         return true;
     AUTO_FREE char *path = source_shown_path(&sources->items[0]);

@@ -31,8 +31,8 @@ static void set_first(json_t *object, struct ctoken name, const struct ctoken *v
 static void add_names(struct strings *names, const struct ctoken *tokens, size_t count) {
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *name = ctokens_text(tokens + i, 1);
-        if (tokens[i].kind == CTOKEN_NAME && !strings_contain(names, name))
-            strings_add(names, name);
+        if (tokens[i].kind == CTOKEN_NAME)
+            strings_add_once(names, name);
     }
 }
 
@@ -103,8 +103,7 @@ static void find_used(struct outline *outline, const struct cfunction *functions
         add_names_of_text(&outline->used, json_get_text(outline->fixed, name, ""), NULL);
         add_names_of_text(&outline->used, json_get_text(outline->guarded, name, ""), NULL);
         for (const struct cfunction *called = functions; called < functions + count; called++) {
-            const char *colon = strrchr(called->name, ':');
-            if (text_equal(colon ? colon + 1 : called->name, name))
+            if (text_equal(cname_unqualified(called->name), name))
                 add_names_of_text(&outline->used, outline->text + called->start,
                                   outline->text + called->end);
         }

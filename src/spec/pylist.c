@@ -1,10 +1,10 @@
 #include "spec/pylist.h"
 
 #include "common/expr.h"
+#include "common/phrase.h"
 #include "common/text.h"
 #include "spec/request.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum { MAX_STEPS = 250000, MAX_NESTING = 32 };
@@ -48,24 +48,15 @@ bool pylist_test(const char *text, const json_t *names, bool *truth, struct erro
     return true;
 }
 
-static bool is_word_char(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 /* The first `word` that no bracket or quote encloses, or NULL. */
 static const char *find_outside(const char *text, const char *word) {
-    int depth = 0;
-    char quote = 0;
-    for (const char *at = text; *at; at++) {
-        bool whole = !is_word_char(*word) ||
-                     (text_starts(at, word) && (at == text || !is_word_char(at[-1])) &&
-                      !is_word_char(at[strlen(word)]));
-        if (!quote && !depth && whole && text_starts(at, word))
+    for (const char *at = text; (at = phrase_find(at, (char[]){*word, '\0'})); at++) {
+        if (!text_starts(at, word))
+            continue;
+        bool touches =
+            (at > text && text_is_word_char(at[-1])) || text_is_word_char(at[strlen(word)]);
+        if (!touches || !text_is_word_char(*word))
             return at;
-        if (quote || *at == '"' || *at == '\'')
-            quote = !quote ? *at : *at == quote ? 0 : quote;
-        else
-            depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
     }
     return NULL;
 }

@@ -1,28 +1,16 @@
 #include "spec/request.h"
 
+#include "common/phrase.h"
 #include "common/text.h"
 
 #include <string.h>
 
 void list_split(struct strings *parts, const char *text) {
-    int depth = 0;
-    char quote = 0;
-    for (const char *at = text, *start = text;; at++) {
-        if (!*at || (*at == ',' && depth <= 0 && !quote)) {
-            AUTO_FREE char *part = xstrndup(start, at - start);
-            if (*text_trim(part))
-                strings_add(parts, text_trim(part));
-            if (!*at)
-                return;
-            start = at + 1;
-        } else if (quote) {
-            quote = *at == quote ? 0 : quote;
-        } else if (*at == '"' || *at == '\'') {
-            quote = *at;
-        } else {
-            depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
-        }
-    }
+    AUTO_ARENA struct arena arena = {0};
+    struct phrases found = phrase_split(&arena, text);
+    for (size_t i = 0; i < found.count; i++)
+        if (*found.items[i])
+            strings_add(parts, found.items[i]);
 }
 
 /* Appends the items of "1,2" or "[1, 2]". */

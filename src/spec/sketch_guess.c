@@ -30,11 +30,10 @@ static bool has_word(const char *name, const char *words) {
             buf_putc(&lowered, '_');
         buf_putc(&lowered, (char)tolower((unsigned char)*at));
     }
-    AUTO_STRINGS struct strings parts = {0}, wanted = {0};
+    AUTO_STRINGS struct strings parts = {0};
     strings_split(&parts, buf_text(&lowered), "_0123456789");
-    strings_split(&wanted, words, " ");
     for (size_t i = 0; i < parts.count; i++)
-        if (strings_contain(&wanted, parts.items[i]))
+        if (text_is_any(parts.items[i], words))
             return true;
     return false;
 }
@@ -371,9 +370,7 @@ static void guess_launch(struct sketch *sketch, bool extents_given) {
 }
 
 static void append_type(struct buf *into, struct declared declared) {
-    buf_puts(into, declared.is_known ? scalar_name(declared.type.scalar) : "f32");
-    if (declared.is_known && declared.type.lanes > 1)
-        buf_printf(into, "x%u", declared.type.lanes);
+    dtype_format(into, declared.is_known ? declared.type : (struct dtype){TYPE_F32, 1});
 }
 
 static void write_buffer(struct sketch *sketch, const char *name, struct declared declared,

@@ -7,23 +7,14 @@
 
 enum { MAX_NESTING = 64 };
 
-struct span {
-    const struct ctoken *at;
-    size_t count;
-};
-
 struct converter {
     struct sketch *sketch;
     int nesting;
     struct error *err;
 };
 
-static struct span slice(struct span span, size_t from, size_t to) {
-    return (struct span){span.at + from, to - from};
-}
-
 /* The first of `words` outside brackets, from `from` on; or span.count. */
-static size_t find(struct span span, size_t from, const char *words) {
+static size_t find(struct cspan span, size_t from, const char *words) {
     for (int depth = 0; from < span.count; from++) {
         if (!depth && ctoken_is_any(span.at[from], words))
             break;
@@ -32,7 +23,7 @@ static size_t find(struct span span, size_t from, const char *words) {
     return MIN(from, span.count);
 }
 
-static bool refuse(const struct converter *converter, struct span span, const char *what) {
+static bool refuse(const struct converter *converter, struct cspan span, const char *what) {
     AUTO_FREE char *text = ctokens_text(span.at, span.count);
     error_set(converter->err, ERROR_SPEC, "cannot convert %s '%s'", what, text);
     return error_hint(converter->err,
@@ -40,7 +31,7 @@ static bool refuse(const struct converter *converter, struct span span, const ch
                       "the pragma, and write it in the draft");
 }
 
-static bool write_name(const struct converter *converter, struct span token, struct buf *into) {
+static bool write_name(const struct converter *converter, struct cspan token, struct buf *into) {
     static const char *const words[][2] = {
         {"div_ceil", "cdiv"},
         {"true", "True"},
@@ -67,10 +58,10 @@ static bool write_name(const struct converter *converter, struct span token, str
     return true;
 }
 
-static bool write_expression(struct converter *converter, struct span span, struct buf *into);
+static bool write_expression(struct converter *converter, struct cspan span, struct buf *into);
 
 /* Writes the operand or operator at `*i`, and moves `*i` to its last token. */
-static bool write_piece(struct converter *converter, struct span span, size_t *i, bool is_real,
+static bool write_piece(struct converter *converter, struct cspan span, size_t *i, bool is_real,
                         struct buf *into) {
     struct ctoken token = span.at[*i];
     bool rounds = ctoken_is(token, "round") && *i + 1 < span.count;
@@ -78,7 +69,7 @@ static bool write_piece(struct converter *converter, struct span span, size_t *i
         size_t open = *i + rounds;
         *i = find(span, open + 1, ")");
         buf_puts(into, rounds ? "floor(0.5 + " : "(");
-        bool ok = write_expression(converter, slice(span, open + 1, *i), into);
+        bool ok = write_expression(converter, cspan_slice(span, open + 1, *i), into);
         buf_putc(into, ')');
         return ok;
     }
@@ -90,7 +81,7 @@ static bool write_piece(struct converter *converter, struct span span, size_t *i
         return ok;
     }
     if (token.kind == CTOKEN_NAME)
-        return write_name(converter, slice(span, *i, *i + 1), into);
+        return write_name(converter, cspan_slice(span, *i, *i + 1), into);
     if (ctoken_is_any(token, "& |") && token.start[1] == *token.start) {
         ++*i;
         buf_puts(into, *token.start == '&' ? " and " : " or ");
@@ -101,7 +92,7 @@ static bool write_piece(struct converter *converter, struct span span, size_t *i
     return true;
 }
 
-static bool write_choice(struct converter *converter, struct span span, size_t question,
+static bool write_choice(struct converter *converter, struct cspan span, size_t question,
                          struct buf *into) {
     size_t colon = question;
     for (int open = 1; open && colon < span.count;) {
@@ -110,8 +101,8 @@ static bool write_choice(struct converter *converter, struct span span, size_t q
     }
     if (colon == span.count)
         return refuse(converter, span, "the expression");
-    struct span parts[] = {slice(span, question + 1, colon), slice(span, 0, question),
-                           slice(span, colon + 1, span.count)};
+    struct cspan parts[] = {cspan_slice(span, question + 1, colon), cspan_slice(span, 0, question),
+                            cspan_slice(span, colon + 1, span.count)};
     static const char *const after[] = {") if (", ") else (", ")"};
     buf_putc(into, '(');
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
@@ -122,7 +113,7 @@ static bool write_choice(struct converter *converter, struct span span, size_t q
     return true;
 }
 
-static bool write_expression(struct converter *converter, struct span span, struct buf *into) {
+static bool write_expression(struct converter *converter, struct cspan span, struct buf *into) {
     if (++converter->nesting > MAX_NESTING)
         return error_set(converter->err, ERROR_SPEC, "nested deeper than the limit of %d",
                          MAX_NESTING);
@@ -139,11 +130,11 @@ static bool write_expression(struct converter *converter, struct span span, stru
     return ok;
 }
 
-static bool convert_list(struct converter *converter, struct span list, struct strings *texts) {
+static bool convert_list(struct converter *converter, struct cspan list, struct strings *texts) {
     for (size_t start = 0, end; start < list.count; start = end + 1) {
         end = find(list, start, ",");
         AUTO_BUF struct buf text = {0};
-        if (!write_expression(converter, slice(list, start, end), &text))
+        if (!write_expression(converter, cspan_slice(list, start, end), &text))
             return false;
         strings_add(texts, buf_text(&text));
     }
@@ -159,17 +150,16 @@ static bool is_template_param(const struct sketch *sketch, const char *name) {
 }
 
 /* The first value is the default, so one that `preset` names moves to the front. */
-static bool convert_tune(struct converter *converter, struct span inner, struct span preset) {
+static bool convert_tune(struct converter *converter, struct cspan inner, struct cspan preset) {
     if (inner.count < 3 || !ctoken_is(inner.at[1], "="))
         return refuse(converter, inner, "the parameter");
     AUTO_FREE char *name = ctokens_text(inner.at, 1);
     AUTO_STRINGS struct strings listed = {0}, values = {0};
     if (!convert_list(converter, preset, &values) ||
-        !convert_list(converter, slice(inner, 2, inner.count), &listed))
+        !convert_list(converter, cspan_slice(inner, 2, inner.count), &listed))
         return false;
     for (size_t i = 0; i < listed.count; i++)
-        if (!strings_contain(&values, listed.items[i]))
-            strings_add(&values, listed.items[i]);
+        strings_add_once(&values, listed.items[i]);
     AUTO_FREE char *joined = strings_join(&values, ", ");
     struct sketch *sketch = converter->sketch;
     const char *use = is_template_param(sketch, name)                ? NULL
@@ -184,17 +174,17 @@ static bool convert_tune(struct converter *converter, struct span inner, struct 
 }
 
 /* Each of "a = x, b = y" for set(), or of "a[x], b[y]" for buffers(). */
-static bool convert_pairs(struct converter *converter, struct span list, bool are_buffers) {
+static bool convert_pairs(struct converter *converter, struct cspan list, bool are_buffers) {
     struct sketch *sketch = converter->sketch;
     for (size_t start = 0, end; start < list.count; start = end + 1) {
         end = find(list, start, ",");
         if (end - start < 3U + are_buffers ||
             !ctoken_is(list.at[start + 1], are_buffers ? "[" : "="))
-            return refuse(converter, slice(list, start, end),
+            return refuse(converter, cspan_slice(list, start, end),
                           are_buffers ? "the buffer" : "the setting");
         AUTO_FREE char *name = ctokens_text(list.at + start, 1);
         AUTO_BUF struct buf value = {0};
-        if (!write_expression(converter, slice(list, start + 2, end - are_buffers), &value))
+        if (!write_expression(converter, cspan_slice(list, start + 2, end - are_buffers), &value))
             return false;
         if (are_buffers) {
             json_set_text(sketch->counts, name, buf_text(&value));
@@ -210,10 +200,11 @@ static bool convert_pairs(struct converter *converter, struct span list, bool ar
     return true;
 }
 
-static bool convert_directive(struct converter *converter, struct span whole, struct span preset) {
+static bool convert_directive(struct converter *converter, struct cspan whole,
+                              struct cspan preset) {
     struct sketch *sketch = converter->sketch;
     struct ctoken verb = whole.at[0];
-    struct span inner = slice(whole, 2, whole.count - 1);
+    struct cspan inner = cspan_slice(whole, 2, whole.count - 1);
     struct strings *sizes = ctoken_is_any(verb, "problem_size problem_dim")     ? &sketch->extents
                             : ctoken_is_any(verb, "block_size block_dim")       ? &sketch->block
                             : ctoken_is_any(verb, "grid_size grid_dim")         ? &sketch->grid
@@ -243,22 +234,22 @@ static bool convert_directive(struct converter *converter, struct span whole, st
 }
 
 /* The length of the "name(...)" that `span` starts with, or 0. */
-static size_t call_length(struct span span) {
+static size_t call_length(struct cspan span) {
     size_t close = span.count > 2 && ctoken_is(span.at[1], "(") ? find(span, 2, ")") : span.count;
     return close < span.count ? close + 1 : 0;
 }
 
-static bool convert_line(struct converter *converter, struct span line) {
+static bool convert_line(struct converter *converter, struct cspan line) {
     while (line.count) {
         size_t length = call_length(line);
         if (!length)
             return refuse(converter, line, "the directive");
-        struct span rest = slice(line, length, line.count), preset = {0};
+        struct cspan rest = cspan_slice(line, length, line.count), preset = {0};
         if (call_length(rest) && ctoken_is(rest.at[0], "default")) {
-            preset = slice(rest, 2, call_length(rest) - 1);
-            rest = slice(rest, call_length(rest), rest.count);
+            preset = cspan_slice(rest, 2, call_length(rest) - 1);
+            rest = cspan_slice(rest, call_length(rest), rest.count);
         }
-        if (!convert_directive(converter, slice(line, 0, length), preset))
+        if (!convert_directive(converter, cspan_slice(line, 0, length), preset))
             return false;
         line = rest;
     }
@@ -275,7 +266,7 @@ bool sketch_pragmas(struct sketch *sketch, size_t start, const char *path, struc
             !ctoken_is(words.items[0], "pragma") ||
             !ctoken_is_any(words.items[1], "kernel kernel_launcher kernel_tuner"))
             continue;
-        if (!convert_line(&converter, (struct span){words.items + 2, words.count - 2}))
+        if (!convert_line(&converter, (struct cspan){words.items + 2, words.count - 2}))
             return error_wrap(err, "%s:%d", path, words.items[0].line);
     }
     return true;

@@ -28,11 +28,6 @@ bool files_are_same(const char *a, const char *b) {
                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
 }
 
-static bool is_file(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
-}
-
 bool sources_add(struct sources *sources, const char *path, const char *local_path,
                  const char *what, size_t *index, struct error *err) {
     if (map_get_text(&sources->by_path, path, index)) {
@@ -47,7 +42,7 @@ bool sources_add(struct sources *sources, const char *path, const char *local_pa
     AUTO_BUF struct buf text = {0};
     if (!tree_check(sources->tree, local_path, what, err))
         return false;
-    if (!is_file(local_path))
+    if (!fs_is_file(local_path))
         return error_set(err, ERROR_SPEC, "%s is not a file", what);
     if (!spec_read_text(local_path, MAX_SOURCE_BYTES, &text, err))
         return false;
@@ -66,7 +61,7 @@ static bool find_header(const struct sources *sources, const struct source *from
             i ? xstrdup(sources->folders.items[i - 1]) : path_parent(from->local_path);
         AUTO_FREE char *candidate = path_join(local_folder, include->name);
         /* A header that finds itself on the include path means the next of its name. */
-        if (!is_file(candidate) || (i && files_are_same(candidate, from->local_path)))
+        if (!fs_is_file(candidate) || (i && files_are_same(candidate, from->local_path)))
             continue;
         *folder = i ? TAKE(local_folder) : path_parent(from->path);
         *local_path = TAKE(candidate);
@@ -79,8 +74,7 @@ static bool follow_include(struct sources *sources, size_t from, const struct ci
                            int line, struct error *err) {
     AUTO_FREE char *folder = NULL, *local_path = NULL;
     if (!find_header(sources, &sources->items[from], include, &folder, &local_path)) {
-        if (!strings_contain(&sources->external, include->name))
-            strings_add(&sources->external, include->name);
+        strings_add_once(&sources->external, include->name);
         return true;
     }
     AUTO_FREE char *path = path_normalise(folder, include->name);

@@ -180,8 +180,7 @@ static bool build_spec(struct loader *loader, json_t *document, struct spec *spe
                           .local_paths = json_object(),
                           .places = places_of(origins, document),
                           .search = loader->search};
-    for (size_t i = 0; i < loader->notices.count; i++)
-        strings_add(&spec->notices, loader->notices.items[i]);
+    strings_add_all(&spec->notices, &loader->notices);
     json_set_text(document, "language", loader->language == LANGUAGE_C ? "c" : "cuda");
     SCOPED(bundle) *bundle = NULL;
     if (!bundle_new(loader->source_path, &loader->request->allow_paths, document, origins, &bundle,

@@ -218,12 +218,11 @@ static bool read_search(const struct t1_reader *reader) {
 /* Names, in one notice, the fields of `object` that ask for something and are not among `used`. */
 static void name_unused(const struct t1_reader *reader, const json_t *object, const char *used,
                         const char *remedy) {
-    AUTO_STRINGS struct strings known = {0}, unused = {0};
-    strings_split(&known, used, " ");
+    AUTO_STRINGS struct strings unused = {0};
     const char *field;
     json_t *value;
     json_object_foreach ((json_t *)object, field, value) {
-        if (!strings_contain(&known, field) && !json_is_null(value) &&
+        if (!text_is_any(field, used) && !json_is_null(value) &&
             !text_equal(json_string_value(value), "false"))
             strings_add(&unused, field);
     }

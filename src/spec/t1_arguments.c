@@ -2,8 +2,8 @@
 #include "spec/t1_reader.h"
 
 #include "common/dtype.h"
+#include "common/phrase.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* T1's "float16" is sixteen floats. */
@@ -23,12 +23,6 @@ static bool parse_type(const char *name, struct dtype *out) {
     bool sized = *bits && (text_starts(name, "int") || text_starts(name, "uint"));
     AUTO_FREE char *own = sized ? xprintf("%c%s", *name, bits) : xstrdup(name);
     return dtype_parse(own, out);
-}
-
-static void write_type(struct buf *into, struct dtype type) {
-    buf_puts(into, scalar_name(type.scalar));
-    if (type.lanes > 1)
-        buf_printf(into, "x%u", type.lanes);
 }
 
 static bool read_type(const struct t1_reader *reader, const json_t *argument, struct dtype *out) {
@@ -101,7 +95,7 @@ static bool write_array(struct t1_reader *reader, const json_t *argument, struct
     if ((!is_symbol || t1_text(argument, "Size")) && !t1_need(reader, argument, "Size", &size))
         return false;
     AUTO_FREE char *count = t1_expression(reader, size);
-    write_type(into, type);
+    dtype_format(into, type);
     buf_printf(into, "[%s]", count);
     if (fill)
         buf_printf(into, " = %s", fill);
@@ -115,17 +109,14 @@ static bool write_scalar(const struct t1_reader *reader, const json_t *argument,
         return t1_fail(reader, argument, "give it the FillType Constant and a FillValue",
                        "a Scalar with %s%s is not supported",
                        kind ? "the FillType " : "no FillValue", kind ? kind : "");
-    write_type(into, type);
+    dtype_format(into, type);
     buf_printf(into, " = %s", fill);
     return true;
 }
 
 static char *name_of(const json_t *argument, size_t index) {
     const char *name = t1_text(argument, "Name");
-    bool usable = name && !isdigit((unsigned char)*name);
-    for (const char *at = name; usable && *at; at++)
-        usable = isalnum((unsigned char)*at) || *at == '_';
-    return usable ? xstrdup(name) : xprintf("arg%zu", index);
+    return name && phrase_is_name(name) ? xstrdup(name) : xprintf("arg%zu", index);
 }
 
 static bool read_memory(struct t1_reader *reader, const json_t *argument, struct dtype type,
@@ -222,15 +213,6 @@ static bool read_reference(struct t1_reader *reader, const json_t *reference,
                    "give the Name of one of the Arguments", "no argument is named '%s'", target);
 }
 
-/* A parameter such as a filter's width changes the answer, and gives itself away by sizing the
- * data. */
-static void verify_per_size(const struct t1_reader *reader, const json_t *arguments) {
-    json_t *per = json_array();
-    for (size_t i = 0; i < reader->sizing.count; i++)
-        json_array_append_new(per, json_text(reader->sizing.items[i]));
-    t1_set(reader, "verify", "per", per, arguments);
-}
-
 bool t1_read_arguments(struct t1_reader *reader) {
     const json_t *arguments, *references;
     if (!t1_list(reader, reader->kernel, "Arguments", &arguments) ||
@@ -246,7 +228,7 @@ bool t1_read_arguments(struct t1_reader *reader) {
             return false;
     if (json_object_size(values))
         t1_set(reader, "verify", "values", TAKE(values), references);
-    else if (reader->sizing.count)
-        verify_per_size(reader, arguments);
+    else if (reader->sizing.count) /* a parameter that sizes the data changes the answer */
+        t1_set(reader, "verify", "per", strings_to_json(&reader->sizing), arguments);
     return true;
 }

@@ -104,15 +104,15 @@ static int write_extreme(struct t1_reader *reader, const char *at, struct buf *i
     if (!extreme)
         return 0;
     buf_printf(into, "(%s)", extreme);
-    if (json_array_size(values) > 1 && !strings_contain(&reader->sizing, name))
-        strings_add(&reader->sizing, name);
+    if (json_array_size(values) > 1)
+        strings_add_once(&reader->sizing, name);
     return length;
 }
 
 char *t1_expression(struct t1_reader *reader, const char *text) {
     struct buf out = {0};
     for (const char *at = text; *at;) {
-        bool starts_word = at == text || (!isalnum((unsigned char)at[-1]) && at[-1] != '_');
+        bool starts_word = at == text || !text_is_word_char(at[-1]);
         int length = starts_word && *at == 'P' ? write_problem_size(reader, at, &out) : 0;
         if (starts_word && *at == 'm')
             length = write_extreme(reader, at, &out);

@@ -54,9 +54,7 @@ static bool read_parameter(const struct t1_reader *reader, const json_t *paramet
     if (!t1_check_fields(reader, parameter, "a tuning parameter", "Name Type Values Default") ||
         !t1_need(reader, parameter, "Name", &name) || !read_values(reader, parameter, name, values))
         return false;
-    AUTO_STRINGS struct strings types = {0};
-    strings_split(&types, "int uint float double bool string", " ");
-    if (type && !strings_contain(&types, type))
+    if (type && !text_is_any(type, "int uint float double bool string"))
         return t1_fail(reader, parameter, "use int, uint, float, bool or string",
                        "the Type '%s' of the parameter '%s' is not supported", type, name);
     if (json_object_get(json_object_get(reader->t1->keys, "params"), name))

@@ -58,8 +58,7 @@ bool exec_transport_new(const struct host *host, const struct strings *prefix, c
                         struct transport **out, struct error *err) {
     static const struct carrier carrier = {exec_step, exec_watch, exec_deadline_ms, exec_release};
     AUTO_STRINGS struct strings argv = {0};
-    for (size_t i = 0; i < prefix->count; i++)
-        strings_add(&argv, prefix->items[i]);
+    strings_add_all(&argv, prefix);
     strings_add(&argv, "/bin/sh");
     strings_add(&argv, "-c");
     strings_add(&argv, script);

@@ -131,9 +131,8 @@ void known_hosts_types(const struct known_hosts *known, struct strings *types) {
     for (size_t i = 0; i < known->count; i++) {
         const struct record *record = &known->records[i];
         struct key_text type = key_type(record->blob.data, record->blob.length);
-        if (record->marker == MARKER_NONE && !record->portless &&
-            !strings_contain(types, type.text))
-            strings_add(types, type.text);
+        if (record->marker == MARKER_NONE && !record->portless)
+            strings_add_once(types, type.text);
     }
 }
 

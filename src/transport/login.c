@@ -120,8 +120,7 @@ static bool try_agent(struct login *login, bool named) {
             continue;
         if (succeeded(login, libssh2_agent_userauth(login->agent, login->target->user, key)))
             return true;
-        if (!strings_contain(&login->attempts, "the agent's keys were refused"))
-            strings_add(&login->attempts, "the agent's keys were refused");
+        strings_add_once(&login->attempts, "the agent's keys were refused");
     }
     return false;
 }

@@ -69,13 +69,13 @@ static bool read_settings(struct ssh_request *request, const struct host *host, 
     add_flag(request, "-i", key_path);
     add_flag(request, "-o", timeout_option);
     add_flag(request, "-o", checking && is_false(checking) ? "StrictHostKeyChecking=no" : NULL);
-    request->program = program ? xstrdup(program) : NULL;
+    request->program = xstrdup_or_null(program);
     return true;
 }
 
 bool ssh_request_init(struct ssh_request *request, const struct host *host, struct error *err) {
-    *request = (struct ssh_request){.label = xstrdup(host->name),
-                                    .dir = host->dir ? xstrdup(host->dir) : NULL};
+    *request =
+        (struct ssh_request){.label = xstrdup(host->name), .dir = xstrdup_or_null(host->dir)};
     return host_var_words(host, "ansible_ssh_args", &request->arguments, err) &&
            read_destination(request, host, err) && read_settings(request, host, err) &&
            host_var_words(host, "ansible_ssh_common_args", &request->arguments, err) &&

@@ -42,8 +42,7 @@ static char *token_value(const struct resolver *resolver, char token) {
 
 static char *variable_value(const char *name, size_t length) {
     AUTO_FREE char *copy = xstrndup(name, length);
-    const char *value = getenv(copy);
-    return value ? xstrdup(value) : NULL;
+    return xstrdup_or_null(getenv(copy));
 }
 
 /* Replaces %h, ${NAME} and the like. */
@@ -71,8 +70,7 @@ static void add_path(const struct resolver *resolver, const char *written, struc
         return;
     AUTO_FREE char *expanded = expand(resolver, written);
     AUTO_FREE char *path = ssh_request_path(resolver->request, expanded);
-    if (!strings_contain(paths, path))
-        strings_add(paths, path);
+    strings_add_once(paths, path);
 }
 
 static void add_paths(const struct resolver *resolver, const char *keyword, const char *defaults,
@@ -156,17 +154,15 @@ static bool resolve_trust(const struct resolver *resolver, struct error *err) {
                                            [ALGORITHMS_MAC] = "macs"};
     for (size_t i = 0; i < ARRAY_LEN(keywords); i++) {
         const char *list = ssh_options_get(options, keywords[i], NULL);
-        target->algorithms[i] = list ? xstrdup(list) : NULL;
+        target->algorithms[i] = xstrdup_or_null(list);
     }
     return true;
 }
 
 static char *resolve_agent(const struct resolver *resolver) {
     const char *agent = ssh_options_get(resolver->options, "identityagent", "SSH_AUTH_SOCK");
-    if (text_equal(agent, "SSH_AUTH_SOCK") || (agent[0] == '$' && agent[1] != '{')) {
-        const char *path = getenv(agent + (agent[0] == '$'));
-        return path && *path ? xstrdup(path) : NULL;
-    }
+    if (text_equal(agent, "SSH_AUTH_SOCK") || (agent[0] == '$' && agent[1] != '{'))
+        return xstrdup_or_null(getenv_or(agent + (agent[0] == '$'), NULL));
     AUTO_STRINGS struct strings paths = {0};
     add_path(resolver, agent, &paths);
     return paths.count ? xstrdup(paths.items[0]) : NULL;
@@ -182,7 +178,7 @@ static void resolve_credentials(const struct resolver *resolver) {
     target->identities_only = ssh_options_is_on(options, "identitiesonly");
     target->batch_mode = ssh_options_is_on(options, "batchmode");
     target->agent = resolve_agent(resolver);
-    target->password = resolver->request->password ? xstrdup(resolver->request->password) : NULL;
+    target->password = xstrdup_or_null(resolver->request->password);
 }
 
 bool ssh_target_new(const struct ssh_request *request, struct ssh_options *options,

@@ -17,8 +17,7 @@ struct field {
 /* Fills the fields that are still NULL from one section of an INI file. */
 static bool read_section(const char *variable, const char *usual_path, const char *section,
                          const struct field *fields, bool *found, struct error *err) {
-    const char *set = getenv(variable);
-    AUTO_FREE char *path = path_expand_home(set && *set ? set : usual_path);
+    AUTO_FREE char *path = path_expand_home(getenv_or(variable, usual_path));
     AUTO_FREE char *heading = xprintf("[%s]", section);
     AUTO_BUF struct buf text = {0};
     if (fs_exists(path) && !fs_read_text(path, MAX_SETTINGS_BYTES, &text, err))
@@ -68,7 +67,7 @@ static bool read_profile(struct aws *aws, struct error *err) {
     };
     /* Credentials come whole from one place. */
     const struct field *fields = aws->key_id || aws->secret ? all + CREDENTIAL_FIELDS : all;
-    const char *set = getenv("AWS_PROFILE"), *profile = set && *set ? set : "default";
+    const char *profile = getenv_or("AWS_PROFILE", "default");
     bool is_default = text_equal(profile, "default"), found = is_default;
     AUTO_FREE char *section = xprintf("%s%s", is_default ? "" : "profile ", profile);
     if (!read_section("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", profile, fields, &found,

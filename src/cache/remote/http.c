@@ -43,13 +43,8 @@ struct http {
 };
 
 static const char *ca_file_from_environment(void) {
-    static const char *const names[] = {"TUNECTL_REMOTE_CA", "CURL_CA_BUNDLE", "SSL_CERT_FILE"};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        const char *path = getenv(names[i]);
-        if (path && *path)
-            return path;
-    }
-    return NULL;
+    return getenv_or("TUNECTL_REMOTE_CA",
+                     getenv_or("CURL_CA_BUNDLE", getenv_or("SSL_CERT_FILE", NULL)));
 }
 
 bool http_new(const struct http_options *options, struct http **out, struct error *err) {

@@ -84,8 +84,7 @@ void http_store_release(struct http_store *store) {
 }
 
 bool secret_from_environment(const char *name, char **out, struct error *err) {
-    const char *set = getenv(name);
-    AUTO_FREE char *copy = xstrdup(set ? set : "");
+    AUTO_FREE char *copy = xstrdup(getenv_or(name, ""));
     const char *value = text_trim(copy);
     for (const char *at = value; *at; at++)
         if (iscntrl((unsigned char)*at))

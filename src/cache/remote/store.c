@@ -24,16 +24,12 @@ void stored_list_release(struct stored_list *list) {
     *list = (struct stored_list){0};
 }
 
-static bool has_scheme(const char *url, const char *scheme) {
-    return strncasecmp(url, scheme, strlen(scheme)) == 0;
-}
-
 bool store_open(const char *url, enum patience patience, struct store **out, struct error *err) {
-    if (has_scheme(url, "http://") || has_scheme(url, "https://"))
+    if (text_starts_any_case(url, "http://") || text_starts_any_case(url, "https://"))
         return store_dav_new(url, patience, out, err);
-    if (has_scheme(url, "s3://"))
+    if (text_starts_any_case(url, "s3://"))
         return store_s3_new(url, patience, out, err);
-    bool is_file_url = has_scheme(url, "file://");
+    bool is_file_url = text_starts_any_case(url, "file://");
     if (!*url || (!is_file_url && strstr(url, "://"))) {
         error_set(err, ERROR_USAGE, "not a kind of remote that tunectl knows");
         return error_hint(err, "give https://HOST/PATH, s3://BUCKET/PREFIX or a folder");

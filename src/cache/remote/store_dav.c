@@ -127,10 +127,8 @@ static bool add_missing_dir(struct dav_store *dav, const char *file, size_t dept
     slash[1] = '\0';
     bool above_known_root =
         strlen(path) < strlen(root) && map_get_text(&dav->known_dirs, root, NULL);
-    if (!above_known_root && !map_get_text(&dav->known_dirs, path, NULL)) {
-        map_put_text(&dav->known_dirs, path, 0);
+    if (!above_known_root && map_add_text(&dav->known_dirs, path))
         strings_add(dirs, path);
-    }
     return true;
 }
 

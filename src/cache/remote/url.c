@@ -24,8 +24,8 @@ static bool is_host(const char *host) {
 }
 
 bool url_parse(const char *text, struct url *out, struct error *err) {
-    bool secure = strncasecmp(text, "https://", strlen("https://")) == 0;
-    if (!secure && strncasecmp(text, "http://", strlen("http://")) != 0)
+    bool secure = text_starts_any_case(text, "https://");
+    if (!secure && !text_starts_any_case(text, "http://"))
         return refuse("does not start with https:// or http://", "add one of them", err);
     const char *start = strstr(text, "://") + 3, *path = start + strcspn(start, "/");
     if (strpbrk(start, "?#") || strchr(path, '@'))
