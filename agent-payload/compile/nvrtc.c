@@ -9,7 +9,7 @@
 #define AS_CONSTANT(name, value) RESULT_##name = (value),
 enum { NVRTC_RESULTS(AS_CONSTANT) };
 
-#define AS_MEMBER(result, name, ...) result (*name)(__VA_ARGS__); /* NOLINT */
+#define AS_MEMBER(result, name, ...) __typeof__(result(__VA_ARGS__)) *(name);
 struct nvrtc {
     NVRTC_FUNCTIONS(AS_MEMBER)
 };

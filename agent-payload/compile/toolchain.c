@@ -170,11 +170,6 @@ bool toolchains_for_arch(const struct problem *problem, const char *cuda_home, c
     return true;
 }
 
-bool toolchains_for(const struct problem *problem, const char *cuda_home, json_t **out,
-                    struct error *err) {
-    return toolchains_for_arch(problem, cuda_home, NULL, out, err);
-}
-
 static void ship_file(json_t *files, const char *path, const char *from) {
     json_array_append_new(files,
                           json_pack("{so so}", "path", json_text(path), "from", json_text(from)));

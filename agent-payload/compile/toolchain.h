@@ -8,10 +8,8 @@
 json_t *toolchains_found(const char *cuda_home);
 
 /* The toolchains that may build `problem`, in the order that `compiler: auto` tries them.
- * Fails with ERROR_HOST, saying where it looked, if there is none. */
-MUST_USE bool toolchains_for(const struct problem *problem, const char *cuda_home, json_t **out,
-                             struct error *err);
-/* The same for a device of `arch`, which decides among the toolkits of a host that has several. */
+ * `arch`, which may be NULL, decides among the toolkits of a host that has several. Fails with
+ * ERROR_HOST, saying where it looked, if there is none. */
 MUST_USE bool toolchains_for_arch(const struct problem *problem, const char *cuda_home,
                                   const char *arch, json_t **out, struct error *err);
 

@@ -207,7 +207,8 @@ json_t *toolkit_choose(const char *name, const char *cuda_home, const char *arch
     return json_incref(best);
 }
 
-char *toolkit_find_program(const char *name) {
+/* On PATH or, as PATH may be empty, in the system's folders. */
+static char *find_program(const char *name) {
     static const char *const folders[] = {"/usr/local/bin", "/usr/bin", "/bin"};
     char *path = process_find(name);
     for (size_t i = 0; !path && i < ARRAY_LEN(folders); i++) {
@@ -234,7 +235,7 @@ static char *cc_version(const char *line) {
 json_t *toolkit_cc(void) {
     static const char *const names[] = {"cc", "gcc", "clang"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        AUTO_FREE char *path = toolkit_find_program(names[i]);
+        AUTO_FREE char *path = find_program(names[i]);
         AUTO_FREE char *line = path ? version_text(path) : NULL;
         if (!line)
             continue;

@@ -15,9 +15,6 @@ json_t *toolkit_list(const char *cuda_home); /* all of them, in the order search
 json_t *toolkit_choose(const char *name, const char *cuda_home, const char *arch);
 json_t *toolkit_cc(void); /* or NULL */
 
-/* A program on PATH or, as PATH may be empty, in the system's folders; or NULL. */
-char *toolkit_find_program(const char *name);
-
 /* Whether CUDA `version` ("12.8") builds for `arch` ("sm_100"), and whether a driver of the series
  * `driver` (580; 0 is unknown) loads what it builds. */
 bool toolkit_knows_arch(const char *version, const char *arch);

@@ -95,29 +95,14 @@ void problem_each_path(json_t *spec, path_visitor *visit, void *context) {
     map_release(&walk.seen);
 }
 
-static void list_steps(const struct problem *problem, bool sources, struct strings *into) {
+void problem_kernels(const struct problem *problem, struct strings *into) {
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
         const struct recipe *recipe = &problem->parts->recipes[i];
         const struct step_list lists[] = {recipe->steps, recipe->reference};
         for (const struct step_list *list = lists; list < lists + ARRAY_LEN(lists); list++)
             for (size_t k = 0; k < list->count; k++)
-                strings_add_once(into, sources ? list->items[k].source : list->items[k].function);
+                strings_add_once(into, list->items[k].function);
     }
-}
-
-void problem_sources(const struct problem *problem, struct strings *into) {
-    strings_add_once(into, problem->source);
-    list_steps(problem, true, into);
-}
-
-void problem_kernels(const struct problem *problem, struct strings *into) {
-    list_steps(problem, false, into);
-}
-
-void problem_include_dirs(const struct problem *problem, struct strings *into) {
-    const struct recipe *recipe = &problem->parts->recipes[0];
-    for (size_t i = 0; i < recipe->include_count; i++)
-        strings_add_once(into, recipe->include_dirs[i]);
 }
 
 /* Counts through the values of the parameters in `mask`; false once it has wrapped round. */

@@ -14,8 +14,6 @@ typedef char *path_visitor(void *context, const char *path, enum path_kind kind)
 void problem_each_path(json_t *spec, path_visitor *visit, void *context);
 
 /* Each adds what `into` lacks. */
-void problem_sources(const struct problem *problem, struct strings *into);
-void problem_include_dirs(const struct problem *problem, struct strings *into);
 void problem_kernels(const struct problem *problem, struct strings *into); /* references too */
 /* With ${NAME} expanded over all shapes, and all values of the parameters that it reads. */
 MUST_USE bool problem_data_files(const struct problem *problem, struct strings *into,

@@ -27,7 +27,8 @@ struct merger {
     struct error *err;
 };
 
-char *kernel_base_name(const char *kernel) {
+/* "ops::scale" for "ops::scale<T, 4>". */
+static char *kernel_base_name(const char *kernel) {
     kernel += strspn(kernel, " :");
     return xstrndup(kernel, strcspn(kernel, "< "));
 }

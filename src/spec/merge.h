@@ -23,7 +23,5 @@ MUST_USE bool merge_layers(const struct layer_stack *stack, const struct kernel_
                            const char *only, struct origins *origins, json_t *documents,
                            struct error *err);
 
-/* "ops::scale" for "ops::scale<T, 4>". The caller frees it. */
-char *kernel_base_name(const char *kernel);
 /* Whether they may be the same function: one may have namespaces that the other leaves out. */
 bool kernel_names_match(const char *a, const char *b);

@@ -2,6 +2,7 @@
 
 #include "common/problem_files.h"
 #include "common/problem_parts.h"
+#include "common/recipe.h"
 
 #include <math.h>
 
@@ -275,15 +276,18 @@ TEST(paths_are_rebased_and_listed) {
                                       "    c: c_${N}.npy\n");
     problem_each_path(yaml->root, move_into_folder, NULL);
     SCOPED(problem) *problem = NULL;
-    AUTO_STRINGS struct strings data = {0}, code = {0};
+    AUTO_STRINGS struct strings data = {0}, kernels = {0};
     struct error err = {0};
     assert_ok(problem_new(yaml->root, &problem, NULL, &err), err);
     assert_ok(problem_data_files(problem, &data, &err), err);
     assert_list(&data, "data/c_1.npy data/w (a).npy data/w (b).npy data/c_2.npy");
-    problem_sources(problem, &code);
-    problem_include_dirs(problem, &code);
-    problem_kernels(problem, &code);
-    assert_list(&code, "k.cu code/first.cu code/inc first k");
+    const struct recipe *recipe = &problem->parts->recipes[0];
+    assert_string_equal(recipe->steps.items[0].source, "code/first.cu");
+    assert_string_equal(recipe->steps.items[1].source, "k.cu");
+    assert_int_equal(recipe->include_count, 1);
+    assert_string_equal(recipe->include_dirs[0], "code/inc");
+    problem_kernels(problem, &kernels);
+    assert_list(&kernels, "first k");
 }
 
 int main(void) {

@@ -5,8 +5,8 @@
 
 #include <ctype.h>
 
-enum http_next http_store_refusal(const struct http_store *store,
-                                  const struct http_request *request, struct error *err) {
+static enum http_next explain_refusal(const struct http_store *store,
+                                      const struct http_request *request, struct error *err) {
     http_refusal(request, err);
     store->explain(store, request, err);
     return HTTP_FAILED;
@@ -15,7 +15,7 @@ enum http_next http_store_refusal(const struct http_store *store,
 bool http_store_check_listing(const struct http_store *store, const struct http_request *request,
                               struct error *err) {
     if (!http_succeeded(request)) {
-        http_store_refusal(store, request, err);
+        explain_refusal(store, request, err);
         return false;
     }
     return !request->reply_too_large ||
@@ -48,7 +48,7 @@ static enum http_next finish_get(void *context, struct http_request *request, st
     if (request->status == 404)
         trouble = xstrdup("it is listed, but not there");
     else if (!http_succeeded(request))
-        return http_store_refusal(transfer->store, request, err);
+        return explain_refusal(transfer->store, request, err);
     else if (request->reply_too_large)
         trouble = store_too_large();
     const char *path = transfer->paths->items[request->number];
@@ -59,7 +59,7 @@ static enum http_next finish_get(void *context, struct http_request *request, st
 static enum http_next finish_put(void *context, struct http_request *request, struct error *err) {
     const struct transfer *transfer = context;
     if (!http_succeeded(request))
-        return http_store_refusal(transfer->store, request, err);
+        return explain_refusal(transfer->store, request, err);
     transfer->sender->stored(transfer->sender->context, request->body.length);
     return HTTP_DONE;
 }

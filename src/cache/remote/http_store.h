@@ -12,8 +12,6 @@ struct http_store {
                     struct error *err);
 };
 
-enum http_next http_store_refusal(const struct http_store *store,
-                                  const struct http_request *request, struct error *err);
 /* Fails if a listing was refused or cut off. */
 MUST_USE bool http_store_check_listing(const struct http_store *store,
                                        const struct http_request *request, struct error *err);

@@ -36,8 +36,8 @@ struct journal {
 };
 
 /* Made-up records need not survive a power cut, and syncing thousands of files takes minutes. */
-int fsync(int fd) { // NOLINT(readability-inconsistent-declaration-parameter-name)
-    (void)fd;
+int fsync(int __fd) { /* named as in unistd.h */
+    (void)__fd;
     return 0;
 }
 
