@@ -245,3 +245,19 @@ json_t *toolkit_cc(void) {
     }
     return NULL;
 }
+
+bool toolkit_report_missing(const char *wanted, const char *cuda_home, struct error *err) {
+    if (text_equal(wanted, "cc")) {
+        error_set(err, ERROR_HOST,
+                  "no C compiler: none of cc, gcc and clang is on PATH or in /usr");
+        return error_hint(err, "install gcc");
+    }
+    const char *what = text_equal(wanted, "nvcc")    ? "nvcc"
+                       : text_equal(wanted, "nvrtc") ? "NVRTC"
+                                                     : "CUDA compiler (NVRTC or nvcc)";
+    if (cuda_home)
+        error_set(err, ERROR_HOST, "no %s in '%s'", what, cuda_home);
+    else
+        error_set(err, ERROR_HOST, "no %s in " TOOLKIT_HOMES_SEARCHED, what);
+    return error_hint(err, "install the CUDA toolkit, or set tunectl_cuda_home to its folder");
+}

@@ -14,6 +14,8 @@ json_t *toolkit_list(const char *cuda_home); /* all of them, in the order search
  * may be NULL); failing that, the nearest. NULL if there is none at all. */
 json_t *toolkit_choose(const char *name, const char *cuda_home, const char *arch);
 json_t *toolkit_cc(void); /* or NULL */
+/* Sets ERROR_HOST, saying where `wanted` ("auto" or a name) was sought, and gives false. */
+bool toolkit_report_missing(const char *wanted, const char *cuda_home, struct error *err);
 
 /* Whether CUDA `version` ("12.8") builds for `arch` ("sm_100"), and whether a driver of the series
  * `driver` (580; 0 is unknown) loads what it builds. */

@@ -50,22 +50,6 @@ static bool refuse_file(const char *path, const char *problem, const char *remed
     return error_hint(err, "%s", remedy);
 }
 
-bool inventory_text_read(const char *path, struct buf *text, struct error *err) {
-    enum { MAX_FILE_BYTES = 64 << 20 };
-    if (!fs_read_text(path, MAX_FILE_BYTES, text, err))
-        return false;
-    if (strlen(buf_text(text)) != text->length)
-        return refuse_file(path, "is not text", "save it as UTF-8", err);
-    size_t kept = 0;
-    for (size_t i = 0; i < text->length; i++) {
-        bool no_break = text->data[i] == '\xc2' && text->data[i + 1] == '\xa0';
-        text->data[kept++] = (char)(no_break ? ' ' : text->data[i]);
-        i += no_break;
-    }
-    buf_truncate(text, kept);
-    return true;
-}
-
 static bool read_file(struct inventory *graph, const char *path, struct error *err) {
     if (is_program(path))
         return script_read(graph, path, err);
@@ -96,11 +80,8 @@ static bool is_ignored(const char *name) {
 static bool read_path(struct inventory *graph, const char *path, int depth, struct error *err) {
     if (!fs_is_dir(path))
         return read_file(graph, path, err);
-    if (depth == MAX_FOLDER_DEPTH)
-        return error_set(err, ERROR_USAGE, "'%s' is nested deeper than the limit of %d", path,
-                         MAX_FOLDER_DEPTH);
     AUTO_STRINGS struct strings names = {0};
-    if (!fs_list(path, &names, err))
+    if (!inventory_folder_list(path, depth, &names, err))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *entry = path_join(path, names.items[i]);

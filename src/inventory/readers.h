@@ -5,6 +5,9 @@
 
 /* A file of an inventory, in which no-break spaces, as web pages have them, become blanks. */
 MUST_USE bool inventory_text_read(const char *path, struct buf *text, struct error *err);
+/* The names in a folder that lies `depth` folders below the inventory. */
+MUST_USE bool inventory_folder_list(const char *path, int depth, struct strings *names,
+                                    struct error *err);
 
 /* Consumes `text`. */
 MUST_USE bool ini_read(struct inventory *graph, const char *path, struct buf *text,

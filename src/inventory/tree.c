@@ -6,36 +6,6 @@
 
 #include <string.h>
 
-/* A new value in which numbers and truths are texts, as the YAML reader gives them. */
-static json_t *with_texts(json_t *value) {
-    if (json_is_string(value) || json_is_null(value))
-        return json_incref(value);
-    if (!json_is_array(value) && !json_is_object(value)) {
-        AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-        return json_text(text);
-    }
-    json_t *copy = json_is_array(value) ? json_array() : json_object(), *member;
-    for (size_t i = 0; i < json_array_size(value); i++)
-        json_array_append_new(copy, with_texts(json_array_get(value, i)));
-    const char *key;
-    json_object_foreach (value, key, member) {
-        json_object_set_new(copy, key, with_texts(member));
-    }
-    return copy;
-}
-
-bool document_read(const char *path, const char *text, struct yaml **out, struct error *err) {
-    if (yaml_read(text, path, 1, YAML_ANSIBLE, out, err))
-        return true;
-    /* libyaml refuses some JSON, such as an emoji written as two escapes. */
-    AUTO_JSON json_t *json = json_loads(text, 0, NULL);
-    if (!json)
-        return false;
-    *out = xmalloc(sizeof **out);
-    **out = (struct yaml){.root = with_texts(json), .path = xstrdup(path)};
-    return true;
-}
-
 struct tree_reader {
     struct inventory *graph;
     const struct yaml *yaml;

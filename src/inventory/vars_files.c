@@ -44,11 +44,8 @@ static bool read_path(struct inventory *graph, const char *path, int depth, json
                       struct error *err) {
     if (!fs_is_dir(path))
         return read_file(graph, path, vars, err);
-    if (depth == MAX_FOLDER_DEPTH)
-        return error_set(err, ERROR_USAGE, "'%s' is nested deeper than the limit of %d", path,
-                         MAX_FOLDER_DEPTH);
     AUTO_STRINGS struct strings names = {0};
-    if (!fs_list(path, &names, err))
+    if (!inventory_folder_list(path, depth, &names, err))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *entry = path_join(path, names.items[i]);

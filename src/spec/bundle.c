@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/problem_files.h"
 #include "common/text.h"
+#include "spec/code_digest.h"
 #include "spec/paths.h"
 #include "spec/sources.h"
 

@@ -43,7 +43,5 @@ MUST_USE bool sources_follow_includes(struct sources *sources, struct error *err
 bool files_are_same(const char *a, const char *b);
 bool sources_mention(const struct sources *sources, const char *name);    /* as a word of code */
 bool sources_test_macro(const struct sources *sources, const char *name); /* in an #if */
-char *
-source_shown_path(const struct source *source); /* short, where it is under the working folder */
-/* Blind to layout and comments, unless `by_line`. The text of a spec comment never counts. */
-struct digest source_code_digest(const char *text, bool by_line);
+/* Short, where it is under the working folder. */
+char *source_shown_path(const struct source *source);

@@ -2,6 +2,7 @@
 
 #include "common/fs.h"
 #include "common/identity.h"
+#include "spec/code_digest.h"
 #include "spec/sources.h"
 
 #include <stdio.h>
