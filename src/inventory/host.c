@@ -167,7 +167,7 @@ json_t *host_shown_vars(const struct host *host) {
     json_t *shown = json_object(), *value;
     const char *name;
     json_object_foreach (host->vars, name, value) {
-        if (is_secret(name) && json_is_string(value))
+        if (is_secret(name) && !json_is_null(value))
             json_set_text(shown, name, "********");
         else
             json_set_shared(shown, name, value);

@@ -262,6 +262,18 @@ TEST(lists_and_mappings_may_be_written_as_text) {
     assert_json(mapping, "{'A': '1', 'B': 'x y', 'C': '', 'D': '4'}");
 }
 
+TEST(a_secret_is_masked_in_any_form) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir,
+                           "g:\n  hosts:\n    a:\n      ansible_password: !unsafe '{{x'\n"
+                           "      api_tokens: [x, y]\n      db_password:\n",
+                           "a", &hosts),
+              err);
+    AUTO_JSON json_t *shown = host_shown_vars(&hosts.items[0]);
+    assert_json(shown,
+                "{'ansible_password': '********', 'api_tokens': '********', 'db_password': null}");
+}
+
 TEST(a_record_keeps_the_way_to_a_host_and_no_secret) {
     AUTO_HOSTS struct host_list hosts = {0};
     assert_ok(select_hosts(dir, "[g]\na ansible_port=1 ansible_ssh_pass=x db=y\n", "a", &hosts),
@@ -307,6 +319,7 @@ int main(void) {
         IN_TEMP_DIR(sizes_have_limits),
         IN_TEMP_DIR(templates_and_vault_values_fail_only_when_used),
         IN_TEMP_DIR(lists_and_mappings_may_be_written_as_text),
+        IN_TEMP_DIR(a_secret_is_masked_in_any_form),
         IN_TEMP_DIR(a_record_keeps_the_way_to_a_host_and_no_secret),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
