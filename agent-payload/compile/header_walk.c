@@ -56,7 +56,8 @@ void header_walk_release(struct header_walk *walk) {
 }
 
 void header_dirs_of_flags(const struct strings *flags, struct strings *dirs) {
-    static const char *const options[] = {"-I", "-isystem", "-iquote", "--include-path"};
+    static const char *const options[] = {"-I", "-isystem", "-iquote", "--include-path",
+                                          "--system-include"};
     for (size_t i = 0; i < flags->count; i++) {
         for (size_t k = 0; k < ARRAY_LEN(options); k++) {
             if (!text_starts(flags->items[i], options[k]))

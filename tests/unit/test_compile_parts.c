@@ -4,6 +4,7 @@
 #include "compile/build_store.h"
 #include "compile/diagnostics.h"
 #include "compile/elf_file.h"
+#include "compile/header_walk.h"
 #include "compile/pace.h"
 #include "compile/source_set.h"
 #include "compile/toolkit.h"
@@ -233,8 +234,18 @@ TEST(the_toolkit_that_knows_the_architecture_is_preferred) {
     assert_true(toolkit_suits_driver("12.9", 535));
 }
 
+TEST(every_spelling_of_a_header_folder_is_followed) {
+    AUTO_STRINGS struct strings flags = {0}, dirs = {0};
+    strings_split(&flags, "-I/a -O3 -isystem /b -iquote/c --include-path=/d --system-include /e",
+                  " ");
+    header_dirs_of_flags(&flags, &dirs);
+    AUTO_FREE char *joined = strings_join(&dirs, " ");
+    assert_string_equal(joined, "/a /b /c /d /e");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_spelling_of_a_header_folder_is_followed),
         IN_TEMP_DIR(a_message_keeps_the_first_errors_and_no_folders),
         IN_TEMP_DIR(a_full_disk_is_told_from_a_source_that_speaks_of_one),
         IN_TEMP_DIR(batches_shrink_toward_the_end),
