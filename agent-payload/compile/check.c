@@ -16,9 +16,9 @@
 #include "common/text.h"
 #include "compile/pool.h"
 #include "compile/toolkit.h"
+#include "job/facts.h"
 #include "roles.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -302,16 +302,11 @@ static void arch_check_release(struct arch_check *check) {
     map_release(&check->verdicts);
 }
 
-static int usable_cores(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 static bool check_all(const json_t *request, const char *cache_dir, struct error *err) {
     SCOPED(problem) *problem = NULL;
     if (!problem_new(json_object_get(request, "problem"), &problem, NULL, err))
         return false;
-    struct pool_options options = {usable_cores(), cache_dir,
+    struct pool_options options = {(int)facts_count_cores(NULL), cache_dir,
                                    json_get_text(request, "cuda_home", NULL),
                                    .full_priority = true};
     SCOPED(pool) *pool = pool_new(&options);
