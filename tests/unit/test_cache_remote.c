@@ -75,11 +75,10 @@ static void forget_environment(const char *home) {
 
 TEST(aws_settings_come_from_variables_and_then_from_the_profile) {
     forget_environment(dir);
-    free(test_file(
-        dir, ".aws/credentials",
-        "\xef\xbb\xbf[default]\r\naws_access_key_id=no\r\n[ci]\r\naws_access_key_id = id\r\n"
-        "aws_secret_access_key = a=b\r\naws_session_token = session"));
-    free(test_file(dir, ".aws/config", "[profile ci]\nregion = eu-west-1\n"));
+    put_file(dir, ".aws/credentials",
+             "\xef\xbb\xbf[default]\r\naws_access_key_id=no\r\n[ci]\r\naws_access_key_id = id\r\n"
+             "aws_secret_access_key = a=b\r\naws_session_token = session");
+    put_file(dir, ".aws/config", "[profile ci]\nregion = eu-west-1\n");
     struct aws aws = {0};
     struct error err = {0};
     assert_false(aws_load(&aws, &err));
@@ -175,16 +174,12 @@ static void serve(int listener, const char *const *replies) {
 }
 
 static struct scripted_server server_start(const char *const *replies) {
-    AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM, 0);
-    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    assert_int_equal(bind(listener, (struct sockaddr *)&address, size), 0);
-    assert_int_equal(listen(listener, 16), 0);
-    assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &size), 0);
+    int port = 0;
+    AUTO_CLOSE int listener = listen_on_loopback(&port);
     struct scripted_server server = {fork()};
     if (!server.pid)
         serve(listener, replies);
-    snprintf(server.url, sizeof server.url, "http://127.0.0.1:%d", ntohs(address.sin_port));
+    snprintf(server.url, sizeof server.url, "http://127.0.0.1:%d", port);
     return server;
 }
 

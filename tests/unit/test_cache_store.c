@@ -257,7 +257,7 @@ TEST(a_log_waits_while_the_cache_cannot_be_written) {
 
 TEST(without_a_state_folder_syncing_publishes) {
     AUTO_RIG struct rig rig = rig_open(dir, "c");
-    free(test_file(dir, "XDG_STATE_HOME", ""));
+    put_file(dir, "XDG_STATE_HOME", "");
     SCOPED(cache_writer) *writer = new_writer(&rig);
     append(&rig, writer, rig_trial(&rig, 1, 1, 2, NULL));
     struct error err = {0};
@@ -280,7 +280,7 @@ TEST(a_damaged_segment_is_named_once_and_skipped) {
 
 TEST(a_newer_format_is_refused_by_name) {
     AUTO_RIG struct rig rig = rig_open(dir, "c");
-    free(test_file(dir, "c/v2/x", ""));
+    put_file(dir, "c/v2/x", "");
     struct cache *cache = NULL;
     struct error err = {0};
     assert_false(cache_open(cache_dir(rig.cache), &cache, &err));

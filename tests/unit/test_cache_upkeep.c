@@ -147,9 +147,9 @@ TEST(what_is_damaged_foreign_or_misnamed_is_not_copied) {
     AUTO_FREE char *fifo = xprintf("%s/%064d.jsonl.zst", trials, 0);
     assert_int_equal(mkfifo(fifo, 0600), 0);
     AUTO_FREE char *huge = xprintf("%s/%064d.jsonl.zst", trials, 1);
-    free(test_file("", huge, ""));
+    put_file("", huge, "");
     assert_int_equal(truncate(huge, 1L << 30), 0);
-    free(test_file(trials, "x y", ""));
+    put_file(trials, "x y", "");
 
     struct remote_tally tally = copy(&ours, REMOTE_PULL, &theirs);
     assert_true(tally.copied == 2 && tally.refused == 5);

@@ -20,7 +20,7 @@ static void run(const char *dir, const char *const *argv, struct buf *out) {
 
 static void assert_prints(const char *dir, const struct buf *source, const char *library,
                           struct buf *expected) {
-    free(test_file(dir, "main.c", buf_text(source)));
+    put_file(dir, "main.c", buf_text(source));
     AUTO_BUF struct buf printed = {0};
     run(dir,
         (const char *[]){"cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion",

@@ -7,17 +7,17 @@
 
 TEST(the_tightest_quota_of_any_enclosing_cgroup_counts) {
     assert_int_equal(facts_cpu_quota(dir), INT64_MAX);
-    free(test_file(dir, "proc/self/cgroup", "0::/pods/mine\n"));
-    free(test_file(dir, "sys/fs/cgroup/pods/mine/cpu.max", "max 100000\n"));
+    put_file(dir, "proc/self/cgroup", "0::/pods/mine\n");
+    put_file(dir, "sys/fs/cgroup/pods/mine/cpu.max", "max 100000\n");
     assert_int_equal(facts_cpu_quota(dir), INT64_MAX);
-    free(test_file(dir, "sys/fs/cgroup/pods/cpu.max", "250000 100000\n"));
+    put_file(dir, "sys/fs/cgroup/pods/cpu.max", "250000 100000\n");
     assert_int_equal(facts_cpu_quota(dir), 3);
 
-    free(test_file(dir, "proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/1\n"));
-    free(test_file(dir, "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"));
-    free(test_file(dir, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"));
+    put_file(dir, "proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/1\n");
+    put_file(dir, "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+    put_file(dir, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
     assert_int_equal(facts_cpu_quota(dir), INT64_MAX);
-    free(test_file(dir, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "400000\n"));
+    put_file(dir, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "400000\n");
     assert_int_equal(facts_cpu_quota(dir), 4);
 }
 
@@ -48,15 +48,15 @@ static void gpus_are_selected_by_index_or_uuid(void **state) {
 
 TEST(logind_s_settings_tell_whose_processes_die_at_logout) {
     assert_false(facts_logout_kills(dir, "ann"));
-    free(test_file(dir, "etc/systemd/logind.conf", "[Login]\n#KillUserProcesses=yes\n"));
+    put_file(dir, "etc/systemd/logind.conf", "[Login]\n#KillUserProcesses=yes\n");
     assert_true(facts_logout_kills(dir, "ann"));
     assert_false(facts_logout_kills(dir, "root"));
-    free(test_file(dir, "etc/systemd/logind.conf.d/1.conf", "KillExcludeUsers = bob ann\n"));
+    put_file(dir, "etc/systemd/logind.conf.d/1.conf", "KillExcludeUsers = bob ann\n");
     assert_false(facts_logout_kills(dir, "ann"));
     assert_true(facts_logout_kills(dir, "cy"));
-    free(test_file(dir, "etc/systemd/logind.conf.d/2.conf", "KillUserProcesses=no\n"));
+    put_file(dir, "etc/systemd/logind.conf.d/2.conf", "KillUserProcesses=no\n");
     assert_false(facts_logout_kills(dir, "cy"));
-    free(test_file(dir, "etc/systemd/logind.conf.d/3.conf", "KillOnlyUsers=cy\n"));
+    put_file(dir, "etc/systemd/logind.conf.d/3.conf", "KillOnlyUsers=cy\n");
     assert_true(facts_logout_kills(dir, "cy"));
 }
 

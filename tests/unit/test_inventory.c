@@ -170,7 +170,7 @@ TEST(the_inventory_is_looked_for_in_order) {
     AUTO_FREE char *own = test_file(dir, "own", "from-variable\n");
     setenv("ANSIBLE_INVENTORY", ansible, 1);
     assert_selects(dir, NULL, "all", "from-ansible");
-    free(test_file(dir, "tunectl/inventory", "from-config\n"));
+    put_file(dir, "tunectl/inventory", "from-config\n");
     assert_selects(dir, NULL, "all", "from-config");
     setenv("TUNECTL_INVENTORY", own, 1);
     assert_selects(dir, NULL, "all", "from-variable");
@@ -212,8 +212,8 @@ TEST(a_script_without_meta_is_asked_about_each_host) {
 }
 
 TEST(an_encrypted_file_of_variables_is_skipped_with_a_warning) {
-    free(test_file(dir, "group_vars/all/vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n3063\n"));
-    free(test_file(dir, "group_vars/all/vars.yml", "n: 1\n"));
+    put_file(dir, "group_vars/all/vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n3063\n");
+    put_file(dir, "group_vars/all/vars.yml", "n: 1\n");
     AUTO_HOSTS struct host_list hosts = {0};
     assert_ok(select_hosts(dir, "a\n", "a", &hosts), err);
     assert_json(hosts.items[0].vars, "{'n': '1'}");
@@ -228,7 +228,7 @@ TEST(sizes_have_limits) {
     assert_refuses(dir, "n[1:999999999999]\n", "all", "limit of 1000000");
     assert_refuses(dir, "n[1:5:0]\n", "all", "FIRST:LAST:STEP");
     AUTO_FREE char *loop = xprintf("%s/group_vars/all/again", dir);
-    free(test_file(dir, "group_vars/all/a.yml", "n: 1\n"));
+    put_file(dir, "group_vars/all/a.yml", "n: 1\n");
     assert_int_equal(symlink(".", loop), 0);
     assert_refuses(dir, "a\n", "all", "limit of 16");
 }

@@ -41,7 +41,7 @@ static struct journal *open_journal(const char *job) {
 
 /* As if the supervisor ran on another machine that shares the folder. */
 static void move_supervisor_away(const char *job) {
-    free(test_file(job, FOLDER_HEARTBEAT, "{\"hostname\": \"elsewhere\", \"pid\": 1}"));
+    put_file(job, FOLDER_HEARTBEAT, "{\"hostname\": \"elsewhere\", \"pid\": 1}");
 }
 
 static void assert_next_event(struct follower *follower, int64_t seq, const char *name) {
@@ -218,8 +218,8 @@ TEST(the_loss_of_its_folder_cancels_a_job) {
 TEST(a_supervisor_elsewhere_is_lost_when_its_heartbeat_stops) {
     AUTO_FREE char *job = make_job(dir);
     move_supervisor_away(job);
-    free(test_file(job, FOLDER_LOG, "first\nout of memory\n"));
-    free(test_file(job, FOLDER_JOURNAL, "{\"event\": \"half a li"));
+    put_file(job, FOLDER_LOG, "first\nout of memory\n");
+    put_file(job, FOLDER_JOURNAL, "{\"event\": \"half a li");
     assert_lost(job, 0.05, "heartbeat stopped: first; out of memory");
 }
 
@@ -231,7 +231,7 @@ TEST(a_pid_that_now_belongs_to_another_program_is_lost_at_once) {
 
 TEST(a_damaged_journal_is_lost) {
     AUTO_FREE char *job = make_job(dir);
-    free(test_file(job, FOLDER_JOURNAL, "junk\n"));
+    put_file(job, FOLDER_JOURNAL, "junk\n");
     assert_lost(job, 1e6, "damaged");
 }
 

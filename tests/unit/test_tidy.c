@@ -28,7 +28,7 @@ static void make_old(const char *dir, const char *name, int days) {
 }
 
 static void add_old_file(const char *dir, const char *name, int days) {
-    free(test_file(dir, name, "content"));
+    put_file(dir, name, "content");
     make_old(dir, name, days);
 }
 
@@ -102,8 +102,8 @@ TEST(cleaning_spares_jobs_and_what_the_live_ones_need) {
     struct digest needed = store(&intake, "a", "a"), spare = store(&intake, "bcd", "bcd");
     struct error err;
     assert_ok(create_job(dir, "live", "k.c", needed.hex, &err), err);
-    free(test_file(dir, "jobs/ended/journal.jsonl", "{\"event\": \"end\", \"seq\": 1}\n"));
-    free(test_file(dir, "bin/payload", ""));
+    put_file(dir, "jobs/ended/journal.jsonl", "{\"event\": \"end\", \"seq\": 1}\n");
+    put_file(dir, "bin/payload", "");
 
     struct cleaning cleaning = {.lost_after_s = 3600};
     tidy_all(dir, &cleaning);

@@ -76,16 +76,6 @@ TEST(exec_runs_the_shell_behind_its_prefix) {
     assert_contains(err.message, "cannot find the program 'no-such-program'");
 }
 
-static int listen_on_loopback(int *port) {
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
-    assert_int_equal(listen(listener, 1), 0);
-    getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
-    *port = ntohs(address.sin_port);
-    return listener;
-}
-
 TEST(a_silent_server_blocks_no_step_and_freeing_hangs_up_on_it) {
     static const char *const kinds[] = {"libssh2", "openssh"};
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {

@@ -2,10 +2,6 @@
 
 #include "common/fs.h"
 
-void put_file(const char *dir, const char *name, const char *text) {
-    free(test_file(dir, name, text));
-}
-
 static bool load(const char *dir, struct spec_request request, struct spec_list *specs,
                  struct error *err) {
     AUTO_FREE char *path = path_join(dir, request.path);

@@ -4,7 +4,6 @@
 #include "spec/spec.h"
 #include "support/test.h"
 
-void put_file(const char *dir, const char *name, const char *text);
 /* Loads DIR/request.path, which must work. The caller releases the list. */
 struct spec_list load_specs(const char *dir, struct spec_request request);
 /* The document of a file's only spec. */

@@ -3,6 +3,8 @@
 #include "common/fs.h"
 #include "common/text.h"
 
+#include <netinet/in.h>
+
 int temp_dir_make(void **state) {
     const char *root = getenv("TMPDIR");
     *state = xprintf("%s/tunectl-test-XXXXXX", root ? root : "/tmp");
@@ -21,6 +23,21 @@ char *test_file(const char *dir, const char *name, const char *text) {
     assert_ok(fs_make_dirs(parent, 0777, &err), err);
     assert_ok(fs_replace(path, text, strlen(text), 0666, &err), err);
     return path;
+}
+
+void put_file(const char *dir, const char *name, const char *text) {
+    free(test_file(dir, name, text));
+}
+
+int listen_on_loopback(int *port) {
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(listen(listener, 16), 0);
+    assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &size), 0);
+    *port = ntohs(address.sin_port);
+    return listener;
 }
 
 json_t *test_json(const char *text) {

@@ -36,6 +36,8 @@ int temp_dir_remove(void **state);
 
 /* Writes DIR/NAME, making folders as needed, and gives the path, which the caller frees. */
 char *test_file(const char *dir, const char *name, const char *text);
+void put_file(const char *dir, const char *name, const char *text); /* the same, without the path */
+int listen_on_loopback(int *port); /* gives the socket, on a free port */
 /* JSON written with ' for ", to spare the backslashes. */
 json_t *test_json(const char *text);
 
