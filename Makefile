@@ -19,34 +19,40 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -ffunction-sections -fdata
     $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS)
 
-CONTROLLER_LIBS = -lssh2 -lcurl -lcrypto -lyaml -ljansson -lzstd -lm -pthread
+# libcurl is loaded on first use (src/cache/remote/libcurl.h), so only its headers are needed.
+CONTROLLER_LIBS = -lssh2 -lcrypto -lyaml -ljansson -lzstd -Wl,-Bstatic -lexpat -Wl,-Bdynamic \
+    -lm -ldl -pthread
 PAYLOAD_LIBS = -Wl,-Bstatic -ljansson -lzstd -Wl,-Bdynamic -lm -ldl -pthread
 BUILD_PACKAGES = gcc libc6-dev libssh2-1-dev libcurl4-openssl-dev libssl-dev libyaml-dev \
-    libjansson-dev libzstd-dev
+    libjansson-dev libzstd-dev libexpat1-dev
 
 sources = $(filter-out %/main.c,$(sort $(shell find $(1) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+archives = $(1:%=$(BUILD)/lib%.a)
 COMMON_OBJECTS := $(call objects,$(call sources,src/common))
 CONTROLLER_OBJECTS := $(filter-out $(COMMON_OBJECTS),$(call objects,$(call sources,src)))
 PAYLOAD_OBJECTS := $(call objects,$(call sources,agent-payload))
+
+# The recipe of a program, given its libraries.
+define link
+@echo "  link    $@"
+@mkdir -p $(@D)
+@$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(1)
+endef
 
 .PHONY: all clean build-packages FORCE
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/tunectl
 
-$(BUILD)/tunectl: $(call objects,src/main.c) $(BUILD)/libcontroller.a $(BUILD)/libcommon.a
-	@echo "  link    $@"
-	@$(LINK) -o $@ $^ $(CONTROLLER_LIBS)
+$(BUILD)/tunectl: $(call objects,src/main.c) $(call archives,controller common)
+	$(call link,$(CONTROLLER_LIBS))
 
-$(BUILD)/tunectl-payload: $(call objects,agent-payload/main.c) $(BUILD)/libpayload.a $(BUILD)/libcommon.a
-	@echo "  link    $@"
-	@$(LINK) -o $@ $^ $(PAYLOAD_LIBS)
+$(BUILD)/tunectl-payload: $(call objects,agent-payload/main.c) $(call archives,payload common)
+	$(call link,$(PAYLOAD_LIBS))
 
 $(BUILD)/tunectl-payload.stripped: $(BUILD)/tunectl-payload
 	@$(if $(SANITIZE),cp $< $@,strip -o $@ $<)
-
-$(call objects,src/fleet/payload.c): $(BUILD)/tunectl-payload.stripped
 
 $(BUILD)/libcommon.a: $(COMMON_OBJECTS)
 $(BUILD)/libcontroller.a: $(CONTROLLER_OBJECTS)

@@ -1,19 +1,10 @@
 # make test-remote   the remote cache against nginx and MinIO on loopback
 # make bench-cache   how fast `best` answers from a million trials
 
-# Expat reads the listings of remotes. libcurl is loaded on first use (src/cache/remote/libcurl.h).
-BUILD_PACKAGES += libexpat1-dev
-CONTROLLER_LIBS := $(filter-out -lcurl,$(CONTROLLER_LIBS)) -Wl,-Bstatic -lexpat -Wl,-Bdynamic -ldl
-
 FILL_CACHE = $(BUILD)/tests/fill_cache
 REMOTE_TEST_PACKAGES = nginx-light libnginx-mod-http-dav-ext openssl curl
 
 .PHONY: test-remote bench-cache
-
-$(FILL_CACHE): $(call objects,tests/bench/tools/fill_cache.c) $(BUILD)/libcontroller.a $(BUILD)/libcommon.a
-	@echo "  link    $@"
-	@mkdir -p $(@D)
-	@$(LINK) -o $@ $^ $(CONTROLLER_LIBS)
 
 test-remote: $(BUILD)/tunectl $(FILL_CACHE) | test-packages
 	@scripts/need-packages $(REMOTE_TEST_PACKAGES)

@@ -18,9 +18,8 @@ test-dist: $(DIST)/tunectl | test-packages
 	@TUNECTL_BIN=$(abspath $<) TEST_LOGS=$(DIST)/test-logs tests/run tests/dist/payloads.bats
 
 # Only the table of payloads differs from the usual build; it comes first, so it is the one linked.
-$(DIST)/tunectl: $(DIST)/payload.o $(call objects,src/main.c) $(BUILD)/libcontroller.a $(BUILD)/libcommon.a
-	@echo "  link    $@"
-	@$(LINK) -s -o $@ $^ $(CONTROLLER_LIBS)
+$(DIST)/tunectl: $(DIST)/payload.o $(call objects,src/main.c) $(call archives,controller common)
+	$(call link,-s $(CONTROLLER_LIBS))
 
 $(DIST)/payload.o: src/fleet/payload.c src/fleet/payload.h $(DIST_PAYLOADS:%=%.sha256)
 	@$(COMPILE) -DDIST_PAYLOADS='"$(DIST)"' -c -o $@ $<
