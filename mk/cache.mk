@@ -12,4 +12,4 @@ test-remote: $(BUILD)/tunectl $(FILL_CACHE) | test-packages
 	    $(RUN_TESTS) $(call selected,$(wildcard tests/remote/*.bats))
 
 bench-cache: $(BUILD)/tunectl $(FILL_CACHE)
-	@tests/bench/cache $(abspath $^)
+	@TUNECTL_BIN=$(abspath $<) tests/bench/cache $(abspath $(FILL_CACHE))
