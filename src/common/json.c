@@ -138,9 +138,3 @@ bool json_read_file(const char *path, size_t limit_bytes, json_t **out, struct e
     *out = value;
     return true;
 }
-
-void strings_add_json(struct strings *list, const json_t *array) {
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_is_string(json_array_get(array, i)))
-            strings_add(list, json_string_value(json_array_get(array, i)));
-}

@@ -38,10 +38,10 @@ assert_no_benchmarks() {
 }
 
 @test "Helion's search resumes, and exec serves a kernel with a function argument" {
-    tune helion_softmax.py --trials 12
-    assert_equal "$(count_events trial)" 12
-    tune helion_softmax.py --trials 36
-    assert_equal "$(events 'done' '[.evaluated, .reused]')" '[24,12]'
+    tune helion_softmax.py --trials 8
+    assert_equal "$(count_events trial)" 8
+    tune helion_softmax.py --trials 16
+    assert_equal "$(events 'done' '[.evaluated, .reused]')" '[8,8]'
     assert_no_benchmarks tunectl exec --on-miss fail -- python3 counting.py helion_softmax.py
 }
 

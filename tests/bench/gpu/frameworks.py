@@ -19,7 +19,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-KERNELS = Path(__file__).resolve().parents[3] / "kernels"
 SIZE = 4096
 REFEREE_ROUNDS = 9
 
@@ -85,7 +84,7 @@ def referee(case: str, *reports: str) -> None:
 
 def compare(case: str, folder: Path) -> None:
     program = shutil.copy(__file__, folder)
-    for example in KERNELS.glob("*.py"):
+    for example in Path(__file__).resolve().parents[3].glob("kernels/*.py"):
         shutil.copy(example, folder)
     (folder / "hosts").write_text(f"localhost tunectl_python={sys.executable}\n")
     tunectl = [os.environ["TUNECTL_BIN"], "run", "-v", "-i", "hosts", "--cache", "cache"]
