@@ -154,25 +154,28 @@ def bench_search(options):
     ours = []
     for seed in range(options.seeds):
         run = tunectl("run", fresh_kernel(WIDE), *HOST, "--strategy", "model", "--seed", seed)
-        hits = [trial["at"] - run.began for trial in run.timed if trial["config"] in near]
-        ours.append(min(hits, default=float("inf")))
-    say("tunectl comes within 5% after", " ".join(f"{s:.1f}" for s in ours) + " s")
+        trials = run.all("trial")
+        hit = next((n for n, trial in enumerate(trials) if trial["config"] in near), None)
+        ours.append(float("inf") if hit is None else trials[hit]["at"] - run.began)
+        say(
+            f"tunectl, seed {seed}",
+            f"within 5% after {ours[-1]:.2f} s, at trial {'-' if hit is None else hit + 1}; "
+            f"done after {run.wall_s:.1f} s and {len(trials)}",
+        )
     if options.alone:
         return
     # Its times include a launch's latency, so its target is scaled to its own view of the best.
     own_view = script("peer.py", "wide", "only", json.dumps(everything.best["config"]))
-    theirs = [
-        script("peer.py", "wide", PEER_STRATEGY, seed, own_view / 0.95)
-        for seed in range(options.seeds)
-    ]
-    say(
-        f"Kernel Tuner's {PEER_STRATEGY}",
-        " " + " ".join(f"{'' if r['reached'] else '>'}{r['wall_s']:.1f}" for r in theirs) + " s",
-    )
-    say(
-        "tunectl is faster by",
-        f"{statistics.median(r['wall_s'] for r in theirs) / statistics.median(ours):.1f}x",
-    )
+    theirs = []
+    for seed in range(options.seeds):
+        peer = script("peer.py", "wide", PEER_STRATEGY, seed, own_view / 0.95)
+        theirs.append(peer["wall_s"])
+        outcome = "within 5%" if peer["reached"] else "gave up"
+        say(
+            f"Kernel Tuner, seed {seed}",
+            f"{outcome} after {peer['wall_s']:.1f} s, at trial {peer['trials']} ({PEER_STRATEGY})",
+        )
+    say("tunectl is faster by", f"{statistics.median(theirs) / statistics.median(ours):.1f}x")
 
 
 def main():
