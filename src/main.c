@@ -1,4 +1,8 @@
 #include "cli/command.h"
+#include "cli/completion.h"
+#include "cli/global_flags.h"
+#include "cli/help.h"
+#include "cli/manual.h"
 #include "cli/output.h"
 #include "cli/settings.h"
 #include "common/text.h"
@@ -7,40 +11,6 @@
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The command's own struct follows this one in memory, so that one table covers both. */
-struct global_args {
-    _Alignas(max_align_t) const char *cache;
-    struct output_mode mode;
-    bool help;
-};
-
-#define FIELD(member) .offset = offsetof(struct global_args, member)
-static const struct flag global_flags[] = {
-    {"cache", 0, FLAG_TEXT, FIELD(cache), .meta = "DIR", .setting = true,
-     .help = "the cache's folder (default: ~/.local/share/tunectl/cache)"},
-    {"json", 0, FLAG_SWITCH, FIELD(mode.json), .help = "print events as JSON Lines"},
-    {"quiet", 'q', FLAG_SWITCH, FIELD(mode.quiet), .help = "print nothing unless something fails"},
-    {"verbose", 'v', FLAG_SWITCH, FIELD(mode.verbose), .help = "say what is done, and why"},
-    {"help", 'h', FLAG_SWITCH, FIELD(help), .help = "show this help"},
-    {0},
-};
-
-static void print_overview(FILE *stream) {
-    fputs("tunectl finds the fastest correct config of a GPU kernel, here or over SSH.\n\n"
-          "usage: tunectl COMMAND [FLAGS]\n\n",
-          stream);
-    for (const struct command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-8s %s\n", (*command)->name, (*command)->summary);
-    fputs("\n`tunectl COMMAND --help` shows a command's flags.\n", stream);
-}
-
-static void print_help(const struct command *command, const struct flag *flags) {
-    printf("usage: tunectl %s [FLAGS] %s\n\n%s\n\n", command->name,
-           command->operands ? command->operands : "",
-           command->details ? command->details : command->summary);
-    flags_print_help(flags, stdout);
-}
 
 static bool is_setting(const char *name) {
     struct flag flag;
@@ -64,12 +34,7 @@ static bool check_operands(const struct command *command, const struct strings *
 
 static enum exit_status run_command(const struct command *command, int argc, char **argv,
                                     bool help) {
-    static const struct flag no_flags[] = {{0}};
-    const struct flag flags[] = {
-        {.group = command->flags ? command->flags : no_flags, .offset = sizeof(struct global_args)},
-        {.group = global_flags},
-        {0},
-    };
+    AUTO_FREE struct flag *flags = global_flags_with(command);
     AUTO_FREE struct global_args *global = xcalloc(1, sizeof *global + command->args_bytes);
     struct invocation call = {.args = global + 1};
     struct error err = {0};
@@ -80,7 +45,7 @@ static enum exit_status run_command(const struct command *command, int argc, cha
 
     enum exit_status status = EXIT_DONE;
     if (help || global->help)
-        print_help(command, flags);
+        help_print_command(command, stdout);
     else if (parsed && settings_check(is_setting, &err) &&
              check_operands(command, &call.operands, &err))
         status = command->run(&call);
@@ -93,10 +58,24 @@ static enum exit_status run_command(const struct command *command, int argc, cha
     return status;
 }
 
+static enum exit_status refuse_command(const char *word) {
+    struct nearest nearest = {.typed = word};
+    for (const struct command *const *command = commands; *command; command++)
+        nearest_offer(&nearest, (*command)->name);
+    struct error err;
+    error_set(&err, ERROR_USAGE, "unknown command '%s'", word);
+    if (nearest.best)
+        error_hint(&err, "did you mean `tunectl %s`?", nearest.best);
+    else
+        error_hint(&err, "`tunectl --help` lists the commands");
+    return output_error(&err);
+}
+
 /* Flags that every command has may stand before its name. Gives the name's place, or argc. */
 static int find_command_word(int argc, char **argv) {
     int at = 1;
-    while (at < argc && argv[at][0] == '-' && !text_equal(argv[at], "--version"))
+    while (at < argc && argv[at][0] == '-' &&
+           !text_is_any(argv[at], "--version --manual --complete"))
         at += text_equal(argv[at], "--cache") ? 2 : 1;
     return MIN(at, argc);
 }
@@ -107,27 +86,23 @@ static enum exit_status dispatch(int argc, char **argv) {
     int at = find_command_word(argc, argv);
     if (at == argc) {
         help = help || text_equal(argv[1], "--help") || text_equal(argv[1], "-h");
-        print_overview(help ? stdout : stderr);
+        help_print_overview(help ? stdout : stderr);
         return help ? EXIT_DONE : EXIT_USAGE;
     }
-    struct nearest nearest = {.typed = argv[at]};
-    if (text_equal(nearest.typed, "--version")) {
+    const struct command *command = command_find(argv[at]);
+    if (command) {
+        memmove(argv + 2, argv + 1, (at - 1) * sizeof *argv);
+        return run_command(command, argc - 2, argv + 2, help);
+    }
+    if (text_equal(argv[at], "--version"))
         puts("tunectl " TUNECTL_VERSION);
-        return EXIT_DONE;
-    }
-    memmove(argv + 2, argv + 1, (at - 1) * sizeof *argv);
-    for (const struct command *const *command = commands; *command; command++) {
-        if (text_equal((*command)->name, nearest.typed))
-            return run_command(*command, argc - 2, argv + 2, help);
-        nearest_offer(&nearest, (*command)->name);
-    }
-    struct error err;
-    error_set(&err, ERROR_USAGE, "unknown command '%s'", nearest.typed);
-    if (nearest.best)
-        error_hint(&err, "did you mean `tunectl %s`?", nearest.best);
+    else if (text_equal(argv[at], "--manual"))
+        manual_print(stdout);
+    else if (text_equal(argv[at], "--complete"))
+        completion_print(argc - at - 1, argv + at + 1, stdout);
     else
-        error_hint(&err, "`tunectl --help` lists the commands");
-    return output_error(&err);
+        return refuse_command(argv[at]);
+    return EXIT_DONE;
 }
 
 /* Under `>&-`, the next file that we opened would take that number, and our output with it. */

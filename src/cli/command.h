@@ -23,7 +23,7 @@ struct invocation {
 
 struct command {
     const char *name;
-    const char *operands; /* for the usage line: "FILE..." */
+    const char *operands; /* for the usage line and completion: "FILE..." */
     size_t min_operands, max_operands;
     const char *summary; /* one line */
     const char *details; /* a paragraph and examples for --help; may be NULL */
@@ -34,3 +34,4 @@ struct command {
 
 /* Every command, in the order of --help, then NULL. */
 extern const struct command *const commands[];
+const struct command *command_find(const char *name); /* or NULL */

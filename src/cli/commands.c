@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include "common/text.h"
+
 #define COMMAND(name) extern const struct command command_##name;
 #include "commands.inc"
 #undef COMMAND
@@ -9,3 +11,10 @@ const struct command *const commands[] = {
 #include "commands.inc"
     NULL,
 };
+
+const struct command *command_find(const char *name) {
+    const struct command *const *command = commands;
+    while (*command && !text_equal((*command)->name, name))
+        command++;
+    return *command;
+}

@@ -193,17 +193,3 @@ void flags_release(const struct flag *flags, void *values) {
         if (flag->kind == FLAG_LIST)
             strings_release((struct strings *)((char *)values + flag->offset));
 }
-
-void flags_print_help(const struct flag *flags, FILE *stream) {
-    AUTO_FREE struct flag *flat = flags_flatten(flags);
-    for (const struct flag *flag = flat; flag->name; flag++) {
-        AUTO_FREE char *letter = flag->letter ? xprintf("-%c,", flag->letter) : xstrdup("");
-        AUTO_FREE char *usage = xprintf("--%s %s", flag->name, flag->meta ? flag->meta : "");
-        fprintf(stream, "  %-3s %-22s %s", letter, usage, flag->help);
-        if (flag->choices)
-            fprintf(stream, ": %s", flag->choices);
-        if (flag->preset)
-            fprintf(stream, " (default: %s)", flag->preset);
-        fputc('\n', stream);
-    }
-}

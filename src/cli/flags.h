@@ -1,4 +1,4 @@
-/* One table of flags drives a command's parsing, settings and help. */
+/* One table of flags drives a command's parsing, settings, help, manual and completion. */
 #pragma once
 
 #include "common/error.h"
@@ -21,11 +21,12 @@ struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order 
     char letter;
     enum flag_kind kind;
     size_t offset;
-    const char *meta; /* what the value is called in help */
+    const char *meta; /* what the value is called in help; completion goes by it too */
     const char *help;
     const char *preset;  /* the value when none is given */
     const char *choices; /* "a|b|c" */
     bool setting;        /* may also come from TUNECTL_NAME, then from the user's config.yml */
+    void (*suggest)(struct strings *values); /* for completion, where `choices` does not fit */
     const struct flag *group;
 };
 
@@ -46,4 +47,3 @@ MUST_USE bool flag_set(const struct flag *flag, const char *text, void *values, 
 
 /* The flags with their groups opened out, ending in {0}. The caller frees it. */
 struct flag *flags_flatten(const struct flag *flags);
-void flags_print_help(const struct flag *flags, FILE *stream);

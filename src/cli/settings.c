@@ -30,10 +30,16 @@ char *flag_name_of_key(const char *key) {
     return name;
 }
 
-bool setting_find(const char *name, struct setting *out, struct error *err) {
-    snprintf(out->origin, sizeof out->origin, "TUNECTL_%s", name);
-    for (char *at = out->origin; *at; at++)
+char *setting_variable(const char *name) {
+    char *variable = xprintf("TUNECTL_%s", name);
+    for (char *at = variable; *at; at++)
         *at = *at == '-' ? '_' : (char)toupper((unsigned char)*at);
+    return variable;
+}
+
+bool setting_find(const char *name, struct setting *out, struct error *err) {
+    AUTO_FREE char *variable = setting_variable(name);
+    snprintf(out->origin, sizeof out->origin, "%s", variable);
     out->text = getenv(out->origin);
     if (out->text && *out->text)
         return true;

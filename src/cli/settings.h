@@ -14,4 +14,5 @@ MUST_USE bool setting_find(const char *name, struct setting *out, struct error *
 MUST_USE bool settings_check(bool (*is_known)(const char *name), struct error *err);
 void settings_release(void);
 
-char *flag_name_of_key(const char *key); /* "max_age" is "max-age"; the caller frees it */
+char *setting_variable(const char *name); /* "max-age" is TUNECTL_MAX_AGE; the caller frees it */
+char *flag_name_of_key(const char *key);  /* "max_age" is "max-age"; the caller frees it */

@@ -20,12 +20,16 @@ static const struct export_format *find_format(const char *name) {
     return NULL;
 }
 
+void export_list_formats(struct strings *names) {
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+        strings_add(names, formats[i]->name);
+}
+
 bool export_check_format(const char *name, struct error *err) {
     if (find_format(name))
         return true;
     AUTO_STRINGS struct strings names = {0};
-    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-        strings_add(&names, formats[i]->name);
+    export_list_formats(&names);
     AUTO_FREE char *listed = strings_join(&names, ", ");
     if (name)
         error_set(err, ERROR_USAGE, "unknown format '%s'", name);

@@ -38,5 +38,6 @@ struct buf *export_add_file(struct export *export, const char *name);
 /* Adds to `sources`. `specs` may be NULL. */
 void export_note_sources(struct export *export, const struct spec_request *request,
                          const struct spec_list *specs);
+void export_list_formats(struct strings *names);
 /* An ERROR_USAGE that lists the formats, unless `name` is one. */
 MUST_USE bool export_check_format(const char *name, struct error *err);

@@ -7,6 +7,7 @@ struct inventory;
 
 /* `path` is -i, or NULL to look in the usual places. Finding none gives an empty inventory. */
 MUST_USE bool inventory_load(const char *path, struct inventory **out, struct error *err);
+char *inventory_find(const char *path); /* what that would read, or NULL; the caller frees it */
 void inventory_free(struct inventory *inventory);
 DEFINE_SCOPED(inventory);
 

@@ -141,7 +141,7 @@ static bool read_source(struct inventory *graph, struct error *err) {
                                                : read_paths(graph, &parts, err);
 }
 
-static char *find_source(const char *path) {
+char *inventory_find(const char *path) {
     const char *named = path && *path ? path : getenv_or("TUNECTL_INVENTORY", NULL);
     if (named)
         return xstrdup(named);
@@ -151,7 +151,7 @@ static char *find_source(const char *path) {
 
 bool inventory_load(const char *path, struct inventory **out, struct error *err) {
     SCOPED(inventory) *graph = graph_new();
-    graph->source = find_source(path);
+    graph->source = inventory_find(path);
     if (!(graph->source ? read_source(graph, err) : graph_finish(graph, err))) {
         err->kind = ERROR_USAGE;
         return false;

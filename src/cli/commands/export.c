@@ -8,7 +8,8 @@ struct export_args {
 
 #define FIELD(member) .offset = offsetof(struct export_args, member)
 static const struct flag export_flags[] = {
-    {"format", 'f', FLAG_TEXT, FIELD(request.format), .meta = "F", .help = "one of those above"},
+    {"format", 'f', FLAG_TEXT, FIELD(request.format), .meta = "F", .help = "one of those above",
+     .suggest = export_list_formats},
     {"output", 'o', FLAG_TEXT, FIELD(output), .meta = "PATH",
      .help = "write here instead of to stdout; an unchanged file is left alone"},
     {"prefix", 0, FLAG_TEXT, FIELD(request.prefix), .meta = "NAME",

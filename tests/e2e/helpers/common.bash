@@ -48,3 +48,5 @@ eventually() {
         sleep 0.05
     done
 }
+
+listed_commands() { tunectl --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p'; }
