@@ -1,5 +1,4 @@
-# make dist        build/dist/tunectl, with payloads for x86-64 and aarch64 that need only glibc 2.28
-# make test-dist   tunes with both, the foreign one under qemu-user
+# What is packaged has payloads for x86-64 and aarch64 that need only glibc 2.28.
 # zig is the cross compiler because it can link against an old glibc. ZIG=PATH uses your own.
 DIST = build/dist
 DIST_GLIBC = 2.28
@@ -8,10 +7,20 @@ DIST_PAYLOADS = $(DIST_MACHINES:%=$(DIST)/%/tunectl-payload)
 ZIG ?= $(abspath $(DIST)/tools/zig)
 FOREIGN_TOOLS = $(if $(filter aarch64,$(shell uname -m)), \
     gcc-x86-64-linux-gnu libc6-dev-amd64-cross,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+VERSION := $(shell sed -n 's/.*define TUNECTL_VERSION "\(.*\)"/\1/p' src/common/base.h)
+DEB = $(DIST)/tunectl_$(VERSION)_$(shell dpkg --print-architecture 2>/dev/null).deb
+TARBALL = $(DIST)/tunectl-$(VERSION)-linux-$(shell uname -m).tar.gz
 
-.PHONY: dist test-dist
+.PHONY: dist test-dist dist-packages
 
-dist: $(DIST)/tunectl
+dist: $(DEB) $(TARBALL)
+
+$(DEB) $(TARBALL): $(DIST)/tunectl FORCE | dist-packages
+	@echo "  pack    $@"
+	@scripts/package $< $@
+
+dist-packages: build-packages
+	@scripts/need-packages dpkg-dev
 
 test-dist: $(DIST)/tunectl | test-packages
 	@scripts/need-packages qemu-user $(FOREIGN_TOOLS)
@@ -35,6 +44,6 @@ $(DIST_PAYLOADS): $(DIST)/%/tunectl-payload: $(DIST)/tools/ready FORCE
 	@scripts/check-glibc $(DIST_GLIBC) $@
 endif
 
-$(DIST)/tools/ready: scripts/dist-tools | build-packages
+$(DIST)/tools/ready: scripts/dist-tools | dist-packages
 	@scripts/dist-tools $(@D) $(ZIG)
 	@touch $@
