@@ -32,16 +32,27 @@ static bool check_operands(const struct command *command, const struct strings *
     return error_hint(err, "see `tunectl %s --help`", command->name);
 }
 
+/* An unknown flag after a Python program is probably that program's. */
+static void hint_at_dashes(const struct command *command, const struct strings *operands,
+                           struct error *err) {
+    if (!operands->count || !text_ends(operands->items[operands->count - 1], ".py") ||
+        !command->operands || !strstr(command->operands, "-- ARGUMENTS"))
+        return;
+    AUTO_FREE char *usual = xstrdup(err->hint);
+    error_hint(err, "the program's own arguments go after --; otherwise, %s", usual);
+}
+
 static enum exit_status run_command(const struct command *command, int argc, char **argv,
                                     bool help) {
     AUTO_FREE struct flag *flags = global_flags_with(command);
     AUTO_FREE struct global_args *global = xcalloc(1, sizeof *global + command->args_bytes);
-    struct invocation call = {.args = global + 1};
+    struct flag_words words = {0};
     struct error err = {0};
-    bool parsed =
-        flags_parse(flags, argc, argv, global, &call.operands, &call.dashes, &call.typed, &err);
+    bool parsed = flags_parse(flags, command->takes_command, argc, argv, global, &words, &err);
+    if (words.met_unknown)
+        hint_at_dashes(command, &words.operands, &err);
     output_mode = global->mode;
-    call.cache = global->cache;
+    struct invocation call = {global + 1, words.operands, words.dashes, words.typed, global->cache};
 
     enum exit_status status = EXIT_DONE;
     if (help || global->help)
@@ -64,7 +75,10 @@ static enum exit_status refuse_command(const char *word) {
         nearest_offer(&nearest, (*command)->name);
     struct error err;
     error_set(&err, ERROR_USAGE, "unknown command '%s'", word);
-    if (nearest.best)
+    bool is_playbook = text_ends(word, ".yml") && !text_ends(word, ".tune.yml");
+    if (strchr(word, '.'))
+        error_hint(&err, "did you mean `tunectl %s %s`?", is_playbook ? "play" : "run", word);
+    else if (nearest.best)
         error_hint(&err, "did you mean `tunectl %s`?", nearest.best);
     else
         error_hint(&err, "`tunectl --help` lists the commands");

@@ -25,6 +25,7 @@ struct command {
     const char *name;
     const char *operands; /* for the usage line and completion: "FILE..." */
     size_t min_operands, max_operands;
+    bool takes_command;  /* its operands are another program's line, flags and all, as in env(1) */
     const char *summary; /* one line */
     const char *details; /* a paragraph and examples for --help; may be NULL */
     const struct flag *flags;

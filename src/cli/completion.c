@@ -189,6 +189,7 @@ static void read_word(struct line *line, const char *word) {
         line->flags = global_flags_with(line->command);
     } else if (line->operand_count++ == 0) {
         line->first_operand = word;
+        line->dashes |= line->command->takes_command;
     }
     if (flag && text_equal(flag->name, "inventory"))
         line->inventory = value;

@@ -94,7 +94,7 @@ struct parser {
     bool *given;
     char **next, **end;
     void *values;
-    struct strings *typed;
+    struct flag_words *words;
 };
 
 /* `attached` is the value that stood in the flag's own word, or NULL. */
@@ -106,7 +106,7 @@ static bool take_flag(struct parser *parser, const struct flag *flag, const char
         return error_hint(err, "write --%s %s", flag->name, flag->meta);
     }
     const char *text = attached ? attached : flag->kind == FLAG_SWITCH ? "true" : *parser->next++;
-    strings_adopt(parser->typed, xprintf("%s=%s", flag->name, text));
+    strings_adopt(&parser->words->typed, xprintf("%s=%s", flag->name, text));
     return flag_set(flag, text, parser->values, err);
 }
 
@@ -119,6 +119,7 @@ static bool take_long(struct parser *parser, const char *word, struct error *err
             return take_flag(parser, flag, equals ? equals + 1 : NULL, err);
         nearest_offer(&nearest, flag->name);
     }
+    parser->words->met_unknown = true;
     error_set(err, ERROR_USAGE, "unknown flag '--%s'", name);
     if (nearest.best)
         return error_hint(err, "did you mean --%s?", nearest.best);
@@ -131,6 +132,7 @@ static bool take_letters(struct parser *parser, const char *letters, struct erro
         while (flag->name && flag->letter != *letters)
             flag++;
         if (!flag->name) {
+            parser->words->met_unknown = true;
             error_set(err, ERROR_USAGE, "unknown flag '-%c'", *letters);
             return error_hint(err, "--help lists the flags");
         }
@@ -159,16 +161,16 @@ bool flags_fall_back(const struct flag *flags, void *values, struct error *err) 
     return true;
 }
 
-bool flags_parse(const struct flag *flags, int argc, char **argv, void *values,
-                 struct strings *operands, size_t *dashes, struct strings *typed,
-                 struct error *err) {
+bool flags_parse(const struct flag *flags, bool end_at_operand, int argc, char **argv, void *values,
+                 struct flag_words *words, struct error *err) {
     AUTO_FREE struct flag *flat = flags_flatten(flags);
     size_t count = 0;
     while (flat[count].name)
         count++;
     AUTO_FREE bool *given = xcalloc(count, sizeof *given);
-    struct parser parser = {flat, given, argv, argv + argc, values, typed};
-    while (parser.next < parser.end) {
+    struct parser parser = {flat, given, argv, argv + argc, values, words};
+    struct strings *operands = &words->operands;
+    while (parser.next < parser.end && !(end_at_operand && operands->count)) {
         const char *word = *parser.next++;
         if (text_equal(word, "--"))
             break;
@@ -178,7 +180,7 @@ bool flags_parse(const struct flag *flags, int argc, char **argv, void *values,
                                 : !take_letters(&parser, word + 1, err))
             return false;
     }
-    *dashes = operands->count;
+    words->dashes = operands->count;
     while (parser.next < parser.end)
         strings_add(operands, *parser.next++);
     for (size_t i = 0; i < count; i++)

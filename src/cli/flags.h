@@ -30,12 +30,18 @@ struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order 
     const struct flag *group;
 };
 
-/* Parses argv[0..argc) into `values`, zeroed by the caller. The other words go to `operands`, and
- * `*dashes` is how many of them stood before a "--" (all, without one). `typed` gets "NAME=VALUE"
- * for each flag. */
-MUST_USE bool flags_parse(const struct flag *flags, int argc, char **argv, void *values,
-                          struct strings *operands, size_t *dashes, struct strings *typed,
-                          struct error *err);
+/* What a command line holds besides the flags' values. */
+struct flag_words {
+    struct strings operands;
+    size_t dashes;        /* how many operands stood before a "--"; all, without one */
+    struct strings typed; /* "NAME=VALUE" for each flag */
+    bool met_unknown;     /* an unknown flag is why parsing failed */
+};
+
+/* Parses argv[0..argc) into `values` and `words`, both zeroed by the caller. Flags end at a "--",
+ * and with `end_at_operand` also at the first operand. */
+MUST_USE bool flags_parse(const struct flag *flags, bool end_at_operand, int argc, char **argv,
+                          void *values, struct flag_words *words, struct error *err);
 /* Gives every flag its setting or preset, as when none is typed. */
 MUST_USE bool flags_fall_back(const struct flag *flags, void *values, struct error *err);
 void flags_release(const struct flag *flags, void *values);

@@ -26,10 +26,10 @@ void export_list_formats(struct strings *names) {
 }
 
 bool export_check_format(const char *name, struct error *err) {
-    if (find_format(name))
-        return true;
     AUTO_STRINGS struct strings names = {0};
     export_list_formats(&names);
+    if (find_format(name))
+        return true;
     AUTO_FREE char *listed = strings_join(&names, ", ");
     if (name)
         error_set(err, ERROR_USAGE, "unknown format '%s'", name);

@@ -6,7 +6,7 @@ setup() { isolate; }
 @test "every command is listed and has help" {
     run -0 tunectl --help
     local commands
-    mapfile -t commands < <(sed -n 's/^  \([a-z]*\) .*/\1/p' <<<"$output")
+    mapfile -t commands < <(listed_commands)
     assert_contains " ${commands[*]} " ' run '
     for command in "${commands[@]}"; do
         run -0 tunectl "$command" --help
@@ -23,6 +23,22 @@ setup() { isolate; }
     assert_contains "$output" 'give a duration'
     run -2 tunectl run
     assert_contains "$output" 'run needs FILE'
+}
+
+@test "a file without a command, and a program's flag without dashes, get the line to type" {
+    run -2 tunectl gemm.cu
+    assert_contains "$output" 'tunectl run gemm.cu'
+    run -2 tunectl nightly.yml
+    assert_contains "$output" 'tunectl play nightly.yml'
+    run -2 tunectl run train.py --epochs 3
+    assert_contains "$output" 'arguments go after --'
+    run -2 tunectl check train.py --epochs 3
+    refute_contains "$output" 'after --'
+}
+
+@test "exec leaves to its command all that follows the command's name" {
+    run -0 tunectl exec --on-miss fail printf '%s ' -v --help -- --json
+    assert_equal "$output" '-v --help -- --json '
 }
 
 @test "a flag beats a variable, which beats the config file" {

@@ -72,6 +72,7 @@ const struct command command_exec = {
     .operands = "-- COMMAND...",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
+    .takes_command = true,
     .summary = "run a Triton or Helion program with its tuned configs",
     .details =
         "Becomes COMMAND. Every Python that it starts takes its configs from the cache, for the\n"
