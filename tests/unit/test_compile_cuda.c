@@ -14,10 +14,8 @@ static void need(const char *compiler) {
     json_t *found = toolkit_choose(compiler, NULL, "sm_120");
     bool is_recent = toolkit_knows_arch(json_get_text(found, "version", "0"), "sm_120");
     json_decref(found);
-    if (!is_recent) {
-        print_message("# skipped: no %s of CUDA 12.8 or later\n", compiler);
-        skip();
-    }
+    if (!is_recent)
+        skip_because("no %s of CUDA 12.8 or later", compiler);
 }
 
 static void open_cuda(struct pool_rig *rig, const char *dir, const char *spec, const char *code,

@@ -114,7 +114,7 @@ TEST(a_host_with_only_the_driver_gets_nvrtc_once) {
     AUTO_JSON json_t *here = NULL;
     struct error err;
     if (!toolchain_to_ship(NULL, &here, &err))
-        skip();
+        skip_because("NVRTC is not installed");
     for (int visit = 0; visit < 2; visit++) {
         struct session session;
         open_session(&session, dir);

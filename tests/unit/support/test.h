@@ -27,6 +27,12 @@
             abort();                                                                               \
         }                                                                                          \
     } while (0)
+/* tests/run shows the reason beside the test's name. */
+#define skip_because(format, ...)                                                                  \
+    do {                                                                                           \
+        print_message("# because " format "\n", ##__VA_ARGS__);                                    \
+        skip();                                                                                    \
+    } while (0)
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 /* `expected` is written as for test_json(). */
 #define assert_json(actual, expected) check_json(actual, expected, __FILE__, __LINE__)
