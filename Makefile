@@ -1,8 +1,35 @@
-# make          build/tunectl, with the payload inside; needs no CUDA
-# make demo     tune an example on this machine
-# make test     the tests; with SANITIZE=1, under ASan and UBSan
-# make lint     formatting, static analysis, and the direction of includes
-# mk/ holds these and the other targets, one topic a file.
+# make                   build/tunectl, with the payload inside; needs no CUDA
+# make demo              tune an example on this machine
+# make install           under PREFIX (/usr/local) and DESTDIR; make uninstall takes it away
+# make dist              a .deb and a tarball in build/dist, for old and Arm hosts too
+# make clean             remove build/
+# make help              show this list
+#
+# make lint              formatting, static analysis and the direction of includes; FILES= narrows it
+# make format            format the same files
+# make test              unit and end-to-end tests; TESTS=WORD narrows them, SANITIZE=1 adds ASan and UBSan
+# make test-gpu          what only a GPU can show
+# make test-python       Python programs, against the real Triton
+# make test-toolkits     the oldest supported NVRTCs, and NVIDIA's headers
+# make test-formats      exports in the programs that read them, and reports in Chromium
+# make test-remote       the remote cache against nginx and MinIO
+# make test-clusters     the launchers against Slurm and Kubernetes; needs root
+# make test-faults       20 rounds of kills, freezes, cuts and full disks; make test-faults-long runs 200
+# make test-install      the package, the tarball and a fresh clone, in temporary folders
+# make test-dist         both payloads of make dist, the foreign one under qemu-user
+# make fuzz              libFuzzer on each reader
+#
+# make bench-gpu         sweeps on a GPU, beside Kernel Tuner
+# make bench-python      Triton and Helion, beside their own autotuners
+# make bench-compile     batched compiles beside lone ones; needs CUDA but no GPU
+# make bench-search      the search on the recorded spaces in SPACES=DIR
+# make bench-space       counting and searching large spaces
+# make bench-fleet       inventories, transports and many hosts, on loopback
+# make bench-cache       answers from a million trials
+# make bench-memory      peak memory
+#
+# Each installs the Debian packages that it lacks, unless TUNECTL_NO_INSTALL=1. mk/ holds their
+# rules and further variables.
 
 SANITIZE ?=
 BUILD ?= $(if $(SANITIZE),build/sanitize,build)
@@ -40,7 +67,7 @@ define link
 @$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(1)
 endef
 
-.PHONY: all clean build-packages FORCE
+.PHONY: all demo help clean build-packages FORCE
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/tunectl
@@ -77,6 +104,14 @@ $(BUILD)/commands.inc: FORCE
 
 build-packages:
 	@scripts/need-packages $(BUILD_PACKAGES)
+
+demo: $(BUILD)/tunectl
+	@if $< hosts localhost --json 2>/dev/null | grep -q '"kind":"gpu"'; \
+	    then example=kernels/sgemm.cu; else example=kernels/matmul.c; fi; \
+	echo "$< run $$example"; $< run $$example
+
+help:
+	@sed -n '/^$$/q; s/^# \?//p' Makefile
 
 clean:
 	rm -rf build

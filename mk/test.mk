@@ -1,5 +1,5 @@
 # TESTS=WORD runs only the test files whose path holds that word.
-TEST_PACKAGES += libcmocka-dev bats jq zstd git procps openssh-server openssh-client
+TEST_PACKAGES += g++ libcmocka-dev bats jq zstd git procps openssh-server openssh-client
 # A terminal and passwords for logins, and the shells of hosts.
 TEST_PACKAGES += bsdutils sshpass zsh tcsh fish busybox
 selected = $(foreach file,$(1),$(if $(TESTS),$(if $(findstring $(TESTS),$(file)),$(file)),$(file)))
@@ -7,16 +7,12 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(call selected,$(wildcard tests/unit/te
 E2E_TESTS := $(call selected,$(wildcard tests/e2e/*.bats))
 RUN_TESTS = TUNECTL_BIN=$(abspath $(BUILD)/tunectl) TEST_LOGS=$(BUILD)/test-logs tests/run
 
-.PHONY: test test-gpu test-packages
+.PHONY: test test-packages
 
 test: $(UNIT_TESTS) $(if $(E2E_TESTS),$(BUILD)/tunectl) | test-packages
 	@$(RUN_TESTS) $(E2E_TESTS) $(UNIT_TESTS)
 
 test: $(if $(filter tests/e2e/transport%,$(E2E_TESTS)),$(BUILD)/tests/pipe)
-
-# One file at a time: the tests time kernels on the same GPU.
-test-gpu: $(BUILD)/tunectl | test-packages
-	@TEST_JOBS=1 $(RUN_TESTS) $(call selected,$(wildcard tests/gpu/*.bats))
 
 test-packages: build-packages
 	@scripts/need-packages $(TEST_PACKAGES)
