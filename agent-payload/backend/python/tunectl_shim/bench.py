@@ -63,7 +63,7 @@ class Bench:
         dtypes = {str(dtype).removeprefix("torch.") for dtype in self.memory.dtypes.values()}
         if "dot(" in self.kernel.text:
             dtypes.add("float16")  # TF32 has as many digits
-        halves = [name for name in ("float16", "bfloat16") if name in dtypes]
+        halves: list[str] = [name for name in ("float16", "bfloat16") if name in dtypes]
         rules = Rules(self.order, self.kernel.tolerance, halves)
         has_trace = self.memory.learn(output, rules)
         if self.kernel.compare:

@@ -100,6 +100,16 @@ def definitions_of(function: types.FunctionType) -> Iterator[Definition]:
             yield bare
 
 
+def outline(node: Any) -> str:
+    """The same text in every version of Python, which ast.unparse() and ast.dump() do not give."""
+    if isinstance(node, list):
+        return f"[{','.join(map(outline, node))}]"
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = (f"{name}={outline(v)}" for name, v in ast.iter_fields(node) if v not in (None, []))
+    return f"{type(node).__name__}({','.join(fields)})"
+
+
 def squeezed_source(function: types.FunctionType) -> str:
     """As python_squeeze() of src/common/problem_python.c gives it."""
     source = inspect.getsource(function)
@@ -142,7 +152,7 @@ def code_digest(roots: Iterable[Any]) -> str:
             if (function.__module__ or "").split(".")[0] in LIBRARIES:
                 return
             for node in definitions_of(function):
-                parts.append(ast.unparse(node))
+                parts.append(outline(node))
                 for reference in references(function, node):
                     visit(reference)
 
