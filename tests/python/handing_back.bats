@@ -38,8 +38,8 @@ setup() { setup_python; }
     tunectl export scale.py --format dejavu -o exported
     assert_equal "$(jq -r ".cache[\"('100', 'fp32')\"], (.cache | length)" exported/dejavu_0.7/*/*/gpu_Stand-in/scale/*/*/*/*/default/cache.json | xargs)" \
         'BLOCK: 64, num_warps: 4, num_ctas: 1, num_stages: 3, maxnreg: None 2'
-    [ -n "${DEJAVU_PATH:-}" ] || return 0
-    sed -i 's/^@triton.autotune/@triton_dejavu.autotune/; s/^import triton$/&, torch; torch.cuda.get_device_name = lambda *_: "Stand-in"; torch.version.cuda = "13.0"; import triton_dejavu/' scale.py
+    [ -n "${DEJAVU_PATH:-}" ] || skip 'the file is right, but there is no DEJAVU_PATH to load it with'
+    sed -i 's/^@triton.autotune(/@triton_dejavu.autotune(configs=/; s/^import triton$/&, torch; torch.cuda.get_device_name = lambda *_: "Stand-in"; torch.version.cuda = "13.0"; import triton_dejavu/' scale.py
     TRITON_DEJAVU_STORAGE=$PWD/exported PYTHONPATH=$DEJAVU_PATH run -0 --separate-stderr python scale.py 4096 100
     assert_equal "$(xargs <<<"$output")" '4096 runs 256 100 runs 64'
 }

@@ -1,6 +1,8 @@
 load helpers
+load ../e2e/helpers/sshd
 
 setup() { setup_python; }
+teardown() { stop_sshds; }
 
 @test "each key is tuned once, and a new config, a comment or a helper costs what it must" {
     tune -- 4096 100 4096
@@ -32,6 +34,38 @@ setup() { setup_python; }
     assert_contains "$(events trial 'select(.config.BLOCK == 2).message')" SIGABRT
     assert_contains "$(events trial 'select(.config.BLOCK == 3).message')" 'power of 2'
     assert_equal "$(events best .config.BLOCK)" 256
+}
+
+@test "a compile that never ends is given up" {
+    tune
+    set_blocks '64, 128, 256, 1'
+    echo 'import tunectl_shim.kernel; tunectl_shim.kernel.Kernel.compile_limit_s = 10' >>stand_in.py
+    tune
+    assert_equal "$(statuses) $(events best .config.BLOCK)" '1 compile_error 256'
+    assert_equal "$(events trial .message)" 'the compiler took more than 10s'
+}
+
+@test "a long list is searched by the model" {
+    sed -i 's/pre_hook=HOOK) for b in BLOCKS/num_stages=s) for b in BLOCKS for s in range(1, 301)/' scale.py
+    tune --trials 12
+    assert_equal "$(events search '[.strategy, .end, .evaluated]')" '["model","trials",12]'
+}
+
+@test "a host over SSH uses its tunectl_python, and the report shows its kernel" {
+    start_sshd alpha "tunectl_python=$TEST_PYTHON" "tunectl_env=LD_LIBRARY_PATH=$PWD TRITON_CACHE_DIR=$TRITON_CACHE_DIR"
+    start_sshd beta tunectl_python=/no/python "tunectl_env=LD_LIBRARY_PATH=$PWD"
+    run -3 --separate-stderr env PATH=/nowhere "$TUNECTL_BIN" run --json -i "$INVENTORY" --hosts all scale.py
+    assert_equal "$(events trial .host | sort -u) $(events best .config.BLOCK)" 'alpha 256'
+    assert_contains "$(events host_error '.host + ": " + .message')" "beta: cannot use tunectl_python '/no/python'"
+    run -1 tunectl run --dry-run -i "$INVENTORY" --hosts beta scale.py
+    assert_contains "$output" 'cannot use tunectl_python'
+    tunectl report scale.py -o report.html
+    assert_contains "$(<report.html)" '"kernel":"scale"'
+}
+
+@test "a kernel's code has the same key in every version of Python" {
+    PYTHONPATH=$ROOT/agent-payload/backend/python run -0 python -B "$ROOT/tests/fixtures/python/keyed.py"
+    assert_equal "$output" 0a0834953725751383a2e639bdd5ef6c6da9c6f80e41976e1f92ef84323a3e3e
 }
 
 @test "a detached job is brought home, and equal hosts share its configs" {
@@ -69,6 +103,10 @@ has_a_trial() { grep -q '"trial"' first.out; }
     tune --include data
     assert_equal "$(events best .shape.n)" 100
 
+    echo 'tasks: [{tune: scale.py, include: data, arg: [4096], verify: off}]' >play.yml
+    run -0 --separate-stderr tunectl play --json play.yml
+    assert_equal "$(events best .shape.n | xargs)" '4096 100'
+
     echo 'print("nothing")' >idle.py
     run -1 tunectl run idle.py
     assert_contains "$output" 'called no autotuned kernel'
@@ -81,4 +119,12 @@ has_a_trial() { grep -q '"trial"' first.out; }
     assert_contains "$output" 'Triton 2.1.0 lacks triton.runtime.autotuner'
     run -2 tunectl exec -- python old.py
     assert_contains "$output" 'it is tested with Triton 3.6'
+}
+
+@test "so is such a Helion" {
+    mkdir helion && touch helion/__init__.py
+    echo 'import helion' >old.py
+    echo >torch.py
+    run -1 tunectl run old.py --include torch.py
+    assert_contains "$output" 'lacks helion.runtime.kernel.BoundKernel.autotune'
 }
