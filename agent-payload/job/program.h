@@ -2,7 +2,7 @@
  *
  * Each becomes an ordinary tuning. The shim within the program stands in for the compile pool and
  * for the runner; so a config that faults or hangs costs a restart of the program, which then runs
- * up to the same call with the winners so far. docs/protocol.md lists the messages. */
+ * up to the same call with the winners so far. docs/python.md lists the messages. */
 #pragma once
 
 #include "backend/python/script.h"

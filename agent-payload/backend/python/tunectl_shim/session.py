@@ -1,4 +1,4 @@
-"""The program's side of `tunectl run`. It serves the supervisor's orders (docs/protocol.md) from
+"""The program's side of `tunectl run`. It serves the supervisor's orders (docs/python.md) from
 within the call that would have autotuned, and then lets the program go on with the winner."""
 
 from __future__ import annotations
