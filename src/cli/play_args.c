@@ -30,6 +30,7 @@ struct key_layer {
     const struct flag *flags;
     const char *const *structure; /* keys that playbook_read() has dealt with */
     bool takes_spec_keys, is_task;
+    const struct play_task *task;
 };
 
 static bool is_among(const char *const *names, const char *name) {
@@ -126,11 +127,21 @@ static bool refuse_key(const struct key_layer *layer, const char *key, struct er
     return error_hint(err, "the flags of `tunectl run --help` are keys, without their dashes");
 }
 
+/* `include`, `verify` and `kernel` are both flags and keys of the spec. The first two flags are
+ * only for Python programs, which have no spec; and a bare `kernel` only selects, like its flag. */
+static bool means_the_spec(const struct key_layer *layer, const char *key, const json_t *value) {
+    if (!layer->takes_spec_keys || !is_among(problem_keys, key) ||
+        text_ends(layer->task->subjects.items[0], ".py"))
+        return false;
+    return !text_equal(key, "kernel") || json_object_get(layer->task->keys, "args") ||
+           (json_is_string(value) && strchr(json_string_value(value), '<'));
+}
+
 static bool read_key(const struct key_layer *layer, const char *key, const json_t *value,
                      struct play_args *args, struct error *err) {
     AUTO_FREE char *name = flag_name_of_key(key);
     struct flag flag, spec_flag;
-    if (flags_find(layer->flags, name, &flag)) {
+    if (!means_the_spec(layer, key, value) && flags_find(layer->flags, name, &flag)) {
         if (layer->is_task && !flags_find(spec_flags, name, &spec_flag))
             json_set_shared(args->job_keys, name, value);
         return set_all(layer->book, &flag, value, args, err);
@@ -139,6 +150,8 @@ static bool read_key(const struct key_layer *layer, const char *key, const json_
         return refuse_key(layer, key, err);
     if (text_equal(key, "shapes"))
         strings_release(&args->run.spec.shapes); /* the play's `shape` would outrank it */
+    if (text_equal(key, "kernel"))
+        args->run.spec.kernel = NULL; /* likewise */
     json_set_shared(args->spec_keys, key, value);
     return true;
 }
@@ -181,6 +194,7 @@ bool play_args_read(const struct playbook *book, const struct play_task *task, c
         (const char *[]){"when", play_action_names[task->action], NULL},
         .takes_spec_keys = task->action <= PLAY_EXPORT,
         .is_task = true,
+        .task = task,
     };
     if (!flags_fall_back(common_keys, into, err) || !read_layer(&of_play, task->play, into, err) ||
         !read_layer(&of_task, task->keys, into, err) || !read_typed(typed, into, err))

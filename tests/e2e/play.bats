@@ -60,6 +60,29 @@ EOF
     run -0 tunectl best nap.c --cache 'books [1]/shared' --shape N=8 --param X=3,4
 }
 
+@test "a task may hold a whole spec, with the keys that are also flags" {
+    mkdir headers && echo '#define TWO 2' >headers/two.h
+    printf '%s\n' '#include "two.h"' 'void plain(int *y) { *y = TWO; }' 'void other(int *y) {}' \
+        'void tuned(int *y) { *y = A; }' >bare.c
+    cat >play.yml <<EOF
+tasks:
+  - tune: bare.c
+    kernel: tuned
+    include: headers
+    params: {A: [1, 2]}
+    args: {y: "out i32[1]"}
+    verify: {kernel: plain}
+EOF
+    run -0 --separate-stderr tunectl play play.yml --json
+    assert_equal "$(events best '[.kernel, .config.A, .verified]')" '["tuned",2,"reference"]'
+
+    echo 'template <int B> __global__ void fill(int *y) { *y = B; }' >fill.cu
+    printf '%s\n' 'params: {A: [1]}' 'block: 1' 'grid: 1' 'args: {y: "out i32[1]"}' 'kernel: fill<A>' >fill.tune.yml
+    echo 'tasks: [{export: fill.cu, kernel: "fill<A // UNKNOWN>", format: json, to: x}]' >play.yml
+    run -2 tunectl play play.yml
+    assert_contains "$output" "unknown name 'UNKNOWN'"
+}
+
 @test "a bad kernel or pattern costs only itself, and the webhook hears of it" {
     start_webhook
     sed 's/y\[i\] = i + 1;/oops/' nap.c >broken.c
