@@ -133,5 +133,5 @@ int main(int argc, char **argv) {
     /* A closed pipe or a file-size limit must not end a run while it stores results. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return dispatch(argc, argv);
+    return output_finish(dispatch(argc, argv));
 }

@@ -38,11 +38,11 @@ static void emit_job(const char *id) {
     output_event(json_pack("{ss ss}", "event", "job", "job", id));
 }
 
-static void emit_done(const char *id, const struct job_summary *summary) {
+static void emit_done(const char *id, const struct job_summary *summary, bool unfinished) {
     output_event(json_pack("{ss ss sI sI sI sb sb}", "event", "done", "job", id, "evaluated",
                            (json_int_t)summary->evaluated, "reused", (json_int_t)summary->reused,
                            "failed_hosts", (json_int_t)summary->failed_hosts, "cancelled",
-                           summary->cancelled, "unfinished", summary->under_way > 0));
+                           summary->cancelled, "unfinished", unfinished));
 }
 
 static void erase(void *progress) {
@@ -172,7 +172,7 @@ enum exit_status attend(struct job *job, const struct attendance *how) {
     if (detached)
         emit_job(job_id(job));
     else
-        emit_done(job_id(job), &summary);
+        emit_done(job_id(job), &summary, how->mode != JOB_PLAN && summary.under_way);
     return signal ? (enum exit_status)(128 + signal) : status_of(&summary, how);
 }
 
@@ -199,6 +199,6 @@ enum exit_status attend_failure(const json_t *rejected, const struct error *err)
     for (size_t i = 0; i < json_array_size(rejected); i++)
         job_report_hear(&report, json_array_get(rejected, i));
     enum exit_status status = err ? output_error(err) : EXIT_USAGE;
-    emit_done(id.text, &(struct job_summary){0});
+    emit_done(id.text, &(struct job_summary){0}, false);
     return status;
 }

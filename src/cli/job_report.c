@@ -224,11 +224,31 @@ static void print_plans(const json_t *plans) {
     table_print(&table);
 }
 
+static int compare_subjects(const void *a, const void *b) {
+    const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
+    int order = strcmp(json_get_text(first, "device", ""), json_get_text(second, "device", ""));
+    AUTO_FREE char *left = subject_of(first), *right = subject_of(second);
+    return order ? order : strverscmp(left, right);
+}
+
+/* Searches end in any order. */
+static void print_winners_sorted(const json_t *winners) {
+    size_t count = json_array_size(winners);
+    AUTO_FREE json_t **order = xcalloc(count, sizeof(json_t *));
+    for (size_t i = 0; i < count; i++)
+        order[i] = json_array_get(winners, i);
+    qsort(order, count, sizeof(json_t *), compare_subjects);
+    AUTO_JSON json_t *sorted = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append(sorted, order[i]);
+    winners_print(sorted);
+}
+
 void job_report_print_tables(struct job_report *report) {
     if (output_mode.json || output_mode.quiet || report->only_errors)
         return;
     if (report->winners)
-        winners_print(report->winners);
+        print_winners_sorted(report->winners);
     if (report->plans)
         print_plans(report->plans);
 }

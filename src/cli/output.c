@@ -2,10 +2,12 @@
 
 #include "common/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 struct output_mode output_mode;
 
+static int stdout_errno;
 static void (*eraser)(void *);
 static void *eraser_context;
 static bool (*filter)(void *, const json_t *);
@@ -19,8 +21,8 @@ void output_set_eraser(void (*erase)(void *), void *context) {
 static void put(FILE *stream, const char *text) {
     if (eraser)
         eraser(eraser_context);
-    fputs(text, stream);
-    fflush(stream);
+    if ((fputs(text, stream) < 0 || fflush(stream) < 0) && stream == stdout)
+        stdout_errno = errno;
 }
 
 static void put_line(FILE *stream, const char *prefix, const char *text) {
@@ -88,6 +90,18 @@ enum exit_status output_error(const struct error *err) {
     if (err->kind == ERROR_USAGE || err->kind == ERROR_SPEC)
         return EXIT_USAGE;
     return err->kind == ERROR_MISSING ? EXIT_NOT_CACHED : EXIT_NO_RESULT;
+}
+
+enum exit_status output_finish(enum exit_status status) {
+    if (fflush(stdout) < 0)
+        stdout_errno = errno;
+    if (!stdout_errno || stdout_errno == EPIPE) /* a reader such as `head` has had enough */
+        return status;
+    struct error err;
+    errno = stdout_errno;
+    error_format_errno(&err, "cannot write to stdout");
+    output_error(&err);
+    return status == EXIT_DONE ? EXIT_NO_RESULT : status;
 }
 
 static enum exit_status report(const char *name, const char *key, const char *subject,

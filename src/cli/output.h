@@ -27,5 +27,8 @@ enum exit_status output_error(const struct error *err);
 enum exit_status output_spec_error(const char *file, const struct error *err);
 enum exit_status output_host_error(const char *host, const struct error *err);
 
+/* The process's status: `status`, but not success if results were lost on their way to stdout. */
+enum exit_status output_finish(enum exit_status status);
+
 /* `erase` is called before anything is printed, so that a live display can get out of the way. */
 void output_set_eraser(void (*erase)(void *), void *context);

@@ -102,9 +102,20 @@ teardown() { teardown_jobs; }
 @test "--dry-run says what is left and changes nothing" {
     run -0 --separate-stderr tunectl run nap.c --dry-run --json
     assert_equal "$(events plan '[.configs, .reused, .hosts]')" '[6,0,["localhost"]]'
-    assert_equal "$(count_events trial)" 0
+    assert_equal "$(count_events trial) $(events 'done' .unfinished)" '0 false'
     [ ! -e "$HOME/.local/share/tunectl" ]
     [ ! -e "$HOME/.local/state/tunectl/jobs" ]
+}
+
+@test "the table of winners is in the order of the shapes' sizes, whichever ended first" {
+    run -0 --separate-stderr tunectl run nap.c --param X=3 --shape N=100,20,3
+    assert_equal "$(grep -o 'N=[0-9]*' <<<"$output" | xargs)" 'N=3 N=20 N=100'
+}
+
+@test "the flags for Python programs are not ignored in silence" {
+    run -0 tunectl run nap.c --dry-run -I . --verify off
+    assert_contains "$output" '--include is only for Python programs'
+    assert_contains "$output" '--verify is only for Python programs'
 }
 
 @test "settings come from flags, then variables, then the config file" {

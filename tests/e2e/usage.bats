@@ -67,6 +67,13 @@ setup() { isolate; }
     run -0 tunectl best k.c
 }
 
+@test "results that stdout has no room for are a failure" {
+    into_full_disk() { tunectl "$@" >/dev/full; }
+    run -1 into_full_disk hosts --list
+    assert_contains "$output" 'cannot write to stdout: No space left on device'
+    run -1 into_full_disk hosts --list --json
+}
+
 @test "-q prints nothing while all is well" {
     printf '%s\n' '/* tunectl:' 'args: {y: "out i32[1]"}' '*/' 'void f(int *y) { *y = 1; }' >k.c
     for command in 'run k.c' 'check k.c' 'best k.c' hosts 'hosts --list' jobs wait 'cache ls' clean; do

@@ -73,6 +73,21 @@ static void warn_of(const struct strings *warnings) {
         output_warning("%s", warnings->items[i]);
 }
 
+static void warn_of_python_flags(const struct spec_request *request,
+                                 const struct spec_list *specs) {
+    for (size_t i = 0; i < specs->count; i++)
+        if (specs->items[i].problem->python)
+            return;
+    if (request->includes.count)
+        output_warning("--include is only for Python programs; a kernel's header folders go under "
+                       "`include` in its spec");
+    if (request->verify.count)
+        output_warning("--verify is only for Python programs; a kernel's check goes under `verify` "
+                       "in its spec");
+    if (request->argv.count)
+        output_warning("--arg is only for Python programs");
+}
+
 /* A T1 problem may say how to search it. A job has one way, so that counts only for a lone one. */
 static json_t *options_for(const struct run_args *args, const struct spec_list *specs) {
     struct search_request search = args->search;
@@ -170,6 +185,7 @@ enum exit_status run_tune(const struct run_args *args, const struct run_input *i
     }
 
     warn_of(&hosts.warnings);
+    warn_of_python_flags(&args->spec, specs);
     for (size_t i = 0; i < specs->count; i++)
         warn_of(&specs->items[i].notices);
 
