@@ -51,10 +51,20 @@ static void add_flags(const struct compilation *compilation, struct strings *opt
     }
 }
 
+/* Unless told otherwise, NVRTC 11 compiles C++03, and later ones C++17. */
+static void add_dialect(const json_t *compiler, struct strings *options) {
+    for (size_t i = 0; i < options->count; i++)
+        if (text_starts(options->items[i], "-std=") || text_starts(options->items[i], "--std="))
+            return;
+    if (text_starts(json_get_text(compiler, "version", ""), "11."))
+        strings_add(options, "--std=c++17");
+}
+
 static void list_options(const struct compilation *compilation, struct strings *options) {
     strings_adopt(options, xprintf("--gpu-architecture=%s", compilation->arch));
     compilation_add_folders(json_object_get(compilation->recipe, "include"), options);
     add_flags(compilation, options);
+    add_dialect(compilation->compiler, options);
     strings_adopt(options, xprintf("-I%s", compilation->std_dir));
     compilation_add_folders(json_object_get(compilation->compiler, "include"), options);
     if (compilation->precompile) {

@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Raised when the text that compilers are given, their options or the outcomes change. */
-#define BUILD_FORMAT "1"
+#define BUILD_FORMAT "2"
 
 enum { FIRST_ARCH_WITH_FEATURES = 90 };
 
@@ -119,9 +119,9 @@ static void decide_if_plain(struct target *target, const char *wanted) {
     if (target->cc)
         target_decide(target, target->cc, NULL, false);
     else if (!target->nvrtc)
-        target_decide(target, target->nvcc,
-                      text_equal(wanted, "auto") ? "using nvcc: this host has no NVRTC" : NULL,
-                      false);
+        target_decide(
+            target, target->nvcc,
+            text_equal(wanted, "auto") ? "using nvcc: this host has no usable NVRTC" : NULL, false);
     else if (!target->nvcc || text_equal(noted, "nvrtc"))
         target_decide(target, target->nvrtc, NULL, false);
     else if (text_equal(noted, "nvcc"))

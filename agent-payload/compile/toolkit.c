@@ -13,6 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define OLDEST_NVRTC "11.7"
+#define NVRTC_BUILTINS "{lib64,lib,lib/*-linux-gnu,targets/*/lib}/libnvrtc-builtins.so.*.*"
+
 enum { PROBE_TIMEOUT_S = 60, BUILD_ID_BYTES = 8 };
 
 int cuda_arch_number(const char *arch) {
@@ -104,11 +107,15 @@ static json_t *compiler_new(const char *name, const char *version, const char *b
 }
 
 /* Only the name of the builtins gives the full version: libnvrtc-builtins.so.12.8. */
+static int nvrtc_version_number(const char *builtins) {
+    return version_number(strstr(path_name(builtins), ".so.") + 4);
+}
+
 static json_t *nvrtc_beside(const char *builtins) {
-    int number = version_number(strstr(path_name(builtins), ".so.") + 4);
+    int number = nvrtc_version_number(builtins);
     AUTO_FREE char *linked = path_parent(builtins);
     AUTO_FREE char *dir = realpath(linked, NULL);
-    if (!dir || number < 1101) /* older ones give no cubin */
+    if (!dir || number < version_number(OLDEST_NVRTC))
         return NULL;
     AUTO_FREE char *pattern = xprintf("libnvrtc.so.%d{.%d*,,.*}", number / 100, number % 100);
     AUTO_STRINGS struct strings libraries = {0};
@@ -161,9 +168,7 @@ static void add_new(json_t *compilers, json_t *compiler) {
 static void add_from_home(json_t *compilers, const char *name, const char *home) {
     bool is_nvrtc = text_equal(name, "nvrtc");
     AUTO_STRINGS struct strings found = {0};
-    paths_matching(&found, home,
-                   is_nvrtc ? "{lib64,lib,lib/*-linux-gnu,targets/*/lib}/libnvrtc-builtins.so.*.*"
-                            : "bin/nvcc");
+    paths_matching(&found, home, is_nvrtc ? NVRTC_BUILTINS : "bin/nvcc");
     for (size_t i = 0; i < found.count; i++)
         add_new(compilers, is_nvrtc ? nvrtc_beside(found.items[i]) : nvcc_at(found.items[i], home));
 }
@@ -246,12 +251,31 @@ json_t *toolkit_cc(void) {
     return NULL;
 }
 
+/* Sets the error and gives false if an NVRTC was passed over for its age. */
+static bool check_none_is_too_old(const char *cuda_home, struct error *err) {
+    AUTO_HOMES struct toolkit_homes homes = {.only = cuda_home};
+    for (const char *home; (home = toolkit_homes_next(&homes));) {
+        AUTO_STRINGS struct strings found = {0};
+        paths_matching(&found, home, NVRTC_BUILTINS);
+        int number = found.count ? nvrtc_version_number(found.items[0]) : 0;
+        if (!number || number >= version_number(OLDEST_NVRTC))
+            continue;
+        error_set(err, ERROR_HOST, "NVRTC %d.%d in '%s' is too old", number / 100, number % 100,
+                  home);
+        return error_hint(err, "install CUDA " OLDEST_NVRTC
+                               " or later, or set tunectl_cuda_home to the folder of one");
+    }
+    return true;
+}
+
 bool toolkit_report_missing(const char *wanted, const char *cuda_home, struct error *err) {
     if (text_equal(wanted, "cc")) {
         error_set(err, ERROR_HOST,
                   "no C compiler: none of cc, gcc and clang is on PATH or in /usr");
         return error_hint(err, "install gcc");
     }
+    if (!text_equal(wanted, "nvcc") && !check_none_is_too_old(cuda_home, err))
+        return false;
     const char *what = text_equal(wanted, "nvcc")    ? "nvcc"
                        : text_equal(wanted, "nvrtc") ? "NVRTC"
                                                      : "CUDA compiler (NVRTC or nvcc)";

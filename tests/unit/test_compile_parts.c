@@ -234,6 +234,15 @@ TEST(the_toolkit_that_knows_the_architecture_is_preferred) {
     assert_true(toolkit_suits_driver("12.9", 535));
 }
 
+TEST(an_nvrtc_that_is_too_old_is_refused_by_name) {
+    put_nvrtc(dir, "lib64", "11.6", "/bin/sh");
+    struct error err = {0};
+    assert_null(toolkit_choose("nvrtc", dir, "sm_80"));
+    assert_false(toolkit_report_missing("auto", dir, &err));
+    assert_contains(err.message, "NVRTC 11.6 in ");
+    assert_contains(err.hint, "11.7 or later");
+}
+
 TEST(every_spelling_of_a_header_folder_is_followed) {
     AUTO_STRINGS struct strings flags = {0}, dirs = {0};
     strings_split(&flags, "-I/a -O3 -isystem /b -iquote/c --include-path=/d --system-include /e",
@@ -256,6 +265,7 @@ int main(void) {
         IN_TEMP_DIR(a_dead_jobs_folder_is_removed_and_a_live_ones_is_not),
         IN_TEMP_DIR(a_damaged_elf_file_is_read_without_a_fault),
         IN_TEMP_DIR(toolkits_are_found_in_each_layout),
+        IN_TEMP_DIR(an_nvrtc_that_is_too_old_is_refused_by_name),
         IN_TEMP_DIR(the_toolkit_that_knows_the_architecture_is_preferred),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
