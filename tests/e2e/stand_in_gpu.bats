@@ -23,3 +23,19 @@ setup() {
     run -0 --separate-stderr tunectl run -i inventory --hosts box --param BLOCK=64,128 k.cu
     assert_equal "$(cut -d' ' -f1 launches | sort -u)" 1
 }
+
+@test "a launch that the machine's trouble refused is not held against the config" {
+    local mps_rpc_failure=806 invalid_value=1
+    STAND_IN_REFUSAL=$mps_rpc_failure run -1 --separate-stderr tunectl run --json --param BLOCK=64 --param STEP=1 k.cu
+    assert_equal "$(events trial .status | sort -u)" host_fault
+    STAND_IN_REFUSAL=$invalid_value run -1 --separate-stderr tunectl run --json --param BLOCK=64 --param STEP=1 k.cu
+    assert_equal "$(events trial .status)" launch_error
+}
+
+@test "NVML is still used once it has dropped a deprecated function" {
+    cc -w -shared -fPIC -o libcuda.so.1 "$ROOT/tests/fixtures/stand_in_driver/libcuda.c" \
+        -DnvmlDeviceGetCurrentClocksThrottleReasons=nvmlDeviceGetCurrentClocksEventReasons
+    touch foreign
+    run -0 --separate-stderr tunectl hosts localhost --json
+    assert_equal "$(events host '[.. | .processes? // empty]')" '[2,2]'
+}

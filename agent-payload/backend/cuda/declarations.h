@@ -73,8 +73,13 @@ struct CUgreenCtx_st;
 /* X(our name, the toolkit's, value) */
 #define CUDA_CONSTANTS(X)                                                                          \
     X(RESULT_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                                           \
+    X(RESULT_DEINITIALIZED, CUDA_ERROR_DEINITIALIZED, 4)                                           \
+    X(RESULT_DEVICE_UNAVAILABLE, CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                                \
     X(RESULT_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100)                                                 \
     X(RESULT_ECC_UNCORRECTABLE, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                                 \
+    X(RESULT_NVLINK_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)                           \
+    X(RESULT_CONTAINED, CUDA_ERROR_CONTAINED, 226)                                                 \
+    X(RESULT_OPERATING_SYSTEM, CUDA_ERROR_OPERATING_SYSTEM, 304)                                   \
     X(RESULT_NOT_READY, CUDA_ERROR_NOT_READY, 600)                                                 \
     X(RESULT_ILLEGAL_ADDRESS, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                                     \
     X(RESULT_LAUNCH_TIMEOUT, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                       \
@@ -82,6 +87,9 @@ struct CUgreenCtx_st;
     X(RESULT_STACK_ERROR, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                                    \
     X(RESULT_LAUNCH_FAILED, CUDA_ERROR_LAUNCH_FAILED, 719)                                         \
     X(RESULT_TENSOR_MEMORY_LEAK, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                               \
+    X(RESULT_SYSTEM_NOT_READY, CUDA_ERROR_SYSTEM_NOT_READY, 802)                                   \
+    X(RESULT_MPS_CLIENT_TERMINATED, CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                         \
+    X(RESULT_EXTERNAL_DEVICE, CUDA_ERROR_EXTERNAL_DEVICE, 911)                                     \
     X(RESULT_UNKNOWN, CUDA_ERROR_UNKNOWN, 999)                                                     \
     X(DEVICE_SM_COUNT, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                               \
     X(DEVICE_L2_BYTES, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                      \
@@ -146,11 +154,14 @@ struct nvmlProcessInfo_v2_st;
     X(utilization, nvmlDeviceGetUtilizationRates, (nvml_device, struct nvmlUtilization_st *))      \
     X(memory, nvmlDeviceGetMemoryInfo, (nvml_device, struct nvmlMemory_st *))                      \
     X(processes, nvmlDeviceGetComputeRunningProcesses_v3,                                          \
-      (nvml_device, unsigned *, struct nvmlProcessInfo_v2_st *))                                   \
-    X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons,                                 \
-      (nvml_device, unsigned long long *))
+      (nvml_device, unsigned *, struct nvmlProcessInfo_v2_st *))
 
+/* The reasons for lowered clocks have a new name in later drivers, and the old one is deprecated.
+ */
 #define NVML_OPTIONAL_FUNCTIONS(X)                                                                 \
+    X(throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons,                                 \
+      (nvml_device, unsigned long long *))                                                         \
+    X(clock_reasons, nvmlDeviceGetCurrentClocksEventReasons, (nvml_device, unsigned long long *))  \
     X(energy, nvmlDeviceGetTotalEnergyConsumption, (nvml_device, unsigned long long *))
 
 #define NVML_CONSTANTS(X)                                                                          \

@@ -6,18 +6,15 @@
 
 struct cuda_driver cuda;
 
-static void *open_library(void) {
+void *driver_open_library(const char *name) {
     /* Containers and WSL keep it in folders that only a login shell's environment may name. */
-    static const char *const places[] = {
-        "libcuda.so.1",
-        "/usr/local/nvidia/lib64/libcuda.so.1",
-        "/usr/local/nvidia/lib/libcuda.so.1",
-        "/usr/lib/wsl/lib/libcuda.so.1",
-        "/run/opengl-driver/lib/libcuda.so.1",
-    };
+    static const char *const folders[] = {"", "/usr/local/nvidia/lib64/", "/usr/local/nvidia/lib/",
+                                          "/usr/lib/wsl/lib/", "/run/opengl-driver/lib/"};
     void *library = NULL;
-    for (size_t i = 0; !library && i < ARRAY_LEN(places); i++)
-        library = dlopen(places[i], RTLD_NOW);
+    for (size_t i = 0; !library && i < ARRAY_LEN(folders); i++) {
+        AUTO_FREE char *path = xprintf("%s%s", folders[i], name);
+        library = dlopen(path, RTLD_NOW);
+    }
     return library;
 }
 
@@ -29,7 +26,7 @@ bool driver_load(struct error *err) {
     setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "1", 0);
     /* Numbers the GPUs as nvidia-smi does. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);
-    void *library = open_library();
+    void *library = driver_open_library("libcuda.so.1");
     if (!library) {
         error_set(err, ERROR_HOST, "no NVIDIA driver: libcuda.so.1 was not found");
         return error_hint(err,
@@ -56,15 +53,25 @@ bool driver_load(struct error *err) {
                                : "check that nvidia-smi works there");
 }
 
+/* A verdict against a config is kept for good, so none of these may become one. */
+static bool is_hosts_failure(unsigned result) {
+    static const unsigned results[] = {RESULT_OUT_OF_MEMORY,      RESULT_DEINITIALIZED,
+                                       RESULT_DEVICE_UNAVAILABLE, RESULT_NO_DEVICE,
+                                       RESULT_ECC_UNCORRECTABLE,  RESULT_NVLINK_UNCORRECTABLE,
+                                       RESULT_CONTAINED,          RESULT_OPERATING_SYSTEM,
+                                       RESULT_EXTERNAL_DEVICE,    RESULT_UNKNOWN};
+    for (size_t i = 0; i < ARRAY_LEN(results); i++)
+        if (result == results[i])
+            return true;
+    return result >= RESULT_SYSTEM_NOT_READY && result <= RESULT_MPS_CLIENT_TERMINATED;
+}
+
 static enum error_kind kind_of(unsigned result, enum error_kind blame) {
     if (result == RESULT_ILLEGAL_ADDRESS || result == RESULT_LAUNCH_TIMEOUT ||
         result == RESULT_ASSERT || result == RESULT_TENSOR_MEMORY_LEAK ||
         (result >= RESULT_STACK_ERROR && result <= RESULT_LAUNCH_FAILED))
         return ERROR_KERNEL;
-    if (result == RESULT_OUT_OF_MEMORY || result == RESULT_NO_DEVICE ||
-        result == RESULT_ECC_UNCORRECTABLE || result == RESULT_UNKNOWN)
-        return ERROR_HOST;
-    return blame;
+    return is_hosts_failure(result) ? ERROR_HOST : blame;
 }
 
 bool driver_check(unsigned result, enum error_kind blame, const char *what, struct error *err) {

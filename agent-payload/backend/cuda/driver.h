@@ -8,6 +8,9 @@ extern struct cuda_driver {
     CUDA_FUNCTIONS(DECLARE_MEMBER) CUDA_OPTIONAL_FUNCTIONS(DECLARE_MEMBER)
 } cuda;
 
+/* One of the libraries that come with the driver, or NULL. */
+void *driver_open_library(const char *name);
+
 /* Loads and initialises it; creates no context. */
 MUST_USE bool driver_load(struct error *err);
 

@@ -21,8 +21,7 @@ static atomic_bool throttled, has_company, has_asked;
 static void *watch(void *gpu_id) {
     nvml_device device = nvml_open(gpu_id);
     while (device) {
-        unsigned long long reasons = 0;
-        throttled = nvml.throttle_reasons(device, &reasons) == 0 && reasons & THROTTLED;
+        throttled = (nvml_throttle_reasons(device) & THROTTLED) != 0;
         has_company = nvml_process_count(device) > 1;
         has_asked = true;
         clock_sleep_ms(ASK_EVERY_MS);

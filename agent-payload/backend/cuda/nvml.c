@@ -1,5 +1,7 @@
 #include "backend/cuda/nvml.h"
 
+#include "backend/cuda/driver.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -8,9 +10,7 @@ struct nvml_library nvml;
 static bool loaded;
 
 static void load(void) {
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-    if (!library)
-        library = dlopen("/usr/local/nvidia/lib64/libnvidia-ml.so.1", RTLD_NOW);
+    void *library = driver_open_library("libnvidia-ml.so.1");
     bool whole = library != NULL;
 #define LOAD(member, symbol, parameters)                                                           \
     nvml.member = whole ? dlsym(library, #symbol) : NULL;                                          \
@@ -33,4 +33,10 @@ nvml_device nvml_open(const char *gpu_id) {
 unsigned nvml_process_count(nvml_device device) {
     unsigned count = 0;
     return nvml.processes(device, &count, NULL) == NVML_LIST_IS_LONGER ? count : 0;
+}
+
+unsigned long long nvml_throttle_reasons(nvml_device device) {
+    unsigned long long reasons = 0;
+    __auto_type ask = nvml.throttle_reasons ? nvml.throttle_reasons : nvml.clock_reasons;
+    return ask && ask(device, &reasons) == 0 ? reasons : 0;
 }

@@ -11,3 +11,4 @@ extern struct nvml_library {
 /* Loads the library if need be. NULL if there is none, or if it does not know the GPU. */
 nvml_device nvml_open(const char *gpu_id);
 unsigned nvml_process_count(nvml_device device); /* with a context on it; 0 if unknown */
+unsigned long long nvml_throttle_reasons(nvml_device device); /* THROTTLE_ bits; 0 if unknown */
