@@ -54,7 +54,7 @@ static bool add_up(const struct backend *backend, const struct inspection *how, 
     AUTO_FREE void *elements = NULL;
     if (!fetch(backend, how, 0, how->count, &elements, err))
         return false;
-    double squares = 0;
+    long double squares = 0; /* the square of a double may not fit one */
     for (uint64_t i = 0; i < how->count; i++) {
         uint64_t bits = inspect_load((uintptr_t)elements, i, how->bytes);
         if (inspect_is_unwritten(how, bits))
@@ -62,11 +62,11 @@ static bool add_up(const struct backend *backend, const struct inspection *how, 
         double value = inspect_value(how, bits);
         total->real += value;
         total->integer += bits;
-        squares += value * value;
+        squares += isfinite(value) ? (long double)value * value : 0;
     }
     total->integer &=
         UINT64_MAX >> (64 - 8 * how->bytes); /* partial sums may wrap as the whole does */
-    total->magnitude = sqrt(squares);
+    total->magnitude = (double)sqrtl(squares);
     return true;
 }
 
@@ -149,6 +149,12 @@ bool answer_capture(const struct workspace *workspace, const struct plan *plan, 
     return true;
 }
 
+/* As for single values, an infinity agrees only with itself. */
+static bool sums_are_close(const struct inspection *how, double got, double wanted) {
+    return got == wanted ||
+           (isfinite(wanted) && fabs(got - wanted) <= how->atol + how->rtol * fabs(wanted));
+}
+
 static bool compare_sums(const struct backend *backend, const struct inspection *how,
                          const struct expected *expected, const char *name, struct buf *complaint,
                          struct error *err) {
@@ -157,8 +163,7 @@ static bool compare_sums(const struct backend *backend, const struct inspection 
         return false;
     bool same_integer = !how->mantissa_bits && total.integer == expected->total.integer;
     bool exact = !how->mantissa_bits && how->rtol == 0 && how->atol == 0;
-    double allowed = how->atol + how->rtol * fabs(expected->total.real);
-    if (!same_integer && (exact || !(fabs(total.real - expected->total.real) <= allowed)))
+    if (!same_integer && (exact || !sums_are_close(how, total.real, expected->total.real)))
         buf_printf(complaint, "the sum of '%s' is %.15g, expected %.15g", name, total.real,
                    expected->total.real);
     return true;

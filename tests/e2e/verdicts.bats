@@ -104,6 +104,36 @@ kernel() {
     assert_equal "$(events trial '"\(.config.P) \(.status)"' | sort | xargs)" '1 ok 2 ok 3 wrong_result'
 }
 
+@test "a sum that is huge or infinite excuses nothing" {
+    local value
+    for value in 1e200 '__builtin_inf()'; do
+        Y='out f64[2]' Y_TYPE=double kernel "y[0] = P == 3 ? 1 : $value; y[1] = 1;" 'verify: {reduce: {y: sum}}'
+        run -0 --separate-stderr tunectl run --json k.c
+        assert_equal "$(events trial '"\(.config.P) \(.status)"' | sort | xargs)" '1 ok 2 ok 3 wrong_result'
+    done
+}
+
+@test "a config's floating-point mode holds for its own calls alone" {
+    # As -ffast-math does, P = 2 sets a mode when it is loaded. P = 3 sets one when it is called.
+    cat >k.c <<'K'
+/* tunectl:
+kernel: f
+params: {P: [1, 2, 3, 4], SAME_CODE: {values: [1, 2], as: launch}}
+args: {y: "out i32[1]", unused: "i32 = SAME_CODE"}
+*/
+#include <fenv.h>
+#include <unistd.h>
+__attribute__((constructor)) static void start(void) { if (P == 2) fesetround(FE_UPWARD); }
+void f(int *y, int unused) {
+    *y = fegetround() == (P == 2 ? FE_UPWARD : FE_TONEAREST);
+    if (P == 3) fesetround(FE_DOWNWARD);
+    usleep(P == 2 ? 1000 : 1010 + P);
+}
+K
+    run -0 --separate-stderr tunectl run --json k.c
+    assert_equal "$(events trial .status | sort | uniq -c | xargs)" '8 ok'
+}
+
 @test "a buffer may be empty, and is guarded even then" {
     printf '%s\n' '/* tunectl:' 'params: {P: [1, 2, 3]}' 'args:' '  y: out f32[1]' \
         '  x: in f32[0] = sorted(uniform(0, 1))' '  z: inout f32[0]' '  s: scratch f32[1 - P % 2]' '*/' \

@@ -2,9 +2,11 @@
 #include "backend/backend.h"
 
 #include "common/clock.h"
+#include "common/map.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -21,6 +23,7 @@ enum { CACHE_LINE_BYTES = 64 };
 struct bound_step {
     void *library;
     void (*call)(void **arguments);
+    fenv_t arithmetic;
 };
 
 struct bound_program {
@@ -102,6 +105,27 @@ static void cpu_unbind(void *bound) {
     free(program);
 }
 
+/* Loading a library built with -ffast-math may turn denormals off for the whole thread. That must
+ * hold for its own calls, and for no other config's. It happens only if the library was not loaded
+ * yet, so the outcome is remembered. */
+static void open_library(const char *path, struct bound_step *step) {
+    static struct map by_path;
+    static fenv_t *modes;
+    static size_t mode_count;
+    fenv_t ours;
+    fegetenv(&ours);
+    step->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    fegetenv(&step->arithmetic);
+    fesetenv(&ours);
+    size_t index = 0;
+    if (modes && map_get_text(&by_path, path, &index)) {
+        step->arithmetic = modes[index];
+    } else if (step->library) {
+        map_put_text(&by_path, path, mode_count);
+        *APPEND(modes, mode_count) = step->arithmetic;
+    }
+}
+
 static bool cpu_bind(const struct plan *plan, const json_t *program, void **out,
                      struct error *err) {
     struct bound_program *bound =
@@ -110,7 +134,7 @@ static bool cpu_bind(const struct plan *plan, const json_t *program, void **out,
     for (size_t i = 0; i < bound->count; i++) {
         const json_t *built = json_array_get(json_object_get(program, "steps"), i);
         struct bound_step *step = &bound->steps[i];
-        step->library = dlopen(json_get_text(built, "path", ""), RTLD_NOW | RTLD_LOCAL);
+        open_library(json_get_text(built, "path", ""), step);
         if (step->library)
             step->call = dlsym(step->library, json_get_text(built, "symbol", ""));
         if (!step->call) {
@@ -160,11 +184,15 @@ static double time_kept_waiting_ms(void) {
 /* The time without what other processes took. Waits are read inside the outer pair of clocks, so
  * none is subtracted that was not counted. */
 static double time_call(const struct bound_step *step, void **arguments) {
+    fenv_t ours;
+    fegetenv(&ours);
+    fesetenv(&step->arithmetic);
     double outer_start = clock_ms(), waited = time_kept_waiting_ms(), start = clock_ms();
     step->call(arguments);
     double inner = clock_ms() - start;
     waited = time_kept_waiting_ms() - waited;
     double without_waits = clock_ms() - outer_start - waited;
+    fesetenv(&ours);
     return without_waits > 0 ? fmin(inner, without_waits) : inner;
 }
 
