@@ -55,19 +55,30 @@ void header_walk_release(struct header_walk *walk) {
     map_release(&walk->seen);
 }
 
-void header_dirs_of_flags(const struct strings *flags, struct strings *dirs) {
-    static const char *const options[] = {"-I", "-isystem", "-iquote", "--include-path",
-                                          "--system-include"};
+/* `options` ends in NULL. */
+static void add_values(const struct strings *flags, const char *const *options,
+                       struct strings *values) {
     for (size_t i = 0; i < flags->count; i++) {
-        for (size_t k = 0; k < ARRAY_LEN(options); k++) {
-            if (!text_starts(flags->items[i], options[k]))
+        for (const char *const *option = options; *option; option++) {
+            if (!text_starts(flags->items[i], *option))
                 continue;
-            const char *rest = flags->items[i] + strlen(options[k]);
+            const char *rest = flags->items[i] + strlen(*option);
             if (*rest)
-                strings_add(dirs, rest + (*rest == '='));
+                strings_add(values, rest + (*rest == '='));
             else if (i + 1 < flags->count)
-                strings_add(dirs, flags->items[++i]);
+                strings_add(values, flags->items[++i]);
             break;
         }
     }
+}
+
+void header_dirs_of_flags(const struct strings *flags, struct strings *dirs) {
+    static const char *const options[] = {
+        "-I", "-isystem", "-iquote", "-idirafter", "--include-path", "--system-include", NULL};
+    add_values(flags, options, dirs);
+}
+
+void header_names_of_flags(const struct strings *flags, struct strings *names) {
+    static const char *const options[] = {"-include", "-imacros", "--pre-include", NULL};
+    add_values(flags, options, names);
 }

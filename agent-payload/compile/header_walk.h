@@ -22,3 +22,5 @@ void header_walk_release(struct header_walk *walk);
 
 /* Adds the folders that -I and -isystem name among compiler options. */
 void header_dirs_of_flags(const struct strings *flags, struct strings *dirs);
+/* Adds the headers that options such as -include force on the source. */
+void header_names_of_flags(const struct strings *flags, struct strings *names);

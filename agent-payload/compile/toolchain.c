@@ -103,7 +103,7 @@ static void add_host_dirs(const struct problem *problem, struct strings *into) {
 }
 
 static void set_headers(json_t *compiler, const struct problem *problem) {
-    AUTO_STRINGS struct strings named_dirs = {0}, names = {0};
+    AUTO_STRINGS struct strings named_dirs = {0}, flags = {0}, names = {0};
     add_host_dirs(problem, &named_dirs);
     struct header_digest digest = {compiler, &named_dirs};
     sha256_init(&digest.hash);
@@ -111,10 +111,14 @@ static void set_headers(json_t *compiler, const struct problem *problem) {
         .skips = belongs_to_compiler, .visit = add_header, .context = &digest};
     add_host_dirs(problem, &walk.dirs);
     if (!text_equal(json_get_text(compiler, "name", ""), "nvrtc")) {
-        strings_split(&walk.dirs, getenv_or("CPATH", ""), ":");
+        static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
+        for (size_t i = 0; i < ARRAY_LEN(variables); i++)
+            strings_split(&walk.dirs, getenv_or(variables[i], ""), ":");
         paths_matching(&walk.dirs, "/usr", "{local/include,include/*-linux-gnu,include}");
     }
     strings_add_json(&names, json_object_get(problem->document, "external"));
+    collect(problem->document, "flags", " \t\n", &flags);
+    header_names_of_flags(&flags, &names);
     for (size_t i = 0; i < names.count; i++)
         header_walk_from(&walk, names.items[i]);
     json_set_text(compiler, "headers", digest.any ? sha256_finish(&digest.hash).hex : "");

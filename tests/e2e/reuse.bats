@@ -60,3 +60,18 @@ assert_cached() {
     run -0 --separate-stderr tune alpha --max-age 1d
     assert_cached
 }
+
+@test "an edit to a header of the host is tuned anew, however the compiler comes to read it" {
+    local way outside=$BATS_TEST_TMPDIR/outside
+    mkdir "$outside"
+    for way in "-include $outside/value.h" "-idirafter $outside -include value.h"; do
+        printf '%s\n' '/* tunectl:' 'params: {P: [1]}' 'args: {y: "out i32[1]"}' "flags: $way" \
+            'verify: {kernel: right}' 'kernel: f' '*/' 'void f(int *y) { *y = VALUE; }' \
+            'void right(int *y) { *y = 1; }' >k.c
+        echo '#define VALUE 1' >"$outside/value.h"
+        run -0 tunectl run k.c
+        echo '#define VALUE 2' >"$outside/value.h"
+        run -1 --separate-stderr tunectl run --json k.c
+        assert_equal "$(events trial .status)" wrong_result
+    done
+}
