@@ -24,7 +24,8 @@ setup_file() {
         --service-cluster-ip-range 10.0.0.0/24 --service-account-issuer tests \
         --service-account-key-file "$CLUSTER/accounts.key" \
         --service-account-signing-key-file "$CLUSTER/accounts.key"
-    kubectl config set-cluster test --server https://127.0.0.1:6443 --certificate-authority "$CLUSTER/apiserver.crt"
+    kubectl config set-cluster test --server https://127.0.0.1:6443 --embed-certs \
+        --certificate-authority "$CLUSTER/apiserver.crt"
     kubectl config set-credentials tester --token "$token"
     kubectl config set-context test --cluster test --user tester
     kubectl config use-context test
