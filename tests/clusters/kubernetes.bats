@@ -24,8 +24,7 @@ setup_file() {
         --service-cluster-ip-range 10.0.0.0/24 --service-account-issuer tests \
         --service-account-key-file "$CLUSTER/accounts.key" \
         --service-account-signing-key-file "$CLUSTER/accounts.key"
-    kubectl config set-cluster test --server https://127.0.0.1:6443 --embed-certs \
-        --certificate-authority "$CLUSTER/apiserver.crt"
+    kubectl config set-cluster test --server https://127.0.0.1:6443 --certificate-authority "$CLUSTER/apiserver.crt"
     kubectl config set-credentials tester --token "$token"
     kubectl config set-context test --cluster test --user tester
     kubectl config use-context test
@@ -146,7 +145,7 @@ assert_deleted() {
 }
 
 @test "clean deletes the Job of a killed tunectl in the cluster where it was made" {
-    cp "$KUBECONFIG" kubeconfig
+    kubectl config view --flatten >kubeconfig
     KUBECONFIG=$PWD/kubeconfig tune_in_background first k8s
     eventually has_pods 1
     kill -KILL "$PID"
