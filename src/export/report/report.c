@@ -72,7 +72,7 @@ static bool collect_file(struct cache *cache, const struct selection_request *re
     export_note_sources(into, &request->spec, &specs);
     for (size_t i = 0; i < specs.count; i++) {
         struct catalog_query query = {specs.items[i].problem, request->device, request->toolchain,
-                                      request->tag, request->spec.shapes.count};
+                                      request->tag, .only_spec_shapes = request->spec.shapes.count};
         if (!catalog_visit(cache, &query, collect_search, collection, err))
             return false;
     }
