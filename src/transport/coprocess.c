@@ -22,6 +22,7 @@ struct coprocess {
     bool ends_alone, has_spoken;
     int status;
     double silent_since_ms; /* when its stdout ended */
+    double looked_ms;       /* when its exit was last looked for */
 };
 
 /* Children that were told to end and had not yet. Waiting for one could block the loop. */
@@ -178,6 +179,7 @@ static bool has_ended(struct coprocess *process) {
         process->silent_since_ms = clock_ms();
         fd_close(&process->input);
     }
+    process->looked_ms = clock_ms();
     if (process->pid && waitpid(process->pid, &process->status, WNOHANG) != 0)
         process->pid = 0;
     return !process->pid || clock_ms() > process->silent_since_ms + EXIT_GRACE_MS;
@@ -212,8 +214,7 @@ double coprocess_deadline_ms(const struct coprocess *process) {
     if (process->output >= 0)
         return INFINITY;
     /* An exit wakes no descriptor, and mostly follows the end of the output at once. */
-    double now_ms = clock_ms();
-    return now_ms + 0.5 + (now_ms - process->silent_since_ms) / 2;
+    return process->looked_ms + 0.5 + (process->looked_ms - process->silent_since_ms) / 2;
 }
 
 bool coprocess_has_spoken(const struct coprocess *process) {

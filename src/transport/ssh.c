@@ -40,6 +40,7 @@ struct ssh_transport {
     struct coprocess *child;
     enum openssh_mode mode;
     bool holds_terminal;
+    double asked_ms; /* when it last asked for the terminal */
     struct buf resolved;
     struct error login_failure; /* libssh2's */
 };
@@ -175,6 +176,7 @@ static void release_terminal(struct ssh_transport *ssh) {
 }
 
 static enum transport_state step_awaiting_terminal(struct ssh_transport *ssh) {
+    ssh->asked_ms = clock_ms();
     ssh->holds_terminal = terminal_try_claim();
     return ssh->holds_terminal ? run_ssh(ssh, OPENSSH_PROMPTING)
                                : enter(ssh, PHASE_AWAITING_TERMINAL);
@@ -260,7 +262,7 @@ static size_t ssh_watch(const struct transport *transport, bool has_outgoing, st
 static double ssh_deadline_ms(const struct transport *transport) {
     const struct ssh_transport *ssh = (const struct ssh_transport *)transport;
     if (ssh->phase == PHASE_AWAITING_TERMINAL)
-        return clock_ms() + TERMINAL_CHECK_MS;
+        return ssh->asked_ms + TERMINAL_CHECK_MS;
     return fmin(transport->state == TRANSPORT_CONNECTING ? ssh->deadline_ms : INFINITY,
                 ssh->child ? coprocess_deadline_ms(ssh->child) : INFINITY);
 }

@@ -35,6 +35,7 @@ enum transport_state transport_step(struct transport *transport, struct buf *out
                                     struct buf *incoming, struct error *err);
 size_t transport_watch(const struct transport *transport, bool has_outgoing,
                        struct pollfd fds[TRANSPORT_MAX_FDS]); /* gives the slots filled */
+/* It moves only with a step: one that moved with the clock would never come. */
 double transport_deadline_ms(const struct transport *transport);
 
 /* Some transport waits for the user to type a secret, so nothing should redraw the terminal. */

@@ -28,6 +28,13 @@ reached() { events host 'select(.reached).host' | sort | xargs; }
     [[ ${lines[1]} == beta*refused* ]]
 }
 
+@test "a way in that exits some time after closing its output fails, and does not hang" {
+    printf '%s\n' '#!/bin/sh' 'exec >&- 2>&-' 'sleep 0.2' 'exit 1' >lingers
+    chmod +x lingers
+    echo "box tunectl_exec=$PWD/lingers" >lingering
+    run -1 timeout 30 "$TUNECTL_BIN" hosts -i lingering
+}
+
 @test "--list reaches no host" {
     add_stopped_host beta
     run -0 on_hosts hosts --list --json

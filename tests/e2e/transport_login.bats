@@ -108,6 +108,20 @@ on_terminal() {
     assert_equal "$(count_logins gpu)" 3
 }
 
+@test "hosts that each need the system's ssh to prompt take turns at the terminal" {
+    prepare_sshds
+    authorize ed25519 locked -N 'open sesame' -a 1
+    start_sshd gpu ansible_ssh_private_key_file=locked tunectl_transport=openssh
+    sed 's/^gpu /gpu[1:2] /' "$INVENTORY" >two
+    { # The first answer is late, so that the other host has to wait for it.
+        eventually grep -qs 'Enter passphrase' screen && sleep 1 && echo 'open sesame'
+        eventually has_prompted_twice && sleep 0.2 && echo 'open sesame'
+    } | on_screen "$TUNECTL_BIN" hosts -i two
+    assert_equal "$(count_logins gpu)" 2
+}
+
+has_prompted_twice() { [ "$(grep -c 'Enter passphrase' screen)" = 2 ]; }
+
 @test "a wrong password is not tried again and again" {
     start_sshd gpu --config 'PasswordAuthentication yes' ansible_user=nobody-here ansible_password=wrong
     for transport in libssh2 openssh; do
