@@ -5,6 +5,7 @@
 #include "cli/winners.h"
 #include "common/fs.h"
 #include "common/text.h"
+#include "fleet/records.h"
 
 #include <unistd.h>
 
@@ -49,6 +50,15 @@ enum exit_status export_deliver(const struct export *export, const char *format,
     return EXIT_DONE;
 }
 
+/* A detached job's results reach the cache only when a command fetches them. */
+static void mention_unfinished_job(void) {
+    AUTO_FREE char *id = NULL;
+    struct error ignored;
+    if (records_resolve(NULL, &id, &ignored) && records_is_unfinished(id))
+        output_progress("  job %s may have results on its hosts; `tunectl wait %s` stores them", id,
+                        id);
+}
+
 enum exit_status export_explain(struct cache *cache, const struct strings *notices,
                                 const char *file, const struct error *err) {
     winners_print_warnings(cache);
@@ -57,5 +67,7 @@ enum exit_status export_explain(struct cache *cache, const struct strings *notic
         status = err->kind == ERROR_SPEC ? output_spec_error(file, err) : output_error(err);
     for (size_t i = 0; i < notices->count; i++)
         output_progress("%s", notices->items[i]);
+    if (status == EXIT_NOT_CACHED)
+        mention_unfinished_job();
     return status;
 }

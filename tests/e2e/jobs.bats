@@ -28,6 +28,8 @@ assert_each_stored_once() { assert_equal "$(stored_trials)" '1 2 3 4 5 6'; }
 @test "a detached job is listed, fetched and waited for" {
     detach --name nightly
     assert_equal "$(job_state "$JOB")" running
+    run -4 tunectl best nap.c
+    assert_contains "$output" "\`tunectl wait $JOB\` stores them"
     run -0 --separate-stderr tunectl fetch --json
     assert_equal "$(count_events trial)" 3
     assert_equal "$(events best .provisional)" true
