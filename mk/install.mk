@@ -15,5 +15,5 @@ uninstall:
 
 test-install: dist | test-packages
 	@scripts/need-packages $(INSTALL_TEST_PACKAGES)
-	@DEB=$(abspath $(DEB)) TARBALL=$(abspath $(TARBALL)) TEST_LOGS=$(DIST)/install-logs \
-	    tests/run $(call selected,$(wildcard tests/install/*.bats))
+	@VERSION=$(VERSION) DEB=$(abspath $(DEB)) TARBALL=$(abspath $(TARBALL)) \
+	    TEST_LOGS=$(DIST)/install-logs tests/run $(call selected,$(wildcard tests/install/*.bats))
