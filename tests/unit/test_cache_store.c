@@ -181,6 +181,24 @@ TEST(a_killed_writers_log_is_published_without_its_torn_lines) {
     assert_null(cache_take_warning(rig.cache));
 }
 
+TEST(a_log_cut_at_any_byte_gives_its_whole_records) {
+    AUTO_RIG struct rig rig = rig_open(dir, "c");
+    append_and_die(&rig, 2);
+    AUTO_FREE char *log = only_file_in(XDG_STATE, "logs");
+    AUTO_BUF struct buf whole = {0};
+    struct error err = {0};
+    assert_ok(fs_read(log, 1 << 20, &whole, &err), err);
+    size_t lines = 0; /* the first is the header */
+    for (size_t cut = 0; cut <= whole.length; lines += whole.data[cut++] == '\n') {
+        assert_ok(fs_replace(log, whole.data, cut, 0600, &err), err);
+        rig_reopen(&rig);
+        assert_int_equal(rig_count(&rig), MAX(lines, 1U) - 1);
+        assert_false(fs_exists(log));
+        assert_null(cache_take_warning(rig.cache));
+    }
+    assert_int_equal(rig_count(&rig), 2);
+}
+
 TEST(a_live_writers_log_is_left_alone) {
     AUTO_RIG struct rig rig = rig_open(dir, "c");
     SCOPED(cache_writer) *writer = new_writer(&rig);
@@ -338,6 +356,7 @@ int main(void) {
         IN_TEMP_DIR(a_record_counts_once_and_in_any_order_of_keys),
         IN_TEMP_DIR(records_that_do_not_fit_are_refused),
         IN_TEMP_DIR(a_killed_writers_log_is_published_without_its_torn_lines),
+        IN_TEMP_DIR(a_log_cut_at_any_byte_gives_its_whole_records),
         IN_TEMP_DIR(a_live_writers_log_is_left_alone),
         IN_TEMP_DIR(records_that_two_writers_hold_are_stored_once),
         IN_TEMP_DIR(a_dead_writers_log_repeats_nothing_that_another_has_stored),

@@ -82,33 +82,49 @@ static json_t *random_record(struct rig *rig, struct rng *rng) {
     return rig_result(rig, a, 1, time_ms, fields);
 }
 
-static void fill_randomly(struct rig *rig, struct rng *rng) {
-    AUTO_BUF struct buf lines = {0};
-    for (int i = 0; i < 8; i++) {
-        AUTO_JSON json_t *record = random_record(rig, rng);
-        AUTO_FREE char *line = rig_line(rig, record);
-        buf_puts(&lines, line);
+static const char *const source_names[] = {"source0", "source1", "source2"};
+
+/* Two segments. With `forged`, some records have another source's id, and say something else. */
+static void fill_randomly(struct rig *rig, int count, bool forged, struct rng *rng) {
+    const char *own = rig->stream;
+    for (int segment = 0; segment < 2; segment++) {
+        AUTO_BUF struct buf lines = {0};
+        for (int i = 0; i < count / 2; i++) {
+            rig->stream = !forged || rng_below(rng, 4) ? own : source_names[rng_below(rng, 3)];
+            AUTO_JSON json_t *record = random_record(rig, rng);
+            AUTO_FREE char *line = rig_line(rig, record);
+            buf_puts(&lines, line);
+        }
+        free(rig_put_lines(rig, lines.data));
     }
-    free(rig_put_lines(rig, lines.data));
 }
 
 TEST(merging_in_any_order_with_gc_between_gives_the_same_cache) {
-    static const char *const names[] = {"source0", "source1", "source2"};
-    static const int orders[][4] = {{0, 1, 2, 0}, {2, 1, 0, 1}, {1, 0, 1, 2}, {2, 0, 2, 1}};
-    for (uint64_t seed = 1; seed <= 12; seed++) {
+    enum { SEEDS = 18, FEW = 8, ENOUGH_FOR_AN_INDEX = 120 };
+    /* Every order of three, with one source twice. */
+    static const int orders[][4] = {{0, 1, 2, 0}, {2, 1, 0, 1}, {1, 0, 1, 2},
+                                    {2, 0, 2, 1}, {0, 0, 2, 1}, {1, 2, 0, 2}};
+    int winners = 0;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         AUTO_FREE char *place = xprintf("%s/%d", dir, (int)seed), *first = NULL;
         struct rng rng = {seed};
-        struct rig sources[ARRAY_LEN(names)];
+        bool forged = seed % 3 == 0; /* then no gc, which takes each record at its word */
+        struct rig sources[ARRAY_LEN(source_names)];
         for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
-            sources[i] = rig_open(place, names[i]);
-            fill_randomly(&sources[i], &rng);
+            sources[i] = rig_open(place, source_names[i]);
+            fill_randomly(&sources[i], seed % 4 ? FEW : ENOUGH_FOR_AN_INDEX, forged, &rng);
         }
         for (size_t order = 0; order < ARRAY_LEN(orders); order++) {
             AUTO_FREE char *name = xprintf("merged%zu", order);
-            AUTO_RIG struct rig merged = rig_open(place, name);
+            AUTO_FREE char *hub_name = xprintf("hub%zu", order);
+            AUTO_RIG struct rig merged = rig_open(place, name), hub = rig_open(place, hub_name);
             for (size_t i = 0; i < ARRAY_LEN(orders[0]); i++) {
-                copy(&merged, REMOTE_PULL, &sources[orders[order][i]]);
-                if (order && rng_below(&rng, 2))
+                struct rig *source = &sources[orders[order][i]];
+                bool through_hub = order && rng_below(&rng, 2);
+                if (through_hub)
+                    copy(source, REMOTE_PUSH, &hub);
+                copy(&merged, REMOTE_PULL, through_hub ? &hub : source);
+                if (order && !forged && rng_below(&rng, 2))
                     count_garbage(&merged, (struct gc_request){.remove = true});
             }
             AUTO_FREE char *view = view_of(&merged);
@@ -118,7 +134,9 @@ TEST(merging_in_any_order_with_gc_between_gives_the_same_cache) {
         }
         for (size_t i = 0; i < ARRAY_LEN(sources); i++)
             rig_release(&sources[i]);
+        winners += strstr(first, "\"event\":\"best\"") != NULL;
     }
+    assert_true(winners > SEEDS / 2);
 }
 
 TEST(copying_skips_what_is_there_and_mends_what_has_rotted) {

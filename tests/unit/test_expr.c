@@ -48,7 +48,7 @@ TEST(random_expressions_give_what_python_gives) {
         print_error("%s: Python gives %s, not %s\n", text, line, actual);
         wrong++;
     }
-    assert_true(count >= 1000);
+    assert_true(count >= 2000);
     assert_int_equal(wrong, 0);
 }
 

@@ -146,7 +146,10 @@ TEST(a_journal_is_resumed_from_any_byte) {
         size_t stride = 1 + whole.length / MOST_CUTS;
         for (size_t cut = 0; cut < whole.length; cut += 1 + rng_below(&rng, 2 * stride - 1))
             assert_resumes(job, &whole, cut);
-        assert_resumes(job, &whole, whole.length);
+        for (const char *end = whole.data; (end = strchr(end, '\n')); end++)
+            for (size_t cut = end - whole.data - 1;
+                 cut <= MIN(end - whole.data + 2UL, whole.length); cut++)
+                assert_resumes(job, &whole, cut);
         assert_true(fs_remove_tree(job));
     }
 }
