@@ -128,6 +128,28 @@ static bool has_comment(const struct drafter *drafter, const char *kernel) {
     return found;
 }
 
+/* The numbers that the kernel uses and the source fixes are often the very ones to tune. */
+static void mention_constants(const struct sketch *sketch, struct buf *text) {
+    AUTO_STRINGS struct strings names = {0};
+    const char *name;
+    json_t *value;
+    json_object_foreach (sketch->outline.fixed, name, value) {
+        if (strings_contain(&sketch->outline.used, name) &&
+            value_of_text(json_string_value(value)).kind == VALUE_INT)
+            strings_add(&names, name);
+    }
+    AUTO_FREE char *listed = strings_join(&names, ", ");
+    if (!sketch->sections[SECTION_PARAMS].length)
+        buf_puts(text, "# Nothing to tune was found.\n");
+    if (names.count)
+        buf_printf(text, "# The source fixes %s.\n", listed);
+    if (names.count || !sketch->sections[SECTION_PARAMS].length)
+        buf_printf(text,
+                   "# To tune a number, define it between `#ifndef %s` and `#endif`, and list its "
+                   "values under `params`.\n",
+                   names.count ? names.items[0] : "NAME");
+}
+
 static bool add_draft(const struct drafter *drafter, size_t index, struct drafts *drafts,
                       struct error *err) {
     const struct cfunction *function = &drafter->functions[index];
@@ -147,6 +169,7 @@ static bool add_draft(const struct drafter *drafter, size_t index, struct drafts
     sketch_guess(&sketch, reference);
     struct buf text = {0};
     buf_puts(&text, "# Drafted by `tunectl init`. Check each line that is marked as a guess.\n");
+    mention_constants(&sketch, &text);
     for (size_t i = 0; i < SECTION_COUNT; i++)
         buf_puts(&text, buf_text(&sketch.sections[i]));
     *APPEND(drafts->items, drafts->count) =

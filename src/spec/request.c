@@ -30,10 +30,22 @@ static json_t *list_named(json_t *lists, const char *name) {
     return json_object_get(lists, name);
 }
 
+/* Tables print "M=1 N=2", which people paste. */
+static char *with_commas(const char *text) {
+    char *copy = xstrdup(text);
+    for (const char *blank = text; (blank = phrase_find(blank, " ")); blank++) {
+        const char *sign = blank + 1 + phrase_name_length(blank + 1);
+        if (sign > blank + 1 && sign[0] == '=' && sign[1] != '=')
+            copy[blank - text] = ',';
+    }
+    return copy;
+}
+
 /* Reads "A=1,2,B=3" into the object `lists`. */
 static bool read_assignments(const char *text, json_t *lists) {
+    AUTO_FREE char *separated = with_commas(text);
     AUTO_STRINGS struct strings parts = {0};
-    list_split(&parts, text);
+    list_split(&parts, separated);
     json_t *values = NULL;
     for (size_t i = 0; i < parts.count; i++) {
         char *value = parts.items[i] + strcspn(parts.items[i], "=(");

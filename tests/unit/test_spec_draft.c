@@ -102,6 +102,19 @@ TEST(a_pragma_that_cannot_be_converted_is_named) {
     assert_contains(err.message, "k.cu:2: cannot convert the name 'DEVICE_L2_SIZE'");
 }
 
+TEST(numbers_that_the_source_fixes_are_pointed_out) {
+    AUTO_FREE char *path =
+        test_file(dir, "k.c",
+                  "#define ITEMS 4\n#define UNUSED 1\nstatic const int TILE = 8;\n"
+                  "void k(float *y) { y[0] = ITEMS * TILE; }");
+    AUTO_DRAFTS struct drafts drafts = {0};
+    struct error err = {0};
+    assert_ok(drafts_make(path, NULL, &drafts, &err), err);
+    assert_contains(drafts.items[0].text, "# Nothing to tune was found.\n"
+                                          "# The source fixes ITEMS, TILE.\n"
+                                          "# To tune a number, define it between `#ifndef ITEMS`");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(an_elementwise_kernel_needs_no_edit),
@@ -110,6 +123,7 @@ int main(void) {
         IN_TEMP_DIR(a_c_function_is_checked_against_its_plain_version),
         IN_TEMP_DIR(kernel_launchers_pragmas_are_converted),
         IN_TEMP_DIR(a_pragma_that_cannot_be_converted_is_named),
+        IN_TEMP_DIR(numbers_that_the_source_fixes_are_pointed_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
