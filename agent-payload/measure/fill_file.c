@@ -60,8 +60,10 @@ static bool read_header(FILE *file, struct npy_header *out, struct error *err) {
     if (has_version && (version[0] < 1 || version[0] > 3))
         return error_set(err, ERROR_SPEC, "it is of .npy version %d, and only 1 to 3 are known",
                          version[0]);
-    if (has_version && fread(&length, version[0] == 1 ? 2 : 4, 1, file) == 1 &&
-        length <= MAX_HEADER_BYTES) {
+    if (has_version && fread(&length, version[0] == 1 ? 2 : 4, 1, file) == 1) {
+        if (length > MAX_HEADER_BYTES)
+            return error_set(err, ERROR_SPEC, "its .npy header is larger than the limit of %s",
+                             text_of_bytes(MAX_HEADER_BYTES).text);
         AUTO_FREE char *text = xcalloc(length + 1, 1);
         if (fread(text, length, 1, file) == 1 && parse_header(text, out))
             return true;
@@ -135,7 +137,7 @@ static bool read_content(FILE *file, const char *path, const struct plan_buffer 
                                    ? "it is cut short or damaged; save it again"
                                    : "a raw file holds just the buffer's elements, little-endian");
     }
-    return fread(into, buffer->size_bytes, 1, file) == 1 || refuse_errno(err);
+    return fread(into, 1, left, file) == left || refuse_errno(err);
 }
 
 bool fill_from_file(const struct plan_buffer *buffer, const char *path, void *into,

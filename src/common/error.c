@@ -11,14 +11,19 @@ static const char *const kind_names[] = {
     [ERROR_SYSTEM] = "system", [ERROR_MISSING] = "missing",
 };
 
-/* Formats through a copy, because the arguments may point into the error itself. */
+/* Formats through a copy, because the arguments may point into the error itself. What is too long
+ * loses its middle, since the place comes first and the cause last. */
 static void format_into(char *into, size_t size, const char *tail, const char *format,
                         va_list args) {
-    char text[sizeof((struct error){0}).message];
-    size_t length = (size_t)vsnprintf(text, size, format, args);
-    if (tail && length < size)
-        snprintf(text + length, size - length, ": %s", tail);
-    snprintf(into, size, "%s", text);
+    static const char gap[] = " [...] ";
+    AUTO_FREE char *head = xvprintf(format, args);
+    AUTO_FREE char *text = xprintf("%s%s%s", head, tail ? ": " : "", tail ? tail : "");
+    size_t length = strlen(text), end = size / 4;
+    if (length < size)
+        snprintf(into, size, "%s", text);
+    else
+        snprintf(into, size, "%.*s%s%s", (int)(size - end - sizeof gap), text, gap,
+                 text + length - end);
 }
 
 void error_format(struct error *err, enum error_kind kind, const char *format, ...) {

@@ -95,6 +95,7 @@ struct expr_scope {
     void *context;
     bool in_fill;    /* allows uniform(), normal() and randint() */
     unsigned *draws; /* in a fill: counts them */
+    unsigned *depth; /* shared with the texts that `resolve` parses, if it does, as the stack is */
 };
 
 /* Errors are ERROR_SPEC, and quote the text. */

@@ -8,7 +8,7 @@
 struct parser {
     const struct expr_scope *scope;
     struct lexeme next;
-    unsigned depth;
+    unsigned *depth;
     const struct expr *bare_bitwise; /* the latest &, | or ^, until brackets close round it */
     struct error *err;
 };
@@ -122,11 +122,11 @@ typedef const struct expr *grammar_rule(struct parser *parser);
 
 /* Passes the current word and parses what follows it, guarding the stack. */
 static const struct expr *descend(struct parser *parser, grammar_rule *rule) {
-    if (!(parser->depth < MAX_EXPR_DEPTH ? advance(parser) : refuse_depth(parser)))
+    if (!(*parser->depth < MAX_EXPR_DEPTH ? advance(parser) : refuse_depth(parser)))
         return NULL;
-    parser->depth++;
+    ++*parser->depth;
     const struct expr *inner = rule(parser);
-    parser->depth--;
+    --*parser->depth;
     return inner;
 }
 
@@ -354,7 +354,9 @@ static bool check_words(struct parser parser) {
 bool expr_parse(const char *text, const struct expr_scope *scope, const struct expr **out,
                 struct error *err) {
     enum { LONGEST_QUOTE = 200 };
-    struct parser parser = {scope, .next.start = text, .err = err};
+    unsigned own_depth = 0;
+    struct parser parser = {scope, .next.start = text,
+                            .depth = scope->depth ? scope->depth : &own_depth, .err = err};
     const struct expr *whole = check_words(parser) ? descend(&parser, parse_conditional) : NULL;
     if (!whole || !(parser.next.kind == LEXEME_END || refuse_next(&parser, "an operator")))
         return error_wrap(err, "in '%.*s%s'", LONGEST_QUOTE, text,

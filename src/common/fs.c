@@ -14,17 +14,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static bool refuse_size(const char *path, size_t limit_bytes, struct error *err) {
+    return error_set(err, ERROR_SYSTEM, "'%s' is larger than the limit of %s", path,
+                     text_of_bytes((double)limit_bytes).text);
+}
+
 bool fs_read(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(err, "cannot read '%s'", path);
+    struct stat info;
+    if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && (size_t)info.st_size > limit_bytes)
+        return refuse_size(path, limit_bytes, err);
     size_t start = into->length;
     for (ssize_t count; (count = buf_read(into, fd)) != 0;) {
         if (count < 0)
             return error_errno(err, "cannot read '%s'", path);
         if (into->length - start > limit_bytes)
-            return error_set(err, ERROR_SYSTEM, "'%s' is larger than the limit of %s", path,
-                             text_of_bytes((double)limit_bytes).text);
+            return refuse_size(path, limit_bytes, err);
     }
     return true;
 }
@@ -71,6 +78,18 @@ bool fs_read_text(const char *path, size_t limit_bytes, struct buf *into, struct
     }
     buf_commit(into, end - start);
     return true;
+}
+
+bool fs_read_string(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
+    if (!fs_read_text(path, limit_bytes, into, err))
+        return false;
+    if (strlen(buf_text(into)) == into->length)
+        return true;
+    int line = 1;
+    for (const char *at = buf_text(into); *at; at++)
+        line += *at == '\n';
+    error_set(err, ERROR_USAGE, "%s:%d: the file holds a NUL byte", path, line);
+    return error_hint(err, "save it as UTF-8 text");
 }
 
 bool fs_digest(const char *path, struct digest *out, struct error *err) {

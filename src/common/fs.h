@@ -12,6 +12,9 @@ MUST_USE bool fs_read(const char *path, size_t limit_bytes, struct buf *into, st
  */
 MUST_USE bool fs_read_text(const char *path, size_t limit_bytes, struct buf *into,
                            struct error *err);
+/* The same, but a NUL byte, which would hide all that follows it, is an error. */
+MUST_USE bool fs_read_string(const char *path, size_t limit_bytes, struct buf *into,
+                             struct error *err);
 MUST_USE bool fs_digest(const char *path, struct digest *out, struct error *err);
 
 /* Both write beside `path` and rename, so a reader never sees half a file. fs_publish() also

@@ -127,10 +127,9 @@ static json_t *describe_step(const struct problem *problem, const struct recipe 
                              const struct step_recipe *step) {
     json_t *defines = json_object(), *args = json_array();
     struct buf text = {0};
-    for (const struct define_recipe *define = step->defines;
-         define < step->defines + step->define_count; define++) {
-        expr_format(&text, define->expr);
-        json_object_set_new(defines, define->name, take_text(&text));
+    for (size_t i = 0; i < step->define_count; i++) {
+        expr_format(&text, step->defines[i].expr);
+        json_object_set_new(defines, step->defines[i].name, take_text(&text));
     }
     for (size_t i = 0; i < step->arg_count; i++) {
         format_arg(&text, recipe, step->args[i]);

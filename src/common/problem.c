@@ -110,7 +110,8 @@ static bool read_preamble(struct scope *scope) {
 static bool read_metrics(struct scope *scope) {
     struct reader *reader = scope->reader;
     const json_t *metrics = reader_get(scope->layers[LAYER_SPEC], "metrics"), *node;
-    if (!reader_mapping(reader, metrics, NULL))
+    if (!reader_mapping(reader, metrics, NULL) ||
+        !reader_within(reader, metrics, json_object_size(metrics), MAX_NAMES, "names"))
         return reader_wrap(reader, metrics, "metrics");
     scope->in_metric = true;
     const char *name, *text = NULL;

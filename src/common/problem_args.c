@@ -118,9 +118,9 @@ static bool read_array_type(struct scope *scope, const char *text, struct type_r
 }
 
 static bool add_buffer(struct scope *scope, const struct buffer_recipe *buffer) {
-    if (scope->recipe->buffer_count == MAX_BUFFERS)
-        return reader_fail(scope->reader, NULL, "there are more than the limit of %d buffers",
-                           MAX_BUFFERS);
+    if (!reader_within(scope->reader, NULL, scope->recipe->buffer_count + 1, MAX_BUFFERS,
+                       "buffers"))
+        return false;
     scope->recipe->buffers[scope->recipe->buffer_count++] = *buffer;
     return true;
 }
@@ -372,10 +372,9 @@ bool read_args(struct scope *scope) {
     struct recipe *recipe = scope->recipe;
     const json_t *args = reader_get(scope->layers[LAYER_SPEC], "args"), *node;
     size_t count = json_object_size(args);
-    if (!reader_mapping(reader, args, NULL))
+    if (!reader_mapping(reader, args, NULL) ||
+        !reader_within(reader, args, count, MAX_ARGS, "arguments"))
         return reader_wrap(reader, args, "args");
-    if (count > MAX_ARGS)
-        return reader_fail(reader, args, "args: there are more than the limit of %d", MAX_ARGS);
     recipe->args = ARENA_NEW(reader->arena, const struct arg_recipe *, count);
     /* Buffers go first, so that a struct or a tensormap may point to a later one. */
     const char *name;
@@ -421,6 +420,8 @@ bool read_call_args(struct scope *scope, const json_t *node, struct step_recipe 
     struct items items;
     if (!reader_list(reader, node, &items))
         return reader_hint(reader, "name the top-level 'args' in this kernel's order: [y, x, N]");
+    if (!reader_within(reader, node, items.count, MAX_ARGS, "arguments"))
+        return false;
     step->args = ARENA_NEW(reader->arena, const struct arg_recipe *, items.count);
     step->arg_count = items.count;
     for (size_t i = 0; i < items.count; i++)

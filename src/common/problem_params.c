@@ -20,9 +20,17 @@ bool reader_param(struct reader *reader, const char *name, int variant, size_t *
         return true;
     }
     struct nearest nearest = {.typed = name};
-    for (size_t i = 0; i < reader->problem->param_count; i++)
+    AUTO_STRINGS struct strings names = {0};
+    for (size_t i = 0; i < reader->problem->param_count; i++) {
         nearest_offer(&nearest, reader->problem->params[i].name);
-    return reader_unknown(reader, "parameter", nearest);
+        strings_add_once(&names, reader->problem->params[i].name);
+    }
+    reader_describe_unknown(reader, "parameter", nearest);
+    if (nearest.best)
+        return false;
+    AUTO_FREE char *known = strings_join(&names, ", ");
+    return names.count ? reader_hint(reader, "the spec's parameters are %s", known)
+                       : reader_hint(reader, "list it under 'params' in the spec");
 }
 
 static size_t index_of(const struct value *values, size_t count, struct value value) {
@@ -50,13 +58,12 @@ static bool place_value(struct reader *reader, struct param *param, size_t among
 
 static bool add_param(struct reader *reader, struct param head, const struct value_list *written) {
     struct problem *problem = reader->problem;
-    if (problem->param_count == MAX_PARAMS)
-        return reader_fail(reader, NULL, "there are more than the limit of %d parameters",
-                           MAX_PARAMS);
+    if (!reader_within(reader, NULL, problem->param_count + 1, MAX_PARAMS, "parameters"))
+        return false;
     const json_t *chosen = reader_get(reader_get(problem->document, "searched"), head.name);
     struct value_list searched = {0};
     if (chosen && !read_values(reader, chosen, true, &searched))
-        return reader_wrap(reader, chosen, "--param");
+        return reader_blame(reader, chosen);
 
     size_t at = problem->param_count++, room = searched.count + written->count + 1;
     struct param *param = &problem->params[at];
@@ -144,8 +151,10 @@ static bool refuse_variant(struct reader *reader, const char *typed) {
 static bool add_variant_param(struct reader *reader, const json_t *variants) {
     enum { MAX_VARIANTS = 256 };
     size_t count = json_object_size(variants);
-    if (!count || count > MAX_VARIANTS)
+    if (!count)
         return reader_fail(reader, variants, "there must be from 1 to %d", MAX_VARIANTS);
+    if (!reader_within(reader, variants, count, MAX_VARIANTS, "variants"))
+        return false;
     struct value_list names = {ARENA_NEW(reader->arena, struct value, count),
                                ARENA_NEW(reader->arena, const char *, count)};
     const char *name;
@@ -237,7 +246,7 @@ bool read_params(struct reader *reader) {
     size_t at = 0;
     reader_foreach(reader_get(document, "searched"), name, node) {
         if (!reader_param(reader, name, -1, &at))
-            return reader_wrap(reader, node, "--param");
+            return reader_blame(reader, node);
     }
     return read_default(reader);
 }

@@ -124,7 +124,7 @@ bool python_problem_read(struct problem *problem, struct error *err) {
         json_is_object(json_object_get(document, "toolchain")))
         return true;
     return error_set(err, ERROR_KERNEL,
-                     "the kernel '%s' is past the limits of %d configs, %d parameters and %d "
+                     "the kernel '%s' is past the limit of %d configs, %d parameters or %d "
                      "values in its key, or is malformed",
                      problem->name, MAX_PYTHON_CONFIGS, MAX_PARAMS, MAX_KEY_VALUES);
 }

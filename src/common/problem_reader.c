@@ -8,6 +8,19 @@ void reader_note_culprit(struct reader *reader, const json_t *node) {
         reader->culprit = node;
 }
 
+bool reader_within(struct reader *reader, const json_t *node, size_t count, int limit,
+                   const char *what) {
+    return count <= (size_t)limit ||
+           reader_fail(reader, node, "there are more than the limit of %d %s", limit, what);
+}
+
+bool reader_spend(struct reader *reader, size_t terms) {
+    enum { MAX_TERMS = 1000000 };
+    reader->spent += terms;
+    return reader_within(reader, NULL, reader->spent, MAX_TERMS, "values and terms in the spec") ||
+           reader_hint(reader, "each range, `let`, variant and step counts as if written out");
+}
+
 void *reader_grow(struct reader *reader, const void *array, size_t count, size_t size) {
     if (count & (count - 1))
         return (void *)array;
@@ -83,8 +96,8 @@ bool reader_name(struct reader *reader, const char *name) {
     return reader_hint(reader, "use letters, digits and '_', and do not start with a digit");
 }
 
-/* Joins the items from `first` on until their brackets close, and gives how many it took. An item
- * whose bracket never closes stays alone, to be blamed for that. */
+/* Joins the items from `first` on until their brackets close, and gives how many it took; or 0 if
+ * they never do. */
 static size_t rejoin(struct reader *reader, const struct items *split, size_t first,
                      struct item *out) {
     *out = split->items[first];
@@ -93,7 +106,7 @@ static size_t rejoin(struct reader *reader, const struct items *split, size_t fi
     while (open > 0 && end < split->count)
         open += phrase_open_brackets(split->items[end++].text);
     if (open > 0 || end == first + 1)
-        return 1;
+        return open <= 0;
     struct buf joined = {0};
     for (size_t i = first; i < end; i++)
         buf_printf(&joined, "%s%s", i > first ? ", " : "", split->items[i].text);
@@ -117,9 +130,15 @@ bool reader_items(struct reader *reader, const json_t *node, struct items *out) 
         return reader_blame(reader, node);
     }
     *out = (struct items){ARENA_NEW(reader->arena, struct item, split.count)};
-    for (size_t i = 0; i < split.count;)
-        i += rejoin(reader, &split, i, &out->items[out->count++]);
-    return true;
+    size_t next = 0;
+    for (size_t taken = 1; taken && next < split.count; next += taken) {
+        taken = rejoin(reader, &split, next, &out->items[out->count]);
+        out->count += taken > 0;
+    }
+    /* An item whose bracket never closes stays alone, to be blamed for that. */
+    while (next < split.count)
+        out->items[out->count++] = split.items[next++];
+    return reader_spend(reader, split.count) || reader_blame(reader, node);
 }
 
 bool reader_list(struct reader *reader, const json_t *node, struct items *out) {

@@ -6,12 +6,15 @@
 #include "common/recipe.h"
 #include "common/text.h"
 
+enum { MAX_NAMES = 1024 }; /* in one `let`, `defines` or `metrics` */
+
 struct reader {
     struct problem *problem;
     struct problem_parts *parts;
     struct arena *arena;
     struct map tokens;      /* all that parameters and shape variables can hold */
     uint64_t explicit_uses; /* bit i: parameter i has an `as` */
+    size_t spent;           /* see reader_spend() */
     const json_t *culprit;
     struct error *err;
 };
@@ -24,6 +27,13 @@ struct reader {
     (error_format_context((reader)->err, __VA_ARGS__), reader_blame(reader, node))
 #define reader_hint(reader, ...) error_hint((reader)->err, __VA_ARGS__)
 void reader_note_culprit(struct reader *reader, const json_t *node);
+
+/* Counts values and terms against one limit for the whole spec: ranges, `let`, variants and steps
+ * multiply each other, so a short spec could keep within every other limit and never be read. */
+MUST_USE bool reader_spend(struct reader *reader, size_t terms);
+/* Fails, naming the limit, if there are more than `limit` of `what`. */
+MUST_USE bool reader_within(struct reader *reader, const json_t *node, size_t count, int limit,
+                            const char *what);
 
 /* Adds to an array that the arena will own; the pointer holds until the array next grows. */
 #define READER_APPEND(reader, array, count)                                                        \
@@ -68,7 +78,7 @@ struct scope {
     const json_t *layers[3]; /* where keys are looked for: the step, the variant, the spec */
     bool own_params_only;    /* refuses those of other variants */
     bool in_metric, in_fill;
-    unsigned draws, nesting;
+    unsigned draws, nesting, depth;
     struct map parsed; /* from the node of a `let` or define to its place in `named` */
     const struct expr **named;
     size_t named_count;

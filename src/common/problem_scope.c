@@ -231,8 +231,9 @@ static bool resolve(void *context, const char *name, bool subscripted, const str
 
 bool scope_parse(struct scope *scope, const char *text, const struct expr **out) {
     struct reader *reader = scope->reader;
-    struct expr_scope names = {reader->arena, resolve, scope, scope->in_fill, &scope->draws};
-    if (!expr_parse(text, &names, out, reader->err))
+    struct expr_scope names = {reader->arena,  resolve,       scope,
+                               scope->in_fill, &scope->draws, &scope->depth};
+    if (!expr_parse(text, &names, out, reader->err) || !reader_spend(reader, (*out)->nodes))
         return false;
     uint64_t foreign =
         scope->own_params_only ? (*out)->reads.params & scope_foreign_params(scope) : 0;
@@ -256,7 +257,8 @@ bool scope_parse_list(struct scope *scope, struct phrases texts, struct expr_lis
 bool scope_define(struct scope *scope, const char *name, const json_t *node,
                   struct define_recipe *out) {
     *out = (struct define_recipe){name};
-    if (!parse_named(scope, name, node, true, &out->expr))
+    if (!parse_named(scope, name, node, true, &out->expr) ||
+        !reader_spend(scope->reader, out->expr->nodes))
         return false;
     const char *text = json_string_value(node);
     enum value_kind kind = text ? value_of_text(text).kind : VALUE_TOKEN;
@@ -281,7 +283,8 @@ bool scope_check_names(struct scope *scope, const json_t *layer) {
     struct reader *reader = scope->reader;
     for (size_t key = 0; key < ARRAY_LEN(naming_keys); key++) {
         const json_t *names = reader_get(layer, naming_keys[key]), *node;
-        if (!reader_mapping(reader, names, NULL))
+        if (!reader_mapping(reader, names, NULL) ||
+            !reader_within(reader, names, json_object_size(names), MAX_NAMES, "names"))
             return reader_wrap(reader, names, "%s", naming_keys[key]);
         const char *name;
         const struct expr *expr = NULL;

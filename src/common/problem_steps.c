@@ -139,7 +139,9 @@ static bool read_step_list(struct scope *scope, const json_t *list, bool is_refe
                                        "cluster", "shared", "args",    "timed", NULL};
     struct reader *reader = scope->reader;
     out->count = list ? json_array_size(list) : 1;
-    if (out->count < 1 || out->count > MAX_STEPS) {
+    if (!reader_within(reader, list, out->count, MAX_STEPS, "steps"))
+        return false;
+    if (!out->count) {
         reader_fail(reader, list, "steps: expected a list of 1 to %d steps", MAX_STEPS);
         return reader_hint(reader, "write each as '- {kernel: NAME, args: [y, x]}'");
     }

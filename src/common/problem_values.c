@@ -28,6 +28,8 @@ static bool collect(struct collector *collector, struct value value, const char 
     struct reader *reader = collector->reader;
     struct value_list *list = &collector->list;
     int64_t whole = 0;
+    if (!reader_spend(reader, 1))
+        return false;
     const char *key =
         format_value(reader, value_as_whole(value, &whole) ? value_of_int(whole) : value);
     if (!text || value.kind == VALUE_BOOL)
@@ -114,6 +116,29 @@ static bool is_word(const char *text) {
     return (!text[length] && !is_long_number) || dtype_parse(text, &type);
 }
 
+/* Such as "32 64", "32;64" or "32..128": any token is a value, but these were meant as several. */
+static bool is_mistyped_list(const char *text) {
+    bool has_digit = false, has_separator = strstr(text, "..");
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool separates = *at == ' ' || *at == ';' || *at >= 0x80;
+        if (!separates && !isdigit(*at) && *at != '.')
+            return false;
+        has_digit |= isdigit(*at) != 0;
+        has_separator |= separates;
+    }
+    return has_digit && has_separator;
+}
+
+static size_t count_digits(const char *text) {
+    return text[strspn(text, "0123456789")] ? 0 : strlen(text);
+}
+
+/* Whether two items were typed as one number, like 1,024. A parameter's 010 is a token. */
+static bool are_thousands(const char *first, const char *second, bool any_token) {
+    return count_digits(first) >= 1 && count_digits(first) <= 3 && count_digits(second) == 3 &&
+           text_starts(second, any_token ? "000" : "0") && *first != '0';
+}
+
 static bool collect_text(struct collector *collector, const char *text, bool any_token) {
     struct reader *reader = collector->reader;
     const char *inside = NULL;
@@ -128,6 +153,10 @@ static bool collect_text(struct collector *collector, const char *text, bool any
     struct value value = value_of_text(text);
     if (value.kind != VALUE_TOKEN || (any_token && strpbrk(text, "\"'")))
         return collect(collector, value, text);
+    if (any_token && is_mistyped_list(text)) {
+        reader_fail(reader, NULL, "'%s' is neither a number nor a list", text);
+        return reader_hint(reader, "write a list as [32, 64] or range(32, 65), in ASCII");
+    }
     const struct expr *expr = NULL;
     if (!expr_parse(text, &(struct expr_scope){reader->arena}, &expr, reader->err))
         return (any_token || is_word(text)) && collect(collector, value, text);
@@ -144,9 +173,16 @@ bool read_values(struct reader *reader, const json_t *node, bool any_token,
     struct items items;
     if (!reader_list(reader, node, &items))
         return false;
-    for (size_t i = 0; i < items.count; i++)
-        if (!collect_text(&collector, items.items[i].text, any_token))
-            return reader_blame(reader, items.items[i].node);
+    for (size_t i = 0; i < items.count; i++) {
+        const struct item *item = &items.items[i];
+        if (i && are_thousands(item[-1].text, item->text, any_token)) {
+            reader_fail(reader, item->node, "the comma in '%s,%s' separates two values",
+                        item[-1].text, item->text);
+            return reader_hint(reader, "write a number without commas");
+        }
+        if (!collect_text(&collector, item->text, any_token))
+            return reader_blame(reader, item->node);
+    }
     if (!collector.list.count) {
         reader_fail(reader, node, "it has no values");
         return reader_hint(reader, "write a list such as [32, 64], or pow2(32, 256)");
@@ -160,9 +196,8 @@ static bool note_shape_name(struct reader *reader, const char *name) {
     for (size_t i = 0; i < parts->shape_name_count; i++)
         if (text_equal(parts->shape_names[i], name))
             return true;
-    if (parts->shape_name_count == MAX_SHAPE_VARIABLES)
-        return reader_fail(reader, NULL, "there are more than the limit of %d variables",
-                           MAX_SHAPE_VARIABLES);
+    if (!reader_within(reader, NULL, parts->shape_name_count + 1, MAX_SHAPE_VARIABLES, "variables"))
+        return false;
     parts->shape_names[parts->shape_name_count++] = name;
     return reader_name(reader, name);
 }
@@ -200,6 +235,8 @@ static bool multiply_out(struct reader *reader, const json_t *entry, struct map 
         if (product > MAX_SHAPES)
             return refuse_count(reader, entry);
     }
+    if (!reader_spend(reader, product * count))
+        return reader_wrap(reader, entry, "shapes");
     for (size_t serial = 0; serial < product; serial++) {
         AUTO_JSON json_t *shape = json_object();
         size_t period = product;

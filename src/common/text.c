@@ -46,6 +46,17 @@ char *text_trim(char *text) {
     return text;
 }
 
+char *text_plain_spaces(char *text) {
+    char *kept = text;
+    for (const char *at = text; *at; at++) {
+        bool no_break = at[0] == NO_BREAK_SPACE[0] && at[1] == NO_BREAK_SPACE[1];
+        *kept++ = (char)(no_break ? ' ' : *at);
+        at += no_break;
+    }
+    *kept = '\0';
+    return text;
+}
+
 bool text_to_int(const char *text, int64_t *out) {
     char *end = NULL;
     errno = 0;

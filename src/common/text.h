@@ -11,6 +11,9 @@ bool text_is_any(const char *text, const char *words); /* "if ifdef ifndef" */
 bool text_is_word_char(char c);                        /* a letter, a digit or '_' */
 char *text_trim(char *text);                           /* in place; gives the first byte kept */
 
+#define NO_BREAK_SPACE "\u00a0"
+char *text_plain_spaces(char *text); /* in place: those that web pages indent with become blanks */
+
 /* Each reads the whole text or fails. */
 MUST_USE bool text_to_int(const char *text, int64_t *out);
 MUST_USE bool text_to_real(const char *text, double *out);

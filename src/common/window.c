@@ -112,7 +112,8 @@ bool window_parse(const char *text, struct window *out, struct error *err) {
         return true;
     }
     if (reader.window.count == MAX_WINDOW_SPANS)
-        error_set(err, ERROR_USAGE, "a window may have at most %d spans", MAX_WINDOW_SPANS);
+        error_set(err, ERROR_USAGE, "a window has more than the limit of %d spans",
+                  MAX_WINDOW_SPANS);
     else
         error_set(err, ERROR_USAGE, "'%.200s' is not a window", text);
     return error_hint(err, "write hours, days, or days before hours: 22:00-06:00, or "

@@ -7,7 +7,12 @@
 #include <string.h>
 #include <yaml.h>
 
-enum { MAX_FILE_BYTES = 64 << 20, MAX_DEPTH = 64, MAX_ALIASED_NODES = 1000000 };
+enum { MAX_FILE_BYTES = 64 << 20, MAX_ALIASED_NODES = 1000000, MAX_ALIASED_BYTES = 64 << 20 };
+
+/* How much of a document there is, with its aliases written out. */
+struct extent {
+    size_t nodes, bytes;
+};
 
 struct reader {
     yaml_parser_t parser;
@@ -16,8 +21,9 @@ struct reader {
     int first_line;
     enum yaml_dialect dialect;
     bool shielded;
-    json_t *anchors; /* name: [node, its size with aliases written out] */
-    size_t nodes, aliased_nodes;
+    json_t *anchors; /* name: [node, its nodes, its bytes, the levels below it] */
+    struct extent all, aliased;
+    int deepest;        /* the lowest level within the node that is being read */
     const char *cursor; /* at the character that libyaml numbers `cursor_index` */
     size_t cursor_index;
     struct yaml *yaml;
@@ -100,6 +106,10 @@ static bool explain_syntax(struct reader *reader) {
         fail_at(reader, reader->first_line + (int)line, "a tab indents this line");
         return error_hint(reader->err, "YAML is indented with spaces; replace the tab");
     }
+    if (text_starts(culprit, "```")) {
+        fail_at(reader, reader->first_line + (int)line, "this line is a Markdown fence");
+        return error_hint(reader->err, "remove the lines that start with ```");
+    }
     fail_at(reader, reader->first_line + (int)line, "not valid YAML: %s%s%s",
             parser->problem ? parser->problem : "unreadable", parser->context ? " " : "",
             parser->context ? parser->context : "");
@@ -113,8 +123,16 @@ static bool advance(struct reader *reader) {
     yaml_event_delete(&reader->event);
     if (!yaml_parser_parse(&reader->parser, &reader->event))
         return explain_syntax(reader);
-    if (reader->shielded && reader->event.type == YAML_SCALAR_EVENT)
-        restore_brackets((char *)reader->event.data.scalar.value);
+    if (reader->event.type != YAML_SCALAR_EVENT)
+        return true;
+    char *text = (char *)reader->event.data.scalar.value;
+    if (strlen(text) != reader->event.data.scalar.length) {
+        fail_at(reader, current_line(reader), "an escape in '%.80s...' stands for a NUL byte",
+                text);
+        return error_hint(reader->err, "within double quotes, write a backslash as \\\\");
+    }
+    if (reader->shielded)
+        restore_brackets(text);
     return true;
 }
 
@@ -192,6 +210,7 @@ static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t 
         return refuse_tag(reader, reader->event.data.scalar.tag) && rejoin(reader, *unquoted);
     AUTO_FREE char *key = xstrdup((const char *)reader->event.data.scalar.value);
     AUTO_JSON json_t *value = NULL;
+    reader->all.bytes += strlen(key);
     if (!refuse_tag(reader, reader->event.data.scalar.tag) || !advance(reader))
         return false;
     bool aliased = reader->event.type == YAML_ALIAS_EVENT;
@@ -228,19 +247,31 @@ static bool read_pairs(struct reader *reader, int depth, json_t *mapping) {
     return false;
 }
 
-static bool read_alias(struct reader *reader, json_t **out) {
+static bool reach_depth(struct reader *reader, int depth) {
+    reader->deepest = MAX(reader->deepest, depth);
+    return depth <= YAML_MAX_DEPTH || fail_at(reader, current_line(reader),
+                                              "nested deeper than the limit of %d", YAML_MAX_DEPTH);
+}
+
+static bool read_alias(struct reader *reader, int depth, json_t **out) {
     const char *name = (const char *)reader->event.data.alias.anchor;
     const json_t *anchor = json_object_get(reader->anchors, name);
     if (!anchor) {
         fail_at(reader, current_line(reader), "no anchor '&%s' stands before '*%s'", name, name);
         return error_hint(reader->err, "put a value that starts with * in quotes");
     }
-    size_t size = json_integer_value(json_array_get(anchor, 1));
-    reader->nodes += size;
-    reader->aliased_nodes += size;
-    if (reader->aliased_nodes > MAX_ALIASED_NODES)
+    size_t nodes = json_integer_value(json_array_get(anchor, 1));
+    size_t bytes = json_integer_value(json_array_get(anchor, 2));
+    reader->all.nodes += nodes;
+    reader->all.bytes += bytes;
+    if ((reader->aliased.nodes += nodes) > MAX_ALIASED_NODES)
         return fail_at(reader, current_line(reader), "aliases expand past the limit of %d values",
                        MAX_ALIASED_NODES);
+    if ((reader->aliased.bytes += bytes) > MAX_ALIASED_BYTES)
+        return fail_at(reader, current_line(reader), "aliases expand past the limit of %s",
+                       text_of_bytes(MAX_ALIASED_BYTES).text);
+    if (!reach_depth(reader, depth + (int)json_integer_value(json_array_get(anchor, 3))))
+        return false;
     *out = json_incref(json_array_get(anchor, 0));
     return true;
 }
@@ -249,16 +280,20 @@ static bool read_node(struct reader *reader, int depth, json_t **out) {
     const yaml_event_t *event = &reader->event;
     int line = current_line(reader);
     if (event->type == YAML_ALIAS_EVENT)
-        return read_alias(reader, out);
-    if (depth > MAX_DEPTH)
-        return fail_at(reader, line, "nested deeper than the limit of %d", MAX_DEPTH);
+        return read_alias(reader, depth, out);
+    int deepest_before = reader->deepest;
+    reader->deepest = 0;
+    if (!reach_depth(reader, depth))
+        return false;
 
     /* Every kind of node starts with its anchor and its tag. */
     const char *anchor_name = (const char *)event->data.scalar.anchor;
     AUTO_FREE char *anchor = xstrdup_or_null(anchor_name);
     if (!refuse_tag(reader, event->data.scalar.tag))
         return false;
-    size_t before = reader->nodes++;
+    struct extent before = reader->all;
+    reader->all.nodes++;
+    reader->all.bytes += event->type == YAML_SCALAR_EVENT ? event->data.scalar.length : 0;
     AUTO_JSON json_t *node = event->type == YAML_SCALAR_EVENT           ? read_scalar(reader)
                              : event->type == YAML_SEQUENCE_START_EVENT ? json_array()
                                                                         : json_object();
@@ -267,8 +302,11 @@ static bool read_node(struct reader *reader, int depth, json_t **out) {
         return false;
     note_line(reader, node, line);
     if (anchor)
-        json_object_set_new(reader->anchors, anchor,
-                            json_pack("[OI]", node, (json_int_t)(reader->nodes - before)));
+        json_object_set_new(
+            reader->anchors, anchor,
+            json_pack("[OIIi]", node, (json_int_t)(reader->all.nodes - before.nodes),
+                      (json_int_t)(reader->all.bytes - before.bytes), reader->deepest - depth));
+    reader->deepest = MAX(reader->deepest, deepest_before);
     *out = TAKE(node);
     return true;
 }
@@ -289,11 +327,31 @@ static bool read_stream(struct reader *reader) {
     return false;
 }
 
+/* YAML would take them as part of the value. Comments, a prelude's included, may hold them. */
+static bool refuse_curly_quotes(const char *text, const char *path, int line, struct error *err) {
+    static const char *const quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"};
+    for (const char *at = text; *at; line += *at++ == '\n') {
+        if (text_starts(at, "// ") || (*at == '#' && (at == text || strchr(" \t\n", at[-1]))))
+            at += strcspn(at, "\n") - 1;
+        for (size_t i = 0; i < ARRAY_LEN(quotes); i++) {
+            if (!text_starts(at, quotes[i]))
+                continue;
+            error_set(err, ERROR_SPEC, "%s:%d: %s is a curly quote", path, line, quotes[i]);
+            return error_hint(err, "replace curly quotes with straight ones: \" or '");
+        }
+    }
+    return true;
+}
+
 bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dialect dialect,
                struct yaml **out, struct error *err) {
     SCOPED(yaml) *yaml = xcalloc(1, sizeof *yaml);
     *yaml = (struct yaml){.root = json_null(), .path = xstrdup(path)};
     AUTO_JSON json_t *anchors = json_object();
+    AUTO_FREE char *spaced = dialect == YAML_STRICT ? text_plain_spaces(xstrdup(text)) : NULL;
+    if (spaced && !refuse_curly_quotes(spaced, path, first_line, err))
+        return false;
+    text = spaced ? spaced : text;
     AUTO_FREE char *shielded =
         dialect == YAML_STRICT && !strstr(text, SHIELD) ? shield_brackets(text) : NULL;
     text = shielded ? shielded : text;
@@ -318,7 +376,7 @@ bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dia
 bool yaml_read_file(const char *path, enum yaml_dialect dialect, struct yaml **out,
                     struct error *err) {
     AUTO_BUF struct buf text = {0};
-    return fs_read_text(path, MAX_FILE_BYTES, &text, err) &&
+    return fs_read_string(path, MAX_FILE_BYTES, &text, err) &&
            yaml_read(buf_text(&text), path, 1, dialect, out, err);
 }
 

@@ -6,8 +6,11 @@
 #include "common/json.h"
 #include "common/map.h"
 
+enum { YAML_MAX_DEPTH = 64 };
+
 enum yaml_dialect {
-    YAML_STRICT,  /* tags and duplicate keys are errors; {a: f(x, y), b: f32[N]} needs no quotes */
+    YAML_STRICT,  /* tags, duplicate keys and curly quotes are errors; no-break spaces are blanks;
+ {a: f(x, y), b: f32[N]} needs no quotes */
     YAML_ANSIBLE, /* the last duplicate wins; ~ and null are null; a scalar tagged !vault or !unsafe
                      is {"__ansible_vault": text} or {"__ansible_unsafe": text} */
 };

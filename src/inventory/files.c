@@ -2,6 +2,7 @@
 #include "inventory/readers.h"
 
 #include "common/fs.h"
+#include "common/text.h"
 #include "common/yaml.h"
 
 #include <string.h>
@@ -14,13 +15,8 @@ bool inventory_text_read(const char *path, struct buf *text, struct error *err) 
         error_set(err, ERROR_USAGE, "the inventory '%s' is not text", path);
         return error_hint(err, "save it as UTF-8");
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < text->length; i++) {
-        bool no_break = text->data[i] == '\xc2' && text->data[i + 1] == '\xa0';
-        text->data[kept++] = (char)(no_break ? ' ' : text->data[i]);
-        i += no_break;
-    }
-    buf_truncate(text, kept);
+    if (text->length)
+        buf_truncate(text, strlen(text_plain_spaces(text->data)));
     return true;
 }
 
@@ -49,12 +45,23 @@ static json_t *with_texts(json_t *value) {
     return copy;
 }
 
+static bool nests_within(json_t *value, int levels) {
+    bool within = levels >= 0;
+    for (size_t i = 0; within && i < json_array_size(value); i++)
+        within = nests_within(json_array_get(value, i), levels - 1);
+    const char *key;
+    json_t *member;
+    json_object_foreach (value, key, member)
+        within = within && nests_within(member, levels - 1);
+    return within;
+}
+
 bool document_read(const char *path, const char *text, struct yaml **out, struct error *err) {
     if (yaml_read(text, path, 1, YAML_ANSIBLE, out, err))
         return true;
     /* libyaml refuses some JSON, such as an emoji written as two escapes. */
     AUTO_JSON json_t *json = json_loads(text, 0, NULL);
-    if (!json)
+    if (!json || !nests_within(json, YAML_MAX_DEPTH))
         return false;
     *out = xmalloc(sizeof **out);
     **out = (struct yaml){.root = with_texts(json), .path = xstrdup(path)};

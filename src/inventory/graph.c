@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+enum { MAX_MENTIONS = 2000000, MAX_GROUP_DEPTH = 256 };
+
 void indexes_add(struct indexes *list, size_t index) {
     *APPEND(list->items, list->count) = index;
 }
@@ -108,6 +110,13 @@ bool graph_add_hosts(struct inventory *graph, size_t group, const char *pattern,
     AUTO_STRINGS struct strings names = {0};
     if (!range_expand(without_port, MAX_HOSTS, &names, err))
         return false;
+    graph->mentions += names.count * (1 + json_object_size(vars));
+    if (graph->mentions > MAX_MENTIONS) {
+        error_set(err, ERROR_USAGE,
+                  "hosts and their variables are listed more often than the limit of %d times",
+                  MAX_MENTIONS);
+        return error_hint(err, "list each range once, and give its group the variables");
+    }
     for (size_t i = 0; i < names.count; i++) {
         size_t known = graph->hosts.count, host;
         if (!graph_add_host(graph, group, names.items[i], &host, err))
@@ -170,6 +179,10 @@ static bool measure_depths(struct nodes *groups, struct error *err) {
     indexes_add(&ready, GROUP_ALL);
     for (size_t next = 0; next < ready.count; next++) {
         const struct node *parent = &groups->items[ready.items[next]];
+        if (parent->depth > MAX_GROUP_DEPTH)
+            return error_set(err, ERROR_USAGE,
+                             "the group '%s' is nested deeper than the limit of %d", parent->name,
+                             MAX_GROUP_DEPTH);
         for (size_t i = 0; i < parent->children.count; i++) {
             size_t child = parent->children.items[i];
             groups->items[child].depth = parent->depth + 1;

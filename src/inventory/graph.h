@@ -6,7 +6,7 @@
 #include "inventory/host.h"
 
 enum { GROUP_ALL, GROUP_UNGROUPED };
-enum { MAX_HOSTS = 1000000, MAX_FOLDER_DEPTH = 16 };
+enum { MAX_HOSTS = 100000, MAX_FOLDER_DEPTH = 16 };
 
 struct indexes {
     size_t *items;
@@ -40,6 +40,7 @@ struct inventory {
     char *source; /* NULL if none was found */
     struct nodes hosts, groups;
     struct map links; /* which hosts and children each group already has */
+    size_t mentions;  /* of hosts and their variables, with ranges written out */
     struct strings warnings;
 };
 

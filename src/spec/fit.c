@@ -151,6 +151,9 @@ static bool check_kernel(const struct bundle *bundle, const struct problem *prob
     AUTO_FREE char *path = source_shown_path(&sources->items[0]);
     error_format(err, ERROR_SPEC, "there is no kernel '%s' in '%s'", problem->name, path);
     suggest_kernel(&sources->items[0], problem->name, problem->language == LANGUAGE_C, err);
+    AUTO_FREE char *spaced = xprintf(NO_BREAK_SPACE "%s", cname_unqualified(problem->name));
+    if (strstr(sources->items[0].text, spaced))
+        error_format_hint(err, "a no-break space stands before its name; replace it with a blank");
     return origins_blame(origins, document, json_object_get(document, "kernel"), err);
 }
 

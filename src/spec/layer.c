@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define NO_BREAK_SPACE "\u00a0"
-
 static const char *const sidecar_endings[] = {".tune.yml", ".tune.yaml", ".yml", ".yaml"};
 enum { FOUND_ENDINGS = 2 }; /* the others count only for a file that the user names */
 
@@ -21,17 +19,10 @@ void layers_release(struct layers *layers) {
 }
 
 bool spec_read_text(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
-    if (!fs_read_text(path, limit_bytes, into, err)) {
-        err->kind = ERROR_SPEC;
-        return false;
-    }
-    if (strlen(buf_text(into)) == into->length)
+    if (fs_read_string(path, limit_bytes, into, err))
         return true;
-    int line = 1;
-    for (const char *at = buf_text(into); *at; at++)
-        line += *at == '\n';
-    error_set(err, ERROR_SPEC, "%s:%d: the file holds a NUL byte", path, line);
-    return error_hint(err, "save it as UTF-8 text");
+    err->kind = ERROR_SPEC;
+    return false;
 }
 
 bool path_has_ending(const char *path, const char *ending) {
@@ -39,43 +30,11 @@ bool path_has_ending(const char *path, const char *ending) {
     return length >= wanted && strcasecmp(path + length - wanted, ending) == 0;
 }
 
-/* Web pages indent with no-break spaces, and older editors write comments in Latin-1. */
-static void tidy_characters(struct buf *into, const char *text) {
-    for (size_t left = strlen(text), length; left; text += length, left -= length) {
-        length = text_utf8_length(text, left);
-        if (!length)
-            buf_puts(into, "\ufffd");
-        else if (text_starts(text, NO_BREAK_SPACE))
-            buf_putc(into, ' ');
-        else
-            buf_append(into, text, length);
-        length = MAX(length, 1U);
-    }
-}
-
-/* YAML would take them as part of the value. Comments, a prelude's included, may hold them. */
-static bool refuse_curly_quotes(const char *text, const char *path, int line, struct error *err) {
-    static const char *const quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"};
-    for (const char *at = text; *at; line += *at++ == '\n') {
-        if (text_starts(at, "// ") || (*at == '#' && (at == text || strchr(" \t\n", at[-1]))))
-            at += strcspn(at, "\n") - 1;
-        for (size_t i = 0; i < ARRAY_LEN(quotes); i++) {
-            if (!text_starts(at, quotes[i]))
-                continue;
-            error_set(err, ERROR_SPEC, "%s:%d: %s is a curly quote", path, line, quotes[i]);
-            return error_hint(err, "replace curly quotes with straight ones: \" or '");
-        }
-    }
-    return true;
-}
-
 static bool add_layer(struct layers *layers, const char *text, const char *path, int first_line,
                       struct origins *origins, struct error *err) {
-    AUTO_BUF struct buf tidy = {0};
-    tidy_characters(&tidy, text);
+    AUTO_JSON json_t *utf8 = json_text(text); /* older editors write comments in Latin-1 */
     SCOPED(yaml) *yaml = NULL;
-    if (!refuse_curly_quotes(buf_text(&tidy), path, first_line, err) ||
-        !yaml_read(buf_text(&tidy), path, first_line, YAML_STRICT, &yaml, err))
+    if (!yaml_read(json_string_value(utf8), path, first_line, YAML_STRICT, &yaml, err))
         return false;
     if (!json_is_object(yaml->root)) {
         error_set(err, ERROR_SPEC, "%s:%d: the spec %s", path, first_line,

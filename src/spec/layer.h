@@ -20,7 +20,7 @@ struct layers {
 
 void layers_release(struct layers *layers);
 
-/* Reads a source or a spec. A NUL byte, which would hide all that follows it, is an error. */
+/* fs_read_string() for a source or a spec: it fails with ERROR_SPEC. */
 MUST_USE bool spec_read_text(const char *path, size_t limit_bytes, struct buf *into,
                              struct error *err);
 bool path_has_ending(const char *path, const char *ending); /* in either case */

@@ -29,7 +29,7 @@ static bool read_json(const char *path, struct origins *origins, json_t **out, s
     for (char *at = text.data; *at; at++) {
         if (*at == '\t')
             *at = ' ';
-        else if (*at == '\\' && *++at == 'u' && strchr("dD", at[1]))
+        else if (*at == '\\' && *++at == 'u' && strchr("dD", at[1]) && at[2] >= '8')
             at[1] = 'f';
     }
     SCOPED(yaml) *yaml = NULL;

@@ -107,11 +107,26 @@ TEST(yaml_keeps_what_was_typed_and_where) {
     assert_int_equal(yaml_line(yaml, json_object_get(json_object_get(yaml->root, "d"), "c")), 12);
 }
 
+TEST(a_yaml_file_may_hold_no_break_spaces_but_no_nul) {
+    static const char text[] = "a:\u00a01\n\0b: 2\n";
+    AUTO_FREE char *path = test_file(dir, "f.yml", text);
+    SCOPED(yaml) *yaml = NULL;
+    struct error err = {0};
+    assert_ok(yaml_read_file(path, YAML_STRICT, &yaml, &err), err);
+    assert_json(yaml->root, "{'a': '1'}");
+    assert_ok(fs_replace(path, text, sizeof text - 1, 0666, &err), err);
+    assert_false(yaml_read_file(path, YAML_STRICT, &yaml, &err));
+    assert_contains(err.message, "f.yml:2: the file holds a NUL byte");
+}
+
 TEST(bad_yaml_names_its_line) {
     static const char *const cases[][2] = {
         {"a: 1\na: 2", "f:2: the key 'a' is given twice"},
         {"a:\n- ! A", "f:2: YAML reads '!' as a tag"},
         {"a:\n\tb: 1", "f:2: a tab"},
+        {"```yaml\na: 1\n```", "f:1: this line is a Markdown fence"},
+        {"a: 1\nb: \u201cx\u201d", "f:2: \u201c is a curly quote"},
+        {"a: \"C:\\0ne\"", "f:1: an escape in 'C:...' stands for a NUL byte"},
         {"a: &a [0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a]\n"
          "c: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b,*b]\nd: &d [*c,*c,*c,*c,*c,*c,*c,*c,*c,*c]\n"
          "e: &e [*d,*d,*d,*d,*d,*d,*d,*d,*d,*d]\nf: [*e,*e,*e,*e,*e,*e,*e,*e,*e,*e]",
@@ -136,6 +151,7 @@ int main(void) {
         IN_TEMP_DIR(text_files_read_alike_however_they_were_saved),
         cmocka_unit_test(zstd_data_that_is_cut_or_too_large_is_refused),
         cmocka_unit_test(yaml_keeps_what_was_typed_and_where),
+        IN_TEMP_DIR(a_yaml_file_may_hold_no_break_spaces_but_no_nul),
         cmocka_unit_test(bad_yaml_names_its_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

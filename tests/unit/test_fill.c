@@ -212,6 +212,8 @@ TEST(raw_files_must_have_the_exact_size) {
     assert_elements(filled, 0, "65 66 67");
     SCOPED(filled) *longer = try_fill(dir, "a: in u8[4] = file(a.bin)");
     assert_contains(longer->err.message, "it holds 3 bytes of data, but 'a' takes 4");
+    put_file(dir, "none.bin", "");
+    filled_free(fill(dir, "a: in u8[0] = file(none.bin)"));
     SCOPED(filled) *missing = try_fill(dir, "a: in u8[4] = file(b.bin)");
     assert_contains(missing->err.message, "cannot use 'b.bin'");
 }

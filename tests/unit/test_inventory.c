@@ -224,8 +224,11 @@ TEST(sizes_have_limits) {
     AUTO_HOSTS struct host_list hosts = {0};
     assert_ok(select_hosts(dir, "[g]\nr[001:100]n[001:100] x=1\n", "g:!r001*", &hosts), err);
     assert_int_equal(hosts.count, 9900);
-    assert_refuses(dir, "n[0:9999]m[0:9999]\n", "all", "limit of 1000000");
-    assert_refuses(dir, "n[1:999999999999]\n", "all", "limit of 1000000");
+    assert_refuses(dir, "n[0:9999]m[0:9999]\n", "all", "more hosts than the limit of 100000");
+    assert_refuses(dir, "n[1:999999999999]\n", "all", "more hosts than the limit of 100000");
+    assert_refuses(dir, "a\n", "~(a*)*\\1\\1b", "is not supported");
+    assert_refuses(dir, "a\n", "~a+++++", "is not supported");
+    assert_refuses(dir, "a\n", "~((a{99}){99}){99}", "limit of 4096");
     assert_refuses(dir, "n[1:5:0]\n", "all", "FIRST:LAST:STEP");
     AUTO_FREE char *loop = xprintf("%s/group_vars/all/again", dir);
     put_file(dir, "group_vars/all/a.yml", "n: 1\n");

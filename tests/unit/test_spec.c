@@ -68,6 +68,8 @@ TEST(subscripts_and_substitutions_need_no_quotes) {
 TEST(errors_name_the_line_and_a_remedy) {
     static const char *const cases[][3] = {
         {"\n" COMMENT("params:\n\tB: [1]\n"), "k.cu:4: a tab", "spaces"},
+        {"/* tunectl: {kernel: k, grid: 1, block: 1} */ __global__ void\u00a0k() {}",
+         "no kernel 'k'", "no-break space"},
         {COMMENT(SPEC "flags: \u201c-O3\u201d\n"), "k.cu:6: \u201c is a curly quote", "straight"},
         {COMMENT(SPEC "requier: [B > 1]\n"), "k.cu:6: ", "require"},
         {COMMENT(SPEC "require:\n  - B > 1\n  - C > 1\n"), "k.cu:8: ", ""},
@@ -208,6 +210,12 @@ TEST(flags_narrow_the_search_and_replace_the_shapes) {
     assert_json(specs.items[0].problem->shapes,
                 "[{'M': 3, 'N': 4}, {'M': 3, 'N': 5}, {'M': 6, 'N': 7}]");
     assert_refused(dir, REQUEST("k.cu", .params = LIST("Z=1")), "--param Z=1", "");
+    assert_refused(dir, REQUEST("k.cu", .params = LIST("NOPE=1")),
+                   "--param NOPE=1: unknown parameter", "parameters are B, C");
+    AUTO_SPECS struct spec_list pasted =
+        load_specs(dir, REQUEST("k.cu", .shapes = LIST("M=2 * 3 N=4, 5 T=long long")));
+    assert_json(pasted.items[0].problem->shapes,
+                "[{'M': 6, 'N': 4, 'T': 'long long'}, {'M': 6, 'N': 5, 'T': 'long long'}]");
     assert_refused(dir, REQUEST("k.cu", .params = LIST("B")), "cannot read --param 'B'",
                    "BM=32,64");
     assert_refused(dir, REQUEST("k.cu", .shapes = LIST("M=")), "cannot read --shape", "M=1024");

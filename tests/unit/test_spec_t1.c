@@ -141,6 +141,7 @@ TEST(what_is_not_supported_is_named_with_its_line) {
          "p.json:1: the Values of 'a'"},
         {"'KernelSpecification': {'Language': 'OpenCL', 'KernelFile': 'k.cl'}",
          "Language 'OpenCL'"},
+        {"'KernelSpecification': {'\\ud55c': 1}", "the field '\ud55c'"},
         {"'results': []", "not a T1 problem"},
         {"\n'a': 1,", "p.json:2: not valid JSON"},
     };

@@ -93,7 +93,7 @@ TEST(what_is_not_a_window_is_refused) {
     for (int i = 0; i <= MAX_WINDOW_SPANS; i++)
         buf_puts(&many, "1:00-2:00;");
     assert_false(window_parse(many.data, &window, &err));
-    assert_contains(err.message, "at most 32");
+    assert_contains(err.message, "limit of 32 spans");
 }
 
 int main(void) {
