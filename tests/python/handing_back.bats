@@ -8,6 +8,9 @@ setup() { setup_python; }
     run -0 tunectl exec --on-miss fail -- python scale.py 4096 100
     assert_equal "$(xargs <<<"$output")" '4096 runs 256 100 runs 64'
 
+    run -0 tunectl exec --on-miss fail -- python -c 'import subprocess; subprocess.run(["python", "scale.py"])'
+    assert_equal "$output" '4096 runs 256'
+
     run -4 tunectl exec --on-miss fail -- python scale.py 4000
     assert_contains "$output" 'scale n=4000 dtypes=fp32 is not tuned on Stand-in'
     run -0 --separate-stderr tunectl exec --on-miss nearest -- python scale.py 4000

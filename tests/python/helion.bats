@@ -42,3 +42,8 @@ setup() {
     run -4 tunectl export helion_rows.py --format helion -o exported
     assert_contains "$output" "'negated' is left out: Helion does not cache a kernel that lists its configs"
 }
+
+@test "autotune_baseline_fn is the reference" {
+    run -0 --separate-stderr tunectl run --json helion_rows.py -- listed zeros
+    assert_equal "$(events best '[.config.num_warps, .verified]')" '[2,"reference"]'
+}

@@ -51,6 +51,22 @@ teardown() { stop_sshds; }
     assert_equal "$(events search '[.strategy, .end, .evaluated]')" '["model","trials",12]'
 }
 
+@test "only the configs that a perf_model keeps are tried" {
+    sed -i 's/key=\["n"\]/&, prune_configs_by={"perf_model": lambda BLOCK, **_: BLOCK, "top_k": 2}/' scale.py
+    tune
+    assert_equal "$(statuses)" '64 ok 128 ok'
+}
+
+@test "a Python that is not on PATH is found in a project's environment" {
+    mkdir -p "$HOME/project/.venv/bin" tools
+    printf '%s\n' '#!/bin/sh' "echo >>'$PWD/used'" "exec '$TEST_PYTHON' \"\$@\"" >"$HOME/project/.venv/bin/python3"
+    chmod +x "$HOME/project/.venv/bin/python3"
+    ln -s /usr/bin/* tools && rm -f tools/python*
+    run -0 --separate-stderr env PATH="$PWD/tools" "$TUNECTL_BIN" run --json scale.py
+    assert_equal "$(events best .config.BLOCK)" 256
+    test -e used
+}
+
 @test "a host over SSH uses its tunectl_python, and the report shows its kernel" {
     start_sshd alpha "tunectl_python=$TEST_PYTHON" "tunectl_env=LD_LIBRARY_PATH=$PWD TRITON_CACHE_DIR=$TRITON_CACHE_DIR"
     start_sshd beta tunectl_python=/no/python "tunectl_env=LD_LIBRARY_PATH=$PWD"
