@@ -11,6 +11,7 @@
 # make test-gpu          what only a GPU can show
 # make test-python       Python programs, against the real Triton
 # make test-toolkits     the oldest supported NVRTCs, and NVIDIA's headers
+# make test-libssh2      the SSH transport with later versions of libssh2
 # make test-formats      exports in the programs that read them, and reports in Chromium
 # make test-remote       the remote cache against nginx and MinIO
 # make test-clusters     the launchers against Slurm and Kubernetes; needs root

@@ -1,6 +1,8 @@
 # The tests that `make test` leaves out, because they are long or need large programs.
 .PHONY: test-gpu test-python test-formats test-remote test-clusters test-faults test-faults-long
+.PHONY: test-toolkits test-libssh2
 
+TOOLKITS = $(abspath build/venv/cuda)
 FILL_CACHE = $(BUILD)/tests/fill_cache
 
 # One file at a time: the tests time kernels on the same GPU.
@@ -23,6 +25,22 @@ test-formats: $(BUILD)/tunectl $(FILL_CACHE) | test-packages
 	    pytest==9.2.0
 	@TUNECTL_BIN=$(abspath $<) FILL_CACHE=$(abspath $(FILL_CACHE)) \
 	    $(FORMATS_VENV)/bin/pytest -qs -p no:cacheprovider $(if $(TESTS),-k $(TESTS)) tests/formats
+
+# The oldest NVRTCs that are supported, and the headers of the newest CUDA 13. Needs no GPU.
+test-toolkits: $(BUILD)/tunectl | test-packages
+	@scripts/need-venv $(TOOLKITS)/11.7 $(foreach part,nvrtc runtime nvcc,nvidia-cuda-$(part)-cu11==11.7.99)
+	@scripts/need-venv $(TOOLKITS)/12.0 nvidia-cuda-nvrtc-cu12==12.0.76 nvidia-cuda-nvcc-cu12==12.0.76 \
+	    nvidia-cuda-runtime-cu12==12.0.107 nvidia-cuda-cccl-cu12==12.0.90
+	@scripts/need-venv $(TOOLKITS)/headers 'nvidia-cuda-runtime==13.*' 'nvidia-nvml-dev==13.*'
+	@TOOLKITS=$(TOOLKITS) CUDA_HOME=$$(echo $(TOOLKITS)/headers/lib/python3*/site-packages/nvidia/cu13) \
+	    $(RUN_TESTS) $(call selected,$(wildcard tests/toolkits/*.bats) tests/e2e/declarations.bats)
+
+# Only libssh2 itself is taken from each environment, and none of the libraries beside it.
+test-libssh2: $(BUILD)/tunectl $(BUILD)/tests/pipe | test-packages
+	@for version in 1.11.0 1.11.1; do dir=$(abspath build)/libssh2/$$version; \
+	    scripts/need-conda $$dir libssh2=$$version >/dev/null && mkdir -p $$dir/alone && \
+	    cp $$dir/lib/libssh2.so.1 $$dir/alone/ && \
+	    LD_LIBRARY_PATH=$$dir/alone $(RUN_TESTS) $(wildcard tests/e2e/transport_*.bats) || exit; done
 
 test-remote: $(BUILD)/tunectl $(FILL_CACHE) | test-packages
 	@scripts/need-packages nginx-light libnginx-mod-http-dav-ext openssl curl

@@ -2,8 +2,7 @@
  *
  *   v1/NAME.json       the outcome of a build (compile/recipe.h)
  *   v1/SHA-256.cubin   or .so: the object that outcomes name
- *   live/HOST.RANDOM/  one job's scratch files, its failures, and a hard link to each object it
- * uses
+ *   live/HOST.RANDOM/  one job's scratch files, its failures, and hard links to its objects
  *
  * Eviction only unlinks from v1/, so it cannot take an object from a live job. */
 #pragma once

@@ -51,12 +51,18 @@ const char *handshake_likes_openssh(const struct known_hosts *known) {
     return NULL;
 }
 
+/* These stand among the key exchanges, and are none. Without the first, a server never says that it
+ * takes RSA with SHA-2. Only from 1.11.1 on does libssh2 add them to a list of ours. */
+static const char KEX_EXTENSIONS[] = ",ext-info-c,kex-strict-c-v00@openssh.com";
+
 static bool offer(struct session *session, const struct ssh_target *target,
                   enum algorithm_kind kind, int method, const struct strings *names) {
     AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < names->count; i++)
         if (ssh_target_allows(target, kind, names->items[i]))
             buf_printf(&list, "%s%s", list.length ? "," : "", names->items[i]);
+    if (list.length && kind == ALGORITHMS_KEX && !libssh2_version(0x010b01))
+        buf_puts(&list, KEX_EXTENSIONS);
     return list.length && libssh2_session_method_pref(session->ssh, method, list.data) == 0;
 }
 
