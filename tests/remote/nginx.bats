@@ -96,6 +96,12 @@ round_trip() { # URL
     TUNECTL_REMOTE_TOKEN=$TOKEN$'\n' round_trip "$HTTP/token/cache"
 }
 
+@test "a request to this machine passes no proxy, which would see its token" {
+    # This proxy is nginx's TLS port, which refuses whatever is sent to it in the clear.
+    no_proxy='' NO_PROXY='' http_proxy=http://127.0.0.1:$((PORT + 1)) TUNECTL_REMOTE_TOKEN=$TOKEN \
+        round_trip "$HTTP/token/direct"
+}
+
 @test "a login comes from the URL or from .netrc, and is never shown" {
     round_trip "http://me:pass%40word@127.0.0.1:$PORT/login/url"
     run -1 tunectl cache push "http://me:wrong-password@127.0.0.1:$PORT/login/url" --json -v

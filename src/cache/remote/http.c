@@ -90,7 +90,7 @@ static void set_headers(const struct http *http, struct slot *slot) {
     libcurl.easy_setopt(slot->easy, CURLOPT_HTTPHEADER, slot->headers);
 }
 
-static void set_connection(const struct http *http, CURL *easy) {
+static void set_connection(const struct http *http, CURL *easy, const char *url) {
     const struct limits *limits = http->limits;
     libcurl.easy_setopt(easy, CURLOPT_USERAGENT, "tunectl/" TUNECTL_VERSION);
     libcurl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
@@ -102,6 +102,8 @@ static void set_connection(const struct http *http, CURL *easy) {
     libcurl.easy_setopt(easy, CURLOPT_QUICK_EXIT,
                         1L); /* or a timeout would wait for the resolver */
 #endif
+    if (url_is_loopback(url)) /* libcurl would show even this request's token to a proxy */
+        libcurl.easy_setopt(easy, CURLOPT_PROXY, "");
     if (http->options.ca_file)
         libcurl.easy_setopt(easy, CURLOPT_CAINFO, http->options.ca_file);
     if (http->options.login)
@@ -129,8 +131,9 @@ static void start(struct http *http, struct slot *slot) {
     libcurl.easy_setopt(easy, CURLOPT_WRITEDATA, slot);
     libcurl.easy_setopt(easy, CURLOPT_ERRORBUFFER, slot->cause);
     set_headers(http, slot);
-    set_connection(http, easy);
-    libcurl.multi_add_handle(http->multi, easy);
+    set_connection(http, easy, request->url);
+    if (libcurl.multi_add_handle(http->multi, easy) != CURLM_OK)
+        abort(); /* out of memory, here or in making the handle */
 }
 
 static void stop(struct http *http, struct slot *slot) {

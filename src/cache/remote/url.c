@@ -23,6 +23,13 @@ static bool is_host(const char *host) {
     return *host;
 }
 
+bool url_is_loopback(const char *text) {
+    AUTO_URL struct url url = {0};
+    AUTO_FREE char *before_query = xstrndup(text, strcspn(text, "?#"));
+    struct error ignored;
+    return url_parse(before_query, &url, &ignored) && is_loopback(url.host);
+}
+
 bool url_parse(const char *text, struct url *out, struct error *err) {
     bool secure = text_starts_any_case(text, "https://");
     if (!secure && !text_starts_any_case(text, "http://"))

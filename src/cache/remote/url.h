@@ -17,6 +17,7 @@ struct url {
 /* ERROR_USAGE, in words that repeat nothing of `text`. */
 MUST_USE bool url_parse(const char *text, struct url *out, struct error *err);
 void url_release(struct url *url);
+bool url_is_loopback(const char *text); /* whether it names this machine */
 
 /* Appends `text` with all but unreserved characters and those in `kept` encoded. */
 void url_encode(struct buf *into, const char *text, const char *kept);
