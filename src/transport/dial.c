@@ -70,8 +70,11 @@ static bool open_socket(struct dial *dial, struct error *err) {
     struct addrinfo *addresses = NULL;
     struct addrinfo hints = {.ai_family = target->family, .ai_socktype = SOCK_STREAM};
     int problem = getaddrinfo(target->hostname, port, &hints, &addresses);
-    if (problem != 0)
-        return ssh_fail_to_resolve(target, gai_strerror(problem), err);
+    if (problem != 0) {
+        AUTO_FREE char *cause =
+            xprintf("cannot resolve '%s': %s", target->hostname, gai_strerror(problem));
+        return ssh_fail_to_resolve(target, cause, err);
+    }
     int cause = EHOSTUNREACH;
     for (const struct addrinfo *address = addresses; address && cause; address = address->ai_next)
         cause = connect_to(dial, address, target->timeout_s / (address->ai_next ? 3 : 1));

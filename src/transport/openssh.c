@@ -138,6 +138,10 @@ enum openssh_failure openssh_explain(const struct ssh_target *target, int status
         ssh_fail_login(target, wrong_password ? "the password was refused" : words, err);
         return OPENSSH_DENIED;
     }
+    if (strstr(words, "Could not resolve hostname")) {
+        ssh_fail_to_resolve(target, words, err);
+        return OPENSSH_OTHER;
+    }
     ssh_fail_to_connect(target, words, err);
     if (mentions(words, lasting)) {
         err->kind = ERROR_HOST;

@@ -2,10 +2,9 @@
 
 /* Transient, because a laptop that has just woken knows no names yet. */
 bool ssh_fail_to_resolve(const struct ssh_target *target, const char *cause, struct error *err) {
-    error_set(err, ERROR_TRANSIENT, "cannot connect to '%s': cannot resolve '%s': %s",
-              target->label, target->hostname, cause);
-    return error_hint(err,
-                      "check the name, or give its address as ansible_host in an inventory (-i)");
+    error_set(err, ERROR_TRANSIENT, "cannot connect to '%s': %s", target->label, cause);
+    return error_hint(err, "check the spelling; if it is a host or a group of an inventory, name "
+                           "that with -i or TUNECTL_INVENTORY, and set ansible_host there");
 }
 
 bool ssh_fail_to_connect(const struct ssh_target *target, const char *cause, struct error *err) {
