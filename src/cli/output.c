@@ -69,11 +69,24 @@ void output_set_filter(bool (*passes)(void *, const json_t *), void *context) {
     filter_context = context;
 }
 
+/* JSON lets DEL and the C1 controls stand as they are, and a terminal would obey them. */
+static void escape_remaining_controls(struct buf *into, const char *json) {
+    for (const unsigned char *at = (const unsigned char *)json; *at; at++) {
+        bool is_c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+        at += is_c1;
+        if (is_c1 || *at == 0x7f)
+            buf_printf(into, "\\u%04X", *at);
+        else
+            buf_putc(into, (char)*at);
+    }
+}
+
 void output_event_unfiltered(const json_t *event) {
     if (!output_mode.json)
         return;
-    AUTO_BUF struct buf line = {0};
-    json_append_line(&line, event);
+    AUTO_BUF struct buf json = {0}, line = {0};
+    json_append_line(&json, event);
+    escape_remaining_controls(&line, buf_text(&json));
     put(stdout, line.data);
 }
 

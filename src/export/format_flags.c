@@ -23,6 +23,16 @@ static void append_unit(struct buf *into, const struct plan_unit *unit) {
     buf_printf(into, "%s\n", buf_text(&line));
 }
 
+/* A POSIX shell has no way to quote one that a terminal would not obey. */
+static bool check_no_control_codes(const char *flags, struct error *err) {
+    AUTO_BUF struct buf escaped = {0};
+    text_escape_terminal(&escaped, flags, true);
+    if (text_equal(buf_text(&escaped), flags))
+        return true;
+    error_set(err, ERROR_SPEC, "a flag or a value holds a control code: %.300s", escaped.data);
+    return error_hint(err, "write it as an escape of C, such as \\033 within a string");
+}
+
 static bool flags_of(const struct pick *pick, struct buf *into, struct error *err) {
     struct point point = pick_point(pick);
     SCOPED(plan) *plan = NULL;
@@ -30,7 +40,7 @@ static bool flags_of(const struct pick *pick, struct buf *into, struct error *er
         return false;
     for (size_t i = 0; i < plan->unit_count; i++)
         append_unit(into, &plan->units[i]);
-    return true;
+    return check_no_control_codes(buf_text(into), err);
 }
 
 static void note_what_flags_lack(const struct pick *pick, struct strings *notices) {

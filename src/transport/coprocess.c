@@ -44,6 +44,7 @@ static void drop_credentials(bool is_host) {
     unsetenv("AWS_ACCESS_KEY_ID");
     unsetenv("AWS_SECRET_ACCESS_KEY");
     unsetenv("AWS_SESSION_TOKEN");
+    unsetenv("AWS_SECURITY_TOKEN"); /* its older name, which some tools still set */
 }
 
 static _Noreturn void become_command(const char *program, const struct coprocess_command *command,

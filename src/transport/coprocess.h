@@ -8,7 +8,7 @@ struct coprocess;
 struct coprocess_command {
     const char *const *argv;
     const char *const *env; /* "NAME=VALUE" entries to add; may be NULL */
-    bool is_host;           /* it runs kernels itself, so it gets no cloud credentials either */
+    bool is_host;           /* kernels may see its environment, so it gets no cloud key either */
     const char *dir;        /* where to run, if that still exists; may be NULL */
     bool may_prompt;        /* it keeps the terminal, and ignores Ctrl-C instead of missing it */
     bool spare_helpers;     /* its own children may outlive it, as a ControlMaster's proxy does */

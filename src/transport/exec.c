@@ -2,7 +2,9 @@
 #include "transport/carrier.h"
 
 #include "common/clock.h"
+#include "common/fs.h"
 #include "common/process.h"
+#include "common/text.h"
 #include "transport/coprocess.h"
 
 #include <math.h>
@@ -54,6 +56,11 @@ static void exec_release(struct transport *transport) {
     free(exec->program);
 }
 
+/* Others, such as srun or sudo -E, may hand their whole environment to the host. */
+static bool keeps_environment_here(const char *program) {
+    return text_is_any(path_name(program), "kubectl oc docker podman ssh aws");
+}
+
 bool exec_transport_new(const struct host *host, const struct strings *prefix, const char *script,
                         struct transport **out, struct error *err) {
     static const struct carrier carrier = {exec_step, exec_watch, exec_deadline_ms, exec_release};
@@ -64,8 +71,9 @@ bool exec_transport_new(const struct host *host, const struct strings *prefix, c
     strings_add(&argv, script);
 
     AUTO_FREE struct exec_transport *exec = xcalloc(1, sizeof *exec);
-    struct coprocess_command command = {
-        .argv = (const char *const *)argv.items, .is_host = !prefix->count, .dir = host->dir};
+    struct coprocess_command command = {.argv = (const char *const *)argv.items,
+                                        .is_host = !keeps_environment_here(argv.items[0]),
+                                        .dir = host->dir};
     if (!coprocess_new(&command, &exec->base.errors, &exec->child, err))
         return false;
     AUTO_FREE char *words = strings_join(prefix, " ");

@@ -88,6 +88,28 @@ through_both() {
     done
 }
 
+@test "a tool that only leads to a host keeps the cloud's key, and no other does" {
+    mkdir bin
+    # shellcheck disable=SC2016 # the tool expands them
+    printf '%s\n' '#!/bin/sh' 'echo "$AWS_SECRET_ACCESS_KEY$TUNECTL_REMOTE_TOKEN" >seen' 'exec "$@"' >bin/kubectl
+    chmod +x bin/kubectl
+    cp bin/kubectl bin/srun
+    prepare_sshds
+    export AWS_SECRET_ACCESS_KEY=key TUNECTL_REMOTE_TOKEN=token
+    reach pod "tunectl_exec=$PWD/bin/kubectl"
+    assert_equal "$(<seen)" key
+    reach node "tunectl_exec=$PWD/bin/srun"
+    assert_equal "$(<seen)" ''
+}
+
+@test "a name that ssh cannot resolve points to the inventory" {
+    printf '%s\n' '#!/bin/sh' 'echo "ssh: Could not resolve hostname gpus: Name or service not known" >&2' 'exit 255' >ssh
+    chmod +x ssh
+    prepare_sshds
+    reach gpus tunectl_transport=openssh "ansible_ssh_executable=$PWD/ssh"
+    assert_refused TUNECTL_INVENTORY
+}
+
 @test "a host's name stays text" {
     start_sshd gpu
     sed "s/^gpu /'-o\$(touch\${IFS}oops);x' /" "$INVENTORY" >odd

@@ -144,3 +144,10 @@ has_a_trial() { grep -q '"trial"' first.out; }
     run -1 tunectl run old.py --include torch.py
     assert_contains "$output" 'lacks helion.runtime.kernel.BoundKernel.autotune'
 }
+
+@test "a program that is tuned sees no credentials" {
+    sed -i "1i import os; print(dict(os.environ), file=open('$PWD/seen', 'a'))" scale.py
+    AWS_SECRET_ACCESS_KEY=secret-1 TUNECTL_REMOTE_TOKEN=secret-2 tune
+    grep -q PATH seen
+    run -1 grep secret- seen
+}
