@@ -51,10 +51,9 @@ enum exit_status export_deliver(const struct export *export, const char *format,
 }
 
 /* A detached job's results reach the cache only when a command fetches them. */
-static void mention_unfinished_job(void) {
-    AUTO_FREE char *id = NULL;
-    struct error ignored;
-    if (records_resolve(NULL, &id, &ignored) && records_is_unfinished(id))
+static void mention_unfinished_job(const char *file) {
+    AUTO_FREE char *id = records_unfinished_on(file);
+    if (id)
         output_progress("  job %s may have results on its hosts; `tunectl wait %s` stores them", id,
                         id);
 }
@@ -67,7 +66,7 @@ enum exit_status export_explain(struct cache *cache, const struct strings *notic
         status = err->kind == ERROR_SPEC ? output_spec_error(file, err) : output_error(err);
     for (size_t i = 0; i < notices->count; i++)
         output_progress("%s", notices->items[i]);
-    if (status == EXIT_NOT_CACHED)
-        mention_unfinished_job();
+    if (status == EXIT_NOT_CACHED && file)
+        mention_unfinished_job(file);
     return status;
 }

@@ -68,6 +68,26 @@ bool records_is_unfinished(const char *id) {
            !json_get_bool(record, "over");
 }
 
+static bool tunes_file(const char *id, const char *name) {
+    AUTO_JSON json_t *record = NULL;
+    struct error ignored;
+    const json_t *tasks =
+        records_read(id, &record, &ignored) ? json_object_get(record, "tasks") : NULL;
+    for (size_t i = 0; i < json_array_size(tasks); i++)
+        if (text_equal(path_name(json_get_text(json_array_get(tasks, i), "path", "")), name))
+            return true;
+    return false;
+}
+
+char *records_unfinished_on(const char *file) {
+    AUTO_STRINGS struct strings ids = {0};
+    struct error ignored;
+    for (size_t i = records_list(&ids, &ignored) ? ids.count : 0; i-- > 0;)
+        if (records_is_unfinished(ids.items[i]) && tunes_file(ids.items[i], path_name(file)))
+            return xstrdup(ids.items[i]);
+    return NULL;
+}
+
 static const char *latest_unfinished(const struct strings *ids) {
     for (size_t i = ids->count; i-- > 0;)
         if (records_is_unfinished(ids->items[i]))

@@ -21,6 +21,8 @@ MUST_USE bool records_read(const char *id, json_t **out, struct error *err);
 MUST_USE bool records_resolve(const char *word, char **id, struct error *err);
 
 bool records_is_unfinished(const char *id); /* work may yet be placed for it */
+/* The latest such job that tunes a file of this name, or NULL. The caller frees it. */
+char *records_unfinished_on(const char *file);
 bool records_has_mark(const char *id, const char *mark);
 bool records_mark(const char *id, const char *mark);
 

@@ -30,6 +30,9 @@ assert_each_stored_once() { assert_equal "$(stored_trials)" '1 2 3 4 5 6'; }
     assert_equal "$(job_state "$JOB")" running
     run -4 tunectl best nap.c
     assert_contains "$output" "\`tunectl wait $JOB\` stores them"
+    cp nap.c other.c
+    run -4 tunectl best other.c
+    refute_contains "$output" "$JOB"
     run -0 --separate-stderr tunectl fetch --json
     assert_equal "$(count_events trial)" 3
     assert_equal "$(events best .provisional)" true

@@ -15,7 +15,6 @@ struct jobs_args {
 #define FIELD(member) .offset = offsetof(struct jobs_args, member)
 static const struct flag jobs_flags[] = {
     {"all", 'a', FLAG_SWITCH, FIELD(all), .help = "every finished job, not only the last ten"},
-
     {0},
 };
 
