@@ -71,7 +71,10 @@ static bool is_stopped(pid_t pid) {
 bool vitals_signal(const char *dir, int number) {
     AUTO_JSON json_t *identity = read_identity(dir);
     pid_t pid = local_pid(identity);
-    return pid && is_supervising(pid, dir) && kill(pid, number) == 0;
+    /* A needless SIGCONT can undo the stop that a tracer waits for, as LeakSanitizer does at exit.
+     */
+    return pid && is_supervising(pid, dir) &&
+           ((number == SIGCONT && !is_stopped(pid)) || kill(pid, number) == 0);
 }
 
 /* The last whole line among the final `span` bytes. */
