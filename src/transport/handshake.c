@@ -4,7 +4,7 @@
 #include "transport/keys.h"
 #include "transport/ssh_failure.h"
 
-/* libssh2 also offers SHA-1, CBC and arcfour. It drops the names here that it does not know. */
+/* libssh2 also offers SHA-1, CBC and arcfour. */
 static const struct {
     enum algorithm_kind kind;
     int methods[2];
@@ -51,19 +51,33 @@ const char *handshake_likes_openssh(const struct known_hosts *known) {
     return NULL;
 }
 
-/* These stand among the key exchanges, and are none. Without the first, a server never says that it
- * takes RSA with SHA-2. Only from 1.11.1 on does libssh2 add them to a list of ours. */
-static const char KEX_EXTENSIONS[] = ",ext-info-c,kex-strict-c-v00@openssh.com";
+/* libssh2 would drop an unknown name by itself, but 1.10 does so with an overlapping memcpy(). */
+static void add_if_supported(struct session *session, int method, const char *name,
+                             struct buf *list) {
+    const char **supported = NULL;
+    int count = libssh2_session_supported_algs(session->ssh, method, &supported);
+    for (int i = 0; i < count; i++)
+        if (text_equal(supported[i], name))
+            buf_printf(list, "%s%s", list->length ? "," : "", name);
+    if (count > 0)
+        libssh2_free(session->ssh, (void *)supported);
+}
 
 static bool offer(struct session *session, const struct ssh_target *target,
                   enum algorithm_kind kind, int method, const struct strings *names) {
     AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < names->count; i++)
         if (ssh_target_allows(target, kind, names->items[i]))
-            buf_printf(&list, "%s%s", list.length ? "," : "", names->items[i]);
-    if (list.length && kind == ALGORITHMS_KEX && !libssh2_version(0x010b01))
-        buf_puts(&list, KEX_EXTENSIONS);
-    return list.length && libssh2_session_method_pref(session->ssh, method, list.data) == 0;
+            add_if_supported(session, method, names->items[i], &list);
+    if (!list.length)
+        return false;
+    /* Extensions stand among the key exchanges, and only from 1.11.1 on does libssh2 add them to
+     * our list. Without the first, a server never says that it takes RSA with SHA-2. */
+    if (kind == ALGORITHMS_KEX && !libssh2_version(0x010b01)) {
+        add_if_supported(session, method, "ext-info-c", &list);
+        add_if_supported(session, method, "kex-strict-c-v00@openssh.com", &list);
+    }
+    return libssh2_session_method_pref(session->ssh, method, list.data) == 0;
 }
 
 static void add_host_key_algorithms(const struct strings *types, bool recorded,
