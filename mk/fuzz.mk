@@ -2,7 +2,7 @@
 #             TARGETS="spec t1" chooses, and KEEP=1 adds what was learnt to the committed corpora.
 FUZZ_SECONDS ?= 300
 FUZZ_TARGETS = $(patsubst tests/fuzz/target_%.c,%,$(wildcard tests/fuzz/target_*.c))
-FUZZ_PARTS = $(call objects,$(filter-out %/replay.c,$(wildcard tests/fuzz/*.c)))
+FUZZ_PARTS = $(call objects,$(filter-out %/replay.c %/mutator.c,$(wildcard tests/fuzz/*.c)))
 
 .PHONY: fuzz
 
@@ -19,7 +19,7 @@ $(BUILD)/libreaders.a: $(call objects,$(FUZZ_READERS))
 
 $(FUZZ_PARTS) $(call objects,tests/fuzz/replay.c): | test-packages
 
-$(BUILD)/fuzzer: $(FUZZ_PARTS) $(call archives,readers common)
+$(BUILD)/fuzzer: $(call objects,tests/fuzz/mutator.c) $(FUZZ_PARTS) $(call archives,readers common)
 	$(call link,-fsanitize=fuzzer -lcmocka $(CONTROLLER_LIBS))
 
 $(BUILD)/tests/fuzz-replay: $(call objects,tests/fuzz/replay.c) $(FUZZ_PARTS) $(call archives,readers common)

@@ -190,15 +190,21 @@ static bool lacks_colon(struct reader *reader) {
     return reader->cursor[strspn(reader->cursor, " \t")] != ':';
 }
 
-/* In {grid: cdiv(N, 16), 4}, YAML sees the keys "16)" and "4". They are the rest of the value. */
+/* In {grid: cdiv(N, 16), 4}, YAML sees the keys "16)" and "4". They are the rest of `value`. */
 static bool rejoin(struct reader *reader, json_t *value) {
-    AUTO_FREE char *whole =
-        xprintf("%s, %s", json_string_value(value), reader->event.data.scalar.value);
-    json_string_set_nocheck(value, whole);
-    return advance(reader);
+    AUTO_BUF struct buf whole = {0};
+    buf_puts(&whole, json_string_value(value));
+    while (reader->event.type == YAML_SCALAR_EVENT && lacks_colon(reader)) {
+        buf_printf(&whole, ", %s", reader->event.data.scalar.value);
+        if (!refuse_tag(reader, reader->event.data.scalar.tag) || !advance(reader) /* its null */ ||
+            !advance(reader))
+            return false;
+    }
+    json_string_set_nocheck(value, buf_text(&whole));
+    return true;
 }
 
-/* `*unquoted` is the value of the pair before, and then of this one, if that is a plain scalar. */
+/* Sets `*unquoted` to the value if that is a plain scalar, and else to NULL. */
 static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t *merged,
                       json_t **unquoted) {
     int line = current_line(reader);
@@ -206,8 +212,6 @@ static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t 
         fail_at(reader, line, "a key must be a plain word");
         return error_hint(reader->err, "put a value that starts with { or [ in quotes");
     }
-    if (json_is_string(*unquoted) && lacks_colon(reader))
-        return refuse_tag(reader, reader->event.data.scalar.tag) && rejoin(reader, *unquoted);
     AUTO_FREE char *key = xstrdup((const char *)reader->event.data.scalar.value);
     AUTO_JSON json_t *value = NULL;
     reader->all.bytes += strlen(key);
@@ -238,7 +242,8 @@ static bool read_pairs(struct reader *reader, int depth, json_t *mapping) {
     bool in_braces = reader->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
     json_t *unquoted = NULL;
     while (advance(reader)) {
-        unquoted = in_braces ? unquoted : NULL;
+        if (in_braces && json_is_string(unquoted) && !rejoin(reader, unquoted))
+            return false;
         if (reader->event.type == YAML_MAPPING_END_EVENT)
             return json_object_update_missing(mapping, merged) == 0;
         if (!read_pair(reader, depth, mapping, merged, &unquoted))

@@ -81,6 +81,8 @@ static bool expand(struct buf *name, const char *rest, size_t *budget, struct st
         *budget = each;
         if (!expand(name, close + 1, budget, names, err))
             return false;
+        if (!names->count)
+            break; /* a later range is empty */
     }
     return true;
 }

@@ -4,6 +4,6 @@
 #include "common/error.h"
 #include "common/strings.h"
 
-/* Adds every name that `pattern` stands for, up to `limit` of them. */
+/* Fills the empty `names` with all that `pattern` stands for, up to `limit` of them. */
 MUST_USE bool range_expand(const char *pattern, size_t limit, struct strings *names,
                            struct error *err);

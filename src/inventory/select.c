@@ -14,6 +14,8 @@ struct candidate {
 
 #define UNLISTED SIZE_MAX
 
+enum { MAX_VARIABLES = 5000000 }; /* each host gets its own copy of its groups' */
+
 static bool term_has(const struct term *term, struct candidate host) {
     if (host.index != UNLISTED)
         return term->has_host[host.index];
@@ -93,6 +95,7 @@ static bool add_unlisted(const struct inventory *graph, const struct term *term,
 static bool add_selected(const struct inventory *graph, const struct pattern *pattern,
                          struct host_list *list, struct error *err) {
     AUTO_FREE bool *seen = xcalloc(graph->hosts.count + 1, sizeof *seen);
+    size_t variables = 0;
     for (const struct term *term = pattern->terms; term < pattern->terms + pattern->count; term++) {
         if (term->role != TERM_ADDS)
             continue;
@@ -103,8 +106,15 @@ static bool add_selected(const struct inventory *graph, const struct pattern *pa
         for (size_t i = 0; i < term->hosts.count; i++) {
             size_t index = term->hosts.items[i];
             if (!seen[index] && is_admitted(pattern, (struct candidate){index}, NULL))
-                add_host(graph, graph->hosts.items[index].name, index, list);
+                variables += json_object_size(
+                    add_host(graph, graph->hosts.items[index].name, index, list)->vars);
             seen[index] = true;
+            if (variables > MAX_VARIABLES) {
+                error_set(err, ERROR_USAGE,
+                          "the hosts have more than the limit of %d variables in all",
+                          MAX_VARIABLES);
+                return error_hint(err, "select fewer hosts");
+            }
         }
     }
     return true;

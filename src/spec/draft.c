@@ -190,6 +190,11 @@ static bool add_drafts(const struct drafter *drafter, const char *only, struct d
         drafts->kernels_in_file += unasked || wanted;
         if (can_be_tuned(drafter, function))
             strings_add(&names, function->name);
+        if (wanted && drafts->count == MAX_SPECS_OF_A_FILE) {
+            error_set(err, ERROR_SPEC, "%s: there are more than the limit of %d kernels to draft",
+                      drafter->path, MAX_SPECS_OF_A_FILE);
+            return error_hint(err, "choose one with --kernel");
+        }
         if (wanted && !add_draft(drafter, i, drafts, err))
             return false;
     }

@@ -126,6 +126,9 @@ bool layers_read_comments(struct layers *layers, const char *source, const char 
         const char *body = token.kind == CTOKEN_COMMENT ? layer_in_comment(token.start) : NULL;
         if (!body)
             continue;
+        if (layers->count == MAX_SPECS_OF_A_FILE)
+            return error_set(err, ERROR_SPEC, "%s:%d: there are more than the limit of %d specs",
+                             path, token.line, MAX_SPECS_OF_A_FILE);
         if (layers->count)
             layers->items[layers->count - 1].end = token.start - source;
         if (!add_comment(layers, token, body, path, origins, err))

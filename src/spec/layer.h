@@ -3,7 +3,7 @@
 
 #include "spec/origins.h"
 
-enum { MAX_SPEC_BYTES = 4 << 20, MAX_SOURCE_BYTES = 64 << 20 };
+enum { MAX_SPEC_BYTES = 4 << 20, MAX_SOURCE_BYTES = 64 << 20, MAX_SPECS_OF_A_FILE = 256 };
 
 struct layer {
     json_t *keys;      /* an object whose nodes have origins */

@@ -275,7 +275,12 @@ static bool place_layers(struct merger *merger, const struct layer_stack *stack)
         if ((merger->entry_count || stands_alone) && !place_general(merger, layer, true))
             return false;
     }
-    return merger->entry_count || explain_no_spec(merger, NULL);
+    if (merger->entry_count)
+        return true;
+    explain_no_spec(merger, NULL);
+    return stack->chosen.count &&
+           error_hint(merger->err, "%s; other keys make no spec without `params` or `args`",
+                      merger->err->hint);
 }
 
 static bool gives_value(const json_t *document, const char *name) {

@@ -52,7 +52,9 @@ static bool add_folder(struct packer *packer, const char *folder, const char *en
                          MAX_DEPTH);
     if (!fs_list(folder, &names, err))
         return false;
-    for (size_t i = 0; i < names.count && !strings_contain(&names, "pyvenv.cfg"); i++) {
+    if (strings_contain(&names, "pyvenv.cfg"))
+        return true;
+    for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(folder, names.items[i]);
         struct stat info;
         if (names.items[i][0] == '.' || text_equal(names.items[i], "__pycache__") ||

@@ -7,11 +7,11 @@
 
 #include <string.h>
 
-enum { MAX_STEPS = 250000, MAX_NESTING = 32 };
+enum { MAX_STEPS = 250000, MAX_NESTING = 32, MAX_BYTES = 4 << 20 };
 
 struct reader {
     json_t *names; /* the loop variables */
-    size_t steps;
+    size_t steps, bytes;
     int nesting;
     struct error *err;
 };
@@ -69,6 +69,14 @@ static bool take_step(struct reader *reader, const json_t *items) {
            error_set(reader->err, ERROR_SPEC, "more steps than the limit of %d", MAX_STEPS);
 }
 
+/* A comprehension reads its parts again at each turn. */
+static bool take_text(struct reader *reader, const char *text) {
+    reader->bytes += strlen(text);
+    return reader->bytes <= MAX_BYTES ||
+           error_set(reader->err, ERROR_SPEC, "written out, it is larger than the limit of %s",
+                     text_of_bytes(MAX_BYTES).text);
+}
+
 static bool add_item(struct reader *reader, const char *text, json_t *items) {
     AUTO_ARENA struct arena arena = {0};
     struct value value;
@@ -122,6 +130,8 @@ static const char *next_clause(const char *text) {
 /* `clauses` is what remains of "for x in ... if ...". */
 static bool add_comprehension(struct reader *reader, const char *item, const char *clauses,
                               json_t *items) {
+    if (!take_text(reader, *clauses ? clauses : item))
+        return false;
     if (!*clauses)
         return add_item(reader, item, items);
     bool is_test = *clauses == 'i';

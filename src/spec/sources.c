@@ -20,6 +20,7 @@ void sources_release(struct sources *sources) {
     strings_release(&sources->folders);
     strings_release(&sources->external);
     map_release(&sources->by_path);
+    map_release(&sources->is_external);
 }
 
 bool files_are_same(const char *a, const char *b) {
@@ -74,7 +75,8 @@ static bool follow_include(struct sources *sources, size_t from, const struct ci
                            int line, struct error *err) {
     AUTO_FREE char *folder = NULL, *local_path = NULL;
     if (!find_header(sources, &sources->items[from], include, &folder, &local_path)) {
-        strings_add_once(&sources->external, include->name);
+        if (map_add_text(&sources->is_external, include->name))
+            strings_add(&sources->external, include->name);
         return true;
     }
     AUTO_FREE char *path = path_normalise(folder, include->name);

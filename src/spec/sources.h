@@ -27,7 +27,7 @@ struct sources {
     struct strings external; /* the names that no local file answers */
     struct source *items;
     size_t count;
-    struct map by_path;
+    struct map by_path, is_external;
 };
 
 void sources_release(struct sources *sources);

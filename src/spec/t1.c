@@ -236,6 +236,13 @@ static void name_unused(const struct t1_reader *reader, const json_t *object, co
     "Language KernelName KernelFile BenchmarkName CompilerOptions GlobalSize GlobalSizeType "      \
     "LocalSize ProblemSize GridDivX GridDivY GridDivZ SharedMemory Arguments ReferenceArguments"
 
+static bool check_expansion(const struct t1_reader *reader) {
+    return reader->expanded_bytes <= MAX_SPEC_BYTES ||
+           t1_fail(reader, reader->root, "write numbers in place of ProblemSize, max() and min()",
+                   "written out, its expressions are larger than the limit of %s",
+                   text_of_bytes(MAX_SPEC_BYTES).text);
+}
+
 static bool read_problem(struct t1_reader *reader, const char *path) {
     const char *name;
     if (!t1_check_fields(reader, reader->kernel, "KernelSpecification",
@@ -253,7 +260,7 @@ static bool read_problem(struct t1_reader *reader, const char *path) {
         t1_set(reader, "let", name, json_incref(value), value);
     return t1_read_space(reader) && read_flags(reader) &&
            (reader->t1->language == LANGUAGE_C || read_launch(reader)) &&
-           t1_read_arguments(reader) && read_search(reader);
+           t1_read_arguments(reader) && read_search(reader) && check_expansion(reader);
 }
 
 bool t1_read(const char *path, struct origins *origins, struct strings *notices, struct t1 *out,

@@ -1,6 +1,7 @@
 #include "spec/t1_reader.h"
 
 #include "common/value.h"
+#include "spec/layer.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -71,7 +72,7 @@ bool t1_is_kernel_tuners(const struct t1_reader *reader) {
 }
 
 /* Appends what the text at `at` stands for and gives its length, or gives 0. */
-static int write_problem_size(const struct t1_reader *reader, const char *at, struct buf *into) {
+static int write_problem_size(struct t1_reader *reader, const char *at, struct buf *into) {
     const json_t *size = json_object_get(reader->kernel, "ProblemSize");
     char digit = '0';
     int length = 0;
@@ -81,6 +82,7 @@ static int write_problem_size(const struct t1_reader *reader, const char *at, st
     if (!length || !text || isalnum((unsigned char)at[length]))
         return 0;
     buf_printf(into, text[strspn(text, "0123456789")] ? "(%s)" : "%s", text);
+    reader->expanded_bytes += strlen(text);
     return length;
 }
 
@@ -97,8 +99,9 @@ static int write_extreme(struct t1_reader *reader, const char *at, struct buf *i
     double sign = text_equal(function, "max") ? 1 : -1;
     for (size_t i = 0; i < json_array_size(values); i++) {
         const char *text = json_string_value(json_array_get(values, i));
-        if (!extreme || sign * value_as_real(value_of_text(text)) >
-                            sign * value_as_real(value_of_text(extreme)))
+        reader->expanded_bytes += json_string_length(json_array_get(values, i)) + 1;
+        if (text && (!extreme || sign * value_as_real(value_of_text(text)) >
+                                     sign * value_as_real(value_of_text(extreme))))
             extreme = text;
     }
     if (!extreme)
@@ -112,7 +115,9 @@ static int write_extreme(struct t1_reader *reader, const char *at, struct buf *i
 char *t1_expression(struct t1_reader *reader, const char *text) {
     struct buf out = {0};
     for (const char *at = text; *at;) {
-        bool starts_word = at == text || !text_is_word_char(at[-1]);
+        /* Past the limit nothing more is expanded, and t1_read() then fails. */
+        bool starts_word =
+            (at == text || !text_is_word_char(at[-1])) && reader->expanded_bytes <= MAX_SPEC_BYTES;
         int length = starts_word && *at == 'P' ? write_problem_size(reader, at, &out) : 0;
         if (starts_word && *at == 'm')
             length = write_extreme(reader, at, &out);

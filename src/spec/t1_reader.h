@@ -10,6 +10,8 @@ struct t1_reader {
     struct origins *origins;
     struct strings *notices;
     struct strings sizing; /* parameters whose largest value sizes a buffer */
+    size_t
+        expanded_bytes; /* that `ProblemSize` and lists of values have stood for in expressions */
     struct error *err;
 };
 

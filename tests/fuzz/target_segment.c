@@ -1,6 +1,6 @@
 /* A segment from someone else's cache. An input that starts as zstd does is the file itself; any
  * other is its lines, in which $S, $V and $P stand for what no fuzzer could guess: the folder's
- * setting, and the digests of the verdict and the space. */
+ * setting, and the digests of the verdict and the space. $F is enough records for an index. */
 #include "fuzz.h"
 
 #include "cache/ledger.h"
@@ -17,6 +17,7 @@
 static struct rig rig;
 static char *folder, *setting;
 static json_t *sample;
+static struct buf filler;
 
 static void open_cache(const char *dir) {
     rig = rig_open(dir, "cache");
@@ -25,6 +26,11 @@ static void open_cache(const char *dir) {
     AUTO_JSON json_t *fields = record_setting(problem_name_hash(name_of_problem(rig.problem).text),
                                               "gemm", rig.device, rig.toolchain, rig.shape);
     setting = json_dumps(fields, JSON_COMPACT | JSON_EMBED);
+    for (int i = 0; i < 100; i++) {
+        AUTO_JSON json_t *trial = rig_trial(&rig, 8, 2, 9, NULL);
+        AUTO_FREE char *line = rig_line(&rig, trial);
+        buf_puts(&filler, line);
+    }
     AUTO_FREE char *first = rig_put_lines(&rig, "\n"); /* makes the folder and its problem.json */
     unlink(first);
 }
@@ -32,7 +38,7 @@ static void open_cache(const char *dir) {
 static const char *expansion_of(const char *text) {
     if (text_starts(text, "$V") || text_starts(text, "$P"))
         return json_get_text(sample, text[1] == 'V' ? "verdict" : "space", NULL);
-    return text_starts(text, "$S") ? setting : NULL;
+    return text_starts(text, "$S") ? setting : text_starts(text, "$F") ? filler.data : NULL;
 }
 
 static void pack(struct input input, struct buf *packed) {
@@ -98,9 +104,9 @@ void fuzz_segment(struct input input) {
         check_refusal(&err);
     assert_ok(fs_replace(path, packed.data, packed.length, 0666, &err), err);
 
-    AUTO_FREE char *from_segment = read_history();
-    AUTO_FREE char *from_index = read_history();
-    assert_string_equal(from_segment, from_index);
+    AUTO_FREE char *first = read_history();
+    AUTO_FREE char *second = read_history();
+    assert_string_equal(first, second);
     look_after_cache();
     unlink(path);
 }

@@ -15,6 +15,7 @@
 #include "inventory/inventory.h"
 #include "measure/fill.h"
 #include "search/recording.h"
+#include "spec/draft.h"
 #include "spec/pylist.h"
 #include "spec/spec.h"
 #include "transport/known_hosts.h"
@@ -114,12 +115,16 @@ static bool as_inventory_folders(const char *dir, const char *text, struct error
     return load_inventory(root, err);
 }
 
-static bool as_pattern(const char *dir, const char *text, struct error *err) {
-    AUTO_FREE char *path = test_file(dir, "hosts", "a\n");
+static bool select_hosts(const char *path, const char *pattern, struct error *err) {
     SCOPED(inventory) *inventory = NULL;
     AUTO_HOSTS struct host_list hosts = {0};
     return inventory_load(path, &inventory, err) &&
-           inventory_select(inventory, text, &hosts, &(bool){false}, err);
+           inventory_select(inventory, pattern, &hosts, &(bool){false}, err);
+}
+
+static bool as_pattern(const char *dir, const char *text, struct error *err) {
+    AUTO_FREE char *path = test_file(dir, "hosts", "a\n");
+    return select_hosts(path, text, err);
 }
 
 static bool load_playbook(const char *path, struct error *err) {
@@ -135,6 +140,28 @@ static bool as_playbook(const char *dir, const char *text, struct error *err) {
 static bool load_spec(const char *path, struct error *err) {
     AUTO_SPECS struct spec_list specs = {0};
     return spec_load(&(struct spec_request){.path = path}, &specs, err);
+}
+
+static bool as_source(const char *dir, const char *text, struct error *err) {
+    AUTO_FREE char *path = test_file(dir, "k.c", text);
+    return load_spec(path, err);
+}
+
+static bool as_source_to_draft(const char *dir, const char *text, struct error *err) {
+    AUTO_FREE char *path = test_file(dir, "k.c", text);
+    AUTO_DRAFTS struct drafts drafts = {0};
+    return drafts_make(path, NULL, &drafts, err);
+}
+
+static bool as_t1(const char *dir, const char *text, struct error *err) {
+    AUTO_FREE char *path = test_file(dir, "k.json", text);
+    put_file(dir, "k.c", "void k(void) {}");
+    return load_spec(path, err);
+}
+
+static bool as_all_hosts(const char *dir, const char *text, struct error *err) {
+    AUTO_FREE char *path = test_file(dir, "hosts", text);
+    return select_hosts(path, "all", err);
 }
 
 static bool as_package(const char *dir, const char *text, struct error *err) {
@@ -187,6 +214,8 @@ static void check_growths(const char *dir, const struct growth *growths, size_t 
 
 TEST(specs) {
     static const struct growth growths[] = {
+        {"Spec comments", as_source, "", "/* tunectl: {kernel: k$} */ void k$(void) {}\n"},
+        {"Spec comments", as_source_to_draft, "", "void k$(void) {}\n"},
         {"Parameters", as_spec, "params:\n", " P$: [1]\n"},
         {"Values of a parameter", as_spec, "params:\n A: range($)"},
         {"Shapes", as_spec, "shapes:\n N: range($)"},
@@ -252,6 +281,43 @@ TEST(inventories) {
         {"Items of a regular", as_pattern, "~a|(bcdefghi){$}", .besides = 14, .each = 10},
     };
     check_growths(dir, growths, ARRAY_LEN(growths));
+}
+
+/* Each of these repeats something that is within its own limit. */
+TEST(products) {
+    static const struct {
+        struct growth growth;
+        size_t count;
+    } cases[] = {
+        {{"A comprehension", as_t1_list, "[max(", "1, ", "a) for a in range(60000)]"}, 1000},
+        {{"What `ProblemSize`", as_t1,
+          "{\"KernelSpecification\": {\"Language\": \"C\", \"KernelName\": \"k\", \"KernelFile\": "
+          "\"k.c\"},"
+          "\"ConfigurationSpace\": {\"TuningParameters\": [{\"Name\": \"A\", \"Values\": "
+          "\"range(60000)\"}],"
+          "\"Conditions\": [{\"Expression\": \"",
+          "max(A) and ", "1\"}]}}"},
+         50},
+        {{"Variables of all", as_all_hosts, "n[1:50000]\n[all:vars]\n", "a$=1\n"}, 5000},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct error err = {0};
+        assert_names_limit(cases[i].growth.row,
+                           read_grown(dir, &cases[i].growth, cases[i].count, &err), &err);
+    }
+}
+
+/* Work in the square of the size would take minutes on these. */
+TEST(long_inputs_within_the_limits_are_read) {
+    static const struct growth growths[] = {
+        {"", as_source, "/* tunectl: {kernel: k} */ void k(void) {}\n", "#include <a$.h>\n"},
+        {"", as_yaml, "{a: 1", ", $", "}"},
+        {"", as_inventory, "", "n[1:99999]m[1:0]\n"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(growths); i++) {
+        struct error err = {0};
+        assert_ok(read_grown(dir, &growths[i], 200000, &err), err);
+    }
 }
 
 /* Each name is within the limit on levels by itself, and parsing it waits for the next. */
@@ -423,6 +489,8 @@ int main(void) {
         IN_TEMP_DIR(specs),
         IN_TEMP_DIR(yaml),
         IN_TEMP_DIR(inventories),
+        IN_TEMP_DIR(products),
+        IN_TEMP_DIR(long_inputs_within_the_limits_are_read),
         IN_TEMP_DIR(nesting_within_nesting_keeps_to_the_stack),
         IN_TEMP_DIR(a_long_quotation_does_not_crowd_out_the_cause),
         IN_TEMP_DIR(files),

@@ -209,6 +209,10 @@ TEST(flags_narrow_the_search_and_replace_the_shapes) {
     assert_key(specs.items[1].problem->document, "searched", "{'B': ['64', '128']}");
     assert_json(specs.items[0].problem->shapes,
                 "[{'M': 3, 'N': 4}, {'M': 3, 'N': 5}, {'M': 6, 'N': 7}]");
+    put_file(dir, "bare.cu", KERNEL("a"));
+    put_file(dir, "shapes.yml", "shapes: {N: 1}");
+    assert_refused(dir, REQUEST("bare.cu", .spec_path = "shapes.yml"), "no spec",
+                   "without `params` or `args`");
     assert_refused(dir, REQUEST("k.cu", .params = LIST("Z=1")), "--param Z=1", "");
     assert_refused(dir, REQUEST("k.cu", .params = LIST("NOPE=1")),
                    "--param NOPE=1: unknown parameter", "parameters are B, C");

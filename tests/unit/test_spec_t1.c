@@ -142,6 +142,9 @@ TEST(what_is_not_supported_is_named_with_its_line) {
         {"'KernelSpecification': {'Language': 'OpenCL', 'KernelFile': 'k.cl'}",
          "Language 'OpenCL'"},
         {"'KernelSpecification': {'\\ud55c': 1}", "the field '\ud55c'"},
+        {SPACE("{'Name': 'a', 'Values': [[1], 2]}", "{'Expression': 'max(a)'}")
+             KERNEL(SIZES "'Stream': null"),
+         "expected a single value"},
         {"'results': []", "not a T1 problem"},
         {"\n'a': 1,", "p.json:2: not valid JSON"},
     };
