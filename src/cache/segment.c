@@ -7,7 +7,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <zstd.h>
 
 bool segment_publish(const char *root, const char *folder, const struct buf *lines,
                      struct name *name, struct error *err) {
@@ -28,60 +27,35 @@ bool segment_check_hash(const char *name, const struct buf *bytes, struct error 
            error_set(err, ERROR_SYSTEM, "its SHA-256 is not the one in its name");
 }
 
-static void stream_drop(ZSTD_DCtx **stream) {
-    ZSTD_freeDCtx(*stream);
-}
-
 struct line_walk {
     segment_visitor *visit;
     void *context;
-    struct buf text;
     uint32_t number;
     bool stopped;
 };
 
-static void visit_whole_lines(struct line_walk *walk) {
-    struct buf *text = &walk->text;
-    for (char *end; !walk->stopped && (end = memchr(text->data, '\n', text->length));) {
+static bool visit_whole_lines(void *context, struct buf *text, struct error *err) {
+    struct line_walk *walk = context;
+    for (char *end; (end = memchr(text->data, '\n', MIN(text->length, MAX_RECORD_BYTES)));
+         walk->number++) {
         size_t length = end - text->data;
-        if (length && length < MAX_RECORD_BYTES)
-            walk->stopped = !walk->visit(walk->context, walk->number, text->data, length);
-        else if (length)
-            return; /* left in the buffer, where the caller finds it too long */
-        walk->number++;
+        walk->stopped = length && !walk->visit(walk->context, walk->number, text->data, length);
+        if (walk->stopped)
+            return false;
         buf_consume(text, length + 1);
     }
-}
-
-static bool too_large(const char *what, size_t limit_bytes, struct error *err) {
-    return error_set(err, ERROR_SYSTEM, "%s larger than the limit of %s", what,
-                     text_of_bytes((double)limit_bytes).text);
+    return text->length < MAX_RECORD_BYTES ||
+           error_set(err, ERROR_SYSTEM, "a record is larger than the limit of %s",
+                     text_of_bytes(MAX_RECORD_BYTES).text);
 }
 
 static bool unpack_lines(const struct buf *packed, struct line_walk *walk, struct error *err) {
-    enum { CHUNK_BYTES = 128 << 10 };
-    __attribute__((cleanup(stream_drop))) ZSTD_DCtx *stream = ZSTD_createDCtx();
-    ZSTD_inBuffer in = {buf_text(packed), packed->length, 0};
-    for (size_t total = 0, pending = 1; pending || in.pos < in.size;) {
-        ZSTD_outBuffer out = {buf_reserve(&walk->text, CHUNK_BYTES), CHUNK_BYTES, 0};
-        pending = ZSTD_decompressStream(stream, &out, &in);
-        if (ZSTD_isError(pending))
-            return error_set(err, ERROR_SYSTEM, "zstd: %s", ZSTD_getErrorName(pending));
-        if (pending && in.pos == in.size && out.pos < out.size)
-            return error_set(err, ERROR_SYSTEM, "it is cut short");
-        buf_commit(&walk->text, out.pos);
-        total += out.pos;
-        if (total > MAX_SEGMENT_TEXT_BYTES)
-            return too_large("its records are", MAX_SEGMENT_TEXT_BYTES, err);
-        visit_whole_lines(walk);
-        if (walk->stopped)
-            return true;
-        if (walk->text.length >= MAX_RECORD_BYTES)
-            return too_large("a record is", MAX_RECORD_BYTES, err);
-    }
-    buf_putc(&walk->text, '\n');
-    visit_whole_lines(walk);
-    return true;
+    AUTO_BUF struct buf text = {0};
+    if (!decompress_in_pieces(buf_text(packed), packed->length, MAX_SEGMENT_TEXT_BYTES, &text,
+                              visit_whole_lines, walk, err))
+        return walk->stopped;
+    buf_putc(&text, '\n');
+    return visit_whole_lines(walk, &text, err) || walk->stopped;
 }
 
 bool cache_file_read(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
@@ -101,7 +75,6 @@ bool segment_read(const char *path, segment_visitor *visit, void *context, struc
     struct line_walk walk = {visit, context};
     bool whole =
         segment_check_hash(path_name(path), &packed, err) && unpack_lines(&packed, &walk, err);
-    buf_release(&walk.text);
     return whole || error_wrap(err, "the segment '%s' is damaged", path);
 }
 
@@ -130,7 +103,6 @@ bool segment_check(const char *folder, const char *name, const struct buf *bytes
     struct inspection inspection = {folder, .err = err};
     struct line_walk walk = {line_belongs, &inspection};
     bool whole = segment_check_hash(name, bytes, err) && unpack_lines(bytes, &walk, err);
-    buf_release(&walk.text);
     record_reader_release(&inspection.reader);
     return whole && !walk.stopped;
 }

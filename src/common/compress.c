@@ -12,30 +12,38 @@ void compress_bytes(const void *bytes, size_t length, struct buf *into) {
     buf_commit(into, size);
 }
 
-static void context_drop(ZSTD_DCtx **context) {
-    ZSTD_freeDCtx(*context);
+static void stream_drop(ZSTD_DCtx **stream) {
+    ZSTD_freeDCtx(*stream);
 }
 
 bool decompress_bytes(const void *bytes, size_t length, size_t limit_bytes, struct buf *into,
                       struct error *err) {
-    __attribute__((cleanup(context_drop))) ZSTD_DCtx *context = ZSTD_createDCtx();
-    if (!context)
+    return decompress_in_pieces(bytes, length, limit_bytes, into, NULL, NULL, err);
+}
+
+bool decompress_in_pieces(const void *bytes, size_t length, size_t limit_bytes, struct buf *into,
+                          decompress_taker *take, void *context, struct error *err) {
+    __attribute__((cleanup(stream_drop))) ZSTD_DCtx *stream = ZSTD_createDCtx();
+    if (!stream)
         abort();
     ZSTD_inBuffer input = {bytes, length, 0};
-    size_t start = into->length, pending = 0;
+    size_t total = 0, pending = 0;
     do {
         size_t room = ZSTD_DStreamOutSize();
         ZSTD_outBuffer output = {buf_reserve(into, room), room, 0};
-        pending = ZSTD_decompressStream(context, &output, &input);
+        pending = ZSTD_decompressStream(stream, &output, &input);
         if (ZSTD_isError(pending))
             return error_set(err, ERROR_SYSTEM, "damaged zstd data: %s",
                              ZSTD_getErrorName(pending));
         buf_commit(into, output.pos);
-        if (into->length - start > limit_bytes)
+        total += output.pos;
+        if (total > limit_bytes)
             return error_set(err, ERROR_SYSTEM, "zstd data expands past the limit of %s",
                              text_of_bytes((double)limit_bytes).text);
         if (pending && input.pos == input.size && output.pos < room)
             return error_set(err, ERROR_SYSTEM, "the zstd data is cut short");
+        if (take && !take(context, into, err))
+            return false;
     } while (pending || input.pos < input.size);
     return true;
 }
