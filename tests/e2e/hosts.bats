@@ -41,6 +41,12 @@ reached() { events host 'select(.reached).host' | sort | xargs; }
     assert_equal "$(events host '[.host, .reached]')" '["beta",false]'
 }
 
+@test "one host's mistyped variable is an error without a pattern too" {
+    add_stopped_host beta tunectl_wrkdir=/scratch
+    run -2 on_hosts hosts --list
+    assert_contains "$output" "did you mean 'tunectl_workdir'?"
+}
+
 @test "an architecture that no host has is an error" {
     start_sshd alpha tunectl_env=CUDA_VISIBLE_DEVICES=-1
     run -2 on_hosts hosts sm100

@@ -191,10 +191,11 @@ static enum exit_status reach_hosts(struct survey *survey) {
 /* Without a pattern: the whole inventory, or this machine if there is none. */
 static bool select_hosts(struct survey *survey, struct error *err) {
     const struct inventory *inventory = survey->inventory;
-    if (!survey->pattern &&
-        inventory_select(inventory, "all", &survey->hosts, &survey->by_arch, err) &&
-        survey->hosts.count)
-        return true;
+    if (!survey->pattern) {
+        bool selected = inventory_select(inventory, "all", &survey->hosts, &survey->by_arch, err);
+        if (survey->hosts.count)
+            return selected;
+    }
     return inventory_select(inventory, survey->pattern, &survey->hosts, &survey->by_arch, err);
 }
 
