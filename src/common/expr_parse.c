@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { BYTES_PER_TERM = 64 };
+
 struct parser {
     const struct expr_scope *scope;
     struct lexeme next;
@@ -43,6 +45,8 @@ const struct expr *expr_leaf(struct arena *arena, enum expr_op op, unsigned slot
 const struct expr *expr_constant(struct arena *arena, struct value value) {
     struct expr *leaf = ARENA_NEW(arena, struct expr, 1);
     *leaf = (struct expr){EXPR_CONSTANT, .constant = value, .depth = 1, .nodes = 1};
+    if (value.kind == VALUE_TOKEN) /* or `let` could repeat a long text without limit */
+        leaf->nodes += strlen(value.token) / BYTES_PER_TERM;
     return leaf;
 }
 

@@ -100,8 +100,9 @@ void json_set_error(json_t *object, const struct error *err) {
 }
 
 bool json_get_error(const json_t *object, struct error *err) {
+    const char *message = json_get_text(object, "message", "");
     error_set(err, error_kind_named(json_get_text(object, "kind", "")), "%s",
-              json_get_text(object, "message", "no cause was given"));
+              *message ? message : "no cause was given");
     return error_hint(err, "%s", json_get_text(object, "hint", ""));
 }
 

@@ -131,6 +131,9 @@ static uint64_t params_named(const struct scope *scope, const char *text) {
 
 bool scope_kernel(struct scope *scope, const char *text, struct pattern *out,
                   uint64_t *named_params) {
+    enum { MAX_KERNEL_BYTES = 16384 };
+    if (!reader_within(scope->reader, NULL, strlen(text), MAX_KERNEL_BYTES, "bytes"))
+        return false;
     size_t length = 0;
     while (text_is_word_char(text[length]) || text[length] == ':')
         length++;

@@ -14,6 +14,7 @@ struct reader {
     struct arena *arena;
     struct map tokens;      /* all that parameters and shape variables can hold */
     uint64_t explicit_uses; /* bit i: parameter i has an `as` */
+    uint64_t shapes_give;   /* bit i: every shape was found to give variable i */
     size_t spent;           /* see reader_spend() */
     const json_t *culprit;
     struct error *err;

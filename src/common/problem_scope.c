@@ -109,9 +109,7 @@ static bool parse_named(struct scope *scope, const char *name, const json_t *nod
     return true;
 }
 
-static bool resolve_shape_variable(struct scope *scope, const char *name, int slot,
-                                   const struct expr **out) {
-    struct reader *reader = scope->reader;
+static bool check_every_shape_gives(struct reader *reader, const char *name) {
     size_t index;
     const json_t *shape;
     json_array_foreach (reader->problem->shapes, index, shape) {
@@ -122,6 +120,15 @@ static bool resolve_shape_variable(struct scope *scope, const char *name, int sl
         reader_fail(reader, NULL, "the shape '%s' gives no '%s'", buf_text(&text), name);
         return reader_hint(reader, "give '%s' in every shape", name);
     }
+    return true;
+}
+
+static bool resolve_shape_variable(struct scope *scope, const char *name, int slot,
+                                   const struct expr **out) {
+    struct reader *reader = scope->reader;
+    if (!(reader->shapes_give >> slot & 1) && !check_every_shape_gives(reader, name))
+        return false;
+    reader->shapes_give |= UINT64_C(1) << slot;
     *out = expr_leaf(reader->arena, EXPR_SHAPE, slot, name);
     return true;
 }

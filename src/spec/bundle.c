@@ -19,6 +19,7 @@ struct bundle {
     size_t *tuned, tuned_count;
     json_t *data_folders; /* from a folder of the tree to the folder on this machine */
     struct error *err;    /* of the visit under way */
+    size_t paths;         /* that it has met */
     bool failed;
 };
 
@@ -67,6 +68,9 @@ static char *fixed_folder(const char *path) {
 }
 
 static bool collect(struct bundle *bundle, const struct path_use *use, struct error *err) {
+    if (++bundle->paths > MAX_SPEC_PATHS)
+        return error_set(err, ERROR_SPEC, "the spec names more than the limit of %d paths",
+                         MAX_SPEC_PATHS);
     AUTO_LOCATED struct located located = locate(bundle, use);
     if (is_hosts(bundle, use, &located))
         return true;

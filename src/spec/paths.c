@@ -10,6 +10,7 @@ struct walk {
     void *context;
     const char *key;
     const json_t *value;
+    size_t paths;
 };
 
 static const struct path_flag {
@@ -80,8 +81,9 @@ static void visit_flags(const struct walk *walk, json_t *node, const struct path
 }
 
 static char *visit_path(void *context, const char *path, enum path_kind kind) {
-    const struct walk *walk = context;
-    const json_t *node = spec_find_text(walk->value, path);
+    struct walk *walk = context;
+    /* Each search reads all of the value, and the bundle refuses more paths than this anyway. */
+    const json_t *node = ++walk->paths <= MAX_SPEC_PATHS ? spec_find_text(walk->value, path) : NULL;
     struct path_use use = {.path = path, .key = walk->key, .node = node ? node : walk->value};
     use.role = kind == PATH_SOURCE ? PATH_ROLE_SOURCE
                : kind == PATH_DATA ? PATH_ROLE_DATA

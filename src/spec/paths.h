@@ -3,6 +3,8 @@
 
 #include "common/json.h"
 
+enum { MAX_SPEC_PATHS = 4096 };
+
 enum path_role {
     PATH_ROLE_SOURCE,
     PATH_ROLE_DATA,

@@ -216,6 +216,9 @@ TEST(specs) {
     static const struct growth growths[] = {
         {"Spec comments", as_source, "", "/* tunectl: {kernel: k$} */ void k$(void) {}\n"},
         {"Spec comments", as_source_to_draft, "", "void k$(void) {}\n"},
+        {"Paths that a spec", as_source, "/* tunectl:\nkernel: k\ninclude: [", "., ",
+         "] */ void k(void) {}"},
+        {"Bytes of `kernel`", as_spec, "kernel: ", "k"},
         {"Parameters", as_spec, "params:\n", " P$: [1]\n"},
         {"Values of a parameter", as_spec, "params:\n A: range($)"},
         {"Shapes", as_spec, "shapes:\n N: range($)"},
@@ -298,6 +301,9 @@ TEST(products) {
           "\"Conditions\": [{\"Expression\": \"",
           "max(A) and ", "1\"}]}}"},
          50},
+        {{"Terms, likewise", as_spec, "let:\n a0: max(a1, a1, a1, a1, a1, a1, a1)\n a1: \"'", "x",
+          "'\""},
+         1000000},
         {{"Variables of all", as_all_hosts, "n[1:50000]\n[all:vars]\n", "a$=1\n"}, 5000},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
@@ -311,6 +317,7 @@ TEST(products) {
 TEST(long_inputs_within_the_limits_are_read) {
     static const struct growth growths[] = {
         {"", as_source, "/* tunectl: {kernel: k} */ void k(void) {}\n", "#include <a$.h>\n"},
+        {"", as_spec, "shapes: {N: range(10000)}\nrequire:\n", "- N\n"},
         {"", as_yaml, "{a: 1", ", $", "}"},
         {"", as_inventory, "", "n[1:99999]m[1:0]\n"},
     };
