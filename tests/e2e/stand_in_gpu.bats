@@ -39,3 +39,11 @@ setup() {
     run -0 --separate-stderr tunectl hosts localhost --json
     assert_equal "$(events host '[.. | .processes? // empty]')" '[2,2]'
 }
+
+@test "a driver from before CUDA 12 is refused, with the version to install" {
+    cc -w -shared -fPIC -o libcuda.so.1 "$ROOT/tests/fixtures/stand_in_driver/libcuda.c" \
+        -DcuTensorMapEncodeTiled=not_yet_there
+    run -1 tunectl run k.cu
+    assert_contains "$output" 'the NVIDIA driver is too old'
+    assert_contains "$output" '525 (CUDA 12.0)'
+}
