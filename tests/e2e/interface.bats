@@ -35,16 +35,16 @@ flags_today() {
     done
 }
 
-# record STATUS ARGUMENT...: checks the exit status, and keeps the events.
-record() {
-    run "-$1" --separate-stderr tunectl --json "${@:2}"
-    echo "$output" >>events
+# Lists the events in $output. Each command answers for its own, as in "event run/trial time_ms:number".
+note_events() { # COMMAND
+    jq -r --arg command "$1" '"event \($command)/\(.event) " + (
+        (to_entries[] | "\(.key):\(.value | type)"), (select(.event == "trial") | "status=\(.status)"))' \
+        <<<"$output" >>today
 }
 
-# A field is "time_ms:number". The trials' statuses are listed too.
-fields_today() {
-    jq -r '.event as $event | (to_entries[] | "event \($event) \(.key):\(.value | type)"),
-        (select($event == "trial") | "event trial status=\(.status)")' "$@"
+record() { # STATUS COMMAND [ARGUMENT]...
+    run "-$1" --separate-stderr tunectl --json "${@:2}"
+    note_events "$2"
 }
 
 @test "commands keep their flags" {
@@ -107,7 +107,10 @@ fields_today() {
     record 0 run plain.c --dry-run
     record 0 run plain.c --param FATE=0,1,2,3
     record 0 run plain.c --param FATE=4,0 --timeout 1s
+    record 0 wait
     record 3 run plain.c absent.c --param FATE=0
+    record 0 export plain.c --format csv --output space.csv
+    record 0 replay space.csv
     record 0 best plain.c --shape N=5 --nearest
     record 0 export plain.c --format flags
     record 0 export plain.c --format json --output winners.json
@@ -126,7 +129,7 @@ fields_today() {
     echo damage >"$(find "$HOME/.local/share" -name '*.zst' | head -1)"
     record 3 cache verify
     record 0 cache gc
-    fields_today events | assert_has_all event
+    assert_has_all event <today
 }
 
 @test "waiting keeps its events, and signals their exit statuses" {
@@ -147,7 +150,8 @@ fields_today() {
     open_gate here
     finish holder "$holder" 0
     finish second "$PID" 0
-    fields_today events second.out | sed 's/^event/queued/' | assert_has_all queued
+    note_events run
+    sed 's/^event/queued/' today | assert_has_all queued
 }
 
 @test "hosts on demand keep their events" {
@@ -155,5 +159,5 @@ fields_today() {
     record 0 run plain.c --param FATE=0 -i inventory --hosts cloud --detach
     record 0 jobs
     record 0 clean --unfetched -i inventory --hosts cloud
-    fields_today events | sed 's/^event/leased/' | assert_has_all leased
+    sed 's/^event/leased/' today | assert_has_all leased
 }
