@@ -5,6 +5,7 @@
  */
 #include "common/fs.h"
 #include "common/text.h"
+#include "job/child.h"
 #include "job/relay.h"
 #include "job/workdir.h"
 #include "roles.h"
@@ -28,26 +29,14 @@ static bool install(const char *staged, const char *sha256, struct error *err) {
     return rename(staged, path) == 0 || error_errno(err, "cannot write '%s'", path);
 }
 
-/* A supervisor must not hold open a pipe that whoever started tunectl waits on. */
-static void keep_inherited_files_from_children(void) {
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (!fs_list("/proc/self/fd", &names, &ignored))
-        return;
-    for (size_t i = 0; i < names.count; i++) {
-        int64_t fd = 0;
-        if (text_to_int(names.items[i], &fd) && fd > STDERR_FILENO)
-            fcntl((int)fd, F_SETFD, FD_CLOEXEC);
-    }
-}
-
 static bool serve(const char *mark, char **workdirs, struct error *err) {
     const char *text = getenv(GREETING);
     AUTO_JSON json_t *greeting = json_loads(text ? text : "", 0, NULL);
     if (!greeting)
         return error_set(err, ERROR_USAGE, "only tunectl can start the relay");
     unsetenv(GREETING);
-    keep_inherited_files_from_children();
+    /* A supervisor must not hold open a pipe that whoever started tunectl waits on. */
+    child_withhold_open_files();
     /* What a library prints must not land among the frames. */
     AUTO_CLOSE int output_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -51,8 +51,7 @@ json_t *channel_wait(struct channel *channel) {
     return receive(channel, -1, &ended);
 }
 
-/* An inherited lock or pipe would otherwise outlive the parent's use of it. */
-static void close_all_but(int kept) {
+static void visit_open_files(int kept, int (*visit)(int fd)) {
     AUTO_STRINGS struct strings names = {0};
     struct error ignored;
     if (!fs_list("/proc/self/fd", &names, &ignored))
@@ -60,8 +59,21 @@ static void close_all_but(int kept) {
     for (size_t i = 0; i < names.count; i++) {
         int64_t fd = 0;
         if (text_to_int(names.items[i], &fd) && fd > STDERR_FILENO && fd != kept)
-            close((int)fd);
+            visit((int)fd);
     }
+}
+
+static int close_on_exec(int fd) {
+    return fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+void child_withhold_open_files(void) {
+    visit_open_files(-1, close_on_exec);
+}
+
+/* An inherited lock or pipe would otherwise outlive the parent's use of it. */
+static void close_all_but(int kept) {
+    visit_open_files(kept, close);
 }
 
 static void isolate(pid_t parent, int kept) {

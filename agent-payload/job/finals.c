@@ -234,7 +234,6 @@ static void finish(struct tuning *tuning) {
     const char *why = "the finalists of the search raced";
     if (text_equal(tuning->end, "budget"))
         why = "the budget is spent";
-
     else if (!json_object_get(tuning->ordered, "race"))
         why = search_end_text(tuning->search);
     tuning_finish(tuning, tuning->end, why);
