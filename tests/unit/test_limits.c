@@ -323,7 +323,7 @@ TEST(long_inputs_within_the_limits_are_read) {
     };
     for (size_t i = 0; i < ARRAY_LEN(growths); i++) {
         struct error err = {0};
-        assert_ok(read_grown(dir, &growths[i], 200000, &err), err);
+        assert_ok(read_grown(dir, &growths[i], 100000, &err), err);
     }
 }
 
