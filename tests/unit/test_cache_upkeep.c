@@ -100,7 +100,7 @@ static void fill_randomly(struct rig *rig, int count, bool forged, struct rng *r
 }
 
 TEST(merging_in_any_order_with_gc_between_gives_the_same_cache) {
-    enum { SEEDS = 18, FEW = 8, ENOUGH_FOR_AN_INDEX = 120 };
+    enum { SEEDS = 12, FEW = 8, ENOUGH_FOR_AN_INDEX = 160 };
     /* Every order of three, with one source twice. */
     static const int orders[][4] = {{0, 1, 2, 0}, {2, 1, 0, 1}, {1, 0, 1, 2},
                                     {2, 0, 2, 1}, {0, 0, 2, 1}, {1, 2, 0, 2}};
@@ -112,7 +112,7 @@ TEST(merging_in_any_order_with_gc_between_gives_the_same_cache) {
         struct rig sources[ARRAY_LEN(source_names)];
         for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
             sources[i] = rig_open(place, source_names[i]);
-            fill_randomly(&sources[i], seed % 4 ? FEW : ENOUGH_FOR_AN_INDEX, forged, &rng);
+            fill_randomly(&sources[i], seed % 2 ? ENOUGH_FOR_AN_INDEX : FEW, forged, &rng);
         }
         for (size_t order = 0; order < ARRAY_LEN(orders); order++) {
             AUTO_FREE char *name = xprintf("merged%zu", order);
