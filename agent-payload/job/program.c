@@ -30,6 +30,7 @@ json_t *program_listen(struct program *program, int wait_ms) {
     journal_tick(program->job->journal);
     read_inbox(program);
     turn_step(program->turn);
+    program->job->program_compile_ms += json_get_real(message, "compile_ms", 0);
     if (message && program->call && program->call->attached)
         calls_take_built(program->call, message);
     return message;

@@ -16,22 +16,22 @@ bool program_run(struct tuning *own, double budget_ms, int64_t *next_id);
 
 /* The kernel that is being tuned. */
 struct call {
-    struct digest id;
     struct problem *problem;
     json_t *ordered;
     struct tuning tuning;
     json_t *extras; /* for its result */
     json_t *choice; /* the config for the program to go on with */
-    bool attached;  /* the program waits in this call */
+    struct digest id;
+    bool attached; /* the program waits in this call */
 
     struct build_request *builds; /* those that the shim owes */
     size_t build_count;
 
     size_t reference_row;
-    bool has_reference;
     json_t *request; /* being measured, or to be repeated */
-    bool used;       /* since its start, the program has launched another config */
-    bool faulted;    /* the host has already failed this request once */
+    bool has_reference;
+    bool used;    /* since its start, the program has launched another config */
+    bool faulted; /* the host has already failed this request once */
 
     json_t *batch;      /* what Helion wants measured */
     size_t batch_done;  /* how much of it was, when that last grew... */

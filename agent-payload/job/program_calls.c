@@ -154,7 +154,7 @@ static void open_call(struct program *program, struct digest id, const json_t *f
         return;
     }
     struct call *call = program->call = xmalloc(sizeof *call);
-    *call = (struct call){id, problem, .attached = true};
+    *call = (struct call){.problem = problem, .id = id, .attached = true};
     call->extras = json_pack("{so so}", "first", row_of(problem, 0), "program",
                              json_text(json_get_text(program->script.document, "kernel", "")));
     json_set_shared(call->extras, "native_key", json_object_get(found, "native_key"));

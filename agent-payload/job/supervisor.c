@@ -203,7 +203,8 @@ void supervisor_run(const json_t *order, const struct job_site *site, struct jou
     journal_append(journal,
                    json_pack("{ss sf sI sf so}", "event", "profile", "wall_ms",
                              clock_ms() - start_ms, "workers", (json_int_t)job->workers,
-                             "compile_busy_ms", pool_busy_ms(job->pool), "phases", job->profile));
+                             "compile_busy_ms", pool_busy_ms(job->pool) + job->program_compile_ms,
+                             "phases", job->profile));
     release(&self);
     journal_append(journal, json_pack("{ss sb}", "event", "end", "cancelled", self.cancelled));
 }

@@ -21,6 +21,7 @@ struct job {
     size_t workers;
     struct task *tasks;
     json_t *profile;
+    double program_compile_ms; /* Python programs compile outside the pool */
     bool warned_of_foreign_work;
 };
 

@@ -1,4 +1,4 @@
-"""Runs seeded rounds of faults against real sshds on loopback. docs/jobs.md says what they check."""
+"""Runs seeded rounds of faults against real sshds on loopback, as docs/jobs.md describes."""
 
 import argparse
 import os

@@ -8,6 +8,7 @@ teardown() { stop_sshds; }
     tune -- 4096 100 4096
     assert_equal "$(events best '[.shape.n, .config.BLOCK, .cached] | @tsv' | xargs)" '4096 256 false 100 64 false'
     assert_equal "$(counts)" '[6,0]'
+    assert_equal "$(events profile '.compile_busy_ms > 0')" true
     tune
     assert_equal "$(counts) $(events best .cached)" '[0,3] true'
 

@@ -2,9 +2,9 @@
 
     frameworks.py [triton] [helion]
 
-Each side starts with empty caches. "call" is the time of the kernel's first call, which is all of
-the tuning; "command" adds the start of Python and PyTorch. A third process then times both winners
-in turn with Triton's do_bench.
+Each side starts with empty caches and one seed. "call" is the time of the kernel's first call,
+which is all of the tuning; "command" adds the start of Python and PyTorch. A third process then
+times both winners in turn with Triton's do_bench.
 """
 
 import json
@@ -93,6 +93,7 @@ def compare(case: str, folder: Path) -> None:
         report = folder / f"{name}.json"
         caches = ("TRITON_CACHE_DIR", "HELION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
         env = os.environ | {variable: str(folder / name / variable) for variable in caches}
+        env["HELION_AUTOTUNE_RANDOM_SEED"] = "0"
         start = time.perf_counter()
         done = subprocess.run(
             [*command, "--call", case, report], cwd=folder, env=env, capture_output=True, text=True
@@ -102,6 +103,7 @@ def compare(case: str, folder: Path) -> None:
             print(done.stderr[-3000:], file=sys.stderr)
         done.check_returncode()
         report.write_text(json.dumps(json.loads(report.read_text()) | {"command": seconds}))
+        print(f"{case}: {name} took {seconds:.1f} s", file=sys.stderr, flush=True)
     judging = [sys.executable, program, "--referee", case, "own.json", "tunectl.json"]
     subprocess.run(judging, cwd=folder, env=env, check=True)
 

@@ -41,9 +41,6 @@ def profile(name, config):
         return None
     metrics = ["gpu__time_duration.sum", "sm__cycles_elapsed.avg.per_second"]
     command = ["ncu", "--clock-control", "none", "--csv", "--print-units", "base"]
-    # By default it holds tensor cores at a lower clock than the one at which programs run.
-    if "--pipeline-boost-state" in output_of("ncu", "--help").stdout:
-        command += ["--pipeline-boost-state", "dynamic"]
     command += ["--metrics", ",".join(metrics), sys.executable, HERE / "referee.py"]
     done = subprocess.run(
         [*command, "launch", name, json.dumps([config])], capture_output=True, text=True
