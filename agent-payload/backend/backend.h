@@ -16,8 +16,8 @@ struct launch {
     const device_address *buffers; /* by the plan's index */
     bool first;                    /* this program has not run yet */
 
-    double time_ms;
     bool trusted; /* false if the time may include something other than the kernel */
+    double time_ms;
 };
 
 /* What a problem asks of a runner's hold on its device, which cannot change once it is open. */

@@ -36,8 +36,8 @@ INSPECT_FUNCTION inspect_word inspect_load(inspect_word address, inspect_word in
         return ((const unsigned short *)address)[index];
     if (bytes == 8)
         return ((const inspect_word *)address)[index];
-    return (
-        (const unsigned char *)address)[index]; /* NOLINT(clang-analyzer-core.uninitialized.*) */
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): it cannot see the bytes of a word */
+    return ((const unsigned char *)address)[index];
     /* NOLINTEND(performance-no-int-to-ptr) */
 }
 

@@ -61,7 +61,7 @@ int program_stop(struct program *program);                 /* gives its waitpid(
 
 /* program_calls.c */
 void calls_take_found(struct program *program, json_t *found);
-void calls_take_built(struct call *call, const json_t *built);
+void calls_take_built(struct call *call, const json_t *message);
 void calls_step(struct program *program);
 void calls_close(struct program *program); /* once its tuning has finished */
 

@@ -94,9 +94,9 @@ static bool check(struct errand *errand, const json_t *config) {
 }
 
 /* Launches each config once, and adds the times that can be trusted. */
-static bool sample(struct errand *errand, json_t *configs, struct samples *const *into) {
+static bool sample(struct errand *errand, json_t *configs, struct samples *const *into,
+                   size_t count) {
     AUTO_JSON json_t *reply = NULL;
-    size_t count = json_array_size(configs);
     if (!ask(errand, json_pack("{ss so}", "op", "time", "configs", configs), &reply))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -121,7 +121,7 @@ static bool run_trial(struct errand *errand, const json_t *request) {
     if (!check(errand, config))
         return false;
     for (double start_ms = clock_ms(); verdict == SAMPLE_MORE;) {
-        if (!sample(errand, json_pack("[O]", config), (struct samples *[]){&samples}))
+        if (!sample(errand, json_pack("[O]", config), (struct samples *[]){&samples}, 1))
             return false;
         verdict =
             samples_judge(&samples, json_get_real(request, "best_ms", INFINITY),
@@ -142,7 +142,7 @@ static bool run_rounds(struct errand *errand, const json_t *entries, struct race
             json_array_append_new(configs, json_share(config_at(entries, order[i])));
             into[i] = &race->entrants[order[i]].samples;
         }
-        if (!sample(errand, configs, into)) {
+        if (!sample(errand, configs, into, count)) {
             errand->outcome.entrant = order[MIN(errand->launched, count - 1)];
             return false;
         }
