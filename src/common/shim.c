@@ -11,8 +11,8 @@
     X(bench)                                                                                       \
     X(builders)                                                                                    \
     X(device)                                                                                      \
-    X(helion_hook) X(identity) X(kernel) X(memory) X(session) X(triton_files) X(triton_hook)       \
-        X(winners)
+    X(helion_hook)                                                                                 \
+    X(identity) X(kernel) X(memory) X(session) X(triton_files) X(triton_hook) X(winners)
 
 #define EMBED_MODULE(name) EMBED_FILE(shim_##name, SHIM_DIR "tunectl_shim/" #name ".py");
 #define LIST_MODULE(name) {"tunectl_shim/" #name ".py", shim_##name},
