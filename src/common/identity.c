@@ -285,6 +285,18 @@ static json_t *describe_values(const struct problem *problem, size_t index) {
                      sorted_array(&searched), preferred);
 }
 
+/* A result names its objective, but the name of a metric does not say what was ranked. */
+static void add_aim_formulas(const struct problem *problem, json_t *space) {
+    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
+        const struct recipe *recipe = &problem->parts->recipes[i];
+        struct buf text = {0};
+        for (size_t k = 0; k < recipe->metric_count; k++)
+            if (text_equal(recipe->metrics[k].name, problem->aim_metric))
+                expr_format(&text, recipe->metrics[k].expr);
+        json_array_append_new(space, take_text(&text));
+    }
+}
+
 struct digest identity_space(const struct problem *problem) {
     if (problem->python)
         return python_space_digest(problem);
@@ -298,6 +310,8 @@ struct digest identity_space(const struct problem *problem) {
         expr_format(&text, rule->expr);
         json_array_append_new(space, take_text(&text));
     }
+    if (problem->aim_metric)
+        add_aim_formulas(problem, space);
     return json_digest(space);
 }
 

@@ -8,7 +8,8 @@ enum { FILL_VERSION = 1, TIMING_VERSION = 1 };
 
 /* All that can change a config's time. Its json_digest() is the problem hash. */
 json_t *identity_problem(const struct problem *problem);
-/* The searched values, `require` and the default. */
+/* The searched values, `require`, the default, and the formula of a metric that is the objective.
+ */
 struct digest identity_space(const struct problem *problem);
 /* The reference and tolerances, and the data files that the shape selects. `standard` holds the
  * default config, which counts only where it is the reference. */

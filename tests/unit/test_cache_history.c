@@ -61,6 +61,19 @@ TEST(a_provisional_winner_follows_the_objective) {
     assert_false(is_complete(&rig, (struct goal){0}));
 }
 
+TEST(a_result_stands_only_for_the_formula_that_it_maximised) {
+    AUTO_RIG struct rig rig = rig_open(dir, "c");
+    rig_set_spec(&rig, "{'objective': 'max rate', 'metrics': {'work': 'A', 'rate': 'work'}}");
+    rig_put(&rig, rig_trial(&rig, 1, 1, 1, NULL));
+    rig_put(&rig, rig_trial(&rig, 8, 1, 2, NULL));
+    rig_put(&rig, rig_result(&rig, 8, 1, 2, NULL));
+    rig_set_spec(&rig, "{'objective': 'max rate', 'metrics': {'other': 'B', 'rate': 'A'}}");
+    expect_winner(&rig, "{'A': 8, 'B': 1}", false);
+    rig_set_spec(&rig, "{'objective': 'max rate', 'metrics': {'work': '9 - A', 'rate': 'work'}}");
+    expect_winner(&rig, "{'A': 1, 'B': 1}", true);
+    assert_false(is_complete(&rig, (struct goal){0}));
+}
+
 TEST(the_latest_word_on_a_config_wins_but_a_fault_says_nothing) {
     AUTO_RIG struct rig rig = rig_open(dir, "c");
     rig_put(&rig, rig_trial(&rig, 1, 1, 1, NULL));
@@ -344,6 +357,7 @@ int main(void) {
         IN_TEMP_DIR(the_best_event_comes_from_the_race_and_not_the_luckiest_trial),
         IN_TEMP_DIR(a_provisional_winner_is_sound_unpruned_and_permitted),
         IN_TEMP_DIR(a_provisional_winner_follows_the_objective),
+        IN_TEMP_DIR(a_result_stands_only_for_the_formula_that_it_maximised),
         IN_TEMP_DIR(the_latest_word_on_a_config_wins_but_a_fault_says_nothing),
         IN_TEMP_DIR(a_clock_that_is_ahead_does_not_have_the_last_word),
         IN_TEMP_DIR(a_winner_that_is_later_shown_wrong_is_no_winner),
