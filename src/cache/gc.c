@@ -72,12 +72,6 @@ static bool is_understood(const struct segment_note *note) {
     return !note->unread && !note->unknown;
 }
 
-/* Unless it has a status from a later version, which reads as a fault too. */
-static bool is_never_reused(const struct entry *entry) {
-    return !entry->is_result && !entry->unknown_status &&
-           (entry->status == TRIAL_HOST_FAULT || (entry->status == TRIAL_OK && entry->disturbed));
-}
-
 struct rewrite {
     const struct sweep *sweep;
     struct buf lines;
@@ -138,7 +132,7 @@ static bool compact(const struct sweep *sweep, const struct ledger *ledger, cons
         const struct entry *entry = &ledger->entries[i];
         if (!is_understood(&ledger->segments[entry->segment]))
             continue;
-        if (is_never_reused(entry))
+        if (entry_is_never_reused(entry))
             unusable++;
         else
             kept[count++] = entry;
@@ -159,6 +153,9 @@ static bool is_expired(const struct sweep *sweep, const struct ledger *ledger) {
     double oldest_s = clock_unix_s() - sweep->request->older_than_s;
     if (sweep->request->older_than_s <= 0 || !ledger->entry_count || ledger->damage.count)
         return false;
+    for (size_t i = 0; i < ledger->segment_count; i++)
+        if (!is_understood(&ledger->segments[i]))
+            return false;
     for (size_t i = 0; i < ledger->entry_count; i++)
         if (ledger->entries[i].at >= oldest_s)
             return false;

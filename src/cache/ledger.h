@@ -22,6 +22,12 @@ struct entry {
     bool unknown_status; /* `status` then reads as a fault of the host */
 };
 
+/* What gc drops. A status from a later version reads as a fault too, but may be of use to it. */
+static inline bool entry_is_never_reused(const struct entry *entry) {
+    return !entry->is_result && !entry->unknown_status &&
+           (entry->status == TRIAL_HOST_FAULT || (entry->status == TRIAL_OK && entry->disturbed));
+}
+
 struct segment_note {
     uint32_t name_text;
     uint32_t records; /* with those that other segments repeat */

@@ -121,6 +121,13 @@ static void take_trial(struct intake *intake, const json_t *trial, struct entry 
     entry->body_text = intern(intake, body->data);
 }
 
+/* A copy that gc would drop ranks lowest, so that it hides no other whether gc has run or not.
+ * Then the longer ranks higher: it is the one that has kept unknown fields. */
+static uint64_t rank_of(const struct entry *entry, size_t line_bytes, const struct buf *event) {
+    return (uint64_t)!entry_is_never_reused(entry) << 63 | (uint64_t)line_bytes << 40 |
+           map_hash(event->data, event->length) >> 24;
+}
+
 static bool take_line(void *context, uint32_t number, const char *line, size_t length) {
     struct intake *intake = context;
     struct ledger *ledger = intake->ledger;
@@ -137,9 +144,7 @@ static bool take_line(void *context, uint32_t number, const char *line, size_t l
     entry->at = json_get_real(event, "at", 0);
     entry->time_ms = INFINITY;
     entry->seq = json_get_int(event, "seq", 0);
-    /* The longer copy ranks higher: it is the one that has kept unknown fields. */
     const struct buf *text = &intake->reader.event;
-    entry->rank = (uint64_t)length << 40 | map_hash(text->data, text->length) >> 24;
     entry->stream_text = intern_stream(intake, json_get_text(event, "stream", ""));
     entry->setting_text = intake->setting_text;
     entry->segment = ledger->segment_count;
@@ -149,6 +154,7 @@ static bool take_line(void *context, uint32_t number, const char *line, size_t l
         entry->body_text = intern(intake, text->data);
     else
         take_trial(intake, event, entry);
+    entry->rank = rank_of(entry, length, text);
     intake->note.records++;
     return true;
 }

@@ -108,7 +108,7 @@ TEST(merging_in_any_order_with_gc_between_gives_the_same_cache) {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         AUTO_FREE char *place = xprintf("%s/%d", dir, (int)seed), *first = NULL;
         struct rng rng = {seed};
-        bool forged = seed % 3 == 0; /* then no gc, which takes each record at its word */
+        bool forged = seed % 3 == 0;
         struct rig sources[ARRAY_LEN(source_names)];
         for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
             sources[i] = rig_open(place, source_names[i]);
@@ -124,7 +124,7 @@ TEST(merging_in_any_order_with_gc_between_gives_the_same_cache) {
                 if (through_hub)
                     copy(source, REMOTE_PUSH, &hub);
                 copy(&merged, REMOTE_PULL, through_hub ? &hub : source);
-                if (order && !forged && rng_below(&rng, 2))
+                if (order && rng_below(&rng, 2))
                     count_garbage(&merged, (struct gc_request){.remove = true});
             }
             AUTO_FREE char *view = view_of(&merged);
@@ -260,6 +260,19 @@ TEST(gc_removes_old_problems_only_when_asked) {
     assert_int_equal(rig_count(&young), 2);
 }
 
+TEST(gc_does_not_expire_what_it_cannot_date) {
+    AUTO_RIG struct rig rig = rig_open(dir, "c");
+    rig_put(&rig, rig_trial(&rig, 1, 1, 1, NULL));
+    rig.at = clock_unix_s() - 10;
+    AUTO_JSON json_t *record = rig_trial(&rig, 2, 1, 1, NULL);
+    AUTO_FREE char *line = rig_line(&rig, record);
+    strstr(line, "trial")[0] = 'T'; /* an event that this version does not know */
+    AUTO_FREE char *novel = rig_put_lines(&rig, line);
+    count_garbage(&rig, (struct gc_request){.remove = true, .older_than_s = 9000});
+    assert_true(fs_exists(novel));
+    assert_int_equal(rig_count(&rig), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(merging_in_any_order_with_gc_between_gives_the_same_cache),
@@ -269,6 +282,7 @@ int main(void) {
         IN_TEMP_DIR(verify_names_each_kind_of_damage),
         IN_TEMP_DIR(gc_only_reports_until_told_and_keeps_all_that_can_be_used),
         IN_TEMP_DIR(gc_removes_old_problems_only_when_asked),
+        IN_TEMP_DIR(gc_does_not_expire_what_it_cannot_date),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
