@@ -28,16 +28,25 @@ static json_t *task_record(const struct spec *spec) {
                      spec->local_paths, "blame", blame);
 }
 
+/* A problem's document with each source known by its code alone. */
+static json_t *without_comments(const json_t *document) {
+    json_t *copy = json_deep_copy(document), *file = NULL;
+    const char *path = NULL;
+    json_object_foreach (json_object_get(copy, "files"), path, file) {
+        if (!json_object_get(file, "code"))
+            continue;
+        json_object_del(file, "sha256");
+        json_object_del(file, "bytes");
+    }
+    return copy;
+}
+
 /* Equal for two runs of the same command on the same files. */
 static struct digest fingerprint_of(const struct job *job) {
     AUTO_JSON json_t *parts = json_pack("[O]", job->settings);
     for (size_t i = 0; i < job->task_count; i++) {
-        const struct task *task = &job->tasks[i];
-        json_array_append_new(parts, json_pack("[O s O s]", json_object_get(task->record, "hash"),
-                                               identity_space(task->problem).hex,
-                                               task->problem->shapes, task->problem->objective));
-        json_array_append(parts, json_object_get(task->problem->document, "verify"));
-        json_array_append(parts, json_object_get(task->problem->document, "timing"));
+        json_array_append(parts, json_object_get(job->tasks[i].record, "hash"));
+        json_array_append_new(parts, without_comments(job->tasks[i].problem->document));
     }
     for (size_t i = 0; i < job->member_count; i++)
         json_array_append_new(parts, json_string(fleet_identify(&job->members[i].host).hex));

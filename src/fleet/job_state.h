@@ -250,7 +250,6 @@ double part_pace_s(const struct part *part); /* wall time for a config */
 void order_free(struct order *order);
 
 /* submit.c */
-void task_offer_files(const struct job *job, const struct task *task, struct link *link);
 /* Records the orders from `first` on, and only then sends them. */
 void orders_send(struct job *job, size_t first);
 

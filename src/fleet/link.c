@@ -350,10 +350,6 @@ void link_offer_file(struct link *link, const char *sha256, const char *local_pa
     uploads_offer_file(&link->talk.uploads, sha256, local_path);
 }
 
-struct digest link_offer_bytes(struct link *link, const void *bytes, size_t length) {
-    return uploads_offer_bytes(&link->talk.uploads, bytes, length);
-}
-
 void link_request(struct link *link, json_t *request) {
     if (link->state == LINK_FAILED) {
         json_decref(request);

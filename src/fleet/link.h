@@ -34,7 +34,6 @@ json_t *link_take_news(struct link *link); /* the caller's; NULL when there is n
 
 /* Makes content available to the orders that name it; it travels only if the host lacks it. */
 void link_offer_file(struct link *link, const char *sha256, const char *local_path);
-struct digest link_offer_bytes(struct link *link, const void *bytes, size_t length);
 
 /* Sends a request, and takes the reference. Each is safe to repeat, and is after a reconnection. */
 void link_request(struct link *link, json_t *request);

@@ -18,8 +18,8 @@ struct uploads {
 
 void uploads_release(struct uploads *uploads);
 
+/* Replaces an earlier offer of that content, whose file may have been edited or removed since. */
 void uploads_offer_file(struct uploads *uploads, const char *sha256, const char *path);
-struct digest uploads_offer_bytes(struct uploads *uploads, const void *bytes, size_t length);
 
 /* Queues a blob unless it is queued. Fails if it was never offered, or cannot be read. */
 MUST_USE bool uploads_queue(struct uploads *uploads, const char *sha256, struct error *err);

@@ -112,7 +112,6 @@ static void describe(struct job *job, struct member *member) {
     member->toolchains = json_array();
     for (size_t i = 0; i < job->task_count; i++) {
         json_array_append_new(member->toolchains, json_null());
-        task_offer_files(job, &job->tasks[i], member_link(member));
         link_request(member_link(member),
                      json_pack("{ss sI sO}", "request", "describe", "id",
                                (json_int_t)job->first_describe_id + (json_int_t)i, "problem",

@@ -82,7 +82,7 @@ static void keep_sources(struct job *job, const struct task *task) {
     }
 }
 
-void task_offer_files(const struct job *job, const struct task *task, struct link *link) {
+static void offer_files(const struct job *job, const struct task *task, struct link *link) {
     const char *name = NULL;
     json_t *file = NULL;
     json_object_foreach (json_object_get(task->problem->document, "files"), name, file) {
@@ -174,7 +174,7 @@ static json_t *order_document(struct job *job, const struct order *order, json_t
         }
         if (!json_array_size(tunings))
             continue;
-        task_offer_files(job, task, member_link(order->member));
+        offer_files(job, task, member_link(order->member));
         json_array_append_new(
             tasks, json_pack("{sO sO}", "problem", task->problem->document, "tunings", tunings));
     }

@@ -105,6 +105,19 @@ assert_each_stored_once() { assert_equal "$(stored_trials)" '1 2 3 4 5 6'; }
     assert_each_stored_once
 }
 
+@test "after an edit to the reference the same command does not join the job" {
+    sed -i 's/^args:/verify: {host: expect, source: expect.c}\n&/' nap.c
+    echo 'void expect(int *y, int n) { for (int i = 0; i < n; i++) y[i] = i + 1; }' >expect.c
+    run_to_the_gate
+    kill -KILL "$PID"
+    sed -i 's/i + 1/i + 2/' expect.c
+    tune_in_background second alpha
+    eventually test -s second.out
+    open_gate alpha
+    finish second "$PID" 1
+    assert_equal "$(events best .config)$(events trial .status | sort -u)" wrong_result
+}
+
 @test "after a lost supervisor the same command brings its trials home" {
     detach
     kill -KILL "$(supervisor_of alpha)"
@@ -122,6 +135,16 @@ assert_each_stored_once() { assert_equal "$(stored_trials)" '1 2 3 4 5 6'; }
     open_gate alpha
     finish first "$PID" 0
     assert_equal "$(tried)" '1 2 3 4 5 6'
+    assert_nap_won
+}
+
+@test "a host that needs the sources late gets them as they were when the job began" {
+    run_to_the_gate
+    echo 'no longer C' >nap.h
+    find "$SSHD_DIR/alpha/work" -path '*/blobs/*' -type f -delete
+    kill -KILL "$(supervisor_of alpha)"
+    open_gate alpha
+    finish first "$PID" 0
     assert_nap_won
 }
 

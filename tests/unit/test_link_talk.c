@@ -57,13 +57,21 @@ static void answers_wait_for_the_facts(void **state) {
     assert_false(talk_is_waiting(&talk));
 }
 
-static void a_submit_sends_what_is_missing_and_holds_back_its_stream(void **state) {
-    (void)state;
+static struct digest offer(struct talk *talk, const char *dir, const char *name, const char *text) {
+    AUTO_FREE char *path = test_file(dir, name, text);
+    struct digest digest = sha256_of(text, strlen(text));
+    uploads_offer_file(&talk->uploads, digest.hex, path);
+    return digest;
+}
+
+TEST(a_submit_sends_what_is_missing_and_holds_back_its_stream) {
     AUTO_TALK struct talk talk;
     start(&talk);
-    uploads_offer_bytes(&talk.uploads, "the host has this", 17);
+    offer(&talk, dir, "old", "the host has this");
+    offer(&talk, dir, "source", "abc");
+    put_file(dir, "source", "edited since");
     AUTO_FREE char *missing = xprintf("{'news': 'missing', 'tag': 1, 'blobs': ['%s']}",
-                                      uploads_offer_bytes(&talk.uploads, "abc", 3).hex);
+                                      offer(&talk, dir, "copy", "abc").hex);
     talk_ask(&talk, test_json("{'request': 'submit', 'stream': 's'}"));
     talk_ask(&talk, test_json("{'request': 'follow', 'stream': 's'}"));
     assert_sends(&talk, "[{'request': 'submit', 'stream': 's', 'tag': 1}]");
@@ -140,7 +148,7 @@ static void handshakes_take_turns_and_thin_out_when_dropped(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(answers_wait_for_the_facts),
-        cmocka_unit_test(a_submit_sends_what_is_missing_and_holds_back_its_stream),
+        IN_TEMP_DIR(a_submit_sends_what_is_missing_and_holds_back_its_stream),
         cmocka_unit_test(a_host_gets_nothing_that_was_not_offered),
         cmocka_unit_test(following_resumes_after_the_last_event),
         cmocka_unit_test(what_was_not_asked_for_is_refused),
