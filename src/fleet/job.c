@@ -1,6 +1,7 @@
 #include "fleet/job_state.h"
 
 #include "common/clock.h"
+#include "common/problem_python.h"
 #include "common/rng.h"
 #include "common/text.h"
 #include "fleet/records.h"
@@ -121,13 +122,25 @@ void job_tell_cache_warnings(struct job *job) {
 }
 
 void job_sync_remote(struct job *job, enum remote_direction direction, const char *url) {
-    if (!url || !*url || !job->cache)
+    if (!url || !*url || !job->cache || !job->task_count)
         return;
-    AUTO_FREE const struct problem **problems = xcalloc(job->task_count, sizeof *problems);
-    for (size_t i = 0; i < job->task_count; i++)
-        problems[i] = job->tasks[i].problem;
-    struct remote_request request = {url, problems, job->task_count,
-                                     json_get_text(job->settings, "tag", NULL)};
+    AUTO_FREE const struct problem **problems = NULL;
+    size_t count = 0;
+    bool has_program = false;
+    for (size_t i = 0; i < job->task_count; i++) {
+        *APPEND(problems, count) = job->tasks[i].problem;
+        has_program |= problem_is_program(job->tasks[i].problem);
+    }
+    for (size_t i = 0; i < job->tuning_count; i++)
+        if (job->tunings[i]->found)
+            *APPEND(problems, count) = job->tunings[i]->found->problem;
+    struct remote_request request = {.url = url,
+                                     .tag = json_get_text(job->settings, "tag", "default")};
+    /* Which kernels a program calls is known only once it has run, so its pull takes them all. */
+    if (direction == REMOTE_PUSH || !has_program) {
+        request.problems = problems;
+        request.problem_count = count;
+    }
     size_t copied = remote_sync_briefly(job->cache, direction, &request);
     AUTO_FREE char *label = remote_label(url);
     job_note(job, NULL, "detail",

@@ -28,6 +28,13 @@ teardown() { stop_sshds; }
     run -4 tunectl best scale.py
 }
 
+@test "a remote cache carries a program's kernels to another machine" {
+    tune --remote "$PWD/team"
+    assert_equal "$(counts)" '[3,0]'
+    tune --remote "$PWD/team" --cache "$PWD/elsewhere"
+    assert_equal "$(counts) $(events best .cached)" '[0,3] true'
+}
+
 @test "configs that crash the compiler or the program, hang or do not compile cost only themselves" {
     set_blocks '2, 3, 4, 8, 64, 256'
     tune --timeout 2s -- 4096
