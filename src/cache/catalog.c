@@ -225,9 +225,14 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
     champions->without_winner += !event;
     if (!event)
         return true;
-    struct champion found = {xstrdup(item->hash),      xstrdup(item->tag),
-                             json_share(item->device), json_share(item->toolchain),
-                             json_share(item->shape),  .event = event};
+    struct champion found = {
+        .hash = xstrdup(item->hash),
+        .tag = xstrdup(item->tag),
+        .device = json_share(item->device),
+        .toolchain = json_share(item->toolchain),
+        .shape = json_share(item->shape),
+        .event = event,
+    };
     history_admits(item->history, json_object_get(event, "config"), &found.config);
 
     /* Only a host can tell which version of a Python kernel's helpers is today's. */

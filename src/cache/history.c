@@ -1,6 +1,5 @@
 #include "cache/history.h"
 
-#include "cache/cache_parts.h"
 #include "cache/history_parts.h"
 #include "cache/layout.h"
 #include "cache/record.h"
@@ -217,8 +216,7 @@ json_t *history_result_ids(const struct history *history) {
 
 struct event_walk {
     struct record_reader reader;
-    struct buf *lines;    /* gets each event as text; or else... */
-    trial_visitor *visit; /* ...this gets it parsed */
+    trial_visitor *visit;
     void *context;
 };
 
@@ -227,16 +225,11 @@ static bool take_event(void *context, const struct entry *entry, const char *lin
     (void)entry;
     if (!record_reader_split(&walk->reader, line, length))
         return true;
-    if (walk->lines) {
-        buf_append(walk->lines, walk->reader.event.data, walk->reader.event.length);
-        buf_putc(walk->lines, '\n');
-        return true;
-    }
     AUTO_JSON json_t *trial = record_reader_event(&walk->reader);
     return !trial || walk->visit(walk->context, trial);
 }
 
-static bool walk_reusable(const struct history *history, struct event_walk *walk,
+bool history_visit_trials(const struct history *history, trial_visitor *visit, void *context,
                           struct error *err) {
     AUTO_FREE const struct entry **wanted = xcalloc(history->word_count, sizeof *wanted);
     size_t count = 0;
@@ -244,18 +237,8 @@ static bool walk_reusable(const struct history *history, struct event_walk *walk
         if (history->words[i]->at >= history->oldest_s &&
             trial_passes(history, history->words[i], history_admits))
             wanted[count++] = history->words[i];
-    bool whole = ledger_visit(history->ledger, wanted, count, take_event, walk, err);
-    record_reader_release(&walk->reader);
+    struct event_walk walk = {.visit = visit, .context = context};
+    bool whole = ledger_visit(history->ledger, wanted, count, take_event, &walk, err);
+    record_reader_release(&walk.reader);
     return whole;
-}
-
-void history_write_known(const struct history *history, struct buf *into) {
-    struct error err;
-    if (!walk_reusable(history, &(struct event_walk){.lines = into}, &err))
-        cache_warn(history->cache, "%s; some cached trials will be repeated", err.message);
-}
-
-bool history_visit_trials(const struct history *history, trial_visitor *visit, void *context,
-                          struct error *err) {
-    return walk_reusable(history, &(struct event_walk){.visit = visit, .context = context}, err);
 }

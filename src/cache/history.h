@@ -46,9 +46,7 @@ typedef bool trial_visitor(void *context, json_t *trial);
 MUST_USE bool history_visit_trials(const struct history *history, trial_visitor *visit,
                                    void *context, struct error *err);
 
-/* Appends a tuning's `known` lines (docs/protocol.md): the latest reusable trial of each config. */
-void history_write_known(const struct history *history, struct buf *into);
-/* Appends its `warm` lines: a bounded selection of this kernel's trials on other shapes, other
- * devices and earlier versions of its source. */
+/* Appends a tuning's `warm` lines (docs/protocol.md): a bounded selection of this kernel's trials
+ * on other shapes, other devices and earlier versions of its source. */
 void history_write_warm(struct cache *cache, const struct cache_key *key, const json_t *shape,
                         struct buf *into);

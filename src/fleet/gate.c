@@ -39,7 +39,8 @@ bool gate_load(const struct strings *paths, const char *fail_slower, json_t **ou
     return true;
 }
 
-bool gate_is_slower(const json_t *baseline, const json_t *today, double fraction) {
+/* By more than `fraction` and the error bars. */
+static bool is_slower(const json_t *baseline, const json_t *today, double fraction) {
     double before_ms = json_get_real(baseline, "time_ms", 0);
     double doubt_ms =
         hypot(json_get_real(baseline, "error_ms", 0), json_get_real(today, "error_ms", 0));
@@ -141,7 +142,7 @@ static const char *compare(const struct job *job, const json_t *winner, const js
     json_set_real(event, "error_ms", json_get_real(raced, "error_ms", NAN));
     json_set_real(event, "change", time_ms / json_get_real(winner, "time_ms", NAN) - 1);
     double fraction = json_get_real(baseline_of(job), "fail_slower", 0);
-    return gate_is_slower(winner, raced, fraction) ? "slower" : "ok";
+    return is_slower(winner, raced, fraction) ? "slower" : "ok";
 }
 
 /* Gives the event's `status`, and adds the fields that go with it. */

@@ -12,10 +12,6 @@ struct history;
 MUST_USE bool gate_load(const struct strings *paths, const char *fail_slower, json_t **out,
                         struct error *err);
 
-/* Whether `today` is slower than `baseline` by more than `fraction` and the error bars. Each has
- * `time_ms`, and may have `error_ms`. */
-bool gate_is_slower(const json_t *baseline, const json_t *today, double fraction);
-
 /* The `entrants` of the tuning's order, or NULL if the baseline has nothing to race there. */
 json_t *gate_entrants(const struct job *job, const struct tuning *tuning);
 /* Turns a tuning that the cache has complete into one that only races, if the baseline needs it. */

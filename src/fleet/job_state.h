@@ -212,8 +212,7 @@ bool tuning_stop_storing(struct job *job, struct tuning *tuning);
 /* Keeps it as the best so far if it is, and says so. */
 bool tuning_offer_best(struct tuning *tuning, const struct config *config, double time_ms,
                        const struct figures *figures);
-double job_shape_budget_s(const struct job *job); /* one shape's fair share of --budget */
-void tuning_give_up(struct tuning *tuning, const struct error *err);
+double job_shape_budget_s(const struct job *job);      /* one shape's fair share of --budget */
 double tuning_searched_s(const struct tuning *tuning); /* wall time, on the busiest host */
 int64_t tuning_evaluated(const struct tuning *tuning);
 void tuning_free(struct tuning *tuning);
@@ -255,9 +254,9 @@ void orders_send(struct job *job, size_t first);
 
 /* waiting.c */
 void order_take_waiting(struct job *job, struct order *order, const json_t *event);
-/* The public `waiting` event, or NULL if the order does not wait. */
 /* Its batch job has not started; `place` says why. NULL once it has. */
 void order_take_queued(struct job *job, struct order *order, const char *place);
+/* The public `waiting` event, or NULL if the order does not wait. */
 const json_t *order_wait(const struct order *order);
 bool member_was_waiting(const struct member *member); /* when its latest order was last heard of */
 
@@ -273,6 +272,7 @@ void orders_tend(struct job *job);
 
 /* placement.c */
 void job_place_work(struct job *job);
+/* How a search that hosts shared has ended, as an `end` of docs/protocol.md. */
 const char *tuning_shared_end(const struct job *job, const struct tuning *tuning);
 
 /* balance.c */

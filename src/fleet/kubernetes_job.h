@@ -4,9 +4,8 @@
 #include "inventory/host.h"
 
 #define KUBERNETES_CONTAINER "tunectl"
-#define KUBERNETES_LABEL                                                                           \
-    "app.kubernetes.io/instance" /* on the Job and its pods: the Job's name                        \
-                                  */
+/* On the Job and its pods. Its value is the Job's name. */
+#define KUBERNETES_LABEL "app.kubernetes.io/instance"
 
 MUST_USE bool kubernetes_job_make(const struct host *host, const char *name, json_t **out,
                                   struct error *err);

@@ -141,8 +141,12 @@ static bool check_queue_dir(const json_t *limits, struct error *err) {
 }
 
 bool link_settings_read(const struct host *host, struct link_settings *out, struct error *err) {
-    *out = (struct link_settings){json_object(), json_object(), DEFAULT_TIMEOUT_S,
-                                  DEFAULT_LOST_AFTER_S};
+    *out = (struct link_settings){
+        .limits = json_object(),
+        .env = json_object(),
+        .timeout_s = DEFAULT_TIMEOUT_S,
+        .lost_after_s = DEFAULT_LOST_AFTER_S,
+    };
     return read_limits(host, out->limits, err) && read_env(host, out->env, err) &&
            read_gpus(host, out->limits, err) && read_cpus(out->limits, err) &&
            read_max_load(out->limits, err) && read_patience(out->limits, err) &&

@@ -2,6 +2,7 @@
  *
  *     job.json    the record, which only the driver writes
  *     lock        locked by the driver
+ *     followers   locked, shared, by the commands that wait for another's job to end
  *     cancelled   present once anyone has cancelled the job
  *     closed      present once nothing is left to do or to fetch
  *     blobs/      sources and lists that its orders name, until it is closed */

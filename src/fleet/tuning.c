@@ -76,6 +76,12 @@ struct goal tuning_goal(const struct job *job, const struct tuning *tuning) {
     };
 }
 
+static void tuning_give_up(struct tuning *tuning, const struct error *err) {
+    json_decref(tuning->finish);
+    tuning->finish = json_pack("{ss}", "end", "failed");
+    json_set_error(tuning->finish, err);
+}
+
 bool tuning_history(struct job *job, struct tuning *tuning, struct history **out) {
     struct goal goal = tuning_goal(job, tuning);
     struct cache_key key = tuning_key(job, tuning);
@@ -89,12 +95,6 @@ bool tuning_history(struct job *job, struct tuning *tuning, struct history **out
     else
         job_break(job, &err);
     return false;
-}
-
-void tuning_give_up(struct tuning *tuning, const struct error *err) {
-    json_decref(tuning->finish);
-    tuning->finish = json_pack("{ss}", "end", "failed");
-    json_set_error(tuning->finish, err);
 }
 
 static bool tuning_space(struct tuning *tuning, struct space **out) {

@@ -68,12 +68,10 @@ static bool count_trial(void *count, json_t *trial) {
 static char *read_history(void) {
     rig_reopen(&rig);
     SCOPED(history) *history = rig_history(&rig, &(struct goal){.trials = 3, .timeout_s = 5});
-    AUTO_BUF struct buf lines = {0};
     struct error err = {0};
     size_t visited = 0;
     assert_int_equal(history_is_complete(history), !history_why_incomplete(history));
     assert_ok(history_visit_trials(history, count_trial, &visited, &err), err);
-    history_write_known(history, &lines);
     json_decref(history_result_ids(history));
     AUTO_JSON json_t *best = history_best_event(history, true);
     return best ? json_canonical(best) : xstrdup("");

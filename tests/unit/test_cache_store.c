@@ -124,7 +124,7 @@ TEST(a_record_counts_once_and_in_any_order_of_keys) {
     free(rig_put_lines(&rig, line));
     SCOPED(history) *history = rig_history(&rig, NULL);
     AUTO_BUF struct buf known = {0};
-    history_write_known(history, &known);
+    rig_write_known(history, &known);
     AUTO_JSON json_t *only = json_loads(buf_text(&known), 0, NULL);
     assert_true(json_equal(only, trial));
 }

@@ -42,7 +42,7 @@ static char *damage_in(struct rig *rig) {
 static char *known_lines(const struct rig *rig) {
     SCOPED(history) *history = rig_history(rig, NULL);
     AUTO_BUF struct buf text = {0};
-    history_write_known(history, &text);
+    rig_write_known(history, &text);
     AUTO_STRINGS struct strings lines = {0};
     strings_split(&lines, buf_text(&text), "\n");
     strings_sort(&lines);

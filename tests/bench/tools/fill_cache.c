@@ -76,6 +76,11 @@ static bool search(struct filling *filling, const struct space *space, struct jo
            cache_writer_publish(journal->writer, err);
 }
 
+static bool append_trial(void *lines, json_t *trial) {
+    json_append_line(lines, trial);
+    return true;
+}
+
 static bool fill_problem(struct filling *filling, const struct problem *problem,
                          struct error *err) {
     struct cache_key key = {problem, filling->device, filling->toolchain};
@@ -96,8 +101,7 @@ static bool fill_problem(struct filling *filling, const struct problem *problem,
         !history_load(filling->cache, &key, shape, NULL, &history, err))
         return false;
     AUTO_BUF struct buf known = {0};
-    history_write_known(history, &known);
-    return true;
+    return history_visit_trials(history, append_trial, &known, err);
 }
 
 static bool fill(struct filling *filling, int64_t number, struct error *err) {

@@ -149,6 +149,16 @@ struct history *rig_history(const struct rig *rig, const struct goal *goal) {
     return history;
 }
 
+static bool append_trial(void *lines, json_t *trial) {
+    json_append_line(lines, trial);
+    return true;
+}
+
+void rig_write_known(const struct history *history, struct buf *into) {
+    struct error err = {0};
+    assert_ok(history_visit_trials(history, append_trial, into, &err), err);
+}
+
 json_t *rig_best(const struct rig *rig) {
     SCOPED(history) *history = rig_history(rig, NULL);
     return history_best_event(history, true);

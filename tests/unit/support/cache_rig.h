@@ -36,6 +36,7 @@ char *rig_put_lines(struct rig *rig, const char *lines);
 char *rig_line(const struct rig *rig, const json_t *record); /* as it would be stored */
 
 struct history *rig_history(const struct rig *rig, const struct goal *goal);
+void rig_write_known(const struct history *history, struct buf *into); /* its trials, on lines */
 json_t *rig_best(const struct rig *rig);
 size_t rig_count(const struct rig *rig);                 /* of reusable trials */
 char *rig_path(const struct rig *rig, const char *name); /* within the problem's folder */
