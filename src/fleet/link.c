@@ -5,9 +5,9 @@
 #include "common/text.h"
 #include "common/wire.h"
 #include "fleet/bootstrap.h"
-#include "fleet/link_gate.h"
 #include "fleet/link_settings.h"
 #include "fleet/link_talk.h"
+#include "fleet/turnstile.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,7 +41,7 @@ struct link {
 
     /* One connection. */
     struct transport *transport;
-    struct gate *gate;
+    struct turnstile *turnstile;
     json_t *greeting;
     struct bootstrap bootstrap;
     struct buf incoming, outgoing;
@@ -58,7 +58,7 @@ static double timeout_ms(const struct link *link) {
 }
 
 static void disconnect(struct link *link) {
-    gate_exit(link->gate, link, false);
+    turnstile_exit(link->turnstile, link, false);
     transport_free(TAKE(link->transport));
     json_decref(TAKE(link->greeting));
     bootstrap_release(&link->bootstrap);
@@ -95,7 +95,7 @@ static void handle_failure(struct link *link, struct error *err) {
     if (err->kind != ERROR_TRANSIENT && !may_be_damaged)
         return fail(link, err);
     link->distrusts_payload |= may_be_damaged;
-    bool excused = gate_exit(link->gate, link, true) || may_be_damaged;
+    bool excused = turnstile_exit(link->turnstile, link, true) || may_be_damaged;
     if (!link->failures)
         link->failing_since_ms = clock_ms();
     if (!excused || link->talk.facts) {
@@ -135,8 +135,8 @@ static bool prepare_attempt(struct link *link, struct error *err) {
     if (!transport_new(link->host, command, link->options.interactive, &link->transport, err))
         return false;
     const char *endpoint = transport_endpoint(link->transport);
-    if (endpoint && !link->gate)
-        link->gate = gate_join(endpoint);
+    if (endpoint && !link->turnstile)
+        link->turnstile = turnstile_join(endpoint);
     link->state = LINK_QUEUED;
     return true;
 }
@@ -255,7 +255,7 @@ static bool exchange(struct link *link, struct error *err) {
     if (state == TRANSPORT_CONNECTING)
         return true;
     if (link->state == LINK_CONNECTING && state != TRANSPORT_FAILED) {
-        gate_exit(link->gate, link, false);
+        turnstile_exit(link->turnstile, link, false);
         link->state = LINK_STARTING;
         link->heard_ms = clock_ms();
     }
@@ -285,7 +285,8 @@ static bool exchange(struct link *link, struct error *err) {
 static bool advance(struct link *link, struct error *err) {
     if (link->state == LINK_PAUSED && clock_ms() >= link->resume_ms && !prepare_attempt(link, err))
         return false;
-    if (link->state == LINK_QUEUED && (!link->gate || gate_enter(link->gate, link))) {
+    if (link->state == LINK_QUEUED &&
+        (!link->turnstile || turnstile_enter(link->turnstile, link))) {
         link->state = LINK_CONNECTING;
         link->began_ms = clock_ms();
     }
@@ -313,7 +314,7 @@ void link_free(struct link *link) {
     if (!link)
         return;
     disconnect(link);
-    gate_leave(link->gate);
+    turnstile_leave(link->turnstile);
     talk_release(&link->talk);
     link_settings_release(&link->settings);
     free(link);
@@ -333,7 +334,7 @@ double link_deadline_ms(const struct link *link) {
     if (link->state == LINK_PAUSED)
         return link->resume_ms;
     if (link->state == LINK_QUEUED)
-        return gate_opens_ms(link->gate);
+        return turnstile_opens_ms(link->turnstile);
     double deadline_ms = transport_deadline_ms(link->transport);
     if (link->state != LINK_CONNECTING)
         deadline_ms = fmin(deadline_ms, link->heard_ms + timeout_ms(link));

@@ -4,15 +4,15 @@
 
 #include "common/base.h"
 
-struct gate;
+struct turnstile;
 
-struct gate *gate_join(const char *endpoint); /* shared by all who name that endpoint */
-void gate_leave(struct gate *gate);           /* NULL is fine */
+struct turnstile *turnstile_join(const char *endpoint); /* shared by all who name that endpoint */
+void turnstile_leave(struct turnstile *turnstile);      /* NULL is fine */
 
 /* Starts a handshake for `holder` if there is room. A turn also ends by itself after a few
  * seconds, so that hosts which never answer do not hold up those behind the same jump host. */
-bool gate_enter(struct gate *gate, const void *holder);
-double gate_opens_ms(const struct gate *gate); /* when there is room at the latest */
+bool turnstile_enter(struct turnstile *turnstile, const void *holder);
+double turnstile_opens_ms(const struct turnstile *turnstile); /* when there is room at the latest */
 /* Ends the turn, if `holder` has one. Gives true if the handshake `failed` in company that may
  * have caused it; fewer are let in at once for a while. */
-bool gate_exit(struct gate *gate, const void *holder, bool failed);
+bool turnstile_exit(struct turnstile *turnstile, const void *holder, bool failed);
