@@ -91,3 +91,6 @@ struct cfunction {
 /* Those at namespace scope, whatever #if they stand under (but #if 0), so a name may repeat. */
 struct cfunction *ctext_functions(const char *text, size_t *count);
 void cfunctions_free(struct cfunction *functions, size_t count);
+/* The default of the template parameter that follows `arguments`, with those written in place of
+ * the earlier parameters that it names. NULL if it has none; the caller frees it. */
+char *cfunction_next_preset(const struct cfunction *function, const struct strings *arguments);

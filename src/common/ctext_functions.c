@@ -3,6 +3,7 @@
 #include "common/ctext.h"
 
 #include "common/map.h"
+#include "common/text.h"
 
 #include <string.h>
 
@@ -13,6 +14,10 @@
 #define QUALIFIERS                                                                                 \
     "const volatile restrict __restrict __restrict__ __grid_constant__ register struct enum union"
 #define TYPE_WORDS "void bool char short int long float double signed unsigned auto typename class"
+
+/* Defaults that each name the last one twice would double without end. No spec takes one so long.
+ */
+enum { MAX_PRESET_BYTES = 16384 };
 
 struct branch {
     int braces; /* open when it began */
@@ -281,6 +286,37 @@ struct cfunction *ctext_functions(const char *text, size_t *count) {
     map_release(&code.kernel_macros);
     free(code.branches);
     return functions;
+}
+
+static const char *argument_named(const struct cfunction *function, const struct strings *arguments,
+                                  struct ctoken word) {
+    for (size_t i = 0; i < arguments->count; i++)
+        if (function->template_params[i].name && ctoken_is(word, function->template_params[i].name))
+            return arguments->items[i];
+    return NULL;
+}
+
+char *cfunction_next_preset(const struct cfunction *function, const struct strings *arguments) {
+    const char *copied = function->template_params[arguments->count].preset;
+    if (!copied)
+        return NULL;
+    struct buf text = {0};
+    struct clexer lexer = clexer_of(copied);
+    for (struct ctoken word; (word = clexer_next(&lexer)).kind != CTOKEN_END;) {
+        const char *argument = argument_named(function, arguments, word);
+        buf_append(&text, copied, word.start - copied);
+        copied = word.start;
+        if (!argument || text.length > MAX_PRESET_BYTES || text_ends(buf_text(&text), "::"))
+            continue;
+        /* A sum needs brackets, and a type must have none. */
+        bool computes = strpbrk(argument, "+-/%?|^") || strstr(argument, "<<") ||
+                        strstr(argument, " >> ") ||
+                        (strchr(argument, '*') && !text_ends(argument, "*"));
+        buf_printf(&text, computes && !text_ends(argument, ">") ? "(%s)" : "%s", argument);
+        copied += word.length;
+    }
+    buf_puts(&text, copied);
+    return buf_take(&text);
 }
 
 static void cparams_free(struct cparam *params, size_t count) {

@@ -305,11 +305,12 @@ static char *with_template_arguments(const struct merger *merger, const json_t *
     AUTO_STRINGS struct strings arguments = {0};
     for (size_t i = 0; function && i < function->template_count; i++) {
         const struct cparam *param = &function->template_params[i];
-        const char *argument =
-            param->name && gives_value(document, param->name) ? param->name : param->preset;
+        char *argument = param->name && gives_value(document, param->name)
+                             ? xstrdup(param->name)
+                             : cfunction_next_preset(function, &arguments);
         if (!argument)
             return NULL;
-        strings_add(&arguments, argument);
+        strings_adopt(&arguments, argument);
     }
     AUTO_FREE char *list = strings_join(&arguments, ", ");
     return arguments.count ? xprintf("%s<%s>", kernel, list) : NULL;

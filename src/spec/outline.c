@@ -71,17 +71,26 @@ static void read_macros(struct outline *outline) {
     }
 }
 
-/* typedefs, `using`, and constants such as `constexpr int TILE = 32;`. */
+/* `at` is the word `enum`, and `length` tokens lead up to the next brace or semicolon. */
+static void read_enum(struct outline *outline, const struct ctoken *at, size_t length) {
+    size_t name = ctoken_is_any(at[1], "class struct") ? 2 : 1;
+    if (name < length && ctoken_is(at[length], "{") && at[length + 1].kind == CTOKEN_NAME)
+        set_first(outline->enums, at[name], at + length + 1, 1);
+}
+
+/* typedefs, `using`, enums, and constants such as `constexpr int TILE = 32;`. */
 static void read_aliases(struct outline *outline) {
     AUTO_CTOKENS struct ctokens all = {0};
     read_tokens(outline->text, outline->text + outline->function->start, &all);
     for (size_t i = 0, depth = 0; i < all.count; i++) {
         const struct ctoken *at = all.items + i;
         depth += ctoken_is(*at, "(") - ctoken_is(*at, ")");
-        if (depth || !ctoken_is_any(*at, "typedef using const constexpr"))
+        if (depth || !ctoken_is_any(*at, "typedef using enum const constexpr"))
             continue;
         size_t length = find_token(&all, i, "; {") - i;
-        if (ctoken_is(*at, "typedef") && length > 2)
+        if (ctoken_is(*at, "enum") && i + length + 1 < all.count)
+            read_enum(outline, at, length);
+        else if (ctoken_is(*at, "typedef") && length > 2)
             set_first(outline->types, at[length - 1], at + 1, length - 2);
         else if (ctoken_is(*at, "using") && length > 3 && ctoken_is(at[2], "="))
             set_first(outline->types, at[1], at + 3, length - 3);
@@ -116,7 +125,8 @@ void outline_init(struct outline *outline, const char *text, const struct cfunct
                                 .function = function,
                                 .guarded = json_object(),
                                 .fixed = json_object(),
-                                .types = json_object()};
+                                .types = json_object(),
+                                .enums = json_object()};
     read_tokens(text + function->start, text + function->end, &outline->code);
     outline->body = find_token(&outline->code, 0, "{");
     read_macros(outline);
@@ -129,6 +139,7 @@ void outline_release(struct outline *outline) {
     json_decref(outline->guarded);
     json_decref(outline->fixed);
     json_decref(outline->types);
+    json_decref(outline->enums);
     strings_release(&outline->tested);
     strings_release(&outline->used);
 }
@@ -253,6 +264,18 @@ static struct declared type_of(const struct outline *outline, const char *declar
 
 struct declared outline_type(const struct outline *outline, const char *declaration) {
     return type_of(outline, declaration, 0);
+}
+
+char *outline_first_enumerator(const struct outline *outline, const char *declaration) {
+    const char *type = declaration + (text_starts(declaration, "const ") ? strlen("const ") : 0);
+    struct clexer lexer = clexer_of(type);
+    for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;) {
+        AUTO_FREE char *word = ctokens_text(&token, 1);
+        const char *first = json_get_text(outline->enums, word, NULL);
+        if (first)
+            return xprintf("%.*s::%s", (int)(lexer.at - type), type, first);
+    }
+    return NULL;
 }
 
 /* The product of the extents `[4][N + 1]` in [from, to). */

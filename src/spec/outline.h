@@ -13,6 +13,7 @@ struct outline {
     json_t *guarded;       /* macro: the default that the source gives it under an #ifndef */
     json_t *fixed;         /* macro or constant: its value */
     json_t *types;         /* typedef, `using` or template parameter: what it stands for */
+    json_t *enums;         /* enum: its first value */
     struct strings tested; /* macros that an #if tests */
     struct strings used;   /* names in the function, in what it calls, and in the macros of those */
 };
@@ -39,6 +40,8 @@ struct declared {
     struct dtype type;
 };
 struct declared outline_type(const struct outline *outline, const char *declaration);
+/* "Mode::Fast" for the declaration "Mode m", where the source defines that enum; else NULL. */
+char *outline_first_enumerator(const struct outline *outline, const char *declaration);
 
 /* The __constant__ variables that the kernel uses: {name: [declaration, count]}. */
 json_t *outline_constants(const struct outline *outline);

@@ -109,40 +109,53 @@ static int64_t usual_value(const struct sketch *sketch, const char *name) {
     return has_word(name, "tile block bm bn bk") && !has_word(name, "x y z") ? 32 : 4;
 }
 
-static void add_template_argument(struct sketch *sketch, const struct cparam *param,
-                                  struct buf *into) {
+/* Gives the argument for the template parameter that follows `earlier`. */
+static char *guess_template_argument(struct sketch *sketch, const struct strings *earlier) {
+    const struct cparam *param = &sketch->outline.function->template_params[earlier->count];
     const char *name = param->name ? param->name : "", *preset = param->preset;
+    AUTO_FREE char *written = cfunction_next_preset(sketch->outline.function, earlier);
     bool is_type =
         text_starts(param->declaration, "typename") || text_starts(param->declaration, "class");
     bool is_bool = strstr(param->declaration, "bool ");
     int64_t number = usual_value(sketch, name);
     if (is_type)
         json_set_text(sketch->outline.types, name, preset ? preset : "float");
-    if (strings_contain(&sketch->names, name)) {
-        buf_puts(into, name);
-    } else if (is_type || !*name || (preset && !is_bool && !integer_of(preset, &number))) {
-        buf_puts(into, preset ? preset : is_type ? "float" : "0");
-    } else if (is_bool) {
+    if (strings_contain(&sketch->names, name))
+        return xstrdup(name);
+    if (is_type || !*name || (preset && !is_bool && !integer_of(preset, &number))) {
+        /* The spec's '/' is exact, and the cast leaves the whole of it to the compiler. */
+        if (written && !is_type && strchr(written, '/'))
+            return xprintf("(long)(%s)", written);
+        return xstrdup(written ? written : is_type ? "float" : "0");
+    }
+    char *enumerator = outline_first_enumerator(&sketch->outline, param->declaration);
+    if (enumerator)
+        return enumerator;
+    if (is_bool) {
         sketch_line(sketch, SECTION_PARAMS, "keep one value if it changes the answer",
                     text_equal(preset, "true") ? "%s: [true, false]" : "%s: [false, true]", name);
         strings_add(&sketch->names, name);
-        buf_puts(into, name);
     } else {
         add_integer_param(sketch, name, number);
-        buf_puts(into, name);
     }
+    return xstrdup(name);
 }
 
 static void guess_kernel(struct sketch *sketch) {
     const struct cfunction *function = sketch->outline.function;
-    AUTO_BUF struct buf arguments = {0};
-    for (size_t i = 0; i < function->template_count; i++) {
-        buf_puts(&arguments, i ? ", " : "<");
-        add_template_argument(sketch, &function->template_params[i], &arguments);
-    }
-    sketch_line(sketch, SECTION_KERNEL, strstr(buf_text(&arguments), "float") ? "the types" : NULL,
-                "kernel: %s%s%s", function->name, buf_text(&arguments),
-                arguments.length ? ">" : "");
+    AUTO_STRINGS struct strings arguments = {0};
+    while (arguments.count < function->template_count)
+        strings_adopt(&arguments, guess_template_argument(sketch, &arguments));
+    AUTO_FREE char *list = strings_join(&arguments, ", ");
+    const char *guess = strstr(list, "::")      ? "the template arguments"
+                        : strstr(list, "float") ? "the types"
+                                                : NULL;
+    /* YAML would take the colon of `a ? b : c` for a key's. */
+    sketch_line(sketch, SECTION_KERNEL, guess,
+                !arguments.count     ? "kernel: %s%s"
+                : strstr(list, ": ") ? "kernel: \"%s<%s>\""
+                                     : "kernel: %s<%s>",
+                function->name, list);
 }
 
 static void guess_macro_params(struct sketch *sketch) {

@@ -156,6 +156,15 @@ TEST(a_bare_template_takes_the_specs_names) {
     assert_key(document, "kernel", "'k<T, 1, B>'");
 }
 
+TEST(a_bare_templates_defaults_may_name_earlier_ones) {
+    put_file(dir, "k.cu",
+             COMMENT(SPEC) "template <class T = float, class U = Pair<T, T>, int B = 8, "
+                           "int PAD = B + 1, int ROW = 2 * PAD + cfg::PAD>" KERNEL("k"));
+    AUTO_JSON json_t *document = load_document(dir, REQUEST("k.cu"));
+    assert_key(document, "kernel",
+               "'k<float, Pair<float, float>, B, B + 1, 2 * (B + 1) + cfg::PAD>'");
+}
+
 TEST(a_nul_byte_cannot_hide_the_rest_of_a_file) {
     static const char text[] = KERNEL("k") "\0" KERNEL("hidden");
     AUTO_FREE char *path = xprintf("%s/k.cu", dir);
@@ -275,6 +284,7 @@ int main(void) {
         IN_TEMP_DIR(each_spec_finds_its_kernel),
         IN_TEMP_DIR(references_and_helpers_are_not_candidates),
         IN_TEMP_DIR(a_bare_template_takes_the_specs_names),
+        IN_TEMP_DIR(a_bare_templates_defaults_may_name_earlier_ones),
         IN_TEMP_DIR(a_nul_byte_cannot_hide_the_rest_of_a_file),
         IN_TEMP_DIR(a_pipeline_is_named_after_its_file),
         IN_TEMP_DIR(named_sidecars_build_on_the_shared_one),

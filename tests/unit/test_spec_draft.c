@@ -50,6 +50,18 @@ TEST(templates_and_guarded_macros_become_parameters) {
     assert_key(document, "constants", "{'taps': 'f32[(2 * 3)] = uniform(0, 1)'}");
 }
 
+TEST(template_defaults_and_enums_keep_their_meaning) {
+    AUTO_JSON json_t *document = draft_and_load(
+        dir, "k.cu",
+        "enum class Act : int { None, Relu };\n"
+        "template <Act A, typename T, int BM, typename U = T, int WARPS = (BM + 31) / 32,\n"
+        "          int STAGES = (BM > 32 ? 2 : 3)>\n"
+        "__global__ void k(U *y) { y[threadIdx.x] = WARPS; }\n");
+    assert_key(document, "kernel",
+               "'k<Act::None, float, BM, float, (long)((BM + 31) / 32), (BM > 32 ? 2 : 3)>'");
+    assert_null(json_object_get(json_object_get(document, "params"), "A"));
+}
+
 TEST(two_axes_follow_the_sizes_names) {
     AUTO_JSON json_t *document =
         draft_and_load(dir, "k.cu",
@@ -119,6 +131,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(an_elementwise_kernel_needs_no_edit),
         IN_TEMP_DIR(templates_and_guarded_macros_become_parameters),
+        IN_TEMP_DIR(template_defaults_and_enums_keep_their_meaning),
         IN_TEMP_DIR(two_axes_follow_the_sizes_names),
         IN_TEMP_DIR(a_c_function_is_checked_against_its_plain_version),
         IN_TEMP_DIR(kernel_launchers_pragmas_are_converted),
