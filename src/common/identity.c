@@ -1,5 +1,6 @@
 /* What is hashed is a stored format: a change here makes every cache miss. Expressions appear in
- * canonical form with each `let` written out, and files by digest and name, never by folder. */
+ * canonical form with each `let` written out, and files by digest and name. Folders count only
+ * where they tell the headers of variants apart. */
 #include "common/identity.h"
 
 #include "common/fs.h"
@@ -154,14 +155,18 @@ static json_t *describe_steps(const struct problem *problem, const struct recipe
     return list;
 }
 
-/* Header folders count through the headers that are found in them. */
-static json_t *describe_flags(const struct recipe *recipe) {
-    AUTO_STRINGS struct strings words = {0};
+static void list_flags(const struct recipe *recipe, struct strings *words) {
     for (size_t i = 0; i < recipe->flag_count; i++) {
         AUTO_BUF struct buf text = {0};
         pattern_format(&text, &recipe->flags[i]);
-        strings_split(&words, buf_text(&text), " \t\n");
+        strings_split(words, buf_text(&text), " \t\n");
     }
+}
+
+/* Header folders count through the headers that are found in them. */
+static json_t *describe_flags(const struct recipe *recipe) {
+    AUTO_STRINGS struct strings words = {0};
+    list_flags(recipe, &words);
     json_t *list = json_array();
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
@@ -172,6 +177,32 @@ static json_t *describe_flags(const struct recipe *recipe) {
             json_array_append_new(list, json_text(*word == '/' ? path_name(word) : word));
     }
     return list;
+}
+
+static bool has_rival(const json_t *file) {
+    return json_is_true(json_object_get(file, "has_rival"));
+}
+
+/* The variant's -I folders that hold a header of which another variant has its own. */
+static json_t *describe_rival_folders(const struct problem *problem, const struct recipe *recipe) {
+    AUTO_STRINGS struct strings words = {0};
+    list_flags(recipe, &words);
+    json_t *folders = json_array();
+    for (size_t i = 0; i < words.count; i++) {
+        const char *folder = words.items[i], *path;
+        if (!text_starts(folder, "-I") || (!folder[2] && ++i == words.count))
+            continue;
+        folder = folder[2] ? folder + 2 : words.items[i];
+        AUTO_FREE char *start = text_equal(folder, ".") ? xstrdup("") : xprintf("%s/", folder);
+        bool holds_one = false;
+        const json_t *file;
+        json_object_foreach (json_object_get(problem->document, "files"), path, file) {
+            holds_one |= has_rival(file) && text_starts(path, start);
+        }
+        if (holds_one)
+            json_array_append_new(folders, json_text(folder));
+    }
+    return folders;
 }
 
 static json_t *describe_params(const struct problem *problem, int variant) {
@@ -235,7 +266,7 @@ static json_t *describe_code(const struct problem *problem, bool of_reference) {
         const char *code = json_get_text(file, "code", NULL);
         if (code && !text_equal(path, problem->source) &&
             (json_object_get(reference, path) != NULL) == of_reference)
-            strings_adopt(&files, xprintf("%s %s", path_name(path), code));
+            strings_adopt(&files, xprintf("%s %s", has_rival(file) ? path : path_name(path), code));
     }
     return sorted_array(&files);
 }
@@ -246,11 +277,14 @@ json_t *identity_problem(const struct problem *problem) {
     json_t *variants = json_object();
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
         const struct recipe *recipe = &problem->parts->recipes[i];
-        json_object_set_new(variants, recipe->variant ? recipe->variant : "",
-                            json_pack("{so so so so}", "params", describe_params(problem, (int)i),
-                                      "flags", describe_flags(recipe), "buffers",
-                                      describe_buffers(problem, recipe), "steps",
-                                      describe_steps(problem, recipe, recipe->steps)));
+        json_t *variant =
+            json_pack("{so so so so}", "params", describe_params(problem, (int)i), "flags",
+                      describe_flags(recipe), "buffers", describe_buffers(problem, recipe), "steps",
+                      describe_steps(problem, recipe, recipe->steps));
+        AUTO_JSON json_t *folders = describe_rival_folders(problem, recipe);
+        if (json_array_size(folders))
+            json_object_set(variant, "folders", folders);
+        json_object_set_new(variants, recipe->variant ? recipe->variant : "", variant);
     }
     json_t *identity = json_pack(
         "{si si si ss so ss so so ss so}", "version", IDENTITY_VERSION, "fill_version",

@@ -5,7 +5,8 @@
  *   "source"    the kernel's file, relative to the project's root
  *   "files"     {path: {"sha256": of its bytes, "code": of its text without comments, "bytes": N}}
  *               for each source, header and data file that travels; data files have no "code",
- *               and the others list the paths of their "includes"
+ *               and the others list the paths of their "includes"; a header "has_rival" if
+ *               another variant's folder holds one of the same name
  *   "external"  the #include names that no travelling file answers, such as "cuda_fp16.h"
  *   "searched"  {parameter: [values]} from --param
  *   "signatures" {function: [the declaration of each parameter]}, to type bare scalars

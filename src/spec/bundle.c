@@ -82,7 +82,9 @@ static bool collect(struct bundle *bundle, const struct path_use *use, struct er
                                    "that only the host has, put -I/ITS/PATH in `flags`");
         }
         tree_cover(&bundle->tree, located.path, located.from);
-        strings_add(&bundle->sources.folders, located.path);
+        strings_add_once(text_equal(use->key, "variants") ? &bundle->sources.variant_folders
+                                                          : &bundle->sources.folders,
+                         located.path);
         return true;
     }
     AUTO_FREE char *folder = fixed_folder(located.path);
@@ -196,6 +198,8 @@ static bool add_sources(const struct bundle *bundle, json_t *files, json_t *loca
         json_t *entry = json_object_get(files, placed), *includes = json_array();
         json_set_text(entry, "code", code.hex);
         json_object_set_new(entry, "includes", includes);
+        if (source->has_rival)
+            json_set_bool(entry, "has_rival", true);
         for (size_t k = 0; k < source->include_count; k++) {
             const struct source *header = &bundle->sources.items[source->includes[k].source];
             AUTO_FREE char *header_placed = tree_place(&bundle->tree, header->path);

@@ -18,6 +18,7 @@ void sources_release(struct sources *sources) {
     }
     free(sources->items);
     strings_release(&sources->folders);
+    strings_release(&sources->variant_folders);
     strings_release(&sources->external);
     map_release(&sources->by_path);
     map_release(&sources->is_external);
@@ -54,45 +55,74 @@ bool sources_add(struct sources *sources, const char *path, const char *local_pa
     return true;
 }
 
-/* The folder that answers an #include, as a compiler would search: false if none does. */
-static bool find_header(const struct sources *sources, const struct source *from,
-                        const struct cinclude *include, char **folder, char **local_path) {
-    for (size_t i = include->angled; i <= sources->folders.count && *include->name != '/'; i++) {
-        AUTO_FREE char *local_folder =
-            i ? xstrdup(sources->folders.items[i - 1]) : path_parent(from->local_path);
-        AUTO_FREE char *candidate = path_join(local_folder, include->name);
-        /* A header that finds itself on the include path means the next of its name. */
-        if (!fs_is_file(candidate) || (i && files_are_same(candidate, from->local_path)))
-            continue;
-        *folder = i ? TAKE(local_folder) : path_parent(from->path);
-        *local_path = TAKE(candidate);
-        return true;
-    }
-    return false;
+/* A header that finds itself on the include path means the next of its name. */
+static bool folder_answers(const char *folder, const struct source *from, const char *name) {
+    AUTO_FREE char *candidate = path_join(folder, name);
+    return fs_is_file(candidate) && !files_are_same(candidate, from->local_path);
 }
 
-static bool follow_include(struct sources *sources, size_t from, const struct cinclude *include,
-                           int line, struct error *err) {
-    AUTO_FREE char *folder = NULL, *local_path = NULL;
-    if (!find_header(sources, &sources->items[from], include, &folder, &local_path)) {
-        if (map_add_text(&sources->is_external, include->name))
-            strings_add(&sources->external, include->name);
-        return true;
-    }
-    AUTO_FREE char *path = path_normalise(folder, include->name);
-    AUTO_FREE char *what = xprintf("the header '%s'", include->name);
+static bool link_header(struct sources *sources, size_t from, const char *folder,
+                        const char *local_folder, const char *name, int line, struct error *err) {
+    AUTO_FREE char *path = path_normalise(folder, name),
+                   *local_path = path_join(local_folder, name);
+    AUTO_FREE char *what = xprintf("the header '%s'", name);
     size_t index;
     if (!sources_add(sources, path, local_path, what, &index, err))
         return false;
     /* The tree must also hold the folders that the name climbs through. */
-    for (const char *slash = include->name; (slash = strchr(slash + 1, '/'));) {
-        AUTO_FREE char *steps = xstrndup(include->name, slash - include->name);
+    for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *steps = xstrndup(name, slash - name);
         AUTO_FREE char *passed = path_normalise(folder, steps);
         tree_cover(sources->tree, passed, folder);
     }
 
     struct source *source = &sources->items[from];
     *APPEND(source->includes, source->include_count) = (struct source_link){line, index};
+    return true;
+}
+
+/* Each variant may get another file, so all that answer must travel. */
+static bool link_variants_headers(struct sources *sources, size_t from, const char *name, int line,
+                                  struct error *err) {
+    size_t first = sources->items[from].include_count;
+    for (size_t i = 0; i < sources->variant_folders.count; i++) {
+        const char *folder = sources->variant_folders.items[i];
+        if (folder_answers(folder, &sources->items[from], name) &&
+            !link_header(sources, from, folder, folder, name, line, err))
+            return false;
+    }
+    const struct source_link *links = sources->items[from].includes;
+    for (size_t i = first + 1; i < sources->items[from].include_count; i++)
+        if (links[i].source != links[first].source)
+            sources->items[links[i].source].has_rival =
+                sources->items[links[first].source].has_rival = true;
+    return true;
+}
+
+/* Searches as a compiler would, and links the source to what it finds, if anything. */
+static bool find_header(struct sources *sources, size_t from, const struct cinclude *include,
+                        int line, struct error *err) {
+    const struct source *source = &sources->items[from];
+    AUTO_FREE char *beside = path_parent(source->path), *local = path_parent(source->local_path);
+    AUTO_FREE char *candidate = path_join(local, include->name);
+    if (!include->angled && fs_is_file(candidate))
+        return link_header(sources, from, beside, local, include->name, line, err);
+    for (size_t i = 0; i < sources->folders.count; i++) {
+        const char *folder = sources->folders.items[i];
+        if (folder_answers(folder, source, include->name))
+            return link_header(sources, from, folder, folder, include->name, line, err);
+    }
+    return link_variants_headers(sources, from, include->name, line, err);
+}
+
+static bool follow_include(struct sources *sources, size_t from, const struct cinclude *include,
+                           int line, struct error *err) {
+    size_t linked = sources->items[from].include_count;
+    if (*include->name != '/' && !find_header(sources, from, include, line, err))
+        return false;
+    if (sources->items[from].include_count == linked &&
+        map_add_text(&sources->is_external, include->name))
+        strings_add(&sources->external, include->name);
     return true;
 }
 

@@ -18,13 +18,15 @@ struct source {
     char *text;
     struct source_link *includes;
     size_t include_count;
+    bool has_rival; /* another variant's folder holds a header of the same name */
 };
 
-/* Set `tree` and `folders`, then add the sources. */
+/* Set `tree` and the folders, then add the sources. */
 struct sources {
     struct tree *tree;
-    struct strings folders;  /* the include path */
-    struct strings external; /* the names that no local file answers */
+    struct strings folders;         /* the include path */
+    struct strings variant_folders; /* each goes on that path in some variants only */
+    struct strings external;        /* the names that no local file answers */
     struct source *items;
     size_t count;
     struct map by_path, is_external;

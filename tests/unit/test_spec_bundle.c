@@ -67,6 +67,27 @@ TEST(headers_are_found_as_a_compiler_would) {
     assert_key(document, "external", "['beside.h', 'cuda_fp16.h']");
 }
 
+#define VARIANTS(one, two) "variants: {one: {flags: " one "}, two: {flags: " two "}}\n"
+
+TEST(each_variant_gets_the_header_of_its_own_folder) {
+    put_file(dir, "k.cu", "#include <cfg.h>\n#include <all.h>\n" KERNEL);
+    put_file(dir, "k.tune.yml", SPEC ARGS VARIANTS("-Ia", "-I b") "flags: -Ishared\n");
+    put_file(dir, "a/cfg.h", "int a;");
+    put_file(dir, "b/cfg.h", "int b;");
+    put_file(dir, "a/all.h", "");
+    put_file(dir, "shared/all.h", "");
+    AUTO_JSON json_t *document = load_document(dir, REQUEST("k.cu"));
+    assert_files(document, "a/cfg.h b/cfg.h k.cu shared/all.h");
+
+    struct digest first = hash_of(dir, REQUEST("k.cu"));
+    put_file(dir, "k.tune.yml", SPEC ARGS VARIANTS("-Ib", "-I a") "flags: -Ishared\n");
+    struct digest folders_swapped = hash_of(dir, REQUEST("k.cu"));
+    assert_string_not_equal(first.hex, folders_swapped.hex);
+    put_file(dir, "a/cfg.h", "int b;");
+    put_file(dir, "b/cfg.h", "int a;");
+    assert_string_not_equal(folders_swapped.hex, hash_of(dir, REQUEST("k.cu")).hex);
+}
+
 TEST(data_is_relative_to_the_file_that_names_it) {
     put_file(dir, ".git", "");
     put_file(dir, "src/k.cu", KERNEL);
@@ -168,6 +189,7 @@ TEST(layout_counts_only_where_it_changes_the_meaning) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(headers_are_found_as_a_compiler_would),
+        IN_TEMP_DIR(each_variant_gets_the_header_of_its_own_folder),
         IN_TEMP_DIR(data_is_relative_to_the_file_that_names_it),
         IN_TEMP_DIR(nothing_outside_the_root_travels_unless_allowed),
         IN_TEMP_DIR(an_absolute_folder_leaves_no_trace_of_its_place),
