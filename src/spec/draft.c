@@ -82,18 +82,21 @@ struct drafter {
     size_t count;
 };
 
+/* The ending that marks the name as a plain version's, or NULL. */
+static const char *reference_ending(const char *name) {
+    static const char *const endings[] = {"_ref", "_reference", "_naive"};
+    for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+        if (text_ends(name, endings[i]))
+            return endings[i];
+    return NULL;
+}
+
 /* Whether `function` is named as the plain version of `kernel`, and takes the same arguments. */
 static bool is_reference_of(const struct cfunction *function, const struct cfunction *kernel) {
-    static const char *const endings[] = {"_ref", "_reference", "_naive"};
-    for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
-        size_t stem = strlen(function->name) - strlen(endings[i]);
-        if (function != kernel && text_ends(function->name, endings[i]) &&
-            !text_ends(kernel->name, endings[i]) &&
-            strncmp(function->name, kernel->name, stem) == 0)
-            return function->param_count == kernel->param_count &&
-                   function->is_kernel == kernel->is_kernel;
-    }
-    return false;
+    const char *ending = reference_ending(function->name);
+    return ending && !text_ends(kernel->name, ending) &&
+           strncmp(function->name, kernel->name, strlen(function->name) - strlen(ending)) == 0 &&
+           function->param_count == kernel->param_count && function->is_kernel == kernel->is_kernel;
 }
 
 static bool can_be_tuned(const struct drafter *drafter, const struct cfunction *function) {
@@ -101,17 +104,22 @@ static bool can_be_tuned(const struct drafter *drafter, const struct cfunction *
                                               : !text_equal(function->name, "main");
 }
 
-static bool is_drafted_unasked(const struct drafter *drafter, size_t index) {
-    const struct cfunction *function = &drafter->functions[index];
+/* Marks the first function of each name, less references and, in C, static helpers. */
+static bool *choose_unasked(const struct drafter *drafter) {
+    const struct cfunction *functions = drafter->functions;
+    bool *chosen = xcalloc(drafter->count, sizeof *chosen), statics_help = false;
+    for (size_t i = 0; drafter->language == LANGUAGE_C && i < drafter->count; i++)
+        statics_help |= !functions[i].is_static && can_be_tuned(drafter, &functions[i]);
+    __attribute__((cleanup(map_release))) struct map seen = {0};
     for (size_t i = 0; i < drafter->count; i++) {
-        const struct cfunction *other = &drafter->functions[i];
-        bool is_helper = drafter->language == LANGUAGE_C && function->is_static &&
-                         !other->is_static && can_be_tuned(drafter, other);
-        if (is_helper || is_reference_of(function, other) ||
-            (i < index && text_equal(other->name, function->name)))
-            return false;
+        chosen[i] = map_add_text(&seen, functions[i].name) &&
+                    can_be_tuned(drafter, &functions[i]) &&
+                    !(statics_help && functions[i].is_static);
+        bool may_be_reference = reference_ending(functions[i].name);
+        for (size_t k = 0; may_be_reference && chosen[i] && k < drafter->count; k++)
+            chosen[i] = !is_reference_of(&functions[i], &functions[k]);
     }
-    return can_be_tuned(drafter, function);
+    return chosen;
 }
 
 static bool has_comment(const struct drafter *drafter, const char *kernel) {
@@ -134,7 +142,7 @@ static void mention_constants(const struct sketch *sketch, struct buf *text) {
     const char *name;
     json_t *value;
     json_object_foreach (sketch->outline.fixed, name, value) {
-        if (strings_contain(&sketch->outline.used, name) &&
+        if (outline_uses(&sketch->outline, name) &&
             value_of_text(json_string_value(value)).kind == VALUE_INT)
             strings_add(&names, name);
     }
@@ -178,23 +186,31 @@ static bool add_draft(const struct drafter *drafter, size_t index, struct drafts
     return true;
 }
 
+static bool check_count(const struct drafter *drafter, const bool *chosen, struct error *err) {
+    size_t count = 0;
+    for (size_t i = 0; i < drafter->count; i++)
+        count += chosen[i];
+    if (count <= MAX_SPECS_OF_A_FILE)
+        return true;
+    error_set(err, ERROR_SPEC, "%s: there are more than the limit of %d kernels to draft",
+              drafter->path, MAX_SPECS_OF_A_FILE);
+    return error_hint(err, "choose one with --kernel");
+}
+
 static bool add_drafts(const struct drafter *drafter, const char *only, struct drafts *drafts,
                        struct error *err) {
     AUTO_STRINGS struct strings names = {0};
+    AUTO_FREE bool *unasked = choose_unasked(drafter);
+    if (!only && !check_count(drafter, unasked, err))
+        return false;
     for (size_t i = 0; i < drafter->count; i++) {
         const struct cfunction *function = &drafter->functions[i];
-        bool unasked = is_drafted_unasked(drafter, i);
         bool wanted = only ? !drafts->count && can_be_tuned(drafter, function) &&
                                  kernel_names_match(function->name, only)
-                           : unasked;
-        drafts->kernels_in_file += unasked || wanted;
+                           : unasked[i];
+        drafts->kernels_in_file += unasked[i] || wanted;
         if (can_be_tuned(drafter, function))
             strings_add(&names, function->name);
-        if (wanted && drafts->count == MAX_SPECS_OF_A_FILE) {
-            error_set(err, ERROR_SPEC, "%s: there are more than the limit of %d kernels to draft",
-                      drafter->path, MAX_SPECS_OF_A_FILE);
-            return error_hint(err, "choose one with --kernel");
-        }
         if (wanted && !add_draft(drafter, i, drafts, err))
             return false;
     }

@@ -28,14 +28,6 @@ static void set_first(json_t *object, struct ctoken name, const struct ctoken *v
         json_set_text(object, key, text);
 }
 
-static void add_names(struct strings *names, const struct ctoken *tokens, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *name = ctokens_text(tokens + i, 1);
-        if (tokens[i].kind == CTOKEN_NAME)
-            strings_add_once(names, name);
-    }
-}
-
 /* The name in `#ifndef NAME` or `#if !defined(NAME)`, else "". */
 static char *guard_of(const struct ctokens *words) {
     const struct ctoken *at = words->items;
@@ -53,8 +45,8 @@ static void read_macros(struct outline *outline) {
     for (struct clexer lexer = clexer_of(outline->text); clexer_next_directive(&lexer, &words);) {
         struct ctoken verb = words.items[0];
         AUTO_FREE char *guard = guard_of(&words);
-        if (ctoken_is_any(verb, "if elif") && !*guard)
-            add_names(&outline->tested, words.items, words.count);
+        for (size_t i = 1; ctoken_is_any(verb, "if elif") && !*guard && i < words.count; i++)
+            map_add(&outline->tested, words.items[i].start, words.items[i].length);
         if (guards.count && ctoken_is_any(verb, "else elif endif")) {
             free(TAKE(guards.items[guards.count - 1]));
             guards.count--;
@@ -99,23 +91,49 @@ static void read_aliases(struct outline *outline) {
     }
 }
 
-static void add_names_of_text(struct strings *names, const char *text, const char *end) {
+static void read_declared(struct outline *outline) {
+    AUTO_CTOKENS struct ctokens all = {0};
+    read_tokens(outline->text, NULL, &all);
+    for (size_t i = 1; i + 1 < all.count; i++) {
+        struct ctoken before = all.items[i - 1], after = all.items[i + 1];
+        if ((before.kind == CTOKEN_NAME && !ctoken_is_any(before, "if elif ifdef unroll return")) ||
+            (ctoken_is(after, "=") && after.start[1] != '=') || ctoken_is(after, "("))
+            map_add(&outline->declared, all.items[i].start, all.items[i].length);
+    }
+}
+
+static void use_names(struct outline *outline, const char *text, const char *end) {
     AUTO_CTOKENS struct ctokens tokens = {0};
     read_tokens(text, end, &tokens);
-    add_names(names, tokens.items, tokens.count);
+    for (size_t i = 0; i < tokens.count; i++) {
+        struct ctoken token = tokens.items[i];
+        if (token.kind == CTOKEN_NAME && map_add(&outline->is_used, token.start, token.length))
+            strings_adopt(&outline->used, ctokens_text(&token, 1));
+    }
+}
+
+static void use_function(struct outline *outline, const struct cfunction *function) {
+    use_names(outline, outline->text + function->start, outline->text + function->end);
 }
 
 static void find_used(struct outline *outline, const struct cfunction *functions, size_t count) {
-    add_names(&outline->used, outline->code.items, outline->code.count);
+    /* Overloads form a chain, from the first of each name; `count` ends it. */
+    __attribute__((cleanup(map_release))) struct map first = {0};
+    AUTO_FREE size_t *next = xcalloc(count, sizeof *next);
+    for (size_t i = count; i-- > 0;) {
+        if (!map_get_text(&first, cname_unqualified(functions[i].name), &next[i]))
+            next[i] = count;
+        map_put_text(&first, cname_unqualified(functions[i].name), i);
+    }
+    use_function(outline, outline->function);
     for (size_t i = 0; i < outline->used.count; i++) {
         const char *name = outline->used.items[i];
-        add_names_of_text(&outline->used, json_get_text(outline->fixed, name, ""), NULL);
-        add_names_of_text(&outline->used, json_get_text(outline->guarded, name, ""), NULL);
-        for (const struct cfunction *called = functions; called < functions + count; called++) {
-            if (text_equal(cname_unqualified(called->name), name))
-                add_names_of_text(&outline->used, outline->text + called->start,
-                                  outline->text + called->end);
-        }
+        use_names(outline, json_get_text(outline->fixed, name, ""), NULL);
+        use_names(outline, json_get_text(outline->guarded, name, ""), NULL);
+        size_t called;
+        if (map_get_text(&first, name, &called))
+            for (; called < count; called = next[called])
+                use_function(outline, &functions[called]);
     }
 }
 
@@ -131,6 +149,8 @@ void outline_init(struct outline *outline, const char *text, const struct cfunct
     outline->body = find_token(&outline->code, 0, "{");
     read_macros(outline);
     read_aliases(outline);
+    read_declared(outline);
+    outline->includes_own_headers = strstr(text, "#include \"");
     find_used(outline, functions, count);
 }
 
@@ -140,8 +160,18 @@ void outline_release(struct outline *outline) {
     json_decref(outline->fixed);
     json_decref(outline->types);
     json_decref(outline->enums);
-    strings_release(&outline->tested);
+    map_release(&outline->tested);
+    map_release(&outline->declared);
     strings_release(&outline->used);
+    map_release(&outline->is_used);
+}
+
+bool outline_uses(const struct outline *outline, const char *name) {
+    return map_get_text(&outline->is_used, name, NULL);
+}
+
+bool outline_tests(const struct outline *outline, const char *name) {
+    return map_get_text(&outline->tested, name, NULL);
 }
 
 /* Whether the tokens of `code` stand anywhere in [from, to). */
@@ -175,27 +205,16 @@ bool outline_has_together(const struct outline *outline, const char *code, const
 }
 
 bool outline_bounds_launch(const struct outline *outline, const char *name) {
-    size_t at = find_token(&outline->code, 0, "__launch_bounds__");
+    size_t at =
+        find_token(&(struct ctokens){outline->code.items, outline->body}, 0, "__launch_bounds__");
     return at + 3 < outline->body && ctoken_is(outline->code.items[at + 2], name) &&
            ctoken_is_any(outline->code.items[at + 3], ") ,");
 }
 
 bool outline_awaits(const struct outline *outline, const char *name) {
     bool kernel_tuners = text_starts(name, "block_size_") || text_starts(name, "tile_size_");
-    if ((!kernel_tuners && strpbrk(name, "abcdefghijklmnopqrstuvwxyz")) ||
-        strstr(outline->text, "#include \""))
-        return false;
-    AUTO_CTOKENS struct ctokens all = {0};
-    read_tokens(outline->text, NULL, &all);
-    for (size_t i = 1; i + 1 < all.count; i++) {
-        struct ctoken before = all.items[i - 1], after = all.items[i + 1];
-        bool declared =
-            (before.kind == CTOKEN_NAME && !ctoken_is_any(before, "if elif ifdef unroll return")) ||
-            (ctoken_is(after, "=") && after.start[1] != '=') || ctoken_is(after, "(");
-        if (declared && ctoken_is(all.items[i], name))
-            return false;
-    }
-    return true;
+    return (kernel_tuners || !strpbrk(name, "abcdefghijklmnopqrstuvwxyz")) &&
+           !outline->includes_own_headers && !map_get_text(&outline->declared, name, NULL);
 }
 
 /* The token after the subscripts and members that start at `i`: `[a[j]].x`. */
@@ -303,7 +322,7 @@ json_t *outline_constants(const struct outline *outline) {
                 break;
             size_t name = MIN(find_token(&all, start, "["), end) - 1;
             AUTO_FREE char *key = ctokens_text(all.items + name, 1);
-            if (strings_contain(&outline->used, key))
+            if (outline_uses(outline, key))
                 json_object_set_new(
                     constants, key,
                     json_pack("[oo]", json_text(type), count_of(&all, name + 1, end)));

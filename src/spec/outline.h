@@ -4,24 +4,30 @@
 #include "common/ctext.h"
 #include "common/dtype.h"
 #include "common/json.h"
+#include "common/map.h"
 
 struct outline {
     const char *text;
     const struct cfunction *function;
-    struct ctokens code;   /* of the function, signature included */
-    size_t body;           /* the index of its opening brace */
-    json_t *guarded;       /* macro: the default that the source gives it under an #ifndef */
-    json_t *fixed;         /* macro or constant: its value */
-    json_t *types;         /* typedef, `using` or template parameter: what it stands for */
-    json_t *enums;         /* enum: its first value */
-    struct strings tested; /* macros that an #if tests */
-    struct strings used;   /* names in the function, in what it calls, and in the macros of those */
+    struct ctokens code; /* of the function, signature included */
+    size_t body;         /* the index of its opening brace */
+    json_t *guarded;     /* macro: the default that the source gives it under an #ifndef */
+    json_t *fixed;       /* macro or constant: its value */
+    json_t *types;       /* typedef, `using` or template parameter: what it stands for */
+    json_t *enums;       /* enum: its first value */
+    struct map tested;   /* macros that an #if tests */
+    struct map declared; /* names that the source seems to declare, assign or call */
+    struct strings used; /* names in the function, in what it calls, and in the macros of those */
+    struct map is_used;
+    bool includes_own_headers;
 };
 
 void outline_init(struct outline *outline, const char *text, const struct cfunction *functions,
                   size_t count, const struct cfunction *function);
 void outline_release(struct outline *outline);
 
+bool outline_uses(const struct outline *outline, const char *name);
+bool outline_tests(const struct outline *outline, const char *name);
 bool outline_has(const struct outline *outline, const char *code); /* as in "threadIdx.y" */
 /* Whether one statement holds both. */
 bool outline_has_together(const struct outline *outline, const char *code, const char *other);

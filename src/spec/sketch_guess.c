@@ -93,7 +93,7 @@ static void add_integer_param(struct sketch *sketch, const char *name, int64_t p
     AUTO_FREE char *pragma = xprintf("unroll %s", name);
     bool as_constexpr =
         sketch->language == LANGUAGE_CUDA && json_object_get(sketch->outline.guarded, name) &&
-        outline_has(&sketch->outline, pragma) && !strings_contain(&sketch->outline.tested, name);
+        outline_has(&sketch->outline, pragma) && !outline_tests(&sketch->outline, name);
     sketch_line(sketch, SECTION_PARAMS, guess,
                 as_constexpr ? "%s: {values: [%s], as: constexpr}" : "%s: [%s]", name, values.data);
     strings_add(&sketch->names, name);
@@ -158,20 +158,24 @@ static void guess_kernel(struct sketch *sketch) {
                 function->name, list);
 }
 
+/* A spec takes no more, and the block may yet need one for each axis. */
+static bool has_room_for(const struct sketch *sketch, const char *name) {
+    return sketch->names.count < MAX_PARAMS - AXES && !strings_contain(&sketch->names, name);
+}
+
 static void guess_macro_params(struct sketch *sketch) {
     const char *name;
     json_t *value;
     json_object_foreach (sketch->outline.guarded, name, value) {
         int64_t preset;
-        bool matters = strings_contain(&sketch->outline.used, name) ||
-                       strings_contain(&sketch->outline.tested, name) || sizes_block(sketch, name);
-        if (matters && !strings_contain(&sketch->names, name) &&
-            integer_of(json_string_value(value), &preset))
+        bool matters = outline_uses(&sketch->outline, name) ||
+                       outline_tests(&sketch->outline, name) || sizes_block(sketch, name);
+        if (matters && has_room_for(sketch, name) && integer_of(json_string_value(value), &preset))
             add_integer_param(sketch, name, preset);
     }
     for (size_t i = 0; i < sketch->outline.used.count; i++) {
         name = sketch->outline.used.items[i];
-        if (has_word(name, TUNING_WORDS) && !strings_contain(&sketch->names, name) &&
+        if (has_word(name, TUNING_WORDS) && has_room_for(sketch, name) &&
             outline_awaits(&sketch->outline, name))
             add_integer_param(sketch, name, usual_value(sketch, name));
     }
@@ -213,7 +217,6 @@ static bool is_size(const struct sketch *sketch, const char *name) {
 /* The size that runs along an axis: the first that is named for it, else the last one left. */
 static const char *take_extent(const struct sketch *sketch, size_t axis,
                                const struct strings *taken) {
-
     const char *name, *last = NULL;
     json_t *variable;
     json_object_foreach (sketch->sizes, name, variable) {

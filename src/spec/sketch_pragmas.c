@@ -162,10 +162,10 @@ static bool convert_tune(struct converter *converter, struct cspan inner, struct
         strings_add_once(&values, listed.items[i]);
     AUTO_FREE char *joined = strings_join(&values, ", ");
     struct sketch *sketch = converter->sketch;
-    const char *use = is_template_param(sketch, name)                ? NULL
-                      : strings_contain(&sketch->outline.used, name) ? "constexpr"
-                                                                     : "launch";
-    if (use && !strings_contain(&sketch->outline.tested, name))
+    const char *use = is_template_param(sketch, name)        ? NULL
+                      : outline_uses(&sketch->outline, name) ? "constexpr"
+                                                             : "launch";
+    if (use && !outline_tests(&sketch->outline, name))
         sketch_line(sketch, SECTION_PARAMS, NULL, "%s: {values: [%s], as: %s}", name, joined, use);
     else
         sketch_line(sketch, SECTION_PARAMS, NULL, "%s: [%s]", name, joined);
@@ -190,8 +190,7 @@ static bool convert_pairs(struct converter *converter, struct cspan list, bool a
             json_set_text(sketch->counts, name, buf_text(&value));
             continue;
         }
-        bool is_macro =
-            !is_template_param(sketch, name) && strings_contain(&sketch->outline.used, name);
+        bool is_macro = !is_template_param(sketch, name) && outline_uses(&sketch->outline, name);
         const char *quote = strchr("\"'", *buf_text(&value)) ? "'" : "";
         sketch_line(sketch, is_macro ? SECTION_DEFINES : SECTION_LET, NULL, "%s: %s%s%s", name,
                     quote, buf_text(&value), quote);

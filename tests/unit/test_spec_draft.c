@@ -127,6 +127,18 @@ TEST(numbers_that_the_source_fixes_are_pointed_out) {
                                           "# To tune a number, define it between `#ifndef ITEMS`");
 }
 
+TEST(a_generated_source_gets_a_draft_that_loads) {
+    enum { HELPERS = 5000 };
+    AUTO_BUF struct buf source = {0};
+    for (int i = 0; i < HELPERS; i++)
+        buf_printf(&source, "static int f%d(void) { return f%d() + TILE_%d; }\n", i, i + 1, i);
+    buf_puts(&source, "void k(float *y) { y[0] = f0(); }\n");
+    AUTO_JSON json_t *document = draft_and_load(dir, "k.c", source.data);
+    const json_t *params = json_object_get(document, "params");
+    assert_non_null(json_object_get(params, "TILE_50"));
+    assert_in_range(json_object_size(params), 1, MAX_PARAMS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(an_elementwise_kernel_needs_no_edit),
@@ -137,6 +149,7 @@ int main(void) {
         IN_TEMP_DIR(kernel_launchers_pragmas_are_converted),
         IN_TEMP_DIR(a_pragma_that_cannot_be_converted_is_named),
         IN_TEMP_DIR(numbers_that_the_source_fixes_are_pointed_out),
+        IN_TEMP_DIR(a_generated_source_gets_a_draft_that_loads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
