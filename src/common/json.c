@@ -71,13 +71,6 @@ void json_set_shared(json_t *object, const char *key, const json_t *value) {
         json_object_set_new(object, key, json_share(value));
 }
 
-bool json_array_holds(const json_t *array, const json_t *value) {
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), value))
-            return true;
-    return false;
-}
-
 void strings_add_json(struct strings *list, const json_t *array) {
     size_t i;
     json_t *item;

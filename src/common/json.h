@@ -26,7 +26,6 @@ void json_set_real(json_t *object, const char *key, double number); /* null unle
 void json_set_bool(json_t *object, const char *key, bool truth);
 void json_set_shared(json_t *object, const char *key, const json_t *value); /* NULL sets nothing */
 
-bool json_array_holds(const json_t *array, const json_t *value);  /* an equal one */
 void strings_add_json(struct strings *list, const json_t *array); /* its strings alone */
 json_t *strings_to_json(const struct strings *list);
 

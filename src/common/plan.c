@@ -118,7 +118,6 @@ static bool make_buffer(struct planner *planner, const struct buffer_recipe *rec
     buffer->count = buffer->size_bytes / dtype_bytes(buffer->type);
     buffer->fill = fill;
     buffer->expected = expected;
-    buffer->expected_file = expected ? expected->path : NULL;
     buffer->content_key = content_key(planner, buffer);
     return true;
 }

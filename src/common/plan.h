@@ -51,8 +51,7 @@ struct plan_buffer {
     const struct fill *fill;     /* NULL for `out` and `scratch` without one */
     uint64_t content_key;        /* within a shape, equal keys mean equal size and first content */
     bool reduce_sum;             /* only the sum of its elements is compared */
-    char *expected_file;         /* REFERENCE_FILES: relative to the root; else NULL */
-    const struct fill *expected; /* REFERENCE_FILES: that file, or `verify.values`; else NULL */
+    const struct fill *expected; /* of `verify.files` or `verify.values`; else NULL */
 };
 
 /* The arguments of cuTensorMapEncodeTiled, with the driver's numbers for the last four. */
