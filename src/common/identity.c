@@ -1,6 +1,6 @@
 /* What is hashed is a stored format: a change here makes every cache miss. Expressions appear in
  * canonical form with each `let` written out, and files by digest and name. Folders count only
- * where they tell the headers of variants apart. */
+ * where they tell headers of one name apart. */
 #include "common/identity.h"
 
 #include "common/fs.h"
@@ -257,16 +257,29 @@ static json_t *sorted_array(struct strings *texts) {
     return strings_to_json(texts);
 }
 
+/* How many files of code bear each name. */
+static json_t *count_names(const struct problem *problem) {
+    json_t *counts = json_object();
+    const char *path;
+    const json_t *file;
+    json_object_foreach (json_object_get(problem->document, "files"), path, file) {
+        if (json_object_get(file, "code") && !text_equal(path, problem->source))
+            json_set_int(counts, path_name(path), json_get_int(counts, path_name(path), 0) + 1);
+    }
+    return counts;
+}
+
 static json_t *describe_code(const struct problem *problem, bool of_reference) {
-    AUTO_JSON json_t *reference = reference_files(problem);
+    AUTO_JSON json_t *reference = reference_files(problem), *names = count_names(problem);
     AUTO_STRINGS struct strings files = {0};
     const char *path;
     const json_t *file;
     json_object_foreach (json_object_get(problem->document, "files"), path, file) {
         const char *code = json_get_text(file, "code", NULL);
+        bool is_unique = json_get_int(names, path_name(path), 0) == 1;
         if (code && !text_equal(path, problem->source) &&
             (json_object_get(reference, path) != NULL) == of_reference)
-            strings_adopt(&files, xprintf("%s %s", has_rival(file) ? path : path_name(path), code));
+            strings_adopt(&files, xprintf("%s %s", is_unique ? path_name(path) : path, code));
     }
     return sorted_array(&files);
 }

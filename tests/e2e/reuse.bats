@@ -39,6 +39,17 @@ assert_cached() {
     assert_equal "$(tried)" '1 3 4'
 }
 
+@test "two headers of one name are told apart" {
+    mkdir a b
+    echo '#define FIRST 1' >a/same.h
+    echo '#define SECOND 2' >b/same.h
+    printf '#include "%s/same.h"\n' a b >>nap.h
+    run -0 --separate-stderr tune alpha
+    mv a c && mv b a && mv c b
+    run -0 --separate-stderr tune alpha
+    assert_equal "$(tried)" '1 3 4'
+}
+
 @test "one more value or shape evaluates only what is new" {
     sed -i 's/X: \[.*/X: [4, 1, 3, 7]/' nap.c
     run -0 --separate-stderr tune alpha
