@@ -104,19 +104,16 @@ teardown() { stop_sshds; }
     assert_equal "$(events best .config.BLOCK)" 256
 }
 
-has_a_trial() { grep -q '"trial"' first.out; }
+has_trials() { [ "$(grep -c '"event":"trial"' first.out)" = "$1" ]; }
 
 @test "a cancelled run keeps its trials, and the next carries on" {
-    set_blocks '64, 128, 256, 512, 8'
-    "$TUNECTL_BIN" run --json --timeout 10m scale.py >first.out 3>&- &
-    eventually has_a_trial
+    set_blocks '64, 128, 256, 512'
+    HANG_AT_CONFIG=4 "$TUNECTL_BIN" run --json --timeout 10m --cancel-on-exit scale.py >first.out 3>&- &
+    eventually has_trials 3
     tunectl cancel "$(jq -r 'select(.event == "job").job' first.out)"
     wait $! || true
-    local kept
-    kept=$(grep -c '"trial"' first.out)
-    set_blocks '64, 128, 256, 512'
     tune
-    assert_equal "$(counts) $(events best .config.BLOCK)" "[$((4 - kept)),$kept] 256"
+    assert_equal "$(counts) $(events best .config.BLOCK)" '[1,3] 256'
 }
 
 @test "a program that fails shows the end of its output, and --include sends what it lacks" {
