@@ -19,7 +19,7 @@ has_reconnected() { (($(grep -c reconnected err) >= $1)); }
 
 @test "a run survives a cut connection, a frozen sshd and a killed relay" {
     start_sshd alpha "$(gated)" tunectl_link_timeout=3s
-    start_run alpha
+    start_run alpha -v # or a reconnection that took as long as an earlier one is not told
     await_gate
     restart_sshd alpha
     eventually has_reconnected 1
