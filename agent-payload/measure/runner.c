@@ -124,11 +124,13 @@ static bool sample_trial(struct runner *runner, struct contender *contender, dou
     if (!add_first_samples(bench, contender, &samples, &found->complaint, err))
         return false;
     double start_ms = clock_ms() - (samples.count ? samples.ms[0] : 0);
+    bool has_unchecked_launches = objective_needs_figure(bench->point.problem);
     while (!found->complaint.length) {
         enum sampling_verdict verdict =
             samples_judge(&samples, best_ms, clock_ms() - start_ms,
                           sampling_rules_for(runner->setup->backend->shares_cores));
         if (verdict == SAMPLE_MORE) {
+            has_unchecked_launches = true;
             if (!add_sample(bench, contender, &samples, err))
                 return false;
         } else if (verdict == SAMPLE_ENOUGH && objective_needs_figure(bench->point.problem) &&
@@ -145,8 +147,7 @@ static bool sample_trial(struct runner *runner, struct contender *contender, dou
         }
     }
     /* A later launch that spoils an input must not be held against the next config. */
-    return found->complaint.length ||
-           (samples.count < 2 && !objective_needs_figure(bench->point.problem)) ||
+    return found->complaint.length || !has_unchecked_launches ||
            workspace_check(&bench->workspace, contender->plan, &found->complaint, err);
 }
 
