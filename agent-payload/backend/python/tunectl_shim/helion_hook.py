@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -157,7 +158,7 @@ class HelionKernel(Kernel):
             self.bound.settings.autotune_random_seed = seed
         cache = self.new_autotuner()
         search = getattr(cache, "autotuner", cache)
-        search._benchmark_provider_cls = lambda **_: Provider(self, measure)
+        search._benchmark_provider_cls = functools.partial(Provider, self, measure)
         state = random.getstate()
         try:
             with contextlib.suppress(helion.exc.NoConfigFound):
@@ -186,13 +187,14 @@ class Provider:
 
     mutated_arg_indices = ()
 
-    def __init__(self, kernel: HelionKernel, measure: Measure) -> None:
-        self.kernel, self.measure = kernel, measure
+    def __init__(self, kernel: HelionKernel, measure: Measure, /, **context: Any) -> None:
+        self.kernel, self.measure, self.metrics = kernel, measure, context["autotune_metrics"]
 
     def benchmark(self, configs: list[Any], *, desc: str = "") -> list[Any]:
         from helion.autotuner.benchmark_provider import BenchmarkResult
 
         trials = self.measure([self.kernel.config_of(own) for own in configs])
+        self.metrics.num_configs_tested += len(trials)
         return [
             BenchmarkResult(
                 config=own,
