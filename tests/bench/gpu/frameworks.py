@@ -4,7 +4,7 @@
 
 Each side starts with empty caches and one seed. "call" is the time of the kernel's first call,
 which is all of the tuning; "command" adds the start of Python and PyTorch. A third process then
-times both winners in turn with Triton's do_bench.
+times both winners in turn, in the manner of Triton's do_bench.
 """
 
 import json
@@ -62,9 +62,26 @@ def first_call(case: str, report: str) -> None:
     Path(report).write_text(json.dumps({"call": time.perf_counter() - start, "config": winner()}))
 
 
+def time_on_gpu(call: Callable[[], Any]) -> float:
+    """do_bench times Python once a call takes longer to queue than its flush takes to run.
+    Here the GPU idles first, until all is queued."""
+    import torch
+
+    ballast = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
+    pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(100)]
+    call()
+    for start, end in pairs:
+        torch.cuda._sleep(1_000_000)
+        ballast.zero_()
+        start.record()
+        call()
+        end.record()
+    torch.cuda.synchronize()
+    return statistics.median(start.elapsed_time(end) for start, end in pairs)
+
+
 def referee(case: str, *reports: str) -> None:
     import torch
-    from triton.testing import do_bench
 
     call, _, choose = CASES[case]()
     sides = {Path(path).stem: json.loads(Path(path).read_text()) for path in reports}
@@ -72,7 +89,7 @@ def referee(case: str, *reports: str) -> None:
     for turn in range(REFEREE_ROUNDS):
         for name in list(sides)[:: 1 if turn % 2 else -1]:
             choose(sides[name]["config"])
-            times[name].append(do_bench(call, return_mode="median"))
+            times[name].append(time_on_gpu(call))
     print(f"{case} on {torch.cuda.get_device_name()}, {len(os.sched_getaffinity(0))} cores")
     for name, side in sides.items():
         print(
