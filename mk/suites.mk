@@ -9,14 +9,14 @@ FILL_CACHE = $(BUILD)/tests/fill_cache
 test-gpu: $(BUILD)/tunectl | test-packages
 	@TEST_JOBS=1 $(RUN_TESTS) $(call selected,$(wildcard tests/gpu/*.bats))
 
-# TEST_PYTHON is a Python that already has Triton; the tests of verification and of Helion run only
-# if it also has PyTorch and Helion.
-TEST_PYTHON ?= $(abspath build/venv/triton/bin/python)
+# TEST_PYTHON is a Python that already has Triton, which saves installing 5 GB. The tests of
+# verification and of Helion are skipped if it lacks PyTorch and Helion.
+TEST_PYTHON ?= $(abspath build/venv/torch/bin/python)
 test-python: $(BUILD)/tunectl $(filter $(abspath build)/%,$(TEST_PYTHON)) | test-packages
 	@TEST_PYTHON=$(TEST_PYTHON) $(RUN_TESTS) $(call selected,$(wildcard tests/python/*.bats))
 
-$(abspath build/venv/triton/bin/python):
-	@scripts/need-venv build/venv/triton triton==3.6.0
+$(abspath build/venv/torch/bin/python):
+	@scripts/need-venv build/venv/torch torch==2.11.0 triton==3.6.0 helion==1.4.0 packaging
 
 FORMATS_VENV ?= build/venv/formats
 test-formats: $(BUILD)/tunectl $(FILL_CACHE) | test-packages

@@ -47,3 +47,9 @@ setup() {
     run -0 --separate-stderr tunectl run --json helion_rows.py -- listed zeros
     assert_equal "$(events best '[.config.num_warps, .verified]')" '[2,"reference"]'
 }
+
+@test "a kernel's own accuracy check decides, in its own words" {
+    run -0 --separate-stderr tunectl run --json helion_rows.py -- listed picky
+    assert_equal "$(events best .config.num_warps)" 2
+    assert_equal "$(events trial 'select(.status != "ok").message' | sort -u)" "wanted zeros, unlike the reference's 1.0"
+}
