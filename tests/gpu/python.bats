@@ -23,10 +23,23 @@ assert_no_benchmarks() {
     assert_no_benchmarks tunectl exec --on-miss fail -- python3 counting.py hazards.py hooked atomic_sum in_place
 }
 
+@test "a view into a large pool is verified and put back, and exec serves the workers of torchrun" {
+    tune hazards.py -- in_place --in-a-pool
+    assert_equal "$(statuses in_place)" '128 ok 256 ok 512 ok 1024 wrong_result'
+    run -0 tunectl exec --on-miss fail -- python3 -m torch.distributed.run --nproc-per-node 2 \
+        --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1 counting.py hazards.py in_place
+    assert_equal "$(grep -o 'benchmark calls: [0-9]' <<<"$output" | xargs)" 'benchmark calls: 0 benchmark calls: 0'
+}
+
 @test "configs that fault, hang or do not compile cost only themselves" {
     tune hazards.py --timeout 1s -- faulty
     assert_equal "$(statuses faulty)" '100 compile_error 128 ok 256 crash 512 timeout 1024 ok'
     assert_equal "$(events best .provisional)" false
+}
+
+@test "loads with evict_last find the L2 as cold as any" {
+    tune hazards.py -- chase
+    assert_equal "$(count_events trial '.status == "ok"') $(events best '.time_ms > 0.8 * .default_ms')" '2 true'
 }
 
 @test "the matmul is tuned, and Triton loads its export" {

@@ -36,10 +36,22 @@ verdict_of() { events trial "select(.config.MODE == \"$1\") | \"\(.status): \(.m
     assert_contains "$(verdict_of OVERRUN)" "wrong_result: wrote past the end of 'y': to index 100000"
     assert_contains "$(verdict_of OFF_BY_ONE)" 'wrong_result: y[5] is '
     assert_contains "$(verdict_of SPOILS_INPUT)" "wrong_result: wrote to 'x'"
+    assert_contains "$(verdict_of SPOILS_LATER)" "wrong_result: wrote to 'x'"
     assert_contains "$(verdict_of TOO_MANY_THREADS)" 'launch_error: a block of 2048 threads'
     assert_contains "$(verdict_of TOO_MUCH_SHARED)" 'launch_error: 10000000 bytes of shared memory'
     assert_equal "$(events trial 'select(.config.MODE == "SLOWER").pruned')" true
     assert_equal "$(events best '[.config.MODE, .verified]')" '["FAST","reference"]'
+}
+
+@test "loads with evict_last find the L2 as cold as any" {
+    cp "$ROOT/tests/fixtures/verdicts/pinning.cu" .
+    run -0 --separate-stderr tune --json pinning.cu
+    assert_equal "$(events best '.time_ms > 0.8 * .default_ms')" true
+    sed -i 's/^grid: 1/&\ntiming: {l2: warm}/' pinning.cu # so hits would have shown
+    local cold_ms
+    cold_ms=$(events best .time_ms)
+    run -0 --separate-stderr tune --json pinning.cu
+    assert_equal "$(events best ".time_ms < 0.8 * $cold_ms")" true
 }
 
 @test "args that do not fit the kernel are refused before any launch" {

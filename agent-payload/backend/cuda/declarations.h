@@ -32,6 +32,7 @@ struct CUgreenCtx_st;
     X(device_attribute, cuDeviceGetAttribute, (int *, unsigned, int))                              \
     X(context_retain, cuDevicePrimaryCtxRetain, (cu_context *, int))                               \
     X(context_set, cuCtxSetCurrent, (cu_context))                                                  \
+    X(unpin_l2, cuCtxResetPersistingL2Cache, (void))                                               \
     X(allocate, cuMemAlloc_v2, (cu_address *, size_t))                                             \
     X(release, cuMemFree_v2, (cu_address))                                                         \
     X(host_allocate, cuMemHostAlloc, (void **, size_t, unsigned))                                  \

@@ -135,10 +135,13 @@ static bool time_queued(launch_queuer *queue, void **bound, struct launch *launc
     for (size_t i = 0; i < count; i++)
         if (!program_stage(bound[i], &launch[i], err))
             return false;
+    /* Lines loaded with evict_last would outlive the flush. A GPU that cannot pin lines refuses. */
+    bool cold = launch->plan->point.problem->cold_l2;
+    if (cold)
+        cuda.unpin_l2();
     /* A first launch may make the driver load code or grow local memory, which waits for the
      * stream. So it goes ungated, and counts only if queueing was brief beside the kernel. */
-    bool queued = (launch->first || close_gate(err)) &&
-                  (!launch->plan->point.problem->cold_l2 || chores_queue_flush(err));
+    bool queued = (launch->first || close_gate(err)) && (!cold || chores_queue_flush(err));
     size_t events = 0;
     double queue_start_ms = clock_ms();
     queued = queued && queue(bound, launch, count, &events, err);

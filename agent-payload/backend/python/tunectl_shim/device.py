@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +13,11 @@ GATE_PATIENCE_S = 0.5
 IDLE_S = 0.5  # after this long without work, a GPU may have lowered its clocks
 WAKE_UP_S = 0.01
 HOST_MEMORY_MAPPED = 2
+
+
+@functools.cache
+def driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
 
 
 def model() -> tuple[str, int]:
@@ -26,7 +32,6 @@ class Gate:
     """Holds a stream until all is queued behind it, so that Python's slowness is not timed."""
 
     def __init__(self) -> None:
-        self.driver = ctypes.CDLL("libcuda.so.1")
         host, self.address = ctypes.c_void_p(), ctypes.c_uint64()
         self.call("cuMemHostAlloc", ctypes.byref(host), ctypes.c_size_t(4), HOST_MEMORY_MAPPED)
         self.call("cuMemHostGetDevicePointer_v2", ctypes.byref(self.address), host, 0)
@@ -36,7 +41,7 @@ class Gate:
         threading.Thread(target=self.guard, daemon=True).start()
 
     def call(self, name: str, *arguments: Any) -> None:
-        if status := getattr(self.driver, name)(*arguments):
+        if status := getattr(driver(), name)(*arguments):
             raise RuntimeError(f"{name} failed with CUDA error {status}")
 
     def guard(self) -> None:
@@ -83,6 +88,7 @@ class Stopwatch:
     def time(self, launch: Callable[[], Any]) -> tuple[float, Any]:
         """The milliseconds of a launch from a cold cache, or -1 if unsure; and its outputs."""
         self.wake_up()
+        driver().cuCtxResetPersistingL2Cache()  # lines loaded with evict_last outlive a flush
         gate = self.gate if self.forced_in_a_row < 3 else None
         try:
             if gate:
