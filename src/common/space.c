@@ -155,7 +155,7 @@ double space_size(const struct space *space, bool *exact) {
     }
     bool is_open = problem_is_open(space->point.problem);
     if (exact)
-        *exact = all_exact && !is_open;
+        *exact = all_exact && !is_open && size <= 0x1p53;
     return is_open ? OPEN_SIZE : size;
 }
 

@@ -200,6 +200,15 @@ TEST(loosely_tied_parameters_are_counted_apart) {
     assert_true(exact);
 }
 
+/* Callers write an exact size as an integer. */
+TEST(a_size_beyond_the_integers_of_a_double_is_not_exact) {
+    AUTO_SEARCH_RIG struct search_rig rig =
+        open_space(TWELVE_PARAMS "  x: range(0, 999)\n  y: range(0, 999)\n  z: range(0, 999)\n");
+    bool exact = true;
+    assert_true(space_size(rig.space, &exact) > 9.9e20);
+    assert_false(exact);
+}
+
 TEST(a_huge_sparse_space_is_estimated_and_sampled) {
     AUTO_SEARCH_RIG struct search_rig rig =
         open_space(TWELVE_PARAMS "require: [a + b + c + d + e + f + g + h + p + q + r + s >= 110]");
@@ -245,6 +254,7 @@ int main(void) {
         cmocka_unit_test(variants_add_up_and_pin_what_is_inactive),
         cmocka_unit_test(the_default_is_given_completed_or_the_first_allowed),
         cmocka_unit_test(loosely_tied_parameters_are_counted_apart),
+        cmocka_unit_test(a_size_beyond_the_integers_of_a_double_is_not_exact),
         cmocka_unit_test(a_huge_sparse_space_is_estimated_and_sampled),
         cmocka_unit_test(draws_are_uniform),
     };
