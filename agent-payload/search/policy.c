@@ -14,6 +14,10 @@ enum {
 
 enum strategy policy_choose(const struct logbook *logbook, struct allowance left,
                             enum strategy current) {
+    bool exact = false;
+    space_size(logbook->space, &exact);
+    if (!exact) /* the estimate of a sparse space can be far too low, and a sweep has no end */
+        return STRATEGY_MODEL;
     double open = logbook_open_count(logbook), sweep_ms = open * left.trial_ms;
     /* Costs drift, so it takes a clear change to leave a sweep that has begun. */
     bool is_sweeping = current == STRATEGY_EXHAUSTIVE;

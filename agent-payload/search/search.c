@@ -148,8 +148,10 @@ static enum search_answer end(struct search *search, const char *reason, const c
 static char *coverage(const struct logbook *logbook) {
     bool exact = false;
     double size = space_size(logbook->space, &exact);
-    return xprintf(exact && size < 1e15 ? "%zu of %.0f configs" : "%zu of about %.2g configs",
-                   logbook->count, size);
+    if (!exact && size <= logbook->count)
+        return xprintf("%zu configs", logbook->count);
+    return xprintf(exact ? "%zu of %.0f configs" : "%zu of about %.2g configs", logbook->count,
+                   size);
 }
 
 static enum search_answer end_exhausted(struct search *search) {
@@ -159,8 +161,8 @@ static enum search_answer end_exhausted(struct search *search) {
     if (logbook->share_fraction < 1)
         return end(search, "exhausted", "tried all %zu configs of this host's share",
                    logbook->in_share);
-    if (!exact && size > logbook->count)
-        return end(search, "converged", "found no more than %zu configs that `require` allows",
+    if (!exact || size > logbook->count) /* the walk may have given up at a gap */
+        return end(search, "converged", "found no further config that `require` allows, after %zu",
                    logbook->count);
     if (logbook->count == 1)
         return end(search, "exhausted", "tried the only config");

@@ -2,6 +2,11 @@
 #include "support/search_rig.h"
 
 #define OPTIONS(...) ((struct search_options){__VA_ARGS__})
+/* One in `gap` of 10^12 configs, by a rule that intervals cannot narrow. */
+#define NEEDLES(gap)                                                                               \
+    "params:\n  a: range(0, 1000)\n  b: range(0, 1000)\n  c: range(0, 1000)\n  d: range(0, "       \
+    "1000)\n"                                                                                      \
+    "require: ['(((a * 1000 + b) * 1000 + c) * 1000 + d) % " gap " == 0']"
 
 static const char small[] = "params:\n  a: range(0, 10)\n  b: range(0, 10)\nrequire: [a != b]";
 static const char large[] = "params:\n  a: range(0, 20)\n  b: range(0, 20)\n  c: range(0, 10)";
@@ -175,6 +180,25 @@ TEST(a_search_in_which_nothing_works_gives_up) {
     assert_contains(search_end_text(rig.search), "none of which worked");
 }
 
+/* So few configs are found in counting that the estimate is tiny, though there are millions. */
+TEST(auto_does_not_sweep_on_an_estimate) {
+    AUTO_SEARCH_RIG struct search_rig rig = search_rig_open(NEEDLES("200003"), OPTIONS("auto"));
+    assert_in_range(space_size(rig.space, NULL), 1, 79);
+    assert_string_equal(search_strategy(rig.search), "model");
+    search_rig_run(&rig, slope);
+    assert_string_equal(search_end(rig.search), "converged");
+    assert_contains(search_end_text(rig.search), "converged after 81 configs: the last 80 ");
+}
+
+/* The cache never searches an exhausted space again. */
+TEST(a_sweep_that_gives_up_has_not_exhausted_the_space) {
+    AUTO_SEARCH_RIG struct search_rig rig =
+        search_rig_open(NEEDLES("100000000000"), OPTIONS("exhaustive"));
+    search_rig_run(&rig, slope);
+    assert_int_equal(rig.asked.count, 1); /* of ten */
+    assert_string_equal(search_end(rig.search), "converged");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_strategy_exhausts_a_small_space),
@@ -188,6 +212,8 @@ int main(void) {
         cmocka_unit_test(left_alone_the_model_converges_and_says_so),
         cmocka_unit_test(cached_trials_alone_do_not_end_a_search),
         cmocka_unit_test(a_search_in_which_nothing_works_gives_up),
+        cmocka_unit_test(auto_does_not_sweep_on_an_estimate),
+        cmocka_unit_test(a_sweep_that_gives_up_has_not_exhausted_the_space),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
