@@ -9,6 +9,7 @@ enum {
     MAX_PATIENCE = 500,
     RANDOM_PATIENCE = 2000,
     MIN_FRESH_TRIALS = 48, /* cached trials alone never end a search: the space may have grown */
+    MIN_TRIALS_PER_VARIANT = 6, /* the model opens with three of each; as many again are free */
     LONG_SEARCH = 300,
 };
 
@@ -45,5 +46,8 @@ double policy_patience_left(const struct logbook *logbook, struct allowance left
         return INFINITY;
     double patience = strategy == STRATEGY_RANDOM ? RANDOM_PATIENCE : model_patience(logbook);
     double stale = logbook->told - logbook->told_at_gain;
-    return fmax(0, fmax(patience - stale, MIN_FRESH_TRIALS - (double)logbook_fresh(logbook)));
+    double least_told = MIN_TRIALS_PER_VARIANT * space_variant_count(logbook->space);
+    double owed =
+        fmax(MIN_FRESH_TRIALS - (double)logbook_fresh(logbook), least_told - logbook->told);
+    return fmax(0, fmax(patience - stale, owed));
 }

@@ -21,6 +21,10 @@ static double nothing_works(const uint16_t *index) {
     return 0;
 }
 
+static double last_variant_wins(const uint16_t *index) {
+    return index[0] == 199 ? 1 : 2;
+}
+
 static void share_half(struct search *search, int half) {
     uint64_t buckets[SPACE_BUCKETS / 64] = {0};
     memset((char *)buckets + half * sizeof buckets / 2, 0xff, sizeof buckets / 2);
@@ -199,6 +203,18 @@ TEST(a_sweep_that_gives_up_has_not_exhausted_the_space) {
     assert_string_equal(search_end(rig.search), "converged");
 }
 
+TEST(the_model_tries_each_of_many_variants_before_it_converges) {
+    enum { VARIANTS = 200 };
+    AUTO_BUF struct buf spec = {0};
+    buf_puts(&spec, "params: {a: [1, 2, 3], b: [1, 2, 3]}\nvariants:\n");
+    for (int i = 0; i < VARIANTS; i++)
+        buf_printf(&spec, "  v%d: {}\n", i);
+    AUTO_SEARCH_RIG struct search_rig rig = search_rig_open(spec.data, OPTIONS("auto"));
+    search_rig_run(&rig, last_variant_wins);
+    assert_int_equal(rig.best.config.index[0], VARIANTS - 1);
+    assert_string_equal(search_end(rig.search), "converged");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_strategy_exhausts_a_small_space),
@@ -214,6 +230,7 @@ int main(void) {
         cmocka_unit_test(a_search_in_which_nothing_works_gives_up),
         cmocka_unit_test(auto_does_not_sweep_on_an_estimate),
         cmocka_unit_test(a_sweep_that_gives_up_has_not_exhausted_the_space),
+        cmocka_unit_test(the_model_tries_each_of_many_variants_before_it_converges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
