@@ -96,7 +96,8 @@ static enum match match_value(const struct param *param, struct value value, uin
     return nearest < INFINITY || param->count == 1 ? MATCH_NEAR : MATCH_NONE;
 }
 
-/* A parameter that the hint does not name takes its first value. */
+/* A parameter that the hint does not name takes its empty value, which is how a recording marks
+ * that a config lacks it, or else its first. */
 static enum match match_config(const struct problem *problem, const json_t *json,
                                struct config *out) {
     enum match match = MATCH_EXACT;
@@ -105,9 +106,12 @@ static enum match match_config(const struct problem *problem, const json_t *json
     for (size_t i = 0; i < problem->param_count; i++) {
         const struct param *param = &problem->params[i];
         struct value value;
-        if (!config_is_active(problem, out, i) ||
-            !value_from_json(json_object_get(json, param->name), &value))
+        if (!config_is_active(problem, out, i))
             continue;
+        if (!value_from_json(json_object_get(json, param->name), &value)) {
+            match_value(param, value_of_token(""), &out->index[i]);
+            continue;
+        }
         enum match found = match_value(param, value, &out->index[i]);
         match = MIN(match, found);
         named++;

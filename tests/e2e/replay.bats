@@ -64,6 +64,12 @@ refused() { # CONTENT MESSAGE
     assert_contains "$output" "guides nothing"
 }
 
+@test "--warm knows a config that lacks a parameter" {
+    printf '%s\n' variant,P,Q,time_ms a,1,,5 a,2,,4 b,,1,3 b,,2,1 b,,3,2 >s.csv
+    run -0 tunectl replay s.csv --warm s.csv --trials 1
+    assert_contains "$output" "best: variant=b Q=2"
+}
+
 @test "CSV works as people save it" {
     printf '\xef\xbb\xbfT, "a ""b""" ,status,time_ms,note\r\n"pair<a, b>",1.5,ok,2e-1,"two\r\nlines"\r\n\r\nf16,true,compile_failed,,\r\nf16,,wrong_result,,x' >s.csv
     run -0 tunectl replay s.csv -q --json
