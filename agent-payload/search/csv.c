@@ -4,12 +4,20 @@
 
 #include <string.h>
 
+static bool first_line_has(const char *text, char separator) {
+    bool is_quoted = false;
+    for (const char *at = text + strspn(text, " \t\r\n"); !strchr("\r\n", *at); at++) {
+        is_quoted ^= *at == '"';
+        if (*at == separator && !is_quoted)
+            return true;
+    }
+    return false;
+}
+
 void csv_init(struct csv *csv, char *text) {
     *csv = (struct csv){.at = text, .separator = ',', .next_line = 1};
-    const char *first = text + strspn(text, " \t\r\n");
-    size_t length = strcspn(first, "\r\n");
-    if (!memchr(first, ',', length))
-        csv->separator = memchr(first, ';', length) ? ';' : '\t';
+    if (!first_line_has(text, ','))
+        csv->separator = first_line_has(text, ';') ? ';' : '\t';
 }
 
 void csv_release(struct csv *csv) {

@@ -30,17 +30,38 @@ static bool read_text(const char *path, struct buf *into, struct error *err) {
         return error_wrap(err, "%s", path);
     if (text_starts(buf_text(into), "\xef\xbb\xbf"))
         buf_consume(into, 3);
-    if (strlen(buf_text(into)) == into->length)
+    if (!text_starts(buf_text(&bytes), "\xff\xfe") && !text_starts(buf_text(&bytes), "\xfe\xff"))
         return true;
     buf_truncate(into, 0);
     return fs_read_text(path, MAX_FILE_BYTES, into, err); /* decodes UTF-16 */
 }
 
+/* The rows would end at a NUL byte without a word, and JSON would seem to be badly quoted. */
+static bool check_is_csv(const char *path, const struct buf *text, struct error *err) {
+    const char *at = buf_text(text);
+    if (*at == '{') {
+        error_set(err, ERROR_USAGE, "%s:1: the file is JSON, not CSV", path);
+        return error_hint(err, "give a CSV file, such as `tunectl export --format csv` writes");
+    }
+    if (strlen(at) == text->length)
+        return true;
+    size_t line = 1;
+    for (; *at; at++)
+        line += *at == '\n';
+    error_set(err, ERROR_USAGE, "%s:%zu: the file holds a NUL byte", path, line);
+    return error_hint(err, "save it as CSV in UTF-8, either plain or compressed with zstd");
+}
+
+/* In any case of letters, but `status` wins over a parameter called STATUS. */
 static int find_column(const struct csv *csv, const char *name) {
-    for (size_t i = 0; i < csv->count; i++)
-        if (strcasecmp(csv->cells[i], name) == 0)
+    int found = NO_COLUMN;
+    for (size_t i = 0; i < csv->count; i++) {
+        if (text_equal(csv->cells[i], name))
             return i;
-    return NO_COLUMN;
+        if (found == NO_COLUMN && strcasecmp(csv->cells[i], name) == 0)
+            found = i;
+    }
+    return found;
 }
 
 static bool add_param(struct reader *reader, size_t column, struct error *err) {
@@ -162,8 +183,12 @@ static bool read_rows(struct reader *reader, struct error *err) {
         return false;
     reader->recording->configs.width = reader->recording->problem.param_count;
     while (csv_next(&reader->csv, err)) {
+        if (!reader->csv.count && !reader->recording->count) {
+            error_set(err, ERROR_USAGE, "there are no rows");
+            return error_hint(err, "give a row for each config, below the header");
+        }
         if (!reader->csv.count)
-            return reader->recording->count || error_set(err, ERROR_USAGE, "there are no rows");
+            return true;
         if (!read_row(reader, err))
             return false;
     }
@@ -173,7 +198,7 @@ static bool read_rows(struct reader *reader, struct error *err) {
 bool recording_read(const char *path, struct recording **out, struct error *err) {
     SCOPED(recording) *recording = xcalloc(1, sizeof *recording);
     recording->best_ms = INFINITY;
-    if (!read_text(path, &recording->text, err)) {
+    if (!read_text(path, &recording->text, err) || !check_is_csv(path, &recording->text, err)) {
         err->kind = ERROR_USAGE;
         return false;
     }

@@ -92,11 +92,19 @@ static bool shares_a_param(const struct problem *a, const struct problem *b) {
     return false;
 }
 
+/* Standard input is the request here, and not the user's. */
+static bool read_named(const char *path, struct recording **out, struct error *err) {
+    if (!text_equal(path, "/dev/stdin") && !text_equal(path, "-"))
+        return recording_read(path, out, err);
+    error_set(err, ERROR_USAGE, "a recording cannot come from standard input");
+    return error_hint(err, "give a file, or <(COMMAND) where the shell has it");
+}
+
 static bool warm_up(struct replay *replay, const json_t *paths, struct error *err) {
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
         SCOPED(recording) *other = NULL;
-        if (!recording_read(path, &other, err))
+        if (!read_named(path, &other, err))
             return false;
         if (!shares_a_param(&other->problem, &replay->recording->problem))
             emit(json_pack("{ss so}", "event", "unrelated", "path", json_text(path)));
@@ -119,7 +127,7 @@ static bool run(const json_t *request, struct error *err) {
         .parallel = json_get_int(request, "parallel", 1),
     };
     SCOPED(recording) *recording = NULL;
-    if (!recording_read(path, &recording, err))
+    if (!read_named(path, &recording, err))
         return false;
     SCOPED(replay) *replay = replay_new(recording, &options);
     if (!warm_up(replay, json_object_get(request, "warm"), err))

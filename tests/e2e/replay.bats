@@ -83,6 +83,9 @@ refused() { # CONTENT MESSAGE
     printf 'B;time_ms\n1;0,5\n2;0,25\n' | iconv -t UTF-16 >s.csv
     run -0 tunectl replay s.csv -q --json
     assert_equal "$(events best '[.config.B, .time_ms]')" '[2,0.25]'
+    printf '%s\n' '"M,N";STATUS;status;Time_ms' '1;2;ok;3' >s.csv
+    run -0 tunectl replay s.csv -q --json
+    assert_equal "$(events best .config)" '{"M,N":1,"STATUS":2}'
 }
 
 @test "a bad recording is refused with its line" {
@@ -94,7 +97,11 @@ refused() { # CONTENT MESSAGE
     refused 'B,status,time_ms\n1,fine,1\n' "unknown status 'fine'"
     refused 'B,status,time_ms\n1,ok,1\n1,ok,2\n' "bad.csv:3: an earlier row has the same config"
     refused 'B,status,time_ms\n"1,ok,1\n' "bad.csv:2: a quote is never closed"
+    refused 'B,time_ms\n1,2\n\x002,1\n' "bad.csv:3: the file holds a NUL byte"
+    refused '{"schema_version": "1.0.0", "results": []}' "bad.csv:1: the file is JSON, not CSV"
     refused '\x28\xb5\x2f\xfd\x00' "bad.csv"
+    run -2 tunectl replay /dev/stdin <<<$'B,time_ms\n1,1'
+    assert_contains "$output" "cannot come from standard input"
     run -2 tunectl replay missing.csv
     assert_contains "$output" "missing.csv"
 }
