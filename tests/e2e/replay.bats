@@ -64,6 +64,12 @@ refused() { # CONTENT MESSAGE
     assert_contains "$output" "guides nothing"
 }
 
+@test "--warm knows a config that lacks a parameter" {
+    printf '%s\n' variant,P,Q,time_ms a,1,,5 a,2,,4 b,,1,3 b,,2,1 b,,3,2 >s.csv
+    run -0 tunectl replay s.csv --warm s.csv --trials 1
+    assert_contains "$output" "best: variant=b Q=2"
+}
+
 @test "CSV works as people save it" {
     printf '\xef\xbb\xbfT, "a ""b""" ,status,time_ms,note\r\n"pair<a, b>",1.5,ok,2e-1,"two\r\nlines"\r\n\r\nf16,true,compile_failed,,\r\nf16,,wrong_result,,x' >s.csv
     run -0 tunectl replay s.csv -q --json
@@ -77,6 +83,9 @@ refused() { # CONTENT MESSAGE
     printf 'B;time_ms\n1;0,5\n2;0,25\n' | iconv -t UTF-16 >s.csv
     run -0 tunectl replay s.csv -q --json
     assert_equal "$(events best '[.config.B, .time_ms]')" '[2,0.25]'
+    printf '%s\n' '"M,N";STATUS;status;Time_ms' '1;2;ok;3' >s.csv
+    run -0 tunectl replay s.csv -q --json
+    assert_equal "$(events best .config)" '{"M,N":1,"STATUS":2}'
 }
 
 @test "a bad recording is refused with its line" {
@@ -88,7 +97,11 @@ refused() { # CONTENT MESSAGE
     refused 'B,status,time_ms\n1,fine,1\n' "unknown status 'fine'"
     refused 'B,status,time_ms\n1,ok,1\n1,ok,2\n' "bad.csv:3: an earlier row has the same config"
     refused 'B,status,time_ms\n"1,ok,1\n' "bad.csv:2: a quote is never closed"
+    refused 'B,time_ms\n1,2\n\x002,1\n' "bad.csv:3: the file holds a NUL byte"
+    refused '{"schema_version": "1.0.0", "results": []}' "bad.csv:1: the file is JSON, not CSV"
     refused '\x28\xb5\x2f\xfd\x00' "bad.csv"
+    run -2 tunectl replay /dev/stdin <<<$'B,time_ms\n1,1'
+    assert_contains "$output" "cannot come from standard input"
     run -2 tunectl replay missing.csv
     assert_contains "$output" "missing.csv"
 }
