@@ -9,6 +9,7 @@
 #include "common/recipe.h"
 #include "common/text.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { IDENTITY_VERSION = 1 };
@@ -124,12 +125,23 @@ static void set_exprs(json_t *object, const char *key, struct expr_list list) {
         json_object_set_new(object, key, take_text(&text));
 }
 
+/* C takes 0xffffffff as unsigned, and 4294967295 as a long. */
+static bool is_unsigned_hex(const char *text) {
+    struct value value = value_of_text(text);
+    return value.kind == VALUE_INT && strpbrk(text, "xX") &&
+           fabsl(value_exact(value)) > INT32_MAX && fabsl(value_exact(value)) <= UINT32_MAX;
+}
+
 static json_t *describe_step(const struct problem *problem, const struct recipe *recipe,
                              const struct step_recipe *step) {
     json_t *defines = json_object(), *args = json_array();
     struct buf text = {0};
     for (size_t i = 0; i < step->define_count; i++) {
-        expr_format(&text, step->defines[i].expr);
+        const char *verbatim = step->defines[i].verbatim;
+        if (verbatim && is_unsigned_hex(verbatim))
+            buf_puts(&text, verbatim);
+        else
+            expr_format(&text, step->defines[i].expr);
         json_object_set_new(defines, step->defines[i].name, take_text(&text));
     }
     for (size_t i = 0; i < step->arg_count; i++) {
@@ -205,12 +217,28 @@ static json_t *describe_rival_folders(const struct problem *problem, const struc
     return folders;
 }
 
-static json_t *describe_params(const struct problem *problem, int variant) {
+/* Its use, and those of its values that a record could not tell from another. */
+static json_t *describe_param(const struct param *param) {
     static const char *const uses[] = {"macro", "constexpr", "launch", "template", "variant"};
+    AUTO_STRINGS struct strings texts = {0};
+    for (size_t i = 0; i < param->total; i++)
+        if (is_unsigned_hex(param->texts[i]) ||
+            !value_equal(param->values[i], value_as_recorded(param->values[i])))
+            strings_add(&texts, param->texts[i]);
+    strings_sort(&texts);
+    struct buf text = {0};
+    buf_puts(&text, uses[param->use]);
+    for (size_t i = 0; i < texts.count; i++)
+        buf_printf(&text, " %s", texts.items[i]);
+    return take_text(&text);
+}
+
+static json_t *describe_params(const struct problem *problem, int variant) {
     json_t *params = json_object();
     for (size_t i = 0; i < problem->param_count; i++)
         if (problem->params[i].variant < 0 || problem->params[i].variant == variant)
-            json_set_text(params, problem->params[i].name, uses[problem->params[i].use]);
+            json_object_set_new(params, problem->params[i].name,
+                                describe_param(&problem->params[i]));
     return params;
 }
 

@@ -6,8 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Every decimal of up to 15 digits is written as it was read; 17 would turn 0.1 into noise. */
-#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(JSON_REAL_DIGITS))
 
 const char *json_get_text(const json_t *object, const char *key, const char *fallback) {
     const char *text = json_string_value(json_object_get(object, key));

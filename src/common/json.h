@@ -10,6 +10,9 @@
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
+/* Every decimal of up to 15 digits is written as it was read; 17 would turn 0.1 into noise. */
+enum { JSON_REAL_DIGITS = 15 };
+
 const char *json_get_text(const json_t *object, const char *key, const char *fallback);
 int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
 double json_get_real(const json_t *object, const char *key, double fallback);

@@ -115,5 +115,8 @@ json_t *config_to_json(const struct problem *problem, const struct config *confi
 /* Fails unless `json` names just the active parameters, each with one of its `total` values. */
 MUST_USE bool config_from_json(const struct problem *problem, const json_t *json,
                                struct config *out);
+/* The same, but 2 may stand for 2.0, and 1 for true. Not for a record: its code was another. */
+MUST_USE bool config_like_json(const struct problem *problem, const json_t *json,
+                               struct config *out);
 /* A config or a shape for people: "BM=64 BN=32". */
 void assignments_format(struct buf *into, const json_t *object);

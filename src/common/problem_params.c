@@ -35,7 +35,7 @@ bool reader_param(struct reader *reader, const char *name, int variant, size_t *
 
 static size_t index_of(const struct value *values, size_t count, struct value value) {
     size_t index = 0;
-    while (index < count && !value_equal(values[index], value))
+    while (index < count && !value_alike(values[index], value))
         index++;
     return index;
 }
@@ -81,6 +81,9 @@ static bool add_param(struct reader *reader, struct param head, const struct val
         if (!place_value(reader, param, searched.count, written, i, &order[i]))
             return false;
         is_written[order[i]] = true;
+        /* --param X=2 means the spec's 2.0, or it would change the default's code. */
+        param->values[order[i]] = written->values[i];
+        param->texts[order[i]] = written->texts[i];
     }
     for (size_t i = 0, next = written->count; i < searched.count; i++)
         if (!is_written[i])

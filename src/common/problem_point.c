@@ -56,7 +56,14 @@ json_t *config_to_json(const struct problem *problem, const struct config *confi
     return json;
 }
 
-bool config_from_json(const struct problem *problem, const json_t *json, struct config *out) {
+/* 2, 2.0 and true are equal, as are 0.0 and -0.0, but each compiles to code of its own. */
+static bool is_same(struct value a, struct value b) {
+    return a.kind == b.kind && value_alike(a, b) &&
+           (a.kind != VALUE_REAL || !signbit(a.real) == !signbit(b.real));
+}
+
+static bool find_config(const struct problem *problem, const json_t *json,
+                        bool (*matches)(struct value, struct value), struct config *out) {
     if (problem->python)
         return python_config_from_json(problem, json, out);
     struct config config = {0};
@@ -68,7 +75,7 @@ bool config_from_json(const struct problem *problem, const json_t *json, struct 
             continue;
         if (!value_from_json(json_object_get(json, param->name), &value))
             return false;
-        while (!value_equal(param->values[config.index[i]], value))
+        while (!matches(param->values[config.index[i]], value))
             if (++config.index[i] == param->total)
                 return false;
         active++;
@@ -77,6 +84,14 @@ bool config_from_json(const struct problem *problem, const json_t *json, struct 
         return false;
     *out = config;
     return true;
+}
+
+bool config_from_json(const struct problem *problem, const json_t *json, struct config *out) {
+    return find_config(problem, json, is_same, out);
+}
+
+bool config_like_json(const struct problem *problem, const json_t *json, struct config *out) {
+    return find_config(problem, json, value_alike, out);
 }
 
 void assignments_format(struct buf *into, const json_t *object) {

@@ -30,8 +30,9 @@ static bool collect(struct collector *collector, struct value value, const char 
     int64_t whole = 0;
     if (!reader_spend(reader, 1))
         return false;
+    struct value recorded = value_as_recorded(value);
     const char *key =
-        format_value(reader, value_as_whole(value, &whole) ? value_of_int(whole) : value);
+        format_value(reader, value_as_whole(recorded, &whole) ? value_of_int(whole) : recorded);
     if (!text || value.kind == VALUE_BOOL)
         text = format_value(reader, value);
     size_t earlier = 0;

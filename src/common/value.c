@@ -47,6 +47,21 @@ bool value_equal(struct value a, struct value b) {
     return value_exact(a) == value_exact(b);
 }
 
+struct value value_as_recorded(struct value value) {
+    if (value.kind != VALUE_REAL)
+        return value;
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.*g", JSON_REAL_DIGITS, value.real);
+    return value_of_real(strtod(digits, NULL));
+}
+
+bool value_alike(struct value a, struct value b) {
+    const double near = 1e-12; /* spares most pairs the rounding */
+    return value_equal(a, b) || (a.kind == VALUE_REAL && b.kind == VALUE_REAL &&
+                                 fabs(a.real - b.real) <= near * fabs(a.real) &&
+                                 value_equal(value_as_recorded(a), value_as_recorded(b)));
+}
+
 bool value_is_true(struct value value) {
     if (value.kind == VALUE_TOKEN)
         return *value.token;

@@ -38,6 +38,9 @@ static inline long double value_exact(struct value number) {
 /* A number or true/false where the text is one; else a token that borrows `text`. */
 struct value value_of_text(const char *text);
 bool value_equal(struct value a, struct value b);
+/* The value that a record gives back, which keeps only JSON_REAL_DIGITS of a real. */
+struct value value_as_recorded(struct value value);
+bool value_alike(struct value a, struct value b); /* equal, once recorded */
 bool value_is_true(struct value value);
 double value_as_real(struct value value); /* NAN for a token */
 /* Fails for a token, and for a real that has a fraction or does not fit. */

@@ -74,7 +74,7 @@ static bool is_in_space(const struct tuning *tuning, const json_t *json, struct 
     SCOPED(space) *space = NULL;
     struct error ignored;
     struct config standard;
-    return config_from_json(problem, json, out) &&
+    return config_like_json(problem, json, out) &&
            space_new(problem, tuning->shape, device_traits_of(tuning->device), &space, &ignored) &&
            (space_contains(space, out) ||
             (space_default(space, &standard) && memcmp(&standard, out, sizeof *out) == 0));

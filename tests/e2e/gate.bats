@@ -82,3 +82,10 @@ edit_winners() { jq "$1" winners.json >edited.json && mv edited.json winners.jso
     gate -2
     assert_contains "$stderr" 'line 2 is not valid JSON'
 }
+
+@test "a baseline may write a number in another way" {
+    sed -i 's/"X": *2/&.0/' winners.json
+    grep -q '"X": *2.0' winners.json
+    gate -0
+    assert_equal "$(events baseline .status)" ok
+}

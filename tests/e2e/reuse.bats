@@ -86,3 +86,30 @@ assert_cached() {
         assert_equal "$(events trial .status)" wrong_result
     done
 }
+
+write_half_kernel() { # SPEC_LINE
+    printf '%s\n' '/* tunectl:' "$1" 'args: {y: "out f32[1]"}' 'verify: {values: {y: 0.5}}' '*/' \
+        'void f(float *y) { *y = 1 / X; }' >k.c
+}
+
+@test "2 is not 2.0, as a parameter or in a shape, though --param may say either" {
+    write_half_kernel 'params: {X: [2.0]}'
+    run -0 tunectl run k.c
+    run -0 --separate-stderr tunectl run k.c --json --param X=2
+    assert_equal "$(events best .cached)" true
+    write_half_kernel 'params: {X: [2]}'
+    run -4 tunectl best k.c
+    run -1 --separate-stderr tunectl run k.c --json
+    assert_equal "$(events trial .status)" wrong_result
+
+    write_half_kernel 'defines: {X: N}'
+    run -0 tunectl run k.c --shape N=2.0
+    run -1 tunectl run k.c --shape N=2
+}
+
+@test "a value with more digits than a record keeps is tuned and reused" {
+    write_half_kernel 'params: {X: [2.0], THIRD: [1 / 3]}'
+    run -0 tunectl run k.c
+    run -0 --separate-stderr tunectl run k.c --json
+    assert_equal "$(events best '[.config.THIRD, .cached]')" '[0.333333333333333,true]'
+}

@@ -133,6 +133,18 @@ TEST(the_default_counts_only_where_it_is_the_reference) {
     assert_int_equal(changes(by_default, "[64, 32]", "[32, 64]"), SPACE | VERDICT);
 }
 
+TEST(a_spelling_counts_where_it_changes_the_code_and_no_record_shows_it) {
+    const char *spec =
+        "params: {A: [1, 4294967295, 0.333333333333333]}\ndefines: {D: 2147483648}\n";
+    assert_true(changes(spec, "4294967295", "0xffffffff") & PROBLEM);
+    assert_true(changes(spec, "0.333333333333333", "1 / 3") & PROBLEM);
+    assert_true(changes(spec, "2147483648", "0x80000000") & PROBLEM);
+    assert_false(changes(spec, "[1,", "[0x1, 0x7fffffff, 0x100000000, 0.1,") & PROBLEM);
+    assert_false(changes("params: {A: [0xffffffff, 0xffff0000]}", "params",
+                         "searched: {A: [4294901760]}\nparams") &
+                 PROBLEM);
+}
+
 TEST(searching_one_variant_keeps_the_problem) {
     const char *spec = "variants:\n  a: {params: {X: [1]}}\n  b: {params: {Y: [1]}, block: Y}\n";
     assert_false(changes(spec, "variants:", "searched: {variant: [b]}\nvariants:") & PROBLEM);
@@ -144,6 +156,7 @@ int main(void) {
         cmocka_unit_test(golden_vectors),
         cmocka_unit_test(each_edit_outdates_only_what_it_touches),
         cmocka_unit_test(the_default_counts_only_where_it_is_the_reference),
+        cmocka_unit_test(a_spelling_counts_where_it_changes_the_code_and_no_record_shows_it),
         cmocka_unit_test(searching_one_variant_keeps_the_problem),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

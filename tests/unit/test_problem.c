@@ -119,12 +119,40 @@ TEST(a_config_must_name_just_the_active_parameters) {
         "[]",
     };
     SCOPED(problem) *problem = problem_of_spec(variants);
-    struct config config = point_in(problem, "{'variant': 'one', 'S': 2.0, 'B': 64}").config;
+    struct config config = point_in(problem, "{'variant': 'one', 'S': 2, 'B': 64}").config;
     assert_memory_equal(&config, (&(struct config){{0, 1, 1}}), sizeof config);
     for (size_t i = 0; i < ARRAY_LEN(refused); i++) {
         AUTO_JSON json_t *json = test_json(refused[i]);
         assert_false(config_from_json(problem, json, &config));
     }
+}
+
+TEST(a_record_must_hold_the_very_value_and_a_person_only_an_equal_one) {
+    static const char *const equal[] = {
+        "{'A': 2.0, 'B': true, 'C': 0.0}",
+        "{'A': 2, 'B': 1, 'C': 0.0}",
+        "{'A': 2, 'B': true, 'C': 0}",
+        "{'A': 2, 'B': true, 'C': -0.0}",
+    };
+    SCOPED(problem) *problem = problem_of_spec("params: {A: [1, 2], B: [true], C: [0.0]}");
+    for (size_t i = 0; i < ARRAY_LEN(equal); i++) {
+        AUTO_JSON json_t *json = test_json(equal[i]);
+        struct config config;
+        assert_false(config_from_json(problem, json, &config));
+        assert_true(config_like_json(problem, json, &config));
+        assert_int_equal(config.index[0], 1);
+    }
+}
+
+TEST(searched_values_and_the_default_are_spelled_as_the_list_has_them) {
+    SCOPED(problem) *problem =
+        problem_of_spec("params: {A: [1.0, 2.0], B: [true], C: [1 / 3]}\n"
+                        "searched: {A: [2, 3], B: [1], C: [0.333333333333333]}\n"
+                        "default: {A: 1}\n");
+    assert_values(&problem->params[0], "2.0 3 1.0");
+    assert_values(&problem->params[1], "true");
+    assert_values(&problem->params[2], "0.3333333333333333");
+    assert_int_equal(problem->parts->default_config.index[0], 2);
 }
 
 TEST(every_kind_of_reference) {
@@ -306,6 +334,8 @@ int main(void) {
         cmocka_unit_test(rules_know_their_parameters_through_let),
         cmocka_unit_test(variants_have_their_own_parameters_and_rules),
         cmocka_unit_test(a_config_must_name_just_the_active_parameters),
+        cmocka_unit_test(a_record_must_hold_the_very_value_and_a_person_only_an_equal_one),
+        cmocka_unit_test(searched_values_and_the_default_are_spelled_as_the_list_has_them),
         cmocka_unit_test(every_kind_of_reference),
         cmocka_unit_test(metrics_see_the_time_and_each_other),
         cmocka_unit_test(mistakes_get_a_line_and_a_remedy),
