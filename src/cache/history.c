@@ -214,6 +214,15 @@ json_t *history_result_ids(const struct history *history) {
     return json_copy(history->result_ids);
 }
 
+double history_not_before(const struct history *history) {
+    const double step_s = 0.001; /* one that survives being written */
+    const struct sheet *sheet = history->sheet;
+    double latest_s = sheet->result_count ? sheet->results[sheet->result_count - 1].place_s : 0;
+    for (size_t i = 0; i < sheet->trial_count; i++)
+        latest_s = fmax(latest_s, sheet->trials[i].place_s);
+    return latest_s + step_s;
+}
+
 struct event_walk {
     struct record_reader reader;
     trial_visitor *visit;

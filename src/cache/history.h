@@ -39,6 +39,8 @@ json_t *history_best_event(const struct history *history, bool cached);
 char *toolchain_label(const json_t *toolchain); /* as in that event: "nvrtc 13.0" */
 /* The ids of the current results, which a new one supersedes: an array. */
 json_t *history_result_ids(const struct history *history);
+/* The `not_before` that puts a new record after all of these, whatever its clock says. */
+double history_not_before(const struct history *history);
 
 /* `trial` is a record of docs/protocol.md, and may be kept. Returning false ends the walk. */
 typedef bool trial_visitor(void *context, json_t *trial);

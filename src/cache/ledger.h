@@ -11,6 +11,7 @@
 /* A record. Fields that end in _text are indexes into the ledger's `texts`. */
 struct entry {
     double at, time_ms; /* time_ms is INFINITY unless the trial is ok */
+    double place_s;     /* in the order of records: the later of `at` and its `not_before` */
     int64_t seq;
     uint64_t rank; /* decides between two copies of one record that differ */
     uint32_t stream_text, setting_text;
@@ -81,7 +82,7 @@ json_t *ledger_config(const struct ledger *ledger, const struct entry *trial);
 const json_t *ledger_value(const struct ledger *ledger, const struct entry *trial,
                            const char *param);
 bool ledger_same_config(const struct ledger *ledger, const struct entry *a, const struct entry *b);
-/* By time of writing, with ties broken the same way everywhere. */
+/* By `place_s`, with ties broken the same way everywhere. */
 int ledger_compare_age(const struct ledger *ledger, const struct entry *a, const struct entry *b);
 
 /* `line` is the record as it is stored. Returning false ends the walk. */

@@ -142,6 +142,7 @@ static bool take_line(void *context, uint32_t number, const char *line, size_t l
     }
     struct entry *entry = APPEND(ledger->entries, ledger->entry_count);
     entry->at = json_get_real(event, "at", 0);
+    entry->place_s = fmax(entry->at, json_get_real(event, "not_before", 0));
     entry->time_ms = INFINITY;
     entry->seq = json_get_int(event, "seq", 0);
     const struct buf *text = &intake->reader.event;
@@ -212,8 +213,8 @@ bool ledger_same_config(const struct ledger *ledger, const struct entry *a, cons
 }
 
 int ledger_compare_age(const struct ledger *ledger, const struct entry *a, const struct entry *b) {
-    if (a->at != b->at)
-        return COMPARE(a->at, b->at);
+    if (a->place_s != b->place_s)
+        return COMPARE(a->place_s, b->place_s);
     if (a->stream_text != b->stream_text)
         return strcmp(ledger->texts.items[a->stream_text], ledger->texts.items[b->stream_text]);
     return COMPARE(a->seq, b->seq);

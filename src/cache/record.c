@@ -116,6 +116,8 @@ static void bound_fields(json_t *record) {
     double now = clock_unix_s(), at = json_get_real(record, "at", 0);
     if (at <= 0 || at > now + CLOCK_SLACK_S)
         json_set_real(record, "at", now);
+    if (json_get_real(record, "not_before", 0) <= json_get_real(record, "at", 0))
+        json_object_del(record, "not_before");
 }
 
 bool record_compose(const struct problem *problem, const json_t *setting, const json_t *event,

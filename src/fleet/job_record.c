@@ -58,10 +58,10 @@ static json_t *order_to_json(const struct job *job, const struct order *order) {
     json_t *parts = json_array();
     for (size_t i = 0; i < order->part_count; i++)
         json_array_append_new(parts, part_to_json(order->parts[i]));
-    return json_pack("{ss si ss sb sI sf so}", "stream", order->stream, "member",
+    return json_pack("{ss si ss sb sI sf sf so}", "stream", order->stream, "member",
                      (int)(order->member - job->members), "state", state_names[order->state],
                      "abandoned", order->abandoned, "stored_seq", (json_int_t)order->stored_seq,
-                     "seconds", order->seconds, "parts", parts);
+                     "seconds", order->seconds, "not_before", order->not_before, "parts", parts);
 }
 
 bool job_save(struct job *job, bool durable, struct error *err) {
@@ -195,6 +195,7 @@ static bool read_order(struct job *job, size_t index, const json_t *json) {
         order_add(job, &job->members[member], stream);
     struct order *order = job->orders[index];
     order->abandoned = json_get_bool(json, "abandoned");
+    order->not_before = json_get_real(json, "not_before", 0);
     if (order->ended && state == ORDER_RELEASED)
         order->state = ORDER_RELEASED;
     if (order->ended || order->follow == FOLLOW_ON)

@@ -30,6 +30,7 @@ struct tuning {
     bool cached;       /* the cache had all that was asked for */
     double size;       /* of the space */
     int64_t reused;
+    double not_before;  /* see history.h: for the order that is being written */
     char only_race[16]; /* for a baseline's sake: how its cached search ended; else "" */
     json_t *finish; /* why it needs no more work, as in a `finish` event; NULL while it is open */
 
@@ -82,7 +83,8 @@ struct order {
     enum order_state state;
     bool abandoned; /* its host fell silent, and the work went to others */
     int64_t stored_seq;
-    double seconds; /* how long it has run, waiting aside */
+    double seconds;    /* how long it has run, waiting aside */
+    double not_before; /* puts its records after those that the cache held when it was sent */
 
     enum { FOLLOW_NOT, FOLLOW_ASKED, FOLLOW_ON, FOLLOW_OVER } follow;
     int64_t seq;     /* the last event handled */
@@ -223,8 +225,8 @@ MUST_USE bool tuning_find(struct job *job, const struct tuning *program, json_t 
                           struct tuning **out, struct error *err);
 MUST_USE bool part_take_found(struct job *job, struct part *program, json_t *event,
                               struct error *err);
-/* Gives `visit` the lines of a program's `known` blob. */
-void program_visit_known(struct job *job, const struct tuning *program, trial_visitor *visit,
+/* Gives `visit` the lines of a program's `known` blob, and raises its `not_before` past them. */
+void program_visit_known(struct job *job, struct tuning *program, trial_visitor *visit,
                          void *context);
 
 /* verdict.c */

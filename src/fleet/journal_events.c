@@ -15,11 +15,22 @@ static bool refuse(struct error *err, const char *what) {
     return error_hint(err, "`tunectl clean` removes tunectl's files from the host");
 }
 
+/* A journal that begins before its job did is on a clock that is behind by at least that much. */
+static json_t *dated_copy(const struct job *job, const struct order *order, json_t *record) {
+    double behind_s = json_get_real(job->settings, "created", 0) - order->first_at;
+    json_t *dated = json_copy(record);
+    if (behind_s > 0)
+        json_set_real(dated, "at", json_get_real(record, "at", 0) + behind_s);
+    json_set_real(dated, "not_before", order->not_before);
+    return dated;
+}
+
 /* What a driver has stored may still be in its log, which others cannot read. */
 static bool store(struct job *job, const struct part *part, json_t *record, struct error *err) {
     if (job->mode == JOB_PEEK || (job_drives(job) && part->order->seq <= part->order->stored_seq))
         return true;
-    return tuning_store(job, part->tuning, record, err);
+    AUTO_JSON json_t *dated = dated_copy(job, part->order, record);
+    return tuning_store(job, part->tuning, dated, err);
 }
 
 static bool take_start(struct job *job, struct part *part, json_t *event, struct error *err) {

@@ -71,7 +71,7 @@ bool part_take_found(struct job *job, struct part *program, json_t *event, struc
 
 struct briefing {
     const struct job *job;
-    const struct tuning *program;
+    struct tuning *program;
     trial_visitor *visit;
     void *context;
     json_t *trials;
@@ -86,6 +86,8 @@ static bool brief_on(void *context, const struct catalog_item *item, struct erro
     struct briefing *briefing = context;
     if (!json_equal(item->device, briefing->program->device))
         return true;
+    briefing->program->not_before =
+        MAX(briefing->program->not_before, history_not_before(item->history));
     struct winner winner = {0};
     history_winner(item->history, &winner);
     briefing->trials = json_array();
@@ -101,7 +103,7 @@ static bool brief_on(void *context, const struct catalog_item *item, struct erro
     return true;
 }
 
-void program_visit_known(struct job *job, const struct tuning *program, trial_visitor *visit,
+void program_visit_known(struct job *job, struct tuning *program, trial_visitor *visit,
                          void *context) {
     for (size_t i = 0; i < job->tuning_count; i++)
         tuning_publish(job, job->tunings[i]);

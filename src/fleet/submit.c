@@ -107,6 +107,7 @@ static json_t *common_fields(struct job *job, const struct part *part) {
     SCOPED(history) *history = NULL;
     if (!tuning_history(job, tuning, &history))
         return fields;
+    tuning->not_before = history_not_before(history);
     json_object_set_new(fields, "supersedes", history_result_ids(history));
     json_object_set_new(fields, "known", keep_known(job, tuning, history));
     AUTO_BUF struct buf warm = {0};
@@ -159,7 +160,7 @@ static json_t *order_options(const struct job *job, const struct order *order) {
 }
 
 /* `commons` holds common_fields() by tuning, filled as they are first needed. */
-static json_t *order_document(struct job *job, const struct order *order, json_t **commons) {
+static json_t *order_document(struct job *job, struct order *order, json_t **commons) {
     json_t *tasks = json_array();
     for (const struct task *task = job->tasks; task < job->tasks + job->task_count; task++) {
         AUTO_JSON json_t *tunings = json_array();
@@ -170,6 +171,7 @@ static json_t *order_document(struct job *job, const struct order *order, json_t
             json_t **common = &commons[part->tuning->index];
             if (!*common)
                 *common = common_fields(job, part);
+            order->not_before = fmax(order->not_before, part->tuning->not_before);
             json_array_append_new(tunings, part_document(job, part, *common));
         }
         if (!json_array_size(tunings))

@@ -113,3 +113,54 @@ write_half_kernel() { # SPEC_LINE
     run -0 --separate-stderr tunectl run k.c --json
     assert_equal "$(events best '[.config.THIRD, .cached]')" '[0.333333333333333,true]'
 }
+
+# The host has a clock of its own, which is a day behind.
+start_late_host() {
+    cc -shared -fPIC -o late.so -x c - <<<'#include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int clock_gettime(clockid_t clock, struct timespec *now) {
+            int failed = syscall(SYS_clock_gettime, clock, now);
+            return now->tv_sec -= clock == CLOCK_REALTIME ? 86400 : 0, failed;
+        }'
+    LATE=("LD_PRELOAD=$PWD/late.so" ASAN_OPTIONS=verify_asan_link_order=0)
+    start_host late "tunectl_env=${LATE[*]}"
+}
+
+# The winner becomes wrong, with no change that the cache could see.
+write_fickle_kernel() {
+    printf '%s\n' '/* tunectl:' 'params: {X: [1, 2]}' 'args: {y: "out i32[1]"}' '*/' '#include <unistd.h>' \
+        "void f(int *y) { usleep(X == 1 ? 20000 : 0); *y = X == 1 || access(\"$PWD/broken\", F_OK); }" >k.c
+}
+
+assert_only_1_is_right() {
+    run -0 --separate-stderr tunectl export k.c --format csv "$@"
+    assert_equal "$(tail -n +2 <<<"$output" | cut -d, -f1,2 | sort | xargs)" '1,ok 2,wrong_result'
+}
+
+@test "what a host with a late clock measures again replaces the older trial, and is young" {
+    start_late_host
+    write_fickle_kernel
+    run -0 tunectl run k.c -i "$INVENTORY" --hosts alpha
+    touch broken
+    run -0 tunectl run k.c -i "$INVENTORY" --hosts late --retune
+    assert_only_1_is_right
+    run -0 --separate-stderr tunectl run k.c -i "$INVENTORY" --hosts late --max-age 1h --json
+    assert_equal "$(events best '[.config.X, .cached]')" '[1,true]'
+}
+
+@test "what a controller with a late clock measures again replaces the older trial, in any merge" {
+    start_late_host
+    write_fickle_kernel
+    run -0 tunectl run k.c --cache first
+    cp -r first second
+    touch broken
+    run -0 env "${LATE[@]}" "$TUNECTL_BIN" run k.c --cache second --retune --detach
+    run -0 env "${LATE[@]}" "$TUNECTL_BIN" wait --cache second
+    assert_only_1_is_right --cache second
+    tunectl cache merge second --cache both
+    tunectl cache merge first --cache both
+    assert_only_1_is_right --cache both
+    tunectl cache merge second --cache first
+    assert_only_1_is_right --cache first
+}
