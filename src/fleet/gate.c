@@ -93,11 +93,13 @@ void gate_reopen(const struct job *job, struct tuning *tuning, const struct hist
     AUTO_JSON json_t *entrants = gate_entrants(job, tuning);
     struct winner winner;
     tuning->only_race[0] = '\0';
+    json_decref(TAKE(tuning->searched));
     if (!tuning->cached || !entrants || !history_winner(history, &winner))
         return;
     tuning->cached = false;
+    tuning->searched = json_share(json_object_get(winner.result, "effort"));
     snprintf(tuning->only_race, sizeof tuning->only_race, "%s",
-             json_get_text(json_object_get(winner.result, "effort"), "end", "converged"));
+             json_get_text(tuning->searched, "end", "converged"));
 }
 
 struct inquiry {

@@ -32,6 +32,7 @@ static json_t *tuning_to_json(const struct job *job, const struct tuning *tuning
     json_set_int(json, "reused", tuning->reused);
     json_set_text(json, "strategy", tuning->strategy);
     json_set_text(json, "only_race", tuning->only_race);
+    json_set_shared(json, "searched", tuning->searched);
     return json;
 }
 
@@ -139,6 +140,7 @@ static bool read_tuning(struct job *job, size_t index, const json_t *json) {
     if (!tuning->finish)
         take_field(&tuning->finish, json, "finish");
     take_field(&tuning->conditions, json, "conditions");
+    take_field(&tuning->searched, json, "searched");
     tuning->cached = json_get_bool(json, "cached");
     tuning->size = json_get_real(json, "size", 0);
     tuning->reused = json_get_int(json, "reused", 0);

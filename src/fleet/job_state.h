@@ -32,6 +32,7 @@ struct tuning {
     int64_t reused;
     double not_before;  /* see history.h: for the order that is being written */
     char only_race[16]; /* for a baseline's sake: how its cached search ended; else "" */
+    json_t *searched;   /* and that search's `effort`; else NULL */
     json_t *finish; /* why it needs no more work, as in a `finish` event; NULL while it is open */
 
     bool told, won;

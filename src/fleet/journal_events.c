@@ -157,12 +157,23 @@ static void amend_effort(const struct job *job, const struct part *part, json_t 
     json_set_text(effort, "strategy", tuning->strategy[0] ? tuning->strategy : NULL);
 }
 
+/* A race for a baseline's sake supersedes a search's result, and must cover just what that did. */
+static void keep_effort(const json_t *searched, json_t *effort) {
+    static const char *const kept[] = {"strategy", "seconds", "budget_s"};
+    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+        json_set_shared(effort, kept[i], json_object_get(searched, kept[i]));
+    if (json_get_int(effort, "timeouts", 0) <= json_get_int(searched, "timeouts", 0))
+        json_set_shared(effort, "timeout_s", json_object_get(searched, "timeout_s"));
+}
+
 static bool take_result(struct job *job, struct part *part, json_t *record, struct error *err) {
     if (part->kind == PART_SHARED)
         return refuse(err, "a result for a search of which it has only a share");
     if (part->repeats++ > FREE_REPEATS + REPEATS_PER_TRIAL * part_evaluated(part))
         return refuse(err, "results over and over");
     amend_effort(job, part, json_object_get(record, "effort"));
+    if (part->tuning->searched)
+        keep_effort(part->tuning->searched, json_object_get(record, "effort"));
     json_decref(part->tuning->conditions);
     part->tuning->conditions = json_share(json_object_get(record, "conditions"));
     return store(job, part, record, err);

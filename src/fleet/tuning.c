@@ -34,6 +34,7 @@ void tuning_free(struct tuning *tuning) {
     json_decref(tuning->device);
     json_decref(tuning->toolchain);
     json_decref(tuning->conditions);
+    json_decref(tuning->searched);
     json_decref(tuning->finish);
     json_decref(tuning->to_pass_on);
     json_decref(tuning->best);

@@ -83,6 +83,31 @@ edit_winners() { jq "$1" winners.json >edited.json && mv edited.json winners.jso
     assert_contains "$stderr" 'line 2 is not valid JSON'
 }
 
+@test "a race for the baseline's sake leaves the search with the budget that it had" {
+    sed -i 's/X: \[1, 2\]/X: range(1, 10000)/' doze.c
+    tunectl run -q doze.c --strategy exhaustive --budget 2s
+    tunectl export -q doze.c --format json -o winners.json
+    local budget
+    for budget in '' --budget=1h; do
+        tunectl run -q doze.c --baseline winners.json --fail-slower 10000% --trials 1 --detach ${budget:+"$budget"}
+        run -0 --separate-stderr tunectl wait --json
+        assert_equal "$(events baseline .status) $(events 'done' .evaluated)" 'ok 0'
+        run -0 --separate-stderr tunectl run doze.c --json --dry-run --budget 2s
+        assert_equal "$(count_events plan)" 0
+        run -0 --separate-stderr tunectl run doze.c --json --dry-run --budget 1h
+        assert_equal "$(count_events plan)" 1
+    done
+}
+
+@test "a race for the baseline's sake leaves the search with the timeout that it had" {
+    sed -i 's/X == 2 ? 1000 : 20000/X == 2 ? 9000000 : 1000/' doze.c
+    tunectl run -q doze.c --timeout 2s
+    tunectl export -q doze.c --format json -o winners.json
+    gate -0 --timeout 1s --fail-slower 10000%
+    run -0 --separate-stderr tunectl run doze.c --json --timeout 2s
+    assert_equal "$(events best .cached)" true
+}
+
 @test "a baseline may write a number in another way" {
     sed -i 's/"X": *2/&.0/' winners.json
     grep -q '"X": *2.0' winners.json
