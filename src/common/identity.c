@@ -167,28 +167,33 @@ static json_t *describe_steps(const struct problem *problem, const struct recipe
     return list;
 }
 
-static void list_flags(const struct recipe *recipe, struct strings *words) {
+/* An -I folder counts through the headers found in it, and is left out of `counted`, unless a
+ * parameter or the shape selects it. */
+static void split_flags(const struct recipe *recipe, struct strings *counted,
+                        struct strings *folders) {
+    AUTO_STRINGS struct strings words = {0};
     for (size_t i = 0; i < recipe->flag_count; i++) {
         AUTO_BUF struct buf text = {0};
         pattern_format(&text, &recipe->flags[i]);
-        strings_split(words, buf_text(&text), " \t\n");
+        strings_split(&words, buf_text(&text), " \t\n");
+    }
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (!text_starts(word, "-I")) {
+            strings_add(counted, *word == '/' ? path_name(word) : word);
+        } else if (word[2] || ++i < words.count) {
+            const char *folder = word[2] ? word + 2 : words.items[i];
+            strings_add(folders, folder);
+            if (strstr(folder, "${"))
+                strings_adopt(counted, xprintf("-I%s", folder));
+        }
     }
 }
 
-/* Header folders count through the headers that are found in them. */
 static json_t *describe_flags(const struct recipe *recipe) {
-    AUTO_STRINGS struct strings words = {0};
-    list_flags(recipe, &words);
-    json_t *list = json_array();
-    for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i];
-        bool is_dir = text_starts(word, "-I") && !strstr(word, "${");
-        if (is_dir && !word[2])
-            i++;
-        if (!is_dir)
-            json_array_append_new(list, json_text(*word == '/' ? path_name(word) : word));
-    }
-    return list;
+    AUTO_STRINGS struct strings counted = {0}, folders = {0};
+    split_flags(recipe, &counted, &folders);
+    return strings_to_json(&counted);
 }
 
 static bool has_rival(const json_t *file) {
@@ -197,14 +202,11 @@ static bool has_rival(const json_t *file) {
 
 /* The variant's -I folders that hold a header of which another variant has its own. */
 static json_t *describe_rival_folders(const struct problem *problem, const struct recipe *recipe) {
-    AUTO_STRINGS struct strings words = {0};
-    list_flags(recipe, &words);
+    AUTO_STRINGS struct strings counted = {0}, all = {0};
+    split_flags(recipe, &counted, &all);
     json_t *folders = json_array();
-    for (size_t i = 0; i < words.count; i++) {
-        const char *folder = words.items[i], *path;
-        if (!text_starts(folder, "-I") || (!folder[2] && ++i == words.count))
-            continue;
-        folder = folder[2] ? folder + 2 : words.items[i];
+    for (size_t i = 0; i < all.count; i++) {
+        const char *folder = all.items[i], *path;
         AUTO_FREE char *start = text_equal(folder, ".") ? xstrdup("") : xprintf("%s/", folder);
         bool holds_one = false;
         const json_t *file;

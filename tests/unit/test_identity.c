@@ -145,6 +145,15 @@ TEST(a_spelling_counts_where_it_changes_the_code_and_no_record_shows_it) {
                  PROBLEM);
 }
 
+TEST(a_header_folder_counts_only_where_a_parameter_selects_it) {
+    SCOPED(problem) *problem = problem_of_spec(
+        "params: {A: [1], B: [2]}\nflags: -I a -Ib -O2 -I/c${A} -I /d${B} /lib/e.a -I\n");
+    AUTO_JSON json_t *identity = identity_problem(problem);
+    assert_json(
+        json_object_get(json_object_get(json_object_get(identity, "variants"), ""), "flags"),
+        "['-O2', '-I/c${A}', '-I/d${B}', 'e.a']");
+}
+
 TEST(searching_one_variant_keeps_the_problem) {
     const char *spec = "variants:\n  a: {params: {X: [1]}}\n  b: {params: {Y: [1]}, block: Y}\n";
     assert_false(changes(spec, "variants:", "searched: {variant: [b]}\nvariants:") & PROBLEM);
@@ -157,6 +166,7 @@ int main(void) {
         cmocka_unit_test(each_edit_outdates_only_what_it_touches),
         cmocka_unit_test(the_default_counts_only_where_it_is_the_reference),
         cmocka_unit_test(a_spelling_counts_where_it_changes_the_code_and_no_record_shows_it),
+        cmocka_unit_test(a_header_folder_counts_only_where_a_parameter_selects_it),
         cmocka_unit_test(searching_one_variant_keeps_the_problem),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
