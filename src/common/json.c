@@ -44,6 +44,11 @@ json_t *json_text(const char *text) {
     return json_string(buf_text(&mended));
 }
 
+json_t *json_take_text(struct buf *text) {
+    AUTO_FREE char *taken = buf_take(text);
+    return json_text(taken);
+}
+
 json_t *json_share(const json_t *value) {
     return json_incref((json_t *)value);
 }

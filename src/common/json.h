@@ -20,6 +20,7 @@ bool json_get_bool(const json_t *object, const char *key);
 
 /* A string from any bytes: jansson refuses invalid UTF-8, so that becomes U+FFFD. */
 json_t *json_text(const char *text);
+json_t *json_take_text(struct buf *text); /* the same, and empties it */
 /* A new reference to a value that its holder promises not to change. */
 json_t *json_share(const json_t *value);
 
