@@ -134,8 +134,7 @@ write_fickle_kernel() {
 }
 
 assert_only_1_is_right() {
-    run -0 --separate-stderr tunectl export k.c --format csv "$@"
-    assert_equal "$(tail -n +2 <<<"$output" | cut -d, -f1,2 | sort | xargs)" '1,ok 2,wrong_result'
+    assert_equal "$(tunectl export k.c --format csv "$@" | tail -n +2 | cut -d, -f1,2 | sort | xargs)" '1,ok 2,wrong_result'
 }
 
 @test "what a host with a late clock measures again replaces the older trial, and is young" {
