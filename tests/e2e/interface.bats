@@ -3,6 +3,7 @@
 load helpers/common
 load helpers/sshd
 load helpers/jobs
+load helpers/stand_in
 
 V1=$ROOT/tests/fixtures/v1
 
@@ -38,7 +39,14 @@ flags_today() {
 # Lists the events in $output. Each command answers for its own, as in "event run/trial time_ms:number".
 note_events() { # COMMAND
     jq -r --arg command "$1" '"event \($command)/\(.event) " + (
-        (to_entries[] | "\(.key):\(.value | type)"), (select(.event == "trial") | "status=\(.status)"))' \
+        (to_entries[] | "\(.key):\(.value | type)"), (select(.event == "trial") | "status=\(.status)"),
+        (select(.event == "waiting") | "for=\(.for)"))' <<<"$output" >>today
+}
+
+# The same for what one field holds, as in "event hosts/host gpus.device.arch:string".
+note_inside() { # COMMAND FIELD
+    jq -r --arg command "$1" --arg field "$2" 'paths as $path | select($path[0] == $field) |
+        "event \($command)/\(.event) \($path | map(strings) | join(".")):\(getpath($path) | type)"' \
         <<<"$output" >>today
 }
 
@@ -152,6 +160,47 @@ record() { # STATUS COMMAND [ARGUMENT]...
     finish second "$PID" 0
     note_events run
     sed 's/^event/queued/' today | assert_has_all queued
+}
+
+@test "a closed window keeps its events" {
+    in_background closed run plain.c --json --name closed --window "$(date -d '2 hours' +%R)-$(date -d '3 hours' +%R)"
+    eventually grep -q '"event":"waiting"' closed.out
+    record 0 jobs
+    note_inside jobs waiting
+    tunectl cancel -q closed
+    finish closed "$PID" 130
+    note_events run
+    sed 's/^event/windowed/' today | assert_has_all windowed
+}
+
+@test "GPUs keep their facts" {
+    use_stand_in_gpus
+    rm libnvidia-ml.so.1
+    cc -w -shared -fPIC -o libnvidia-ml.so.1 -Wl,--no-as-needed -L. -l:libcuda.so.1 -x c - <<<'
+        int nvmlDeviceGetEnforcedPowerLimit() { return 0; }
+        int nvmlDeviceGetUtilizationRates() { return 0; }
+        int nvmlDeviceGetMemoryInfo() { return 0; }'
+    STAND_IN_NAME='Stand-in MIG 1g.10gb' record 0 hosts
+    note_inside hosts gpus
+    sed 's/^event/gpu-facts/' today | assert_has_all gpu-facts
+}
+
+@test "runs on a GPU keep their events and statuses" {
+    use_stand_in_gpus
+    local one=(k.cu --param BLOCK=64 --param STEP=1) mps_rpc_failure=806 invalid_value=1 objective
+    STAND_IN_REFUSAL=$mps_rpc_failure record 1 run "${one[@]}" --tag faulty
+    STAND_IN_REFUSAL=$invalid_value record 1 run "${one[@]}" --tag refused
+    for objective in p99 energy throughput; do
+        echo "objective: $objective" >k.tune.yml
+        record 0 run "${one[@]}"
+        note_inside run default_figures
+    done
+    record 0 best "${one[@]}" --device sm_100 --nearest
+    rm k.tune.yml
+    touch foreign
+    echo 'box ansible_connection=local tunectl_gpus=0 tunectl_patience=1s' >inventory
+    record 0 run "${one[@]}" --tag disturbed -i inventory --hosts box
+    sed 's/^event/gpu/' today | assert_has_all gpu
 }
 
 @test "hosts on demand keep their events" {
