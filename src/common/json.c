@@ -6,8 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Every decimal of up to 15 digits is written as it was read; 17 would turn 0.1 into noise. */
-#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(JSON_REAL_DIGITS))
 
 const char *json_get_text(const json_t *object, const char *key, const char *fallback) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -43,6 +42,11 @@ json_t *json_text(const char *text) {
         text += MAX(length, 1);
     }
     return json_string(buf_text(&mended));
+}
+
+json_t *json_take_text(struct buf *text) {
+    AUTO_FREE char *taken = buf_take(text);
+    return json_text(taken);
 }
 
 json_t *json_share(const json_t *value) {

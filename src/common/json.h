@@ -10,6 +10,9 @@
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
+/* Every decimal of up to 15 digits is written as it was read; 17 would turn 0.1 into noise. */
+enum { JSON_REAL_DIGITS = 15 };
+
 const char *json_get_text(const json_t *object, const char *key, const char *fallback);
 int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
 double json_get_real(const json_t *object, const char *key, double fallback);
@@ -17,6 +20,7 @@ bool json_get_bool(const json_t *object, const char *key);
 
 /* A string from any bytes: jansson refuses invalid UTF-8, so that becomes U+FFFD. */
 json_t *json_text(const char *text);
+json_t *json_take_text(struct buf *text); /* the same, and empties it */
 /* A new reference to a value that its holder promises not to change. */
 json_t *json_share(const json_t *value);
 

@@ -74,7 +74,7 @@ static bool is_in_space(const struct tuning *tuning, const json_t *json, struct 
     SCOPED(space) *space = NULL;
     struct error ignored;
     struct config standard;
-    return config_from_json(problem, json, out) &&
+    return config_like_json(problem, json, out) &&
            space_new(problem, tuning->shape, device_traits_of(tuning->device), &space, &ignored) &&
            (space_contains(space, out) ||
             (space_default(space, &standard) && memcmp(&standard, out, sizeof *out) == 0));
@@ -93,11 +93,13 @@ void gate_reopen(const struct job *job, struct tuning *tuning, const struct hist
     AUTO_JSON json_t *entrants = gate_entrants(job, tuning);
     struct winner winner;
     tuning->only_race[0] = '\0';
+    json_decref(TAKE(tuning->searched));
     if (!tuning->cached || !entrants || !history_winner(history, &winner))
         return;
     tuning->cached = false;
+    tuning->searched = json_share(json_object_get(winner.result, "effort"));
     snprintf(tuning->only_race, sizeof tuning->only_race, "%s",
-             json_get_text(json_object_get(winner.result, "effort"), "end", "converged"));
+             json_get_text(tuning->searched, "end", "converged"));
 }
 
 struct inquiry {
