@@ -72,6 +72,12 @@ static bool collect(struct bundle *bundle, const struct path_use *use, struct er
         return error_set(err, ERROR_SPEC, "the spec names more than the limit of %d paths",
                          MAX_SPEC_PATHS);
     AUTO_LOCATED struct located located = locate(bundle, use);
+    if (use->role == PATH_ROLE_FLAG_FOLDER && strstr(use->path, "${") &&
+        (*use->path != '/' || !is_hosts(bundle, use, &located))) {
+        error_set(err, ERROR_SPEC, "the headers in '%s' cannot travel: its name holds a parameter",
+                  use->path);
+        return error_hint(err, "write a variant for each folder, with its own -I in `flags`");
+    }
     if (is_hosts(bundle, use, &located))
         return true;
     if (use->role == PATH_ROLE_FOLDER || use->role == PATH_ROLE_FLAG_FOLDER) {

@@ -88,6 +88,17 @@ TEST(each_variant_gets_the_header_of_its_own_folder) {
     assert_string_not_equal(folders_swapped.hex, hash_of(dir, REQUEST("k.cu")).hex);
 }
 
+TEST(a_parameter_may_select_only_a_folder_of_the_hosts) {
+    put_file(dir, "k.cu", "#include <cfg.h>\n" KERNEL);
+    put_file(dir, "d32/cfg.h", "");
+    put_file(dir, "k.tune.yml", SPEC ARGS "flags: -I d${B}\n");
+    assert_refused(dir, REQUEST("k.cu"), "k.tune.yml:6: the headers in 'd${B}' cannot travel",
+                   "variant");
+    put_file(dir, "k.tune.yml", SPEC ARGS "flags: -I /no/such${B}\n");
+    AUTO_JSON json_t *document = load_document(dir, REQUEST("k.cu"));
+    assert_key(document, "flags", "'-I /no/such${B}'");
+}
+
 TEST(data_is_relative_to_the_file_that_names_it) {
     put_file(dir, ".git", "");
     put_file(dir, "src/k.cu", KERNEL);
@@ -190,6 +201,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(headers_are_found_as_a_compiler_would),
         IN_TEMP_DIR(each_variant_gets_the_header_of_its_own_folder),
+        IN_TEMP_DIR(a_parameter_may_select_only_a_folder_of_the_hosts),
         IN_TEMP_DIR(data_is_relative_to_the_file_that_names_it),
         IN_TEMP_DIR(nothing_outside_the_root_travels_unless_allowed),
         IN_TEMP_DIR(an_absolute_folder_leaves_no_trace_of_its_place),
