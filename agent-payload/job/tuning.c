@@ -137,7 +137,6 @@ static bool start_search(struct tuning *tuning, struct error *err) {
         .seed = json_get_int(options, "seed", 0),
         .trials = json_get_int(tuning->ordered, "trials", json_get_int(options, "trials", 0)),
         .budget_s = isfinite(tuning->budget_ms) ? tuning->budget_ms / 1e3 : 0,
-        .parallel = (int)tuning->job->workers,
     };
     tuning->search = search_new(tuning->space, &settings);
     share_apply(tuning);

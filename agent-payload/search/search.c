@@ -158,7 +158,7 @@ static enum search_answer end_exhausted(struct search *search) {
     const struct logbook *logbook = &search->logbook;
     bool exact = false;
     double size = space_size(logbook->space, &exact);
-    if (logbook->share_fraction < 1)
+    if (exact && logbook->share_fraction < 1)
         return end(search, "exhausted", "tried all %zu configs of this host's share",
                    logbook->in_share);
     if (!exact || size > logbook->count) /* the walk may have given up at a gap */

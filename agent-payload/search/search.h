@@ -10,7 +10,7 @@ struct search_options {
     uint64_t seed;
     int64_t trials;  /* the most to be told and asked, together; 0 is no limit */
     double budget_s; /* what the caller will allow; 0 is no limit. The caller enforces it. */
-    int parallel;    /* how many configs are compiled at once */
+    int parallel;    /* for a replay: how many configs are compiled at once */
 };
 
 enum search_answer {

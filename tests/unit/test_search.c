@@ -215,6 +215,14 @@ TEST(the_model_tries_each_of_many_variants_before_it_converges) {
     assert_string_equal(search_end(rig.search), "converged");
 }
 
+TEST(nor_has_it_exhausted_a_share) {
+    AUTO_SEARCH_RIG struct search_rig rig =
+        search_rig_open(NEEDLES("100000000000"), OPTIONS("exhaustive"));
+    search_set_share(rig.search, (uint64_t[SPACE_BUCKETS / 64]){UINT64_MAX});
+    search_rig_run(&rig, slope);
+    assert_string_equal(search_end(rig.search), "converged");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_strategy_exhausts_a_small_space),
@@ -230,6 +238,7 @@ int main(void) {
         cmocka_unit_test(a_search_in_which_nothing_works_gives_up),
         cmocka_unit_test(auto_does_not_sweep_on_an_estimate),
         cmocka_unit_test(a_sweep_that_gives_up_has_not_exhausted_the_space),
+        cmocka_unit_test(nor_has_it_exhausted_a_share),
         cmocka_unit_test(the_model_tries_each_of_many_variants_before_it_converges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
