@@ -122,6 +122,7 @@ assert_carried_on() {
     eventually job_is "$job" waiting
     run -0 tunectl jobs
     assert_contains "$output" "Slurm job $(squeue -h -o %i) ("
+    assert_equal "$(tunectl jobs --json | jq -r '.waiting[].for')" scheduler
     run -0 tunectl clean -i "$INVENTORY" --hosts login --unfetched
     assert_contains "$output" 'spared 1 live job'
     run -0 tunectl cancel "$job"
