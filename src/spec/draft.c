@@ -174,7 +174,8 @@ static bool add_draft(const struct drafter *drafter, size_t index, struct drafts
     }
     if (!sketch_pragmas(&sketch, start, drafter->path, err))
         return false;
-    sketch_guess(&sketch, reference);
+    sketch_params(&sketch);
+    sketch_call(&sketch, reference);
     struct buf text = {0};
     buf_puts(&text, "# Drafted by `tunectl init`. Check each line that is marked as a guess.\n");
     mention_constants(&sketch, &text);

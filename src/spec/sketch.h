@@ -40,5 +40,7 @@ const char *sketch_size(struct sketch *sketch, const char *argument);
 /* Converts the Kernel Launcher pragmas in [start, the kernel). Errors start with the line. */
 MUST_USE bool sketch_pragmas(struct sketch *sketch, size_t start, const char *path,
                              struct error *err);
-/* Guesses all that the pragmas left open. `reference` is a function's name, or NULL. */
-void sketch_guess(struct sketch *sketch, const char *reference);
+/* These two, in this order, guess all that the pragmas left open: what to tune, and how to call the
+ * kernel. `reference` is a function's name, or NULL. */
+void sketch_params(struct sketch *sketch);
+void sketch_call(struct sketch *sketch, const char *reference);
