@@ -290,6 +290,26 @@ static bool gives_value(const json_t *document, const char *name) {
            json_object_get(json_is_array(shapes) ? json_array_get(shapes, 0) : shapes, name);
 }
 
+/* The spec's '/' is exact. `1L` is no number of the spec's, so it leaves the whole argument to the
+ * compiler; unlike a cast, it suits reals, enums and the arguments of a type too. */
+char *kernel_next_default(const struct cfunction *function, const struct strings *arguments) {
+    static const char AS_IN_C[] = "* 1L ";
+    AUTO_FREE char *preset = cfunction_next_preset(function, arguments);
+    if (!preset)
+        return NULL;
+    struct buf text = {0};
+    const char *copied = preset;
+    struct clexer lexer = clexer_of(preset);
+    for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;
+         copied = token.start) {
+        buf_append(&text, copied, token.start - copied);
+        if (ctoken_is(token, "/") && !text_ends(buf_text(&text), AS_IN_C))
+            buf_puts(&text, AS_IN_C);
+    }
+    buf_puts(&text, copied);
+    return buf_take(&text);
+}
+
 /* A template that is named without arguments gets the spec's values of the same names, and its own
  * defaults for the rest. NULL where that cannot be done, or there is no need. */
 static char *with_template_arguments(const struct merger *merger, const json_t *document,
@@ -307,7 +327,7 @@ static char *with_template_arguments(const struct merger *merger, const json_t *
         const struct cparam *param = &function->template_params[i];
         char *argument = param->name && gives_value(document, param->name)
                              ? xstrdup(param->name)
-                             : cfunction_next_preset(function, &arguments);
+                             : kernel_next_default(function, &arguments);
         if (!argument)
             return NULL;
         strings_adopt(&arguments, argument);

@@ -1,6 +1,7 @@
 /* Decides which kernel each layer is about, and merges the layers of each kernel. */
 #pragma once
 
+#include "common/ctext.h"
 #include "spec/layer.h"
 #include "spec/spec.h"
 
@@ -25,3 +26,5 @@ MUST_USE bool merge_layers(const struct layer_stack *stack, const struct kernel_
 
 /* Whether they may be the same function: one may have namespaces that the other leaves out. */
 bool kernel_names_match(const char *a, const char *b);
+/* cfunction_next_preset(), written so that in `kernel` it divides as in C. */
+char *kernel_next_default(const struct cfunction *function, const struct strings *arguments);

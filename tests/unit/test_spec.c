@@ -1,4 +1,5 @@
 #include "support/loading.h"
+#include "support/specs.h"
 
 #include "common/fs.h"
 #include "common/text.h"
@@ -165,6 +166,17 @@ TEST(a_bare_templates_defaults_may_name_earlier_ones) {
                "'k<float, Pair<float, float>, B, B + 1, 2 * (B + 1) + cfg::PAD>'");
 }
 
+TEST(a_bare_templates_defaults_divide_as_in_c) {
+    put_file(
+        dir, "k.cu",
+        COMMENT(SPEC) "template <int B, int W = B / 5, class T = Tile<B/3>, int H = W / 2>" KERNEL(
+            "k"));
+    AUTO_SPECS struct spec_list specs = load_specs(dir, REQUEST("k.cu"));
+    SCOPED(plan) *plan = plan_in(specs.items[0].problem, NULL, PLAN_KERNEL);
+    assert_string_equal(plan->steps[0].kernel,
+                        "k<32, 32 * 1L / 5, Tile<32* 1L /3>, (32 * 1L / 5) * 1L / 2>");
+}
+
 TEST(a_nul_byte_cannot_hide_the_rest_of_a_file) {
     static const char text[] = KERNEL("k") "\0" KERNEL("hidden");
     AUTO_FREE char *path = xprintf("%s/k.cu", dir);
@@ -285,6 +297,7 @@ int main(void) {
         IN_TEMP_DIR(references_and_helpers_are_not_candidates),
         IN_TEMP_DIR(a_bare_template_takes_the_specs_names),
         IN_TEMP_DIR(a_bare_templates_defaults_may_name_earlier_ones),
+        IN_TEMP_DIR(a_bare_templates_defaults_divide_as_in_c),
         IN_TEMP_DIR(a_nul_byte_cannot_hide_the_rest_of_a_file),
         IN_TEMP_DIR(a_pipeline_is_named_after_its_file),
         IN_TEMP_DIR(named_sidecars_build_on_the_shared_one),
