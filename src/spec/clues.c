@@ -1,5 +1,6 @@
 #include "spec/clues.h"
 
+#include "common/expr.h"
 #include "common/text.h"
 
 #include <ctype.h>
@@ -13,7 +14,7 @@
 #define NOT_BLOCK_WORDS "blocks sm thread row m n k min"
 #define TUNING_WORDS BLOCK_WORDS " tile chunk vec vector thread unroll per warps stages items"
 
-enum { EXPAND_DEPTH = 4 };
+enum { MAX_EXPANDED_TOKENS = 1000 }; /* macros may name each other, or double at each step */
 
 bool clue_has_word(const char *name, const char *words) {
     AUTO_BUF struct buf lowered = {0};
@@ -30,13 +31,9 @@ bool clue_has_word(const char *name, const char *words) {
     return false;
 }
 
-static bool uses_axis(const struct sketch *sketch, const char *variable, size_t axis) {
+bool clue_uses_axis(const struct sketch *sketch, const char *variable, size_t axis) {
     AUTO_FREE char *code = xprintf("%s.%c", variable, (int)('x' + axis));
     return outline_has(&sketch->outline, code);
-}
-
-size_t clue_axes(const struct sketch *sketch, const char *variable) {
-    return uses_axis(sketch, variable, 2) ? 3 : uses_axis(sketch, variable, 1) ? 2 : 1;
 }
 
 size_t clue_axis_named(const char *name) {
@@ -61,14 +58,6 @@ bool clue_sizes_problem(const char *name) {
     return clue_is_size(name) && !clue_is_tuned(name);
 }
 
-bool clue_integer(const char *text, int64_t *out) {
-    AUTO_FREE char *bare = xstrdup(text + strspn(text, "( "));
-    size_t digits = strspn(bare, "0123456789");
-    bool plain = !bare[digits + strspn(bare + digits, "uUlL) ")];
-    bare[digits] = '\0';
-    return plain && text_to_int(bare, out) && *out <= INT32_MAX;
-}
-
 int64_t clue_usual_value(const struct sketch *sketch, const char *name) {
     size_t axes = clue_axes(sketch, "threadIdx");
     if (clue_sizes_block(sketch, name))
@@ -78,29 +67,73 @@ int64_t clue_usual_value(const struct sketch *sketch, const char *name) {
     return clue_has_word(name, "tile block bm bn bk") && !clue_has_word(name, "x y z") ? 32 : 4;
 }
 
-static char *expand(const struct sketch *sketch, const char *text, int depth) {
+/* As C reads 0x80, 010, 0b11, 1'024 and 16u. */
+static bool read_literal(const char *text, int64_t *out) {
+    AUTO_BUF struct buf digits = {0};
+    bool binary = text_starts_any_case(text, "0b");
+    for (text += binary ? 2 : 0; *text; text++)
+        buf_append(&digits, text, *text != '\'');
+    char *end;
+    *out = strtoll(buf_text(&digits), &end, binary ? 2 : 0);
+    return digits.length && !end[strspn(end, "uUlL")];
+}
+
+/* Whether it is one word, or all within one pair of brackets. */
+static bool is_operand(const char *text) {
+    for (int depth = 0; *text; text++) {
+        depth += (*text == '(') - (*text == ')');
+        if (!depth && !text_is_word_char(*text) && (*text != ')' || text[1]))
+            return false;
+    }
+    return true;
+}
+
+static char *expand(const struct sketch *sketch, const char *text, size_t *tokens) {
     AUTO_BUF struct buf out = {0};
     struct clexer lexer = clexer_of(text);
     for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
         AUTO_FREE char *word = ctokens_text(&token, 1);
         int64_t number;
+        if (++*tokens > MAX_EXPANDED_TOKENS || ctoken_is(token, "?"))
+            return NULL;
+        if (ctoken_is(token, ":") || (token.kind == CTOKEN_NAME && text_starts(lexer.at, "::")))
+            continue; /* constants are known without their namespaces */
         if (token.kind == CTOKEN_NAME && !strings_contain(&sketch->names, word)) {
-            const char *value = json_get_text(sketch->outline.fixed, word,
-                                              json_get_text(sketch->outline.guarded, word, NULL));
-            AUTO_FREE char *inner = value && depth ? expand(sketch, value, depth - 1) : NULL;
+            const char *value = outline_value(&sketch->outline, word);
+            AUTO_FREE char *inner = value ? expand(sketch, value, tokens) : NULL;
             if (!inner)
                 return NULL;
-            buf_printf(&out, strchr(inner, ' ') && *inner != '(' ? "(%s)" : "%s", inner);
-        } else if (clue_integer(word, &number)) {
+            buf_printf(&out, is_operand(inner) ? "%s" : "(%s)", inner);
+        } else if (token.kind == CTOKEN_NUMBER && read_literal(word, &number)) {
             buf_printf(&out, "%" PRId64, number);
         } else {
             buf_printf(&out, ctoken_is_any(token, "+ - *") ? " %s " : "%s",
                        ctoken_is(token, "/") ? " // " : word);
         }
     }
-    return buf_take(&out);
+    return out.length ? buf_take(&out) : NULL;
 }
 
 char *clue_expand(const struct sketch *sketch, const char *text) {
-    return expand(sketch, text, EXPAND_DEPTH);
+    return expand(sketch, text, &(size_t){0});
+}
+
+bool clue_integer(const struct sketch *sketch, const char *text, int64_t *out) {
+    AUTO_FREE char *expanded = clue_expand(sketch, text);
+    AUTO_ARENA struct arena arena = {0};
+    struct value value;
+    struct error not_constant;
+    if (!expanded || !expr_eval_text(expanded, &arena, &value, &not_constant) ||
+        value.kind != VALUE_INT || value.integer < 0 || value.integer > INT32_MAX)
+        return false;
+    *out = value.integer;
+    return true;
+}
+
+bool clue_plain_integer(const struct sketch *sketch, const char *text, int64_t *out) {
+    struct clexer lexer = clexer_of(text);
+    for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;)
+        if (token.kind == CTOKEN_NAME)
+            return false;
+    return clue_integer(sketch, text, out);
 }

@@ -1,6 +1,7 @@
 #include "spec/draft.h"
 
 #include "common/text.h"
+#include "spec/clues.h"
 #include "spec/merge.h"
 #include "spec/sketch.h"
 
@@ -46,7 +47,7 @@ const char *sketch_size(struct sketch *sketch, const char *argument) {
     const struct cfunction *function = sketch->outline.function;
     const struct cparam *param = find_param(function, argument);
     struct declared declared = outline_type(&sketch->outline, param ? param->declaration : "");
-    if (!declared.is_known || declared.is_pointer || declared.type.lanes > 1 ||
+    if (!declared.is_known || declared.pointers || declared.type.lanes > 1 ||
         declared.type.scalar >= TYPE_BOOL)
         return NULL;
     if (!json_object_get(sketch->sizes, argument)) {
@@ -143,7 +144,7 @@ static void mention_constants(const struct sketch *sketch, struct buf *text) {
     json_t *value;
     json_object_foreach (sketch->outline.fixed, name, value) {
         if (outline_uses(&sketch->outline, name) &&
-            value_of_text(json_string_value(value)).kind == VALUE_INT)
+            clue_plain_integer(sketch, json_string_value(value), &(int64_t){0}))
             strings_add(&names, name);
     }
     AUTO_FREE char *listed = strings_join(&names, ", ");

@@ -21,6 +21,17 @@ static size_t find_token(const struct ctokens *tokens, size_t from, const char *
     return from;
 }
 
+/* The same, outside brackets that open from `from` on. */
+static size_t find_outside(const struct ctokens *tokens, size_t from, const char *words) {
+    for (int depth = 0; from < tokens->count; from++) {
+        if (depth <= 0 && ctoken_is_any(tokens->items[from], words))
+            break;
+        depth += ctoken_is_any(tokens->items[from], "( [ {") -
+                 ctoken_is_any(tokens->items[from], ") ] }");
+    }
+    return from;
+}
+
 static void set_first(json_t *object, struct ctoken name, const struct ctoken *value,
                       size_t count) {
     AUTO_FREE char *key = ctokens_text(&name, 1), *text = ctokens_text(value, count);
@@ -63,11 +74,65 @@ static void read_macros(struct outline *outline) {
     }
 }
 
-/* `at` is the word `enum`, and `length` tokens lead up to the next brace or semicolon. */
+/* `at` is the word `enum`, and `length` tokens lead up to its brace. */
 static void read_enum(struct outline *outline, const struct ctoken *at, size_t length) {
     size_t name = ctoken_is_any(at[1], "class struct") ? 2 : 1;
-    if (name < length && ctoken_is(at[length], "{") && at[length + 1].kind == CTOKEN_NAME)
+    if (name < length && at[length + 1].kind == CTOKEN_NAME)
         set_first(outline->enums, at[name], at + length + 1, 1);
+}
+
+/* `list` is what stands between an enum's braces. */
+static void read_enumerators(struct outline *outline, const struct ctokens *list) {
+    AUTO_FREE char *base = NULL; /* the last that was given a value */
+    for (size_t i = 0, end, offset = 0; i < list->count; i = end + 1, offset++) {
+        end = find_outside(list, i, ",");
+        AUTO_FREE char *name = ctokens_text(list->items + i, 1);
+        if (end - i > 2) {
+            set_first(outline->enumerators, list->items[i], list->items + i + 2, end - i - 2);
+            free(base);
+            base = TAKE(name);
+            offset = 0;
+        } else {
+            AUTO_FREE char *value = xprintf("%s%s%zu", base ? base : "", base ? " + " : "", offset);
+            json_set_text(outline->enumerators, name, value);
+        }
+    }
+}
+
+/* An array's extents stay with its type: "float[16]" for `typedef float Matrix[16]`. */
+static void read_typedef(struct outline *outline, const struct ctokens *words) {
+    size_t open = find_token(words, 0, "[");
+    if (open < 3)
+        return;
+    AUTO_FREE char *name = ctokens_text(words->items + open - 1, 1);
+    AUTO_FREE char *element = ctokens_text(words->items + 1, open - 2);
+    AUTO_FREE char *extents = ctokens_text(words->items + open, words->count - open);
+    AUTO_FREE char *type = xprintf("%s%s", element, extents);
+    if (!json_object_get(outline->types, name))
+        json_set_text(outline->types, name, type);
+}
+
+/* Tells `2 * RADIUS + 1` from the `const` locals of earlier functions. */
+static bool names_only_constants(const struct outline *outline, const struct ctoken *at,
+                                 size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *word = ctokens_text(at + i, 1);
+        if (at[i].kind == CTOKEN_NAME && !outline_value(outline, word) &&
+            !text_starts(at[i].start + at[i].length, "::"))
+            return false;
+    }
+    return true;
+}
+
+/* Each of `const int A = 3, B = 2 * A`. */
+static void read_constants(struct outline *outline, const struct ctokens *words) {
+    for (size_t equals = 0; (equals = find_outside(words, equals, "=")) < words->count;) {
+        size_t end = find_outside(words, equals, ","), count = end - equals - 1;
+        const struct ctoken *value = words->items + equals + 1;
+        if (count == 1 || names_only_constants(outline, value, count))
+            set_first(outline->fixed, value[-2], value, count);
+        equals = end;
+    }
 }
 
 /* typedefs, `using`, enums, and constants such as `constexpr int TILE = 32;`. */
@@ -75,19 +140,27 @@ static void read_aliases(struct outline *outline) {
     AUTO_CTOKENS struct ctokens all = {0};
     read_tokens(outline->text, outline->text + outline->function->start, &all);
     for (size_t i = 0, depth = 0; i < all.count; i++) {
-        const struct ctoken *at = all.items + i;
+        struct ctoken *at = all.items + i;
         depth += ctoken_is(*at, "(") - ctoken_is(*at, ")");
         if (depth || !ctoken_is_any(*at, "typedef using enum const constexpr"))
             continue;
         size_t length = find_token(&all, i, "; {") - i;
-        if (ctoken_is(*at, "enum") && i + length + 1 < all.count)
+        struct ctokens words = {at, length}, braced = {0};
+        if (i + length < all.count && ctoken_is(at[length], "{"))
+            braced = (struct ctokens){at + length + 1,
+                                      find_token(&all, i + length + 1, "{ } ;") - i - length - 1};
+        if (ctoken_is(*at, "enum") && braced.count) {
             read_enum(outline, at, length);
-        else if (ctoken_is(*at, "typedef") && length > 2)
-            set_first(outline->types, at[length - 1], at + 1, length - 2);
-        else if (ctoken_is(*at, "using") && length > 3 && ctoken_is(at[2], "="))
+            read_enumerators(outline, &braced);
+        } else if (ctoken_is(*at, "typedef")) {
+            read_typedef(outline, &words);
+        } else if (ctoken_is(*at, "using") && length > 3 && ctoken_is(at[2], "=")) {
             set_first(outline->types, at[1], at + 3, length - 3);
-        else if (length > 3 && ctoken_is(at[length - 2], "="))
-            set_first(outline->fixed, at[length - 3], at + length - 1, 1);
+        } else if (!braced.items) {
+            read_constants(outline, &words);
+        } else if (braced.count == 1 && braced.items->kind == CTOKEN_NUMBER) { /* TILE{32} */
+            set_first(outline->fixed, at[length - 1], braced.items, 1);
+        }
     }
 }
 
@@ -144,7 +217,8 @@ void outline_init(struct outline *outline, const char *text, const struct cfunct
                                 .guarded = json_object(),
                                 .fixed = json_object(),
                                 .types = json_object(),
-                                .enums = json_object()};
+                                .enums = json_object(),
+                                .enumerators = json_object()};
     read_tokens(text + function->start, text + function->end, &outline->code);
     outline->body = find_token(&outline->code, 0, "{");
     read_macros(outline);
@@ -160,10 +234,16 @@ void outline_release(struct outline *outline) {
     json_decref(outline->fixed);
     json_decref(outline->types);
     json_decref(outline->enums);
+    json_decref(outline->enumerators);
     map_release(&outline->tested);
     map_release(&outline->declared);
     strings_release(&outline->used);
     map_release(&outline->is_used);
+}
+
+const char *outline_value(const struct outline *outline, const char *name) {
+    const char *enumerator = json_get_text(outline->enumerators, name, NULL);
+    return json_get_text(outline->fixed, name, json_get_text(outline->guarded, name, enumerator));
 }
 
 bool outline_uses(const struct outline *outline, const char *name) {
@@ -253,24 +333,34 @@ struct access outline_access(const struct outline *outline, const char *pointer)
     return access;
 }
 
+/* `a[4][N * 2]` and `(*a)[16]` lie flat, and so are one pointer. */
+static int count_pointers(const char *declaration) {
+    int pointers = 0;
+    for (const char *at = declaration; *at; at++) {
+        if (*at == '[')
+            return pointers + !strstr(declaration, "(*");
+        pointers = *at == '>' ? 0 : pointers + (*at == '*');
+    }
+    return pointers;
+}
+
 static struct declared type_of(const struct outline *outline, const char *declaration, int depth) {
-    struct declared declared = {.is_pointer = strpbrk(declaration, "*[")};
+    struct declared declared = {.pointers = count_pointers(declaration)};
     AUTO_CTOKENS struct ctokens tokens = {0};
-    read_tokens(declaration, strpbrk(declaration, "*&["), &tokens);
+    read_tokens(declaration, strpbrk(declaration, "*&[<"), &tokens);
     AUTO_BUF struct buf spelling = {0};
     for (size_t i = 0; i < tokens.count; i++) {
         struct ctoken token = tokens.items[i];
         AUTO_FREE char *word = ctokens_text(&token, 1);
-        const char *alias = json_get_text(
-            outline->types, word,
-            json_get_text(outline->fixed, word, json_get_text(outline->guarded, word, NULL)));
+        const char *alias = json_get_text(outline->types, word, outline_value(outline, word));
         declared.is_const |= ctoken_is(token, "const");
         if (ctoken_is_any(token, "signed unsigned char short int long double")) {
             buf_printf(&spelling, "%s%s", spelling.length ? " " : "", word);
         } else if (!declared.is_known && !spelling.length && alias && depth < MAX_ALIAS_DEPTH) {
             struct declared inner = type_of(outline, alias, depth + 1);
             declared.is_known = inner.is_known;
-            declared.is_pointer |= inner.is_pointer;
+            bool is_row = declared.pointers && strchr(alias, '['); /* those lie flat */
+            declared.pointers += inner.pointers - is_row;
             declared.type = inner.type;
         } else if (!declared.is_known && !spelling.length) {
             declared.is_known = dtype_parse(word, &declared.type);
@@ -297,16 +387,63 @@ char *outline_first_enumerator(const struct outline *outline, const char *declar
     return NULL;
 }
 
-/* The product of the extents `[4][N + 1]` in [from, to). */
-static json_t *count_of(const struct ctokens *tokens, size_t from, size_t to) {
+/* The product of the extents in "[4][N + 1]". */
+static json_t *count_of(const char *extents) {
+    AUTO_CTOKENS struct ctokens tokens = {0};
     AUTO_BUF struct buf count = {0};
-    for (size_t close; from < to && ctoken_is(tokens->items[from], "["); from = close + 1) {
-        close = MIN(find_token(tokens, from, "]"), to);
-        AUTO_FREE char *extent = ctokens_text(tokens->items + from + 1, close - from - 1);
-        buf_printf(&count, strpbrk(extent, "+-/<") ? "%s(%s)" : "%s%s", count.length ? " * " : "",
-                   extent);
+    read_tokens(extents, NULL, &tokens);
+    for (size_t open = 0, close; (open = find_outside(&tokens, open, "[")) < tokens.count;
+         open = close + 1) {
+        close = find_outside(&tokens, open + 1, "]");
+        if (close == open + 1)
+            return json_text("");
+        AUTO_FREE char *extent = ctokens_text(tokens.items + open + 1, close - open - 1);
+        buf_printf(&count, strpbrk(extent, "+-/%<>&|^") ? "%s(%s)" : "%s%s",
+                   count.length ? " * " : "", extent);
     }
     return json_text(count.length ? count.data : "1");
+}
+
+/* The last name before the extents or the initialiser, passing over `__align__(16)`. */
+static size_t find_variable(const struct ctokens *words) {
+    size_t name = words->count;
+    for (size_t i = 0; i < words->count && !ctoken_is_any(words->items[i], "[ = {"); i++) {
+        if (i + 1 < words->count && ctoken_is(words->items[i + 1], "("))
+            i = find_outside(words, i + 2, ")");
+        else if (words->items[i].kind == CTOKEN_NAME)
+            name = i;
+    }
+    return name;
+}
+
+/* Each variable of `__constant__ float a[4], b`. */
+static void add_constants(const struct outline *outline, const struct ctokens *statement,
+                          json_t *constants) {
+    AUTO_FREE char *type = NULL, *type_name = NULL;
+    size_t past_template = 0; /* the comma of `Table<float, 4>` parts no variables */
+    for (size_t i = 0, end = find_token(statement, 0, "[ = {"); i < end; i++)
+        past_template = ctoken_is(statement->items[i], ">") ? i : past_template;
+    for (size_t start = 0, end; start < statement->count; start = end + 1) {
+        end = find_outside(statement, MAX(start, past_template), ",");
+        struct ctokens words = {statement->items + start, end - start};
+        size_t name = find_variable(&words);
+        if (name == words.count || (!type && !name))
+            return;
+        if (!type) {
+            type = ctokens_text(words.items, name);
+            type_name = ctokens_text(words.items + name - 1, 1);
+        }
+        AUTO_FREE char *key = ctokens_text(words.items + name, 1);
+        /* One that has an initialiser needs nothing from the spec. */
+        if (!outline_uses(outline, key) || find_outside(&words, name, "= {") < words.count)
+            continue;
+        AUTO_FREE char *own = ctokens_text(words.items + name, words.count - name);
+        AUTO_FREE char *extents =
+            xprintf("%s %s", own, json_get_text(outline->types, type_name, ""));
+        json_object_set_new(
+            constants, key,
+            json_pack("{soso}", "type", json_text(type), "count", count_of(extents)));
+    }
 }
 
 json_t *outline_constants(const struct outline *outline) {
@@ -314,21 +451,14 @@ json_t *outline_constants(const struct outline *outline) {
     AUTO_CTOKENS struct ctokens all = {0};
     read_tokens(outline->text, NULL, &all);
     for (size_t i = 0; (i = find_token(&all, i, "__constant__")) < all.count; i++) {
-        AUTO_FREE char *type = ctokens_text(all.items + i, find_token(&all, i, "; = , [") - i - 1);
-        /* One that has an initialiser needs nothing from the spec. */
-        for (size_t start = i, end; start < all.count; start = end + 1) {
-            end = find_token(&all, start + 1, "; = ,");
-            if (end == all.count || ctoken_is(all.items[end], "="))
-                break;
-            size_t name = MIN(find_token(&all, start, "["), end) - 1;
-            AUTO_FREE char *key = ctokens_text(all.items + name, 1);
-            if (outline_uses(outline, key))
-                json_object_set_new(
-                    constants, key,
-                    json_pack("[oo]", json_text(type), count_of(&all, name + 1, end)));
-            if (ctoken_is(all.items[end], ";"))
-                break;
-        }
+        if (all.items[i].in_directive)
+            continue;
+        size_t start = i; /* the type may come first */
+        while (start && all.items[start - 1].kind == CTOKEN_NAME &&
+               !all.items[start - 1].in_directive)
+            start--;
+        i = find_token(&all, i, ";");
+        add_constants(outline, &(struct ctokens){all.items + start, i - start}, constants);
     }
     return constants;
 }

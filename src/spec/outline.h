@@ -15,6 +15,7 @@ struct outline {
     json_t *fixed;       /* macro or constant: its value */
     json_t *types;       /* typedef, `using` or template parameter: what it stands for */
     json_t *enums;       /* enum: its first value */
+    json_t *enumerators; /* enumerator: its value */
     struct map tested;   /* macros that an #if tests */
     struct map declared; /* names that the source seems to declare, assign or call */
     struct strings used; /* names in the function, in what it calls, and in the macros of those */
@@ -26,6 +27,8 @@ void outline_init(struct outline *outline, const char *text, const struct cfunct
                   size_t count, const struct cfunction *function);
 void outline_release(struct outline *outline);
 
+/* The text of a macro, constant or enumerator, or NULL. */
+const char *outline_value(const struct outline *outline, const char *name);
 bool outline_uses(const struct outline *outline, const char *name);
 bool outline_tests(const struct outline *outline, const char *name);
 bool outline_has(const struct outline *outline, const char *code); /* as in "threadIdx.y" */
@@ -42,12 +45,14 @@ struct access {
 struct access outline_access(const struct outline *outline, const char *pointer);
 
 struct declared {
-    bool is_known, is_pointer, is_const;
+    bool is_known, is_const;
+    int pointers; /* 2 for `float **` and `float *[]` */
     struct dtype type;
 };
 struct declared outline_type(const struct outline *outline, const char *declaration);
 /* "Mode::Fast" for the declaration "Mode m", where the source defines that enum; else NULL. */
 char *outline_first_enumerator(const struct outline *outline, const char *declaration);
 
-/* The __constant__ variables that the kernel uses: {name: [declaration, count]}. */
+/* The __constant__ variables that the kernel uses: {name: {type, count}}, as the source writes
+ * them. The count of `a[]` is empty. */
 json_t *outline_constants(const struct outline *outline);

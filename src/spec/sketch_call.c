@@ -2,13 +2,15 @@
  * buffers too large and blocks too many, rather than too few. */
 #include "spec/sketch.h"
 
-#include "common/expr.h"
 #include "common/text.h"
 #include "spec/clues.h"
 
 #include <string.h>
 
 enum { MAX_ELEMENTS = 1 << 28 };
+
+/* No name of the spec, so that the draft does not load until the user has given the count. */
+static const char UNKNOWN_COUNT[] = "HOW_MANY";
 
 static const char *const axis_words[AXES] = {"x nx width w cols ncols columns n",
                                              "y ny height h rows nrows m", "z nz depth"};
@@ -38,19 +40,13 @@ static const char *take_extent(const struct sketch *sketch, size_t axis,
 
 /* The value of a macro or template parameter that is named as a size, else 0. */
 static int64_t constant_size(const struct sketch *sketch, const char *name) {
-    const struct outline *outline = &sketch->outline;
-    const char *text =
-        json_get_text(outline->fixed, name, json_get_text(outline->guarded, name, NULL));
-    int64_t size =
-        !text && strings_contain(&sketch->names, name) ? clue_usual_value(sketch, name) : 0;
-    AUTO_FREE char *expanded = text ? clue_expand(sketch, text) : NULL;
-    AUTO_ARENA struct arena arena = {0};
-    struct value value;
-    struct error not_constant;
-    if (expanded && expr_eval_text(expanded, &arena, &value, &not_constant) &&
-        value.kind == VALUE_INT)
-        size = value.integer;
-    return clue_sizes_problem(name) && size <= INT32_MAX ? size : 0;
+    const char *text = outline_value(&sketch->outline, name);
+    int64_t size;
+    if (!clue_sizes_problem(name))
+        return 0;
+    if (text)
+        return clue_integer(sketch, text, &size) ? size : 0;
+    return strings_contain(&sketch->names, name) ? clue_usual_value(sketch, name) : 0;
 }
 
 /* Where no argument is a size, the two largest constants stand in, x first. */
@@ -215,6 +211,17 @@ static void write_buffer(struct sketch *sketch, const char *name, struct declare
                 count ? count : elements);
 }
 
+/* As a flat buffer, its elements would be taken for addresses. */
+static void write_pointer_table(struct sketch *sketch, const char *name) {
+    sketch_line(sketch, SECTION_ARGS, NULL,
+                "# `%s` points to pointers, which no fill can make. Tune a wrapper that takes flat",
+                name);
+    sketch_line(sketch, SECTION_ARGS, NULL,
+                "# buffers, or store their addresses in it from a step with `timed: false`.");
+    sketch_line(sketch, SECTION_ARGS, "write the number of pointers", "%s: scratch u64[%s]", name,
+                UNKNOWN_COUNT);
+}
+
 static void write_scalar(struct sketch *sketch, const char *name, struct declared declared,
                          const char *type) {
     const char *size = json_get_text(sketch->sizes, name, NULL);
@@ -237,29 +244,41 @@ static void guess_args(struct sketch *sketch, const char *elements) {
         struct declared declared = outline_type(&sketch->outline, param->declaration);
         AUTO_BUF struct buf type = {0};
         append_type(&type, declared);
-        if (declared.is_pointer)
+        if (declared.pointers > 1)
+            write_pointer_table(sketch, name);
+        else if (declared.pointers)
             write_buffer(sketch, name, declared, type.data, elements);
         else
             write_scalar(sketch, name, declared, type.data);
     }
 }
 
+static void write_constant(struct sketch *sketch, const char *name, struct declared declared,
+                           const char *written_count) {
+    if (!declared.is_known && text_equal(written_count, "1")) {
+        sketch_line(sketch, SECTION_CONSTANTS, "list its fields", "%s: struct(i32 = 1)", name);
+        return;
+    }
+    AUTO_BUF struct buf type = {0};
+    append_type(&type, declared);
+    /* Too small a count would run, on a table that is mostly zeros. */
+    AUTO_FREE char *count = clue_expand(sketch, written_count);
+    AUTO_FREE char *guess = xprintf(
+        "%scontent%s%s%s", declared.is_known ? "" : "type, ", count ? "" : "; write the count",
+        !count && *written_count ? ", " : "", count ? "" : written_count);
+    sketch_line(sketch, SECTION_CONSTANTS, guess, "%s: %s[%s] = %s", name, type.data,
+                count ? count : UNKNOWN_COUNT,
+                !declared.is_known || scalar_is_real(declared.type.scalar) ? "uniform(0, 1)" : "1");
+}
+
 static void guess_constants(struct sketch *sketch) {
     AUTO_JSON json_t *constants = outline_constants(&sketch->outline);
     const char *name;
     json_t *found;
-    json_object_foreach (constants, name, found) {
-        struct declared declared =
-            outline_type(&sketch->outline, json_string_value(json_array_get(found, 0)));
-        AUTO_FREE char *count = clue_expand(sketch, json_string_value(json_array_get(found, 1)));
-        AUTO_BUF struct buf type = {0};
-        append_type(&type, declared);
-        sketch_line(sketch, SECTION_CONSTANTS,
-                    count && declared.is_known ? "content" : "type, count, content",
-                    "%s: %s[%s] = %s", name, type.data, count ? count : "1",
-                    !declared.is_known || scalar_is_real(declared.type.scalar) ? "uniform(0, 1)"
-                                                                               : "1");
-    }
+    json_object_foreach (constants, name, found)
+        write_constant(sketch, name,
+                       outline_type(&sketch->outline, json_get_text(found, "type", "")),
+                       json_get_text(found, "count", ""));
 }
 
 static void guess_reference(struct sketch *sketch, const char *reference) {

@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "spec/clues.h"
+#include "spec/merge.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -43,7 +44,7 @@ static void add_integer_param(struct sketch *sketch, const char *name, int64_t p
 static char *guess_template_argument(struct sketch *sketch, const struct strings *earlier) {
     const struct cparam *param = &sketch->outline.function->template_params[earlier->count];
     const char *name = param->name ? param->name : "", *preset = param->preset;
-    AUTO_FREE char *written = cfunction_next_preset(sketch->outline.function, earlier);
+    AUTO_FREE char *written = kernel_next_default(sketch->outline.function, earlier);
     bool is_type =
         text_starts(param->declaration, "typename") || text_starts(param->declaration, "class");
     bool is_bool = strstr(param->declaration, "bool ");
@@ -52,12 +53,8 @@ static char *guess_template_argument(struct sketch *sketch, const struct strings
         json_set_text(sketch->outline.types, name, preset ? preset : "float");
     if (strings_contain(&sketch->names, name))
         return xstrdup(name);
-    if (is_type || !*name || (preset && !is_bool && !clue_integer(preset, &number))) {
-        /* The spec's '/' is exact, and the cast leaves the whole of it to the compiler. */
-        if (written && !is_type && strchr(written, '/'))
-            return xprintf("(long)(%s)", written);
+    if (is_type || !*name || (preset && !is_bool && !clue_plain_integer(sketch, preset, &number)))
         return xstrdup(written ? written : is_type ? "float" : "0");
-    }
     char *enumerator = outline_first_enumerator(&sketch->outline, param->declaration);
     if (enumerator)
         return enumerator;
@@ -101,7 +98,7 @@ static void guess_macro_params(struct sketch *sketch) {
         bool matters = outline_uses(&sketch->outline, name) ||
                        outline_tests(&sketch->outline, name) || clue_sizes_block(sketch, name);
         if (matters && has_room_for(sketch, name) &&
-            clue_integer(json_string_value(value), &preset))
+            clue_plain_integer(sketch, json_string_value(value), &preset))
             add_integer_param(sketch, name, preset);
     }
     for (size_t i = 0; i < sketch->outline.used.count; i++) {

@@ -15,6 +15,16 @@ static json_t *draft_and_load(const char *dir, const char *name, const char *sou
     return load_document(dir, REQUEST(name));
 }
 
+/* The draft of k.cu, which is also saved as its sidecar. */
+static char *draft_text(const char *dir, const char *source) {
+    AUTO_FREE char *path = test_file(dir, "k.cu", source);
+    AUTO_DRAFTS struct drafts drafts = {0};
+    struct error err = {0};
+    assert_ok(drafts_make(path, NULL, &drafts, &err), err);
+    put_file(dir, "k.tune.yml", drafts.items[0].text);
+    return TAKE(drafts.items[0].text);
+}
+
 TEST(an_elementwise_kernel_needs_no_edit) {
     AUTO_JSON json_t *document =
         draft_and_load(dir, "k.cu",
@@ -58,8 +68,77 @@ TEST(template_defaults_and_enums_keep_their_meaning) {
         "          int STAGES = (BM > 32 ? 2 : 3)>\n"
         "__global__ void k(U *y) { y[threadIdx.x] = WARPS; }\n");
     assert_key(document, "kernel",
-               "'k<Act::None, float, BM, float, (long)((BM + 31) / 32), (BM > 32 ? 2 : 3)>'");
+               "'k<Act::None, float, BM, float, (BM + 31) * 1L / 32, (BM > 32 ? 2 : 3)>'");
     assert_null(json_object_get(json_object_get(document, "params"), "A"));
+}
+
+TEST(numbers_are_read_as_in_c) {
+    AUTO_JSON json_t *document = draft_and_load(
+        dir, "k.cu",
+        "#ifndef BLOCK\n#define BLOCK 0x80\n#endif\n#ifndef ITEMS\n#define ITEMS 010\n#endif\n"
+        "#ifndef TILE\n#define TILE (1u << 0b100)\n#endif\n"
+        "#ifndef HALF_TILE\n#define HALF_TILE (TILE / 2)\n#endif\n"
+        "template <int CHUNK = 1'024> __global__ void k(float *y) {\n"
+        "  y[threadIdx.x] = BLOCK + ITEMS + HALF_TILE; }\n");
+    assert_key(document, "params",
+               "{'CHUNK': ['1024', '512', '2048'], 'BLOCK': ['128', '64', '256', '512', '1024'],"
+               " 'ITEMS': ['8', '4', '16'], 'TILE': ['16', '8', '32']}");
+}
+
+TEST(a_pointer_to_pointers_is_left_to_the_user) {
+    static const char *const tables[] = {"float **p", "const float *const *p", "float *p[]",
+                                         "Pointer *p"};
+    static const char *const flat[] = {"float (*p)[4]", "float p[][2 * 2]", "Pointer p",
+                                       "Row p",         "Row *p",           "Box<int *> *p"};
+    static const char format[] =
+        "typedef float *Pointer;\ntypedef float Row[4];\n__global__ void k(%s) {}";
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+        AUTO_FREE char *source = xprintf(format, tables[i]), *text = draft_text(dir, source);
+        assert_contains(text, "# `p` points to pointers");
+        assert_refused(dir, REQUEST("k.cu"), "HOW_MANY", "");
+    }
+    for (size_t i = 0; i < ARRAY_LEN(flat); i++) {
+        AUTO_FREE char *source = xprintf(format, flat[i]), *text = draft_text(dir, source);
+        assert_contains(text, "p: in f32[COUNT]");
+    }
+}
+
+TEST(a_constant_array_gets_its_count) {
+    static const char *const cases[][2] = {
+        {"constexpr int R = 4, W = (R) + (1); __constant__ float c[W * W];",
+         "f32[((4) + (1)) * ((4) + (1))]"},
+        {"constexpr size_t W{7}; __constant__ float c[W];", "f32[7]"},
+        {"enum { A, B, W }; __constant__ float c[W];", "f32[2]"},
+        {"enum E : int { A = 0x10, W }; __constant__ float c[E::W];", "f32[(16 + 1)]"},
+        {"namespace cfg { const int W = 6; } __constant__ float c[cfg::W];", "f32[6]"},
+        {"#define A 3\n#define B A\n#define C B\n#define D C\n#define W D\n__constant__ float "
+         "c[W];",
+         "f32[3]"},
+        {"typedef double Row[4]; __constant__ Row c[2];", "f64[2 * 4]"},
+        {"int __constant__ c[4];", "i32[4]"},
+        {"__constant__ float a[2] = {1, 2}, c[3] __attribute__((aligned(16)));", "f32[3]"},
+        {"__constant__ Table<float, 4> c;", "struct(i32 = 1)"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *source =
+            xprintf("%s\n__global__ void k(float *y) { y[0] = c[0] + a[0]; }", cases[i][0]);
+        AUTO_JSON json_t *document = draft_and_load(dir, "k.cu", source);
+        const json_t *constants = json_object_get(document, "constants");
+        assert_int_equal(json_object_size(constants), 1);
+        assert_contains(json_get_text(constants, "c", ""), cases[i][1]);
+    }
+}
+
+TEST(a_count_that_the_file_does_not_give_is_asked_for) {
+    AUTO_FREE char *text =
+        draft_text(dir, "#include \"taps.h\"\n#define LOOP (LOOP + LOOP)\n"
+                        "extern __constant__ float a[TAPS], b[], c[LOOP];\n"
+                        "__global__ void k(float *y) { y[0] = a[0] + b[0] + c[0]; }");
+    assert_contains(text, "a: f32[HOW_MANY]");
+    assert_contains(text, "write the count, TAPS");
+    assert_contains(text, "b: f32[HOW_MANY]");
+    assert_contains(text, "c: f32[HOW_MANY]");
+    assert_refused(dir, REQUEST("k.cu"), "HOW_MANY", "");
 }
 
 TEST(two_axes_follow_the_sizes_names) {
@@ -144,6 +223,10 @@ int main(void) {
         IN_TEMP_DIR(an_elementwise_kernel_needs_no_edit),
         IN_TEMP_DIR(templates_and_guarded_macros_become_parameters),
         IN_TEMP_DIR(template_defaults_and_enums_keep_their_meaning),
+        IN_TEMP_DIR(numbers_are_read_as_in_c),
+        IN_TEMP_DIR(a_pointer_to_pointers_is_left_to_the_user),
+        IN_TEMP_DIR(a_constant_array_gets_its_count),
+        IN_TEMP_DIR(a_count_that_the_file_does_not_give_is_asked_for),
         IN_TEMP_DIR(two_axes_follow_the_sizes_names),
         IN_TEMP_DIR(a_c_function_is_checked_against_its_plain_version),
         IN_TEMP_DIR(kernel_launchers_pragmas_are_converted),
