@@ -32,7 +32,6 @@ static void nodes_release(struct nodes *nodes) {
         struct node *node = &nodes->items[i];
         free(node->name);
         json_decref(node->vars);
-        json_decref(node->file_vars);
         indexes_release(&node->parents);
         indexes_release(&node->hosts);
         indexes_release(&node->children);
@@ -53,6 +52,11 @@ void inventory_free(struct inventory *inventory) {
         return;
     nodes_release(&inventory->hosts);
     nodes_release(&inventory->groups);
+    for (size_t i = 0; i < inventory->files_count; i++) {
+        json_decref(inventory->files[i].groups);
+        json_decref(inventory->files[i].hosts);
+    }
+    free(inventory->files);
     map_release(&inventory->links);
     strings_release(&inventory->warnings);
     free(inventory->source);
@@ -249,21 +253,45 @@ static void list_ancestors(const struct inventory *graph, const struct node *hos
                 graph->groups.items);
 }
 
+/* Objects of variables, borrowed from the graph; any may be NULL. */
+struct var_layers {
+    const json_t **items;
+    size_t count;
+};
+
+static void add_layer(struct var_layers *layers, const json_t *vars) {
+    *APPEND(layers->items, layers->count) = vars;
+}
+
+/* Ansible's precedence, weakest first. The caller frees the items. */
+static struct var_layers list_layers(const struct inventory *graph, const struct indexes *ancestors,
+                                     const char *host_name, const json_t *host_vars) {
+    struct var_layers layers = {0};
+    const struct node *groups = graph->groups.items;
+    for (size_t i = 0; i < ancestors->count; i++)
+        add_layer(&layers, groups[ancestors->items[i]].vars);
+    for (size_t k = 0; k < graph->files_count; k++)
+        add_layer(&layers, json_object_get(graph->files[k].groups, "all"));
+    for (size_t k = 0; k < graph->files_count; k++)
+        for (size_t i = 1; i < ancestors->count; i++)
+            add_layer(&layers,
+                      json_object_get(graph->files[k].groups, groups[ancestors->items[i]].name));
+    add_layer(&layers, host_vars);
+    for (size_t k = 0; k < graph->files_count; k++)
+        add_layer(&layers, json_object_get(graph->files[k].hosts, host_name));
+    return layers;
+}
+
 void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out) {
     AUTO_INDEXES struct indexes ancestors = {0};
     list_ancestors(graph, host, &ancestors);
-    out->vars = json_object();
-    for (size_t i = 0; i < ancestors.count; i++)
-        graph_merge_vars(&out->vars, graph->groups.items[ancestors.items[i]].vars);
-    for (size_t i = 0; i < ancestors.count; i++) {
-        const struct node *group = &graph->groups.items[ancestors.items[i]];
-        graph_merge_vars(&out->vars, group->file_vars);
-        if (ancestors.items[i] != GROUP_ALL)
-            strings_add(&out->groups, group->name);
-    }
+    for (size_t i = 1; i < ancestors.count; i++)
+        strings_add(&out->groups, graph->groups.items[ancestors.items[i]].name);
     strings_sort(&out->groups);
-    if (host) {
-        graph_merge_vars(&out->vars, host->vars);
-        graph_merge_vars(&out->vars, host->file_vars);
-    }
+    struct var_layers layers =
+        list_layers(graph, &ancestors, host ? host->name : out->name, host ? host->vars : NULL);
+    out->vars = json_object();
+    for (size_t i = 0; i < layers.count; i++)
+        graph_merge_vars(&out->vars, layers.items[i]);
+    free(layers.items);
 }

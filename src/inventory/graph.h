@@ -20,8 +20,7 @@ void indexes_release(struct indexes *list);
 
 struct node {
     char *name;
-    json_t *vars;      /* from the inventory itself; may be NULL */
-    json_t *file_vars; /* from group_vars or host_vars; may be NULL */
+    json_t *vars; /* from the inventory itself; may be NULL */
     struct indexes parents;
 
     /* Groups only. */
@@ -36,9 +35,16 @@ struct nodes {
     struct map by_name;
 };
 
+/* The group_vars and host_vars beside one of the sources, each as {name: variables}. */
+struct vars_files {
+    json_t *groups, *hosts;
+};
+
 struct inventory {
     char *source; /* NULL if none was found */
     struct nodes hosts, groups;
+    struct vars_files *files;
+    size_t files_count;
     struct map links; /* which hosts and children each group already has */
     size_t mentions;  /* of hosts and their variables, with ranges written out */
     struct strings warnings;
@@ -59,5 +65,6 @@ MUST_USE bool graph_finish(struct inventory *graph, struct error *err);
 
 /* Adds a group's hosts and its descendants', each once. */
 void graph_group_hosts(const struct inventory *graph, size_t group, struct indexes *hosts);
-/* Fills in the groups and variables of `host`. Those of NULL are the variables of `all`. */
+/* Fills in the groups and variables of `host`. NULL is one outside the inventory, which `out`
+ * names: it gets the variables of `all`, and this machine its host_vars too. */
 void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out);

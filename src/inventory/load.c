@@ -16,12 +16,14 @@ static bool ends_with_any(const char *name, const char *const *endings) {
     return false;
 }
 
-static bool is_program(const char *path) {
-    enum { HEAD_BYTES = 4 };
+/* The first line of a program, or NULL if the file is none. The caller frees it. */
+static char *program_head(const char *path) {
+    enum { HEAD_BYTES = 256 };
     AUTO_CLOSE int fd = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     char head[HEAD_BYTES + 1] = "";
-    return fd >= 0 && pread(fd, head, HEAD_BYTES, 0) > 0 &&
-           (text_starts(head, "#!") || text_starts(head, "\177ELF"));
+    bool is_program = fd >= 0 && pread(fd, head, HEAD_BYTES, 0) > 0 &&
+                      (text_starts(head, "#!") || text_starts(head, "\177ELF"));
+    return is_program ? xstrndup(head, strcspn(head, "\n")) : NULL;
 }
 
 static char *first_significant_line(const char *text) {
@@ -51,7 +53,11 @@ static bool refuse_file(const char *path, const char *problem, const char *remed
 }
 
 static bool read_file(struct inventory *graph, const char *path, struct error *err) {
-    if (is_program(path))
+    AUTO_FREE char *head = program_head(path);
+    if (head && text_starts(head, "#!") && text_ends(head, "\r"))
+        return refuse_file(path, "is a script with Windows line ends, which cannot be run",
+                           "save it with LF line ends, as `dos2unix` does", err);
+    if (head)
         return script_read(graph, path, err);
     AUTO_BUF struct buf text = {0};
     if (!inventory_text_read(path, &text, err))
@@ -95,10 +101,12 @@ static bool read_path(struct inventory *graph, const char *path, int depth, stru
     return true;
 }
 
-/* "a,b:2222," is a list of hosts, if none of its parts is a file. */
+/* "a,b:2222," is a list of hosts, if none of its parts is a file or is named as one. */
 static bool is_host_list(const char *source, const struct strings *parts) {
+    static const char *const endings[] = {".ini", ".yml", ".yaml", ".json", NULL};
     for (size_t i = 0; i < parts->count; i++)
-        if (strchr(parts->items[i], '/') || fs_exists(parts->items[i]))
+        if (strchr(parts->items[i], '/') || ends_with_any(parts->items[i], endings) ||
+            fs_exists(parts->items[i]))
             return false;
     return strchr(source, ',') != NULL;
 }
@@ -125,9 +133,11 @@ static bool read_paths(struct inventory *graph, const struct strings *written, s
     }
     if (!graph_finish(graph, err))
         return error_wrap(err, "%s", graph->source);
-    for (size_t i = 0; i < dirs.count; i++)
-        if (!vars_files_read(graph, dirs.items[i], err))
+    for (size_t i = 0; i < dirs.count; i++) {
+        bool just_read = i && text_equal(dirs.items[i], dirs.items[i - 1]);
+        if (!just_read && !vars_files_read(graph, dirs.items[i], err))
             return false;
+    }
     return true;
 }
 

@@ -15,12 +15,17 @@ static const char *class_members(char letter) {
                            : NULL;
 }
 
-/* POSIX has no escapes within brackets. Gives the place of the closing one. */
-static const char *translate_set(const char *at, struct buf *posix) {
+/* POSIX has no escapes within brackets. Gives the place of the closing one, or NULL. */
+static const char *translate_set(const char *at, struct buf *posix, struct error *err) {
     buf_putc(posix, *at++);
     for (const char *first = at + (*at == '^'); *at && (*at != ']' || at == first); at++) {
         bool escaped = at[0] == '\\' && at[1];
         at += escaped;
+        if (escaped && strchr("DSW", *at)) {
+            error_format(err, ERROR_USAGE, "'\\%c' is not supported within [...]", *at);
+            error_format_hint(err, "list the characters, as in [^0-9]");
+            return NULL;
+        }
         if (escaped && class_members(*at))
             buf_puts(posix, class_members(*at));
         else if (escaped)
@@ -92,7 +97,9 @@ static bool translate(const char *python, struct buf *posix, struct error *err) 
         if (!add_to_size(&size, at, err))
             return false;
         if (*at == '[') {
-            at = translate_set(at, posix);
+            at = translate_set(at, posix, err);
+            if (!at)
+                return false;
         } else if (at[0] == '\\' && at[1]) {
             translate_escape(*++at, posix);
         } else if (*at == '{' && at[1 + strspn(at + 1, "0123456789,")] == '}') {

@@ -37,7 +37,8 @@ static bool read_names(struct inventory *graph, size_t group, const json_t *name
                        struct indexes *hosts, struct error *err) {
     bool well_formed = !names || json_is_null(names) || json_is_array(names);
     for (size_t i = 0; well_formed && i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
+        const json_t *item = json_array_get(names, i); /* Ansible marks what a plugin gave it */
+        const char *name = json_get_text(item, "__ansible_unsafe", json_string_value(item));
         if (!name)
             well_formed = false;
         else if (!hosts)

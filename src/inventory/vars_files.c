@@ -4,13 +4,14 @@
 #include "common/fs.h"
 #include "common/text.h"
 #include "common/yaml.h"
+#include "inventory/destination.h"
 
 #include <string.h>
 
 /* Of the files for one name, only that with the first of these is read. */
 static const char *const extensions[] = {"", ".yml", ".yaml", ".json"};
 
-static bool read_file(struct inventory *graph, const char *path, json_t **vars, struct error *err) {
+static bool read_file(struct inventory *graph, const char *path, json_t *vars, struct error *err) {
     AUTO_BUF struct buf text = {0};
     SCOPED(yaml) *yaml = NULL;
     if (!inventory_text_read(path, &text, err))
@@ -26,7 +27,7 @@ static bool read_file(struct inventory *graph, const char *path, json_t **vars, 
         error_set(err, ERROR_USAGE, "%s: expected a mapping of variables", path);
         return error_hint(err, "this file is YAML: write 'NAME: VALUE', not 'NAME=VALUE'");
     }
-    graph_merge_vars(vars, yaml->root);
+    graph_merge_vars(&vars, yaml->root);
     return true;
 }
 
@@ -40,7 +41,7 @@ static bool holds_vars(const char *path) {
     return !dot;
 }
 
-static bool read_path(struct inventory *graph, const char *path, int depth, json_t **vars,
+static bool read_path(struct inventory *graph, const char *path, int depth, json_t *vars,
                       struct error *err) {
     if (!fs_is_dir(path))
         return read_file(graph, path, vars, err);
@@ -55,23 +56,29 @@ static bool read_path(struct inventory *graph, const char *path, int depth, json
     return true;
 }
 
-static bool read_folder(struct inventory *graph, const char *folder, struct nodes *nodes,
-                        struct error *err) {
-    AUTO_STRINGS struct strings names = {0};
-    if (fs_is_dir(folder) && !fs_list(folder, &names, err))
+/* As in Ansible, this machine is a host without being listed. */
+static bool is_wanted(const struct inventory *graph, const struct nodes *nodes, const char *name) {
+    return map_get_text(&nodes->by_name, name, NULL) ||
+           (nodes == &graph->hosts && destination_is_loopback(name));
+}
+
+static bool read_folder(struct inventory *graph, const char *folder, const struct nodes *nodes,
+                        json_t *by_name, struct error *err) {
+    AUTO_STRINGS struct strings entries = {0};
+    if (fs_is_dir(folder) && !fs_list(folder, &entries, err))
         return false;
-    AUTO_FREE bool *found = xcalloc(nodes->count + 1, sizeof *found);
     for (size_t e = 0; e < ARRAY_LEN(extensions); e++)
-        for (size_t i = 0; i < names.count; i++) {
-            const char *name = names.items[i];
-            size_t node;
-            if (!text_ends(name, extensions[e]) ||
-                !map_get(&nodes->by_name, name, strlen(name) - strlen(extensions[e]), &node) ||
-                found[node])
+        for (size_t i = 0; i < entries.count; i++) {
+            const char *entry = entries.items[i];
+            if (!text_ends(entry, extensions[e]))
                 continue;
-            found[node] = true;
-            AUTO_FREE char *path = path_join(folder, name);
-            if (!read_path(graph, path, 0, &nodes->items[node].file_vars, err))
+            AUTO_FREE char *name = xstrndup(entry, strlen(entry) - strlen(extensions[e]));
+            if (!is_wanted(graph, nodes, name) || json_object_get(by_name, name))
+                continue;
+            json_t *vars = json_object();
+            json_object_set_new_nocheck(by_name, name, vars);
+            AUTO_FREE char *path = path_join(folder, entry);
+            if (!read_path(graph, path, 0, vars, err))
                 return false;
         }
     return true;
@@ -80,6 +87,8 @@ static bool read_folder(struct inventory *graph, const char *folder, struct node
 bool vars_files_read(struct inventory *graph, const char *dir, struct error *err) {
     AUTO_FREE char *group_vars = path_join(dir, "group_vars");
     AUTO_FREE char *host_vars = path_join(dir, "host_vars");
-    return read_folder(graph, group_vars, &graph->groups, err) &&
-           read_folder(graph, host_vars, &graph->hosts, err);
+    struct vars_files *files = APPEND(graph->files, graph->files_count);
+    *files = (struct vars_files){json_object(), json_object()};
+    return read_folder(graph, group_vars, &graph->groups, files->groups, err) &&
+           read_folder(graph, host_vars, &graph->hosts, files->hosts, err);
 }

@@ -97,6 +97,7 @@ TEST(regular_expressions_are_pythons) {
     assert_selects(dir, text, "~(?i)n\\d+?", "N3");
     assert_selects(dir, text, "~(?:n\\.|N)[^\\d],", "n.x");
     assert_refuses(dir, text, "~(?!n)", "not supported");
+    assert_refuses(dir, text, "~n[^\\W]", "'\\W' is not supported within [...]");
     assert_refuses(dir, text, "~n(", "not a regular expression");
 }
 
@@ -191,6 +192,42 @@ TEST(priority_orders_groups_of_one_depth) {
                 "h", "{'v': 'a'}");
 }
 
+TEST(a_later_inventorys_group_vars_win_but_for_all) {
+    AUTO_FREE char *first =
+        test_file(dir, "common/hosts", "[child]\nh\n[parent:children]\nchild\n");
+    AUTO_FREE char *second = test_file(dir, "site/hosts", "h\n"),
+                   *both = xprintf("%s,%s", first, second);
+    put_file(dir, "common/group_vars/child", "{x: common, y: common}");
+    put_file(dir, "site/group_vars/parent", "{x: site}");
+    put_file(dir, "site/group_vars/all", "{y: site}");
+    SCOPED(inventory) *inventory = NULL;
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(inventory_load(both, &inventory, &err), err);
+    assert_ok(inventory_select(inventory, "h", &hosts, &by_arch, &err), err);
+    assert_json(hosts.items[0].vars, "{'x': 'site', 'y': 'common'}");
+}
+
+TEST(this_machine_gets_its_host_vars_without_being_listed) {
+    put_file(dir, "host_vars/localhost.yml", "tunectl_gpus: 1\n");
+    assert_vars(dir, "a\n", "localhost", "{'tunectl_gpus': '1', 'ansible_connection': 'local'}");
+    assert_vars(dir, "a\n", NULL, "{'tunectl_gpus': '1', 'ansible_connection': 'local'}");
+    assert_vars(dir, "a\n", "me@b", "{'ansible_host': 'b', 'ansible_user': 'me'}");
+}
+
+TEST(missing_files_are_not_taken_for_hosts) {
+    SCOPED(inventory) *inventory = NULL;
+    assert_false(inventory_load("no-such.ini,no-such.yml", &inventory, &err));
+    assert_contains(err.message, "'no-such.ini' does not exist");
+}
+
+TEST(a_plugins_names_may_be_marked_unsafe) {
+    assert_selects(
+        dir,
+        "{\"_meta\": {\"hostvars\": {}}, \"top\": {\"children\": [{\"__ansible_unsafe\": \"g\"}]},"
+        " \"g\": {\"hosts\": [{\"__ansible_unsafe\": \"a\"}]}}",
+        "top", "a");
+}
+
 TEST(a_format_is_told_without_an_extension) {
     assert_selects(dir, "# note\ngpu:\n  hosts:\n    a:\n", "gpu", "a");
     assert_selects(dir, "{\"gpu\": {\"hosts\": {\"a\": {\"x\": \"\\ud83d\\ude00\"}}}}", "gpu", "a");
@@ -208,6 +245,7 @@ TEST(a_script_without_meta_is_asked_about_each_host) {
                 "g", "{'asked': '--host a'}");
     assert_refuses(dir, "#!/bin/sh\necho no credentials >&2; exit 3\n", "all",
                    "exit status 3): no credentials");
+    assert_refuses(dir, "#!/bin/sh\r\necho {}\r\n", "all", "Windows line ends");
     assert_refuses(dir, "#!/bin/sh\necho Loading...\n", "all", "no JSON object, but 'Loading");
 }
 
@@ -316,6 +354,10 @@ int main(void) {
         IN_TEMP_DIR(text_from_a_web_page_is_read_or_refused_by_name),
         IN_TEMP_DIR(the_inventory_is_looked_for_in_order),
         IN_TEMP_DIR(priority_orders_groups_of_one_depth),
+        IN_TEMP_DIR(a_later_inventorys_group_vars_win_but_for_all),
+        IN_TEMP_DIR(this_machine_gets_its_host_vars_without_being_listed),
+        IN_TEMP_DIR(missing_files_are_not_taken_for_hosts),
+        IN_TEMP_DIR(a_plugins_names_may_be_marked_unsafe),
         IN_TEMP_DIR(a_format_is_told_without_an_extension),
         IN_TEMP_DIR(a_script_without_meta_is_asked_about_each_host),
         IN_TEMP_DIR(an_encrypted_file_of_variables_is_skipped_with_a_warning),
