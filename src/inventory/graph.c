@@ -106,21 +106,28 @@ void graph_merge_vars(json_t **into, const json_t *vars) {
     json_object_update(*into, (json_t *)vars);
 }
 
+bool graph_has_room(const struct inventory *graph, size_t mentions, struct error *err) {
+    if (graph->mentions + mentions <= MAX_MENTIONS)
+        return true;
+    error_set(err, ERROR_USAGE,
+              "hosts and variables are listed more often than the limit of %d times", MAX_MENTIONS);
+    return error_hint(err, "list each range once, and give its group the variables");
+}
+
+static bool add_mentions(struct inventory *graph, size_t count, struct error *err) {
+    graph->mentions += count;
+    return graph_has_room(graph, 0, err);
+}
+
 bool graph_add_hosts(struct inventory *graph, size_t group, const char *pattern, const json_t *vars,
                      struct error *err) {
     const char *port;
     AUTO_FREE char *without_port = destination_split_port(pattern, &port);
     AUTO_JSON json_t *port_var = port ? json_pack("{s:s}", "ansible_port", port) : NULL;
     AUTO_STRINGS struct strings names = {0};
-    if (!range_expand(without_port, MAX_HOSTS, &names, err))
+    if (!range_expand(without_port, MAX_HOSTS, &names, err) ||
+        !add_mentions(graph, names.count * (1 + json_object_size(vars)), err))
         return false;
-    graph->mentions += names.count * (1 + json_object_size(vars));
-    if (graph->mentions > MAX_MENTIONS) {
-        error_set(err, ERROR_USAGE,
-                  "hosts and their variables are listed more often than the limit of %d times",
-                  MAX_MENTIONS);
-        return error_hint(err, "list each range once, and give its group the variables");
-    }
     for (size_t i = 0; i < names.count; i++) {
         size_t known = graph->hosts.count, host;
         if (!graph_add_host(graph, group, names.items[i], &host, err))
@@ -136,6 +143,8 @@ bool graph_set_group_vars(struct inventory *graph, size_t group, const json_t *v
                           struct error *err) {
     static const char PRIORITY[] = "ansible_group_priority";
     struct node *node = &graph->groups.items[group];
+    if (!add_mentions(graph, json_object_size(vars), err))
+        return false;
     if (json_object_get(vars, PRIORITY) &&
         !text_to_int(json_get_text(vars, PRIORITY, ""), &node->priority))
         return error_set(err, ERROR_USAGE, "%s of '%s' must be a whole number", PRIORITY,
@@ -280,6 +289,17 @@ static struct var_layers list_layers(const struct inventory *graph, const struct
     for (size_t k = 0; k < graph->files_count; k++)
         add_layer(&layers, json_object_get(graph->files[k].hosts, host_name));
     return layers;
+}
+
+size_t graph_count_vars(const struct inventory *graph, const struct node *host) {
+    AUTO_INDEXES struct indexes ancestors = {0};
+    list_ancestors(graph, host, &ancestors);
+    struct var_layers layers = list_layers(graph, &ancestors, host->name, host->vars);
+    size_t count = 0;
+    for (size_t i = 0; i < layers.count; i++)
+        count += json_object_size(layers.items[i]);
+    free(layers.items);
+    return count;
 }
 
 void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out) {

@@ -46,11 +46,13 @@ struct inventory {
     struct vars_files *files;
     size_t files_count;
     struct map links; /* which hosts and children each group already has */
-    size_t mentions;  /* of hosts and their variables, with ranges written out */
+    size_t mentions;  /* of hosts and variables, with ranges written out */
     struct strings warnings;
 };
 
 struct inventory *graph_new(void);
+/* Fails if so many more hosts and variables would pass the limit. */
+MUST_USE bool graph_has_room(const struct inventory *graph, size_t mentions, struct error *err);
 size_t graph_add_group(struct inventory *graph, const char *name);
 void graph_add_child(struct inventory *graph, size_t parent, size_t child);
 MUST_USE bool graph_add_host(struct inventory *graph, size_t group, const char *name, size_t *out,
@@ -65,6 +67,8 @@ MUST_USE bool graph_finish(struct inventory *graph, struct error *err);
 
 /* Adds a group's hosts and its descendants', each once. */
 void graph_group_hosts(const struct inventory *graph, size_t group, struct indexes *hosts);
+/* How many variables graph_resolve() would copy, with those that others then replace. */
+size_t graph_count_vars(const struct inventory *graph, const struct node *host);
 /* Fills in the groups and variables of `host`. NULL is one outside the inventory, which `out`
  * names: it gets the variables of `all`, and this machine its host_vars too. */
 void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out);

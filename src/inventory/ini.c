@@ -216,7 +216,25 @@ static bool check_promises(struct ini_reader *reader, struct error *err) {
     return true;
 }
 
+/* No more than read_line() would find: one in NAME=VALUE, else each word after the first. */
+static size_t count_variables(const char *line) {
+    const char *end = line + strcspn(line, " \t\n=");
+    if (*line == '#' || *line == ';')
+        return 0;
+    return end[strspn(end, BLANKS)] == '=' ? 1 : MAX(words_count(line), 1U) - 1;
+}
+
+/* Storing variables up to the limit takes seconds, and counting them does not. */
+static bool check_size(const struct inventory *graph, const char *text, struct error *err) {
+    size_t variables = 0;
+    for (; *(text += strspn(text, " \t\n")); text += strcspn(text, "\n"))
+        variables += count_variables(text);
+    return graph_has_room(graph, variables, err);
+}
+
 bool ini_read(struct inventory *graph, const char *path, struct buf *text, struct error *err) {
+    if (!check_size(graph, buf_text(text), err))
+        return error_wrap(err, "%s", path);
     struct ini_reader reader = {.graph = graph, .path = path, .group = GROUP_UNGROUPED};
     buf_putc(text, '\n');
     bool ok = true;

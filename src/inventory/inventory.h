@@ -10,6 +10,7 @@ MUST_USE bool inventory_load(const char *path, struct inventory **out, struct er
 char *inventory_find(const char *path); /* what that would read, or NULL; the caller frees it */
 void inventory_free(struct inventory *inventory);
 DEFINE_SCOPED(inventory);
+bool inventory_has_hosts(const struct inventory *inventory);
 
 /* Adds the hosts that `pattern` selects, in Ansible's order. An architecture term can be judged
  * only by reaching the hosts: then `*by_arch` is set, and these are the hosts that may match.

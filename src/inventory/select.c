@@ -92,10 +92,22 @@ static bool add_unlisted(const struct inventory *graph, const struct term *term,
     return true;
 }
 
+static bool check_size(const struct inventory *graph, const struct pattern *pattern,
+                       struct error *err) {
+    size_t variables = 0;
+    for (size_t i = 0; i < graph->hosts.count && variables <= MAX_VARIABLES; i++)
+        if (is_admitted(pattern, (struct candidate){i}, NULL))
+            variables += graph_count_vars(graph, &graph->hosts.items[i]);
+    if (variables <= MAX_VARIABLES)
+        return true;
+    error_set(err, ERROR_USAGE, "the hosts have more than the limit of %d variables in all",
+              MAX_VARIABLES);
+    return error_hint(err, "select fewer hosts");
+}
+
 static bool add_selected(const struct inventory *graph, const struct pattern *pattern,
                          struct host_list *list, struct error *err) {
     AUTO_FREE bool *seen = xcalloc(graph->hosts.count + 1, sizeof *seen);
-    size_t variables = 0;
     for (const struct term *term = pattern->terms; term < pattern->terms + pattern->count; term++) {
         if (term->role != TERM_ADDS)
             continue;
@@ -106,15 +118,8 @@ static bool add_selected(const struct inventory *graph, const struct pattern *pa
         for (size_t i = 0; i < term->hosts.count; i++) {
             size_t index = term->hosts.items[i];
             if (!seen[index] && is_admitted(pattern, (struct candidate){index}, NULL))
-                variables += json_object_size(
-                    add_host(graph, graph->hosts.items[index].name, index, list)->vars);
+                add_host(graph, graph->hosts.items[index].name, index, list);
             seen[index] = true;
-            if (variables > MAX_VARIABLES) {
-                error_set(err, ERROR_USAGE,
-                          "the hosts have more than the limit of %d variables in all",
-                          MAX_VARIABLES);
-                return error_hint(err, "select fewer hosts");
-            }
         }
     }
     return true;
@@ -133,6 +138,10 @@ static size_t find_host(const struct inventory *graph, const char *name) {
     return index;
 }
 
+bool inventory_has_hosts(const struct inventory *inventory) {
+    return inventory->hosts.count > 0;
+}
+
 bool inventory_select(const struct inventory *inventory, const char *pattern,
                       struct host_list *into, bool *by_arch, struct error *err) {
     AUTO_PATTERN struct pattern parsed = {0};
@@ -140,13 +149,12 @@ bool inventory_select(const struct inventory *inventory, const char *pattern,
     if (!pattern)
         make_local(add_host(inventory, "localhost", find_host(inventory, "localhost"), into));
     else if (!pattern_read(inventory, pattern, &parsed, err) ||
-             !add_selected(inventory, &parsed, into, err))
+             !check_size(inventory, &parsed, err) || !add_selected(inventory, &parsed, into, err))
         return false;
     if (into->count == first)
         return report_none(inventory, pattern, err);
-    for (size_t i = first; i < into->count; i++)
-        if (!variables_check(&into->items[i], &into->warnings, err))
-            return false;
+    if (!variables_check(into->items + first, into->count - first, &into->warnings, err))
+        return false;
     strings_add_all(&into->warnings, &inventory->warnings);
     *by_arch = false;
     for (size_t i = 0; i < parsed.count; i++)

@@ -1,5 +1,6 @@
 #include "inventory/variables.h"
 
+#include "common/map.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -93,12 +94,16 @@ static bool check_name(const struct host *host, const char *name, struct strings
     return true;
 }
 
-bool variables_check(const struct host *host, struct strings *warnings, struct error *err) {
-    const char *name;
-    json_t *value;
-    json_object_foreach (host->vars, name, value) {
-        if (!check_name(host, name, warnings, err))
-            return false;
+bool variables_check(const struct host *hosts, size_t count, struct strings *warnings,
+                     struct error *err) {
+    __attribute__((cleanup(map_release))) struct map checked = {0}; /* hosts share most names */
+    for (const struct host *host = hosts; host < hosts + count; host++) {
+        const char *name;
+        json_t *value;
+        json_object_foreach (host->vars, name, value) {
+            if (map_add_text(&checked, name) && !check_name(host, name, warnings, err))
+                return false;
+        }
     }
     return true;
 }

@@ -5,4 +5,5 @@
 
 /* Fails for a misspelt tunectl_* variable: a limit on a shared machine must not be lost in silence.
  * Other doubtful names add to `warnings`, each once. */
-MUST_USE bool variables_check(const struct host *host, struct strings *warnings, struct error *err);
+MUST_USE bool variables_check(const struct host *hosts, size_t count, struct strings *warnings,
+                              struct error *err);

@@ -44,3 +44,20 @@ bool words_split(const char *line, bool comments, struct strings *words, struct 
         strings_adopt(words, buf_take(&word));
     }
 }
+
+size_t words_count(const char *text) {
+    size_t count = 0;
+    bool in_word = false;
+    for (char quote = 0; *text && *text != '\n' && (quote || *text != '#'); text++) {
+        bool is_blank = !quote && (*text == ' ' || *text == '\t');
+        count += !is_blank && !in_word;
+        in_word = !is_blank;
+        if (*text == '\\' && quote != '\'' && text[1] && text[1] != '\n')
+            text++;
+        else if (*text == quote)
+            quote = 0;
+        else if (!quote && (*text == '"' || *text == '\''))
+            quote = *text;
+    }
+    return count;
+}

@@ -8,3 +8,5 @@
 /* With `comments`, an unquoted '#' ends the line, even within a word. */
 MUST_USE bool words_split(const char *line, bool comments, struct strings *words,
                           struct error *err);
+/* How many words that would give for the first line of `text`, with comments. It copies nothing. */
+size_t words_count(const char *text);

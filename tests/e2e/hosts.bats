@@ -47,6 +47,12 @@ reached() { events host 'select(.reached).host' | sort | xargs; }
     assert_contains "$output" "did you mean 'tunectl_workdir'?"
 }
 
+@test "an inventory past a limit is an error without a pattern too" {
+    { printf 'n[1:5001]\n[all:vars]\n' && seq -f 'v%g=1' 1000; } >"$BATS_TEST_TMPDIR/large"
+    run -2 tunectl hosts --list -i "$BATS_TEST_TMPDIR/large"
+    assert_contains "$output" "limit of 5000000"
+}
+
 @test "an architecture that no host has is an error" {
     start_sshd alpha tunectl_env=CUDA_VISIBLE_DEVICES=-1
     run -2 on_hosts hosts sm100

@@ -274,6 +274,36 @@ TEST(sizes_have_limits) {
     assert_refuses(dir, "a\n", "all", "limit of 16");
 }
 
+TEST(too_many_variables_are_refused_before_any_is_copied) {
+    AUTO_BUF struct buf text = {0};
+    AUTO_HOSTS struct host_list hosts = {0};
+    buf_puts(&text, "n[1:5001]\n[all:vars]\n");
+    for (int i = 0; i < 1000; i++)
+        buf_printf(&text, "v%d=1\n", i);
+    assert_false(select_hosts(dir, text.data, "all", &hosts));
+    assert_contains(err.message, "limit of 5000000");
+    assert_int_equal(hosts.count, 0);
+    assert_selects(dir, text.data, "n7", "n7");
+}
+
+TEST(too_many_variables_are_refused_before_any_line_is_read) {
+    static const struct {
+        const char *head, *repeated, *error;
+    } cases[] = {{"a", " v='x y'", "limit of 2000000"},
+                 {"[all:vars]\n", "v = 1\n", "limit of 2000000"},
+                 {"a #", " v=1", "hosts:1: "},
+                 {"a v=\"\\\"", " v=1", "hosts:1: "},
+                 {"[all:vars]\nv =", " v=1", "hosts:1: "},
+                 {";", " v=1", "hosts:1: "}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_BUF struct buf text = {0};
+        buf_printf(&text, "[g:broken]\n%s", cases[i].head);
+        for (int k = 0; k <= 2000000; k++)
+            buf_puts(&text, cases[i].repeated);
+        assert_refuses(dir, text.data, "all", cases[i].error);
+    }
+}
+
 TEST(templates_and_vault_values_fail_only_when_used) {
     AUTO_JSON json_t *vars = test_json("{'t': '{{ x }}', 'v': {'__ansible_vault': '1'}, 'l': ['0'],"
                                        " 'u': {'__ansible_unsafe': '{{ x }}'}}");
@@ -362,6 +392,8 @@ int main(void) {
         IN_TEMP_DIR(a_script_without_meta_is_asked_about_each_host),
         IN_TEMP_DIR(an_encrypted_file_of_variables_is_skipped_with_a_warning),
         IN_TEMP_DIR(sizes_have_limits),
+        IN_TEMP_DIR(too_many_variables_are_refused_before_any_is_copied),
+        IN_TEMP_DIR(too_many_variables_are_refused_before_any_line_is_read),
         IN_TEMP_DIR(templates_and_vault_values_fail_only_when_used),
         IN_TEMP_DIR(lists_and_mappings_may_be_written_as_text),
         IN_TEMP_DIR(a_secret_is_masked_in_any_form),

@@ -190,13 +190,10 @@ static enum exit_status reach_hosts(struct survey *survey) {
 
 /* Without a pattern: the whole inventory, or this machine if there is none. */
 static bool select_hosts(struct survey *survey, struct error *err) {
-    const struct inventory *inventory = survey->inventory;
-    if (!survey->pattern) {
-        bool selected = inventory_select(inventory, "all", &survey->hosts, &survey->by_arch, err);
-        if (survey->hosts.count)
-            return selected;
-    }
-    return inventory_select(inventory, survey->pattern, &survey->hosts, &survey->by_arch, err);
+    const char *pattern = survey->pattern;
+    if (!pattern && inventory_has_hosts(survey->inventory))
+        pattern = "all";
+    return inventory_select(survey->inventory, pattern, &survey->hosts, &survey->by_arch, err);
 }
 
 static enum exit_status run_hosts(const struct invocation *call) {
