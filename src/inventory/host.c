@@ -40,6 +40,18 @@ void host_list_release(struct host_list *list) {
     *list = (struct host_list){0};
 }
 
+static const char MASK[] = "********";
+
+static bool is_secret(const char *name) {
+    return text_ends(name, "_pass") || strcasestr(name, "password") || strcasestr(name, "passwd") ||
+           strcasestr(name, "passphrase") || strcasestr(name, "secret") ||
+           strcasestr(name, "token") || text_ends(name, "private_key");
+}
+
+const char *host_shown_text(const char *name, const char *text) {
+    return is_secret(name) ? MASK : text;
+}
+
 static bool blame_var(const struct host *host, const char *name, struct error *err) {
     err->kind = ERROR_USAGE;
     return error_wrap(err, "%s of '%s'", name, host->name);
@@ -55,7 +67,8 @@ static bool is_collection(const json_t *value) {
             !json_object_get(value, "__ansible_unsafe"));
 }
 
-static bool scalar_text(const json_t *value, const char **out, struct error *err) {
+static bool scalar_text(const char *name, const json_t *value, const char **out,
+                        struct error *err) {
     const char *text = json_string_value(value);
     if (is_collection(value))
         return error_set(err, ERROR_USAGE, "expected one value, not a list or a mapping");
@@ -64,7 +77,8 @@ static bool scalar_text(const json_t *value, const char **out, struct error *err
         return error_hint(err, "give this host a plain value");
     }
     if (is_template(text)) {
-        error_set(err, ERROR_USAGE, "only Ansible can evaluate the template '%s'", text);
+        error_set(err, ERROR_USAGE, "only Ansible can evaluate the template '%s'",
+                  host_shown_text(name, text));
         return error_hint(err, "give this host a plain value, or tag the text !unsafe in YAML");
     }
     *out = json_get_text(value, "__ansible_unsafe", text);
@@ -72,7 +86,8 @@ static bool scalar_text(const json_t *value, const char **out, struct error *err
 }
 
 bool host_var(const struct host *host, const char *name, const char **out, struct error *err) {
-    return scalar_text(json_object_get(host->vars, name), out, err) || blame_var(host, name, err);
+    return scalar_text(name, json_object_get(host->vars, name), out, err) ||
+           blame_var(host, name, err);
 }
 
 bool host_first_var(const struct host *host, const char *const *names, const char **out,
@@ -88,7 +103,7 @@ bool host_first_var(const struct host *host, const char *const *names, const cha
 static bool add_items(const json_t *array, struct strings *items, struct error *err) {
     for (size_t i = 0; i < json_array_size(array); i++) {
         const char *text = NULL;
-        if (!scalar_text(json_array_get(array, i), &text, err))
+        if (!scalar_text("", json_array_get(array, i), &text, err))
             return false;
         strings_add(items, text ? text : "");
     }
@@ -122,7 +137,7 @@ static bool add_members(const json_t *mapping, json_t *object, struct error *err
     json_t *value;
     json_object_foreach ((json_t *)mapping, key, value) {
         const char *text = NULL;
-        if (!scalar_text(value, &text, err))
+        if (!scalar_text(key, value, &text, err))
             return error_wrap(err, "'%s'", key);
         json_set_text(object, key, text ? text : "");
     }
@@ -157,18 +172,12 @@ bool host_var_mapping(const struct host *host, const char *name, json_t *object,
            (add_assignments(&words, object, err) || blame_var(host, name, err));
 }
 
-static bool is_secret(const char *name) {
-    return text_ends(name, "_pass") || strcasestr(name, "password") || strcasestr(name, "passwd") ||
-           strcasestr(name, "passphrase") || strcasestr(name, "secret") ||
-           strcasestr(name, "token") || text_ends(name, "private_key");
-}
-
 json_t *host_shown_vars(const struct host *host) {
     json_t *shown = json_object(), *value;
     const char *name;
     json_object_foreach (host->vars, name, value) {
         if (is_secret(name) && !json_is_null(value))
-            json_set_text(shown, name, "********");
+            json_set_text(shown, name, MASK);
         else
             json_set_shared(shown, name, value);
     }

@@ -49,6 +49,7 @@ extern const char *const host_password_vars[];
 
 /* A new object of the variables that may be shown: passwords and the like are masked. */
 json_t *host_shown_vars(const struct host *host);
+const char *host_shown_text(const char *name, const char *text); /* the same for one variable */
 
 /* For job records, which must reach a host again without the inventory. Secrets are left out. */
 json_t *host_to_json(const struct host *host);

@@ -115,13 +115,16 @@ static bool read_hosts(struct ini_reader *reader, const char *line, struct error
 
 static bool read_variable(struct ini_reader *reader, char *line, struct error *err) {
     AUTO_JSON json_t *vars = json_object();
+    const char *written = line + strcspn(line, "=");
+    bool is_literal = find_literal_end(written + strspn(written, "= \t"));
     if (!read_assignment(line, true, vars, err))
         return false;
     const char *name = line, *value = json_get_text(vars, name, "");
-    if ((text_starts(name, "ansible_") || text_starts(name, "tunectl_")) && strstr(value, " #"))
+    if ((text_starts(name, "ansible_") || text_starts(name, "tunectl_")) && !is_literal &&
+        (strstr(value, " #") || strstr(value, "\t#")))
         strings_adopt(&reader->graph->warnings,
                       xprintf("%s:%zu: as in Ansible, the comment is part of %s: '%s'",
-                              reader->path, reader->line, name, value));
+                              reader->path, reader->line, name, host_shown_text(name, value)));
     return graph_set_group_vars(reader->graph, reader->group, vars, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/fs.h"
 #include "common/text.h"
+#include "inventory/destination.h"
 #include "inventory/graph.h"
 #include "inventory/inventory.h"
 
@@ -35,21 +36,46 @@ static bool same_address(const struct host *a, const struct host *b) {
     return true;
 }
 
+static char *path_from(const char *dir, const char *path) {
+    AUTO_FREE char *expanded = path_expand_home(path);
+    return path_join(dir, expanded);
+}
+
+/* The inventory, or each of "a.ini,b.yml", as seen from `dir`. */
+static char *source_from(const char *dir, const char *source) {
+    AUTO_FREE char *whole = path_from(dir, source);
+    if (fs_exists(whole))
+        return TAKE(whole);
+    AUTO_STRINGS struct strings parts = {0}, paths = {0};
+    strings_split(&parts, source, ",");
+    for (size_t i = 0; i < parts.count; i++)
+        strings_adopt(&paths, path_from(dir, parts.items[i]));
+    return strings_join(&paths, ",");
+}
+
+/* Adds what the name now stands for: a host of the inventory, or a destination beside it. */
+static bool find_again(const struct inventory *inventory, const char *name,
+                       struct host_list *found) {
+    size_t index;
+    if (!map_get_text(&inventory->hosts.by_name, name, &index))
+        return destination_is_explicit(name) &&
+               inventory_select(inventory, name, found, &(bool){false}, &(struct error){0});
+    struct host *host = APPEND(found->items, found->count);
+    host->name = xstrdup(name);
+    graph_resolve(inventory, &inventory->hosts.items[index], host);
+    return true;
+}
+
 bool password_find(const struct host *host, char **out, struct error *err) {
     if (!read_password(host, out, err))
         return false;
     if (*out || !host->password_source || !host->dir)
         return true;
-    AUTO_FREE char *expanded = path_expand_home(host->password_source);
-    AUTO_FREE char *source = path_join(host->dir, expanded);
+    AUTO_FREE char *source = source_from(host->dir, host->password_source);
     const struct inventory *inventory = load_once(source);
-    size_t index;
-    if (!inventory || !map_get_text(&inventory->hosts.by_name, host_listed_name(host), &index))
+    AUTO_HOSTS struct host_list found = {0};
+    if (!inventory || !find_again(inventory, host_listed_name(host), &found))
         return true;
-    struct host listed = {.name = xstrdup(host->name)};
-    graph_resolve(inventory, &inventory->hosts.items[index], &listed);
     /* If the name now means another machine, the password is not this one's. */
-    bool ok = !same_address(host, &listed) || read_password(&listed, out, err);
-    host_release(&listed);
-    return ok;
+    return !same_address(host, found.items) || read_password(found.items, out, err);
 }

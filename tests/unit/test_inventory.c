@@ -228,6 +228,28 @@ TEST(a_plugins_names_may_be_marked_unsafe) {
         "top", "a");
 }
 
+TEST(no_message_shows_a_password) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "a\n[all:vars]\nansible_password=hunter{%2 # old\n", "a", &hosts),
+              err);
+    assert_int_equal(hosts.warnings.count, 1);
+    assert_null(strstr(hosts.warnings.items[0], "hunter"));
+    AUTO_FREE char *password = NULL;
+    assert_false(password_find(&hosts.items[0], &password, &err));
+    assert_contains(err.message, "ansible_password of 'a': only Ansible can evaluate");
+    assert_null(strstr(err.message, "hunter"));
+}
+
+TEST(only_a_comment_is_warned_of_as_one) {
+    assert_warns(dir, "a\n[all:vars]\nansible_user=me\t# why\n",
+                 "the comment is part of ansible_user");
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "a\n[all:vars]\ntunectl_workdir='/run #2' # why\n", "a", &hosts),
+              err);
+    assert_json(hosts.items[0].vars, "{'tunectl_workdir': '/run #2'}");
+    assert_int_equal(hosts.warnings.count, 0);
+}
+
 TEST(a_format_is_told_without_an_extension) {
     assert_selects(dir, "# note\ngpu:\n  hosts:\n    a:\n", "gpu", "a");
     assert_selects(dir, "{\"gpu\": {\"hosts\": {\"a\": {\"x\": \"\\ud83d\\ude00\"}}}}", "gpu", "a");
@@ -369,6 +391,36 @@ TEST(a_record_keeps_the_way_to_a_host_and_no_secret) {
     host_release(&copy);
 }
 
+/* What `wait` finds, from the record that `run` made in the folder `dir`. */
+static void assert_password_again(const char *dir, const char *source, const char *pattern,
+                                  const char *expected) {
+    AUTO_FREE char *working_dir = getcwd(NULL, 0);
+    SCOPED(inventory) *inventory = NULL;
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_int_equal(chdir(dir), 0);
+    assert_ok(inventory_load(source, &inventory, &err), err);
+    assert_ok(inventory_select(inventory, pattern, &hosts, &by_arch, &err), err);
+    AUTO_JSON json_t *record = host_to_json(&hosts.items[0]);
+    assert_int_equal(chdir(working_dir), 0);
+    struct host copy;
+    AUTO_FREE char *password = NULL;
+    assert_ok(host_from_json(record, &copy, &err), err);
+    assert_ok(password_find(&copy, &password, &err), err);
+    host_release(&copy);
+    assert_string_equal(password ? password : "none", expected);
+}
+
+TEST(a_password_is_found_again_in_several_inventories) {
+    put_file(dir, "one", "a\n");
+    put_file(dir, "two", "b ansible_password=x\n");
+    assert_password_again(dir, "one,two", "b", "x");
+}
+
+TEST(a_password_is_found_again_for_an_unlisted_host) {
+    put_file(dir, "hosts", "a\n[all:vars]\nansible_password=x\n");
+    assert_password_again(dir, "hosts", "me@b", "x");
+}
+
 int main(void) {
     unsetenv("TUNECTL_INVENTORY");
     unsetenv("ANSIBLE_INVENTORY");
@@ -388,6 +440,8 @@ int main(void) {
         IN_TEMP_DIR(this_machine_gets_its_host_vars_without_being_listed),
         IN_TEMP_DIR(missing_files_are_not_taken_for_hosts),
         IN_TEMP_DIR(a_plugins_names_may_be_marked_unsafe),
+        IN_TEMP_DIR(no_message_shows_a_password),
+        IN_TEMP_DIR(only_a_comment_is_warned_of_as_one),
         IN_TEMP_DIR(a_format_is_told_without_an_extension),
         IN_TEMP_DIR(a_script_without_meta_is_asked_about_each_host),
         IN_TEMP_DIR(an_encrypted_file_of_variables_is_skipped_with_a_warning),
@@ -398,6 +452,8 @@ int main(void) {
         IN_TEMP_DIR(lists_and_mappings_may_be_written_as_text),
         IN_TEMP_DIR(a_secret_is_masked_in_any_form),
         IN_TEMP_DIR(a_record_keeps_the_way_to_a_host_and_no_secret),
+        IN_TEMP_DIR(a_password_is_found_again_in_several_inventories),
+        IN_TEMP_DIR(a_password_is_found_again_for_an_unlisted_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
