@@ -20,8 +20,7 @@ void indexes_release(struct indexes *list);
 
 struct node {
     char *name;
-    json_t *vars;      /* from the inventory itself; may be NULL */
-    json_t *file_vars; /* from group_vars or host_vars; may be NULL */
+    json_t *vars; /* from the inventory itself; may be NULL */
     struct indexes parents;
 
     /* Groups only. */
@@ -36,15 +35,24 @@ struct nodes {
     struct map by_name;
 };
 
+/* The group_vars and host_vars beside one of the sources, each as {name: variables}. */
+struct vars_files {
+    json_t *groups, *hosts;
+};
+
 struct inventory {
     char *source; /* NULL if none was found */
     struct nodes hosts, groups;
+    struct vars_files *files;
+    size_t files_count;
     struct map links; /* which hosts and children each group already has */
-    size_t mentions;  /* of hosts and their variables, with ranges written out */
+    size_t mentions;  /* of hosts and variables, with ranges written out */
     struct strings warnings;
 };
 
 struct inventory *graph_new(void);
+/* Fails if so many more hosts and variables would pass the limit. */
+MUST_USE bool graph_has_room(const struct inventory *graph, size_t mentions, struct error *err);
 size_t graph_add_group(struct inventory *graph, const char *name);
 void graph_add_child(struct inventory *graph, size_t parent, size_t child);
 MUST_USE bool graph_add_host(struct inventory *graph, size_t group, const char *name, size_t *out,
@@ -59,5 +67,8 @@ MUST_USE bool graph_finish(struct inventory *graph, struct error *err);
 
 /* Adds a group's hosts and its descendants', each once. */
 void graph_group_hosts(const struct inventory *graph, size_t group, struct indexes *hosts);
-/* Fills in the groups and variables of `host`. Those of NULL are the variables of `all`. */
+/* How many variables graph_resolve() would copy, with those that others then replace. */
+size_t graph_count_vars(const struct inventory *graph, const struct node *host);
+/* Fills in the groups and variables of `host`. NULL is one outside the inventory, which `out`
+ * names: it gets the variables of `all`, and this machine its host_vars too. */
 void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out);

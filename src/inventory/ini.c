@@ -115,13 +115,16 @@ static bool read_hosts(struct ini_reader *reader, const char *line, struct error
 
 static bool read_variable(struct ini_reader *reader, char *line, struct error *err) {
     AUTO_JSON json_t *vars = json_object();
+    const char *written = line + strcspn(line, "=");
+    bool is_literal = find_literal_end(written + strspn(written, "= \t"));
     if (!read_assignment(line, true, vars, err))
         return false;
     const char *name = line, *value = json_get_text(vars, name, "");
-    if ((text_starts(name, "ansible_") || text_starts(name, "tunectl_")) && strstr(value, " #"))
+    if ((text_starts(name, "ansible_") || text_starts(name, "tunectl_")) && !is_literal &&
+        (strstr(value, " #") || strstr(value, "\t#")))
         strings_adopt(&reader->graph->warnings,
                       xprintf("%s:%zu: as in Ansible, the comment is part of %s: '%s'",
-                              reader->path, reader->line, name, value));
+                              reader->path, reader->line, name, host_shown_text(name, value)));
     return graph_set_group_vars(reader->graph, reader->group, vars, err);
 }
 
@@ -216,7 +219,25 @@ static bool check_promises(struct ini_reader *reader, struct error *err) {
     return true;
 }
 
+/* No more than read_line() would find: one in NAME=VALUE, else each word after the first. */
+static size_t count_variables(const char *line) {
+    const char *end = line + strcspn(line, " \t\n=");
+    if (*line == '#' || *line == ';')
+        return 0;
+    return end[strspn(end, BLANKS)] == '=' ? 1 : MAX(words_count(line), 1U) - 1;
+}
+
+/* Storing variables up to the limit takes seconds, and counting them does not. */
+static bool check_size(const struct inventory *graph, const char *text, struct error *err) {
+    size_t variables = 0;
+    for (; *(text += strspn(text, " \t\n")); text += strcspn(text, "\n"))
+        variables += count_variables(text);
+    return graph_has_room(graph, variables, err);
+}
+
 bool ini_read(struct inventory *graph, const char *path, struct buf *text, struct error *err) {
+    if (!check_size(graph, buf_text(text), err))
+        return error_wrap(err, "%s", path);
     struct ini_reader reader = {.graph = graph, .path = path, .group = GROUP_UNGROUPED};
     buf_putc(text, '\n');
     bool ok = true;

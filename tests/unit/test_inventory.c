@@ -97,6 +97,7 @@ TEST(regular_expressions_are_pythons) {
     assert_selects(dir, text, "~(?i)n\\d+?", "N3");
     assert_selects(dir, text, "~(?:n\\.|N)[^\\d],", "n.x");
     assert_refuses(dir, text, "~(?!n)", "not supported");
+    assert_refuses(dir, text, "~n[^\\W]", "'\\W' is not supported within [...]");
     assert_refuses(dir, text, "~n(", "not a regular expression");
 }
 
@@ -191,6 +192,64 @@ TEST(priority_orders_groups_of_one_depth) {
                 "h", "{'v': 'a'}");
 }
 
+TEST(a_later_inventorys_group_vars_win_but_for_all) {
+    AUTO_FREE char *first =
+        test_file(dir, "common/hosts", "[child]\nh\n[parent:children]\nchild\n");
+    AUTO_FREE char *second = test_file(dir, "site/hosts", "h\n"),
+                   *both = xprintf("%s,%s", first, second);
+    put_file(dir, "common/group_vars/child", "{x: common, y: common}");
+    put_file(dir, "site/group_vars/parent", "{x: site}");
+    put_file(dir, "site/group_vars/all", "{y: site}");
+    SCOPED(inventory) *inventory = NULL;
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(inventory_load(both, &inventory, &err), err);
+    assert_ok(inventory_select(inventory, "h", &hosts, &by_arch, &err), err);
+    assert_json(hosts.items[0].vars, "{'x': 'site', 'y': 'common'}");
+}
+
+TEST(this_machine_gets_its_host_vars_without_being_listed) {
+    put_file(dir, "host_vars/localhost.yml", "tunectl_gpus: 1\n");
+    assert_vars(dir, "a\n", "localhost", "{'tunectl_gpus': '1', 'ansible_connection': 'local'}");
+    assert_vars(dir, "a\n", NULL, "{'tunectl_gpus': '1', 'ansible_connection': 'local'}");
+    assert_vars(dir, "a\n", "me@b", "{'ansible_host': 'b', 'ansible_user': 'me'}");
+}
+
+TEST(missing_files_are_not_taken_for_hosts) {
+    SCOPED(inventory) *inventory = NULL;
+    assert_false(inventory_load("no-such.ini,no-such.yml", &inventory, &err));
+    assert_contains(err.message, "'no-such.ini' does not exist");
+}
+
+TEST(a_plugins_names_may_be_marked_unsafe) {
+    assert_selects(
+        dir,
+        "{\"_meta\": {\"hostvars\": {}}, \"top\": {\"children\": [{\"__ansible_unsafe\": \"g\"}]},"
+        " \"g\": {\"hosts\": [{\"__ansible_unsafe\": \"a\"}]}}",
+        "top", "a");
+}
+
+TEST(no_message_shows_a_password) {
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "a\n[all:vars]\nansible_password=hunter{%2 # old\n", "a", &hosts),
+              err);
+    assert_int_equal(hosts.warnings.count, 1);
+    assert_null(strstr(hosts.warnings.items[0], "hunter"));
+    AUTO_FREE char *password = NULL;
+    assert_false(password_find(&hosts.items[0], &password, &err));
+    assert_contains(err.message, "ansible_password of 'a': only Ansible can evaluate");
+    assert_null(strstr(err.message, "hunter"));
+}
+
+TEST(only_a_comment_is_warned_of_as_one) {
+    assert_warns(dir, "a\n[all:vars]\nansible_user=me\t# why\n",
+                 "the comment is part of ansible_user");
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_ok(select_hosts(dir, "a\n[all:vars]\ntunectl_workdir='/run #2' # why\n", "a", &hosts),
+              err);
+    assert_json(hosts.items[0].vars, "{'tunectl_workdir': '/run #2'}");
+    assert_int_equal(hosts.warnings.count, 0);
+}
+
 TEST(a_format_is_told_without_an_extension) {
     assert_selects(dir, "# note\ngpu:\n  hosts:\n    a:\n", "gpu", "a");
     assert_selects(dir, "{\"gpu\": {\"hosts\": {\"a\": {\"x\": \"\\ud83d\\ude00\"}}}}", "gpu", "a");
@@ -208,6 +267,7 @@ TEST(a_script_without_meta_is_asked_about_each_host) {
                 "g", "{'asked': '--host a'}");
     assert_refuses(dir, "#!/bin/sh\necho no credentials >&2; exit 3\n", "all",
                    "exit status 3): no credentials");
+    assert_refuses(dir, "#!/bin/sh\r\necho {}\r\n", "all", "Windows line ends");
     assert_refuses(dir, "#!/bin/sh\necho Loading...\n", "all", "no JSON object, but 'Loading");
 }
 
@@ -234,6 +294,36 @@ TEST(sizes_have_limits) {
     put_file(dir, "group_vars/all/a.yml", "n: 1\n");
     assert_int_equal(symlink(".", loop), 0);
     assert_refuses(dir, "a\n", "all", "limit of 16");
+}
+
+TEST(too_many_variables_are_refused_before_any_is_copied) {
+    AUTO_BUF struct buf text = {0};
+    AUTO_HOSTS struct host_list hosts = {0};
+    buf_puts(&text, "n[1:5001]\n[all:vars]\n");
+    for (int i = 0; i < 1000; i++)
+        buf_printf(&text, "v%d=1\n", i);
+    assert_false(select_hosts(dir, text.data, "all", &hosts));
+    assert_contains(err.message, "limit of 5000000");
+    assert_int_equal(hosts.count, 0);
+    assert_selects(dir, text.data, "n7", "n7");
+}
+
+TEST(too_many_variables_are_refused_before_any_line_is_read) {
+    static const struct {
+        const char *head, *repeated, *error;
+    } cases[] = {{"a", " v='x y'", "limit of 2000000"},
+                 {"[all:vars]\n", "v = 1\n", "limit of 2000000"},
+                 {"a #", " v=1", "hosts:1: "},
+                 {"a v=\"\\\"", " v=1", "hosts:1: "},
+                 {"[all:vars]\nv =", " v=1", "hosts:1: "},
+                 {";", " v=1", "hosts:1: "}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_BUF struct buf text = {0};
+        buf_printf(&text, "[g:broken]\n%s", cases[i].head);
+        for (int k = 0; k <= 2000000; k++)
+            buf_puts(&text, cases[i].repeated);
+        assert_refuses(dir, text.data, "all", cases[i].error);
+    }
 }
 
 TEST(templates_and_vault_values_fail_only_when_used) {
@@ -301,6 +391,36 @@ TEST(a_record_keeps_the_way_to_a_host_and_no_secret) {
     host_release(&copy);
 }
 
+/* What `wait` finds, from the record that `run` made in the folder `dir`. */
+static void assert_password_again(const char *dir, const char *source, const char *pattern,
+                                  const char *expected) {
+    AUTO_FREE char *working_dir = getcwd(NULL, 0);
+    SCOPED(inventory) *inventory = NULL;
+    AUTO_HOSTS struct host_list hosts = {0};
+    assert_int_equal(chdir(dir), 0);
+    assert_ok(inventory_load(source, &inventory, &err), err);
+    assert_ok(inventory_select(inventory, pattern, &hosts, &by_arch, &err), err);
+    AUTO_JSON json_t *record = host_to_json(&hosts.items[0]);
+    assert_int_equal(chdir(working_dir), 0);
+    struct host copy;
+    AUTO_FREE char *password = NULL;
+    assert_ok(host_from_json(record, &copy, &err), err);
+    assert_ok(password_find(&copy, &password, &err), err);
+    host_release(&copy);
+    assert_string_equal(password ? password : "none", expected);
+}
+
+TEST(a_password_is_found_again_in_several_inventories) {
+    put_file(dir, "one", "a\n");
+    put_file(dir, "two", "b ansible_password=x\n");
+    assert_password_again(dir, "one,two", "b", "x");
+}
+
+TEST(a_password_is_found_again_for_an_unlisted_host) {
+    put_file(dir, "hosts", "a\n[all:vars]\nansible_password=x\n");
+    assert_password_again(dir, "hosts", "me@b", "x");
+}
+
 int main(void) {
     unsetenv("TUNECTL_INVENTORY");
     unsetenv("ANSIBLE_INVENTORY");
@@ -316,14 +436,24 @@ int main(void) {
         IN_TEMP_DIR(text_from_a_web_page_is_read_or_refused_by_name),
         IN_TEMP_DIR(the_inventory_is_looked_for_in_order),
         IN_TEMP_DIR(priority_orders_groups_of_one_depth),
+        IN_TEMP_DIR(a_later_inventorys_group_vars_win_but_for_all),
+        IN_TEMP_DIR(this_machine_gets_its_host_vars_without_being_listed),
+        IN_TEMP_DIR(missing_files_are_not_taken_for_hosts),
+        IN_TEMP_DIR(a_plugins_names_may_be_marked_unsafe),
+        IN_TEMP_DIR(no_message_shows_a_password),
+        IN_TEMP_DIR(only_a_comment_is_warned_of_as_one),
         IN_TEMP_DIR(a_format_is_told_without_an_extension),
         IN_TEMP_DIR(a_script_without_meta_is_asked_about_each_host),
         IN_TEMP_DIR(an_encrypted_file_of_variables_is_skipped_with_a_warning),
         IN_TEMP_DIR(sizes_have_limits),
+        IN_TEMP_DIR(too_many_variables_are_refused_before_any_is_copied),
+        IN_TEMP_DIR(too_many_variables_are_refused_before_any_line_is_read),
         IN_TEMP_DIR(templates_and_vault_values_fail_only_when_used),
         IN_TEMP_DIR(lists_and_mappings_may_be_written_as_text),
         IN_TEMP_DIR(a_secret_is_masked_in_any_form),
         IN_TEMP_DIR(a_record_keeps_the_way_to_a_host_and_no_secret),
+        IN_TEMP_DIR(a_password_is_found_again_in_several_inventories),
+        IN_TEMP_DIR(a_password_is_found_again_for_an_unlisted_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
