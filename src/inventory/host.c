@@ -172,6 +172,24 @@ bool host_var_mapping(const struct host *host, const char *name, json_t *object,
            (add_assignments(&words, object, err) || blame_var(host, name, err));
 }
 
+/* The environment as a mapping, if it has a secret to mask; else NULL. */
+static json_t *masked_environment(const struct host *host) {
+    AUTO_JSON json_t *environment = json_object();
+    struct error ignored; /* whoever uses it reports that */
+    if (!host_var_mapping(host, "tunectl_env", environment, &ignored))
+        return NULL;
+    bool has_secret = false;
+    const char *name;
+    json_t *value;
+    json_object_foreach (environment, name, value) {
+        if (is_secret(name)) {
+            json_set_text(environment, name, MASK);
+            has_secret = true;
+        }
+    }
+    return has_secret ? TAKE(environment) : NULL;
+}
+
 json_t *host_shown_vars(const struct host *host) {
     json_t *shown = json_object(), *value;
     const char *name;
@@ -181,6 +199,9 @@ json_t *host_shown_vars(const struct host *host) {
         else
             json_set_shared(shown, name, value);
     }
+    json_t *environment = masked_environment(host);
+    if (environment)
+        json_object_set_new(shown, "tunectl_env", environment);
     return shown;
 }
 
