@@ -100,14 +100,20 @@ struct parser {
 /* `attached` is the value that stood in the flag's own word, or NULL. */
 static bool take_flag(struct parser *parser, const struct flag *flag, const char *attached,
                       struct error *err) {
+    bool is_repeated = parser->given[flag - parser->flags];
     parser->given[flag - parser->flags] = true;
     if (!attached && flag->kind != FLAG_SWITCH && parser->next == parser->end) {
         error_set(err, ERROR_USAGE, "--%s needs a value", flag->name);
         return error_hint(err, "write --%s %s", flag->name, flag->meta);
     }
     const char *text = attached ? attached : flag->kind == FLAG_SWITCH ? "true" : *parser->next++;
-    strings_adopt(&parser->words->typed, xprintf("%s=%s", flag->name, text));
-    return flag_set(flag, text, parser->values, err);
+    AUTO_FREE char *joined =
+        is_repeated && flag->join
+            ? flag->join(*(const char **)((char *)parser->values + flag->offset), text)
+            : NULL;
+    char *typed = xprintf("%s=%s", flag->name, joined ? joined : text);
+    strings_adopt(&parser->words->typed, typed);
+    return flag_set(flag, joined ? strchr(typed, '=') + 1 : text, parser->values, err);
 }
 
 static bool take_long(struct parser *parser, const char *word, struct error *err) {

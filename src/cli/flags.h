@@ -27,6 +27,7 @@ struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order 
     const char *choices; /* "a|b|c" */
     bool setting;        /* may also come from TUNECTL_NAME, then from the user's config.yml */
     void (*suggest)(struct strings *values); /* for completion, where `choices` does not fit */
+    char *(*join)(const char *earlier, const char *later); /* else the last FLAG_TEXT counts */
     const struct flag *group;
 };
 

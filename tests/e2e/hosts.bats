@@ -181,3 +181,23 @@ reached() { events host 'select(.reached).host' | sort | xargs; }
     assert_contains "$output" "no payload for $foreign hosts"
     assert_contains "$output" "make dist"
 }
+
+@test "a repeated -i merges the inventories, and a missing one is never taken for a host" {
+    echo 'one ansible_connection=local' >first
+    echo 'two ansible_connection=local' >second
+    echo 'three ansible_connection=local' >third
+    run -0 --separate-stderr tunectl hosts --list --json -i first -i second --inventory=third
+    assert_equal "$(events host .host | xargs)" 'one two three'
+    run -0 --separate-stderr tunectl hosts --list --json -i one, -i two,three
+    assert_equal "$(events host .host | xargs)" 'one two three'
+    run -2 tunectl hosts --list -i prod -i staging
+    assert_contains "$output" "prod' does not exist"
+}
+
+@test "a secret in tunectl_env is masked, however that is written" {
+    printf '%s\n' 'all:' '  hosts:' '    a: {tunectl_env: {HF_TOKEN: hunter2, TZ: UTC}}' \
+        '    b: {tunectl_env: TZ=UTC HF_TOKEN=hunter2}' '    c: {tunectl_env: TZ=UTC}' >hosts.yml
+    run -0 --separate-stderr tunectl hosts --list --json -i hosts.yml
+    assert_equal "$(events host '.vars.tunectl_env' | jq -RcS 'fromjson? // .' | LC_ALL=C sort -u)" '"TZ=UTC"
+{"HF_TOKEN":"********","TZ":"UTC"}'
+}
