@@ -39,7 +39,11 @@ assert_no_benchmarks() {
 
 @test "loads with evict_last find the L2 as cold as any" {
     tune hazards.py -- chase
-    assert_equal "$(count_events trial '.status == "ok"') $(events best '.time_ms > 0.8 * .default_ms')" '2 true'
+    local plain pinned
+    plain=$(events best 'select(.shape.POLICY == "evict_first").time_ms')
+    pinned=$(events best 'select(.shape.POLICY == "evict_last").time_ms')
+    echo "plain $plain ms, pinned $pinned ms" >&3
+    jq -en "$pinned > 0.9 * $plain"
 }
 
 @test "the matmul is tuned, and Triton loads its export" {

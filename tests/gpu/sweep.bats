@@ -43,15 +43,16 @@ verdict_of() { events trial "select(.config.MODE == \"$1\") | \"\(.status): \(.m
     assert_equal "$(events best '[.config.MODE, .verified]')" '["FAST","reference"]'
 }
 
+# In separate runs, since in a race one config's pinned lines would also serve the other.
 @test "loads with evict_last find the L2 as cold as any" {
-    cp "$ROOT/tests/fixtures/verdicts/pinning.cu" .
-    run -0 --separate-stderr tune --json pinning.cu
-    assert_equal "$(events best '.time_ms > 0.8 * .default_ms')" true
-    sed -i 's/^grid: 1/&\ntiming: {l2: warm}/' pinning.cu # so hits would have shown
-    local cold_ms
-    cold_ms=$(events best .time_ms)
-    run -0 --separate-stderr tune --json pinning.cu
-    assert_equal "$(events best ".time_ms < 0.8 * $cold_ms")" true
+    chase_ms() {
+        sed "s/PINS: \[0\]/PINS: [$1]/; s/l2: cold/l2: $2/" "$ROOT/tests/fixtures/verdicts/pinning.cu" >pinning.cu
+        tune --json pinning.cu | jq 'select(.event == "best").time_ms'
+    }
+    local plain pinned warm
+    plain=$(chase_ms 0 cold) pinned=$(chase_ms 1 cold) warm=$(chase_ms 0 warm)
+    echo "plain $plain ms, pinned $pinned ms, warm $warm ms" >&3
+    jq -en "$warm < 0.8 * $plain and $pinned > 0.9 * $plain"
 }
 
 @test "args that do not fit the kernel are refused before any launch" {
