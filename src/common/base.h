@@ -26,7 +26,7 @@
     }                                                                                              \
     struct type
 #define AUTO_FREE __attribute__((cleanup(memory_drop)))
-#define AUTO_CLOSE __attribute__((cleanup(fd_close)))
+#define AUTO_CLOSE __attribute__((cleanup(fd_close), unused)) /* a lock is only held */
 
 /* Moves a pointer out of a scoped variable. */
 #define TAKE(pointer)                                                                              \
