@@ -1,6 +1,7 @@
 /* A segment from someone else's cache. An input that starts as zstd does is the file itself; any
  * other is its lines, in which $S, $V and $P stand for what no fuzzer could guess: the folder's
- * setting, and the digests of the verdict and the space. $F is enough records for an index. */
+ * setting, and the digests of the verdict and the space. The first $F is enough records for an
+ * index; more would only slow the fuzzer. */
 #include "fuzz.h"
 
 #include "cache/ledger.h"
@@ -35,10 +36,14 @@ static void open_cache(const char *dir) {
     unlink(first);
 }
 
-static const char *expansion_of(const char *text) {
+static const char *expansion_of(const char *text, bool *is_filled) {
     if (text_starts(text, "$V") || text_starts(text, "$P"))
         return json_get_text(sample, text[1] == 'V' ? "verdict" : "space", NULL);
-    return text_starts(text, "$S") ? setting : text_starts(text, "$F") ? filler.data : NULL;
+    if (text_starts(text, "$F") && !*is_filled) {
+        *is_filled = true;
+        return filler.data;
+    }
+    return text_starts(text, "$S") ? setting : NULL;
 }
 
 static void pack(struct input input, struct buf *packed) {
@@ -47,8 +52,9 @@ static void pack(struct input input, struct buf *packed) {
         return;
     }
     AUTO_BUF struct buf lines = {0};
+    bool is_filled = false;
     for (size_t i = 0; i < input.length; i++) {
-        const char *expansion = expansion_of(input.bytes + i);
+        const char *expansion = expansion_of(input.bytes + i, &is_filled);
         if (expansion)
             buf_puts(&lines, expansion);
         else
