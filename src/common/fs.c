@@ -237,6 +237,11 @@ char *path_expand_home(const char *path) {
     return xprintf("%s%s", home, path + 1);
 }
 
+char *path_from(const char *dir, const char *typed) {
+    AUTO_FREE char *expanded = path_expand_home(typed);
+    return path_join(dir, expanded);
+}
+
 char *path_xdg(enum xdg_dir dir, const char *name) {
     static const struct {
         const char *variable, *fallback;

@@ -40,6 +40,8 @@ const char *path_name(const char *path);  /* the last part, within `path` */
 bool path_stays_inside(const char *path); /* relative, not empty, and without ".." */
 char *path_home(void);                    /* $HOME, else the password file's */
 char *path_expand_home(const char *path); /* a leading "~" or "~/" */
+/* path_join() for a path that a person wrote, which may start with "~". */
+char *path_from(const char *dir, const char *typed);
 
 enum xdg_dir { XDG_CONFIG, XDG_DATA, XDG_STATE, XDG_CACHE };
 char *path_xdg(enum xdg_dir dir, const char *name); /* such as ~/.config/tunectl/NAME */

@@ -9,6 +9,8 @@ struct map {
     size_t count, capacity;
 };
 
+#define AUTO_MAP __attribute__((cleanup(map_release)))
+
 void map_release(struct map *map);
 void map_put(struct map *map, const void *key, size_t key_bytes, size_t value); /* replaces */
 bool map_get(const struct map *map, const void *key, size_t key_bytes,

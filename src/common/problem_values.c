@@ -257,7 +257,7 @@ static bool multiply_out(struct reader *reader, const json_t *entry, struct map 
 
 bool read_shapes(struct reader *reader) {
     const json_t *node = reader_get(reader->problem->document, "shapes");
-    __attribute__((cleanup(map_release))) struct map seen = {0};
+    AUTO_MAP struct map seen = {0};
     reader->problem->shapes = json_array();
     bool is_list = json_is_array(node);
     for (size_t i = 0; i < MAX(json_array_size(node), 1); i++) {

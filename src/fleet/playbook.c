@@ -121,13 +121,12 @@ void playbook_free(struct playbook *book) {
     free(book);
 }
 
-static char *path_from(const char *dir, const char *written) {
-    AUTO_FREE char *expanded = path_expand_home(written);
-    return text_equal(dir, ".") ? TAKE(expanded) : path_join(dir, expanded);
+static char *task_path(const char *dir, const char *written) {
+    return text_equal(dir, ".") ? path_expand_home(written) : path_from(dir, written);
 }
 
 char *playbook_path(const struct playbook *book, const char *written) {
-    return path_from(book->dir, written);
+    return task_path(book->dir, written);
 }
 
 bool playbook_match(const struct playbook *book, const char *pattern, struct strings *files,
@@ -140,7 +139,7 @@ bool playbook_match(const struct playbook *book, const char *pattern, struct str
     AUTO_BUF struct buf dir = {0};
     for (const char *at = book->dir; *at; at++)
         buf_printf(&dir, "%s%c", strchr("*?[]{}\\", *at) ? "\\" : "", *at);
-    AUTO_FREE char *full = path_from(buf_text(&dir), pattern);
+    AUTO_FREE char *full = task_path(buf_text(&dir), pattern);
     glob_t found = {0};
     glob(full, GLOB_BRACE, NULL, &found);
     size_t count = found.gl_pathc;

@@ -36,11 +36,6 @@ static bool same_address(const struct host *a, const struct host *b) {
     return true;
 }
 
-static char *path_from(const char *dir, const char *path) {
-    AUTO_FREE char *expanded = path_expand_home(path);
-    return path_join(dir, expanded);
-}
-
 /* The inventory, or each of "a.ini,b.yml", as seen from `dir`. */
 static char *source_from(const char *dir, const char *source) {
     AUTO_FREE char *whole = path_from(dir, source);

@@ -96,7 +96,7 @@ static bool check_name(const struct host *host, const char *name, struct strings
 
 bool variables_check(const struct host *hosts, size_t count, struct strings *warnings,
                      struct error *err) {
-    __attribute__((cleanup(map_release))) struct map checked = {0}; /* hosts share most names */
+    AUTO_MAP struct map checked = {0}; /* hosts share most names */
     for (const struct host *host = hosts; host < hosts + count; host++) {
         const char *name;
         json_t *value;

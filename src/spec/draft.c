@@ -111,7 +111,7 @@ static bool *choose_unasked(const struct drafter *drafter) {
     bool *chosen = xcalloc(drafter->count, sizeof *chosen), statics_help = false;
     for (size_t i = 0; drafter->language == LANGUAGE_C && i < drafter->count; i++)
         statics_help |= !functions[i].is_static && can_be_tuned(drafter, &functions[i]);
-    __attribute__((cleanup(map_release))) struct map seen = {0};
+    AUTO_MAP struct map seen = {0};
     for (size_t i = 0; i < drafter->count; i++) {
         chosen[i] = map_add_text(&seen, functions[i].name) &&
                     can_be_tuned(drafter, &functions[i]) &&

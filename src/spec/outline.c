@@ -191,7 +191,7 @@ static void use_function(struct outline *outline, const struct cfunction *functi
 
 static void find_used(struct outline *outline, const struct cfunction *functions, size_t count) {
     /* Overloads form a chain, from the first of each name; `count` ends it. */
-    __attribute__((cleanup(map_release))) struct map first = {0};
+    AUTO_MAP struct map first = {0};
     AUTO_FREE size_t *next = xcalloc(count, sizeof *next);
     for (size_t i = count; i-- > 0;) {
         if (!map_get_text(&first, cname_unqualified(functions[i].name), &next[i]))

@@ -48,8 +48,7 @@ static char *named_source(const struct loader *loader, const json_t *keys) {
     if (!source || !naming)
         return NULL;
     AUTO_FREE char *folder = xstrndup(naming, path_name(naming) - naming);
-    AUTO_FREE char *typed = path_expand_home(source);
-    return path_join(folder, typed);
+    return path_from(folder, source);
 }
 
 static bool open_sidecar(struct loader *loader, struct error *err) {

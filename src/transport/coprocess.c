@@ -96,8 +96,7 @@ static int take_nonblocking(int *fd) {
 static char *find_program(const struct coprocess_command *command) {
     if (!strchr(command->argv[0], '/'))
         return process_find(command->argv[0]);
-    AUTO_FREE char *path = path_expand_home(command->argv[0]);
-    return path_join(command->dir ? command->dir : "", path);
+    return path_from(command->dir ? command->dir : "", command->argv[0]);
 }
 
 bool coprocess_new(const struct coprocess_command *command, struct buf *errors,

@@ -2,8 +2,8 @@
 
 #include "spec/draft.h"
 
-/* Drafts the file's sidecar, and gives the document that it loads as. */
-static json_t *draft_and_load(const char *dir, const char *name, const char *source) {
+/* Drafts the file's sidecar, and gives its text. */
+static char *draft_text(const char *dir, const char *name, const char *source) {
     AUTO_FREE char *path = test_file(dir, name, source);
     AUTO_DRAFTS struct drafts drafts = {0};
     struct error err = {0};
@@ -12,17 +12,12 @@ static json_t *draft_and_load(const char *dir, const char *name, const char *sou
     assert_contains(drafts.items[0].text, "# guess: ");
     AUTO_FREE char *sidecar = drafts_path(&drafts, 0, name);
     put_file(dir, sidecar, drafts.items[0].text);
-    return load_document(dir, REQUEST(name));
+    return TAKE(drafts.items[0].text);
 }
 
-/* The draft of k.cu, which is also saved as its sidecar. */
-static char *draft_text(const char *dir, const char *source) {
-    AUTO_FREE char *path = test_file(dir, "k.cu", source);
-    AUTO_DRAFTS struct drafts drafts = {0};
-    struct error err = {0};
-    assert_ok(drafts_make(path, NULL, &drafts, &err), err);
-    put_file(dir, "k.tune.yml", drafts.items[0].text);
-    return TAKE(drafts.items[0].text);
+static json_t *draft_and_load(const char *dir, const char *name, const char *source) {
+    free(draft_text(dir, name, source));
+    return load_document(dir, REQUEST(name));
 }
 
 TEST(an_elementwise_kernel_needs_no_edit) {
@@ -93,12 +88,13 @@ TEST(a_pointer_to_pointers_is_left_to_the_user) {
     static const char format[] =
         "typedef float *Pointer;\ntypedef float Row[4];\n__global__ void k(%s) {}";
     for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
-        AUTO_FREE char *source = xprintf(format, tables[i]), *text = draft_text(dir, source);
+        AUTO_FREE char *source = xprintf(format, tables[i]),
+                       *text = draft_text(dir, "k.cu", source);
         assert_contains(text, "# `p` points to pointers");
         assert_refused(dir, REQUEST("k.cu"), "HOW_MANY", "");
     }
     for (size_t i = 0; i < ARRAY_LEN(flat); i++) {
-        AUTO_FREE char *source = xprintf(format, flat[i]), *text = draft_text(dir, source);
+        AUTO_FREE char *source = xprintf(format, flat[i]), *text = draft_text(dir, "k.cu", source);
         assert_contains(text, "p: in f32[COUNT]");
     }
 }
@@ -130,10 +126,10 @@ TEST(a_constant_array_gets_its_count) {
 }
 
 TEST(a_count_that_the_file_does_not_give_is_asked_for) {
-    AUTO_FREE char *text =
-        draft_text(dir, "#include \"taps.h\"\n#define LOOP (LOOP + LOOP)\n"
-                        "extern __constant__ float a[TAPS], b[], c[LOOP];\n"
-                        "__global__ void k(float *y) { y[0] = a[0] + b[0] + c[0]; }");
+    AUTO_FREE char *text = draft_text(dir, "k.cu",
+                                      "#include \"taps.h\"\n#define LOOP (LOOP + LOOP)\n"
+                                      "extern __constant__ float a[TAPS], b[], c[LOOP];\n"
+                                      "__global__ void k(float *y) { y[0] = a[0] + b[0] + c[0]; }");
     assert_contains(text, "a: f32[HOW_MANY]");
     assert_contains(text, "write the count, TAPS");
     assert_contains(text, "b: f32[HOW_MANY]");
