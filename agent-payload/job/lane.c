@@ -58,6 +58,17 @@ void lane_init(struct lane *lane, struct job *job, const json_t *first) {
         lane->chores_error.kind = ERROR_HOST;
 }
 
+static double result_at(const struct tuning *tuning) {
+    return json_get_real(tuning->ordered, "result_at", 0);
+}
+
+void lane_add(struct lane *lane, struct tuning *tuning) {
+    struct tuning **slot = APPEND(lane->tunings, lane->tuning_count);
+    for (; slot > lane->tunings && result_at(slot[-1]) > result_at(tuning); slot--)
+        *slot = slot[-1];
+    *slot = tuning;
+}
+
 static void leave_for_good(struct lane *lane) {
     for (size_t i = 0; i < lane->station_count; i++) {
         station_vacate(&lane->stations[i]);
@@ -115,11 +126,15 @@ static bool is_measuring(const struct lane *lane) {
 }
 
 static void begin(struct lane *lane, struct tuning *tuning) {
-    double left_ms = fmax(lane->deadline_ms - clock_ms(), 1);
+    struct budget budget = {fmax(lane->deadline_ms - clock_ms(), 1),
+                            lane->tuning_count - lane->current, .is_first = !lane->current};
+    if (!budget.is_first && clock_ms() >= lane->deadline_ms) {
+        budget_give_up(tuning);
+        return;
+    }
     tuning->asked_budget_s =
         json_get_real(lane->job->options, "budget_s", 0) / (double)lane->tuning_count;
-    tuning_begin(tuning, lane->station_count,
-                 left_ms / (double)(lane->tuning_count - lane->current));
+    tuning_begin(tuning, lane->station_count, budget);
     for (size_t i = 0; i < lane->station_count; i++) {
         station_suit(&lane->stations[i], tuning->problem);
         lane->seats[i].prepared = false;

@@ -32,6 +32,9 @@ struct lane {
 
 /* `first` names the device model and its ids. */
 void lane_init(struct lane *lane, struct job *job, const json_t *first);
+/* Those without a result go first, then the oldest, so that a budget does not always run out before
+ * the same ones. */
+void lane_add(struct lane *lane, struct tuning *tuning);
 void lane_release(struct lane *lane);
 bool lane_is_over(const struct lane *lane);
 void lane_cancel(struct lane *lane);

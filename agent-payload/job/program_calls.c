@@ -112,7 +112,10 @@ static void begin(struct program *program, struct call *call) {
     program->tuned++;
     json_array_extend(tuning->early_trials, trials);
     /* Nobody knows how many calls will follow, so each leaves them half. */
-    tuning_begin(tuning, 1, fmax((program->deadline_ms - clock_ms()) / 2, 1));
+    const struct budget *whole = &program->own->budget;
+    tuning_begin(tuning, 1,
+                 (struct budget){fmax(program->deadline_ms - clock_ms(), 1), 2 * whole->sharers,
+                                 .is_first = whole->is_first && program->tuned == 1});
 }
 
 static json_t *tolerance_table(void) {
@@ -250,7 +253,8 @@ void calls_close(struct program *program) {
     if (!call)
         return;
     /* A share may have held nothing to try. Then the framework must find a config by itself. */
-    bool gives_up = !call->choice && !call->tuning.share.given;
+    bool gives_up =
+        !call->choice && !call->tuning.share.given && !text_equal(call->tuning.end, "unreached");
     json_t *decision = gives_up ? json_pack("{ss}", "op", "give_up") : use(call->choice);
     if (!call->choice && !gives_up)
         json_object_set_new(decision, "config", row_of(call->problem, 0));

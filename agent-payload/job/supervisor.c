@@ -67,8 +67,7 @@ static void read_task(struct supervisor *self, size_t index, const json_t *order
             *APPEND(self->programs, self->program_count) = tuning;
             continue;
         }
-        struct lane *lane = lane_for(self, tuning->ordered);
-        *APPEND(lane->tunings, lane->tuning_count) = tuning;
+        lane_add(lane_for(self, tuning->ordered), tuning);
     }
 }
 
@@ -143,12 +142,15 @@ static void run_programs(struct supervisor *self, double start_ms) {
     for (size_t i = 0; i < self->program_count; i++) {
         double left_ms = budget_s * 1e3 - (clock_ms() - start_ms) +
                          json_get_real(self->job.profile, "waiting for a turn", 0);
-        double share_ms = fmax(left_ms, 1) / (double)(self->program_count - i);
+        struct tuning *program = self->programs[i];
+        program->budget = (struct budget){budget_s > 0 ? fmax(left_ms, 1) : INFINITY,
+                                          self->program_count - i, !i && !self->lane_count};
         if (self->cancelled)
-            tuning_finish(self->programs[i], "cancelled", "the job was cancelled");
+            tuning_finish(program, "cancelled", "the job was cancelled");
+        else if (budget_s > 0 && left_ms <= 0 && !program->budget.is_first)
+            budget_give_up(program);
         else
-            self->cancelled =
-                !program_run(self->programs[i], budget_s > 0 ? share_ms : INFINITY, &next_id);
+            self->cancelled = !program_run(program, program->budget.left_ms, &next_id);
     }
 }
 

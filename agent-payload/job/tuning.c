@@ -11,7 +11,6 @@
 
 #define PROGRESS_EVERY_MS 250.0
 #define LEAST_REFERENCE_LIMIT_S 30.0
-#define MOST_RACE_RESERVE_MS 2e3
 
 void tuning_init(struct tuning *tuning, struct job *job, size_t task, const json_t *ordered) {
     *tuning = (struct tuning){.job = job,
@@ -130,13 +129,17 @@ static bool read_blob(struct tuning *tuning, const char *key,
     return true;
 }
 
+int64_t tuning_trial_limit(const struct tuning *tuning) {
+    return json_get_int(tuning->ordered, "trials", json_get_int(tuning->job->options, "trials", 0));
+}
+
 static bool start_search(struct tuning *tuning, struct error *err) {
     const json_t *options = tuning->job->options;
     struct search_options settings = {
         .strategy = json_get_text(options, "strategy", "auto"),
         .seed = json_get_int(options, "seed", 0),
-        .trials = json_get_int(tuning->ordered, "trials", json_get_int(options, "trials", 0)),
-        .budget_s = isfinite(tuning->budget_ms) ? tuning->budget_ms / 1e3 : 0,
+        .trials = tuning_trial_limit(tuning),
+        .budget_s = isfinite(tuning->budget.left_ms) ? budget_share_ms(&tuning->budget) / 1e3 : 0,
     };
     tuning->search = search_new(tuning->space, &settings);
     share_apply(tuning);
@@ -151,8 +154,7 @@ static bool start_search(struct tuning *tuning, struct error *err) {
 }
 
 static bool has_trials_left(const struct tuning *tuning) {
-    int64_t trials =
-        json_get_int(tuning->ordered, "trials", json_get_int(tuning->job->options, "trials", 0));
+    int64_t trials = tuning_trial_limit(tuning);
     if (tuning->share.quota >= 0)
         return tuning->share.quota > 0;
     return !trials || (int64_t)tuning->entries.in_state[ENTRY_DONE] < trials;
@@ -184,7 +186,7 @@ static void submit_first_builds(struct tuning *tuning, const struct config *stan
     }
 }
 
-void tuning_begin(struct tuning *tuning, size_t stations, double budget_ms) {
+void tuning_begin(struct tuning *tuning, size_t stations, struct budget budget) {
     const json_t *device = json_object_get(tuning->ordered, "device");
     struct job *job = tuning->job;
     struct error err = {0};
@@ -193,7 +195,7 @@ void tuning_begin(struct tuning *tuning, size_t stations, double budget_ms) {
     tuning->backend = backend_for(device);
     tuning->stations = stations;
     tuning->began_ms = clock_ms();
-    tuning->budget_ms = budget_ms;
+    tuning->budget = budget;
     if (!space_new(tuning->problem, json_object_get(tuning->ordered, "shape"),
                    device_traits_of(device), &tuning->space, &err)) {
         tuning_fail(tuning, &err, "require");
@@ -240,19 +242,15 @@ static void report_progress(struct tuning *tuning) {
     journal_append(tuning->job->journal, event);
 }
 
-/* However short the budget, the default is tried, so that there is something to show. */
-static bool is_out_of_time(const struct tuning *tuning) {
-    double reserve_ms = fmin(tuning->budget_ms / 10, MOST_RACE_RESERVE_MS);
-    enum entry_state standard = tuning->standard->state;
-    return clock_ms() - tuning->began_ms > tuning->budget_ms - reserve_ms &&
-           (standard == ENTRY_IDLE || standard == ENTRY_DONE);
-}
-
 void tuning_step(struct tuning *tuning, bool may_compile) {
     const size_t *counts = tuning->entries.in_state;
     bool searching = !tuning->end || counts[ENTRY_COMPILING] || counts[ENTRY_READY];
-    if (searching && !text_equal(tuning->end, "budget") && is_out_of_time(tuning))
+    if (searching && !text_equal(tuning->end, "budget") && budget_stops_search(tuning))
         sweep_stop(tuning, "budget");
+    if (!counts[ENTRY_RUNNING] && !tuning->finals.count && budget_allows_no_winner(tuning)) {
+        budget_give_up(tuning);
+        return;
+    }
     if (may_compile)
         sweep_feed(tuning);
     share_acknowledge(tuning);

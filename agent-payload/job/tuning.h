@@ -1,6 +1,6 @@
 /* One problem, shape and device model, from its first compile to its result. The supervisor drives
  * it; its parts are the sweep (sweep.c), the builds it waits for (builds.c), the share of a search
- * that falls to this host (share.c), and the finals (finals.c). */
+ * that falls to this host (share.c), its part of --budget (budget.c), and the finals (finals.c). */
 #pragma once
 
 #include "compile/pool.h"
@@ -44,6 +44,13 @@ struct finals {
     json_t *times; /* the runner's reply */
 };
 
+/* The job's time, as a tuning finds it when it begins. */
+struct budget {
+    double left_ms; /* until the job's deadline; INFINITY without one */
+    size_t sharers; /* the tunings that this must suffice for, itself included */
+    bool is_first;  /* no other has had any of it */
+};
+
 enum tuning_state { TUNING_WAITING, TUNING_ACTIVE, TUNING_FINISHED };
 
 struct tuning {
@@ -73,14 +80,15 @@ struct tuning {
     size_t reused, evaluated, lone_pending, faults_in_a_row;
     double best_cost, best_ms; /* of the best config so far; INFINITY without one */
     const char *end;           /* why the search ended; NULL while it goes on */
-    double asked_budget_s;     /* its even share of --budget; `budget_ms` adds what others left */
-    double began_ms, budget_ms, first_trial_ms, progress_ms;
+    double asked_budget_s;     /* its even share of --budget; `budget` has what others left */
+    struct budget budget;
+    double began_ms, first_trial_ms, progress_ms;
 };
 
 /* tuning.c */
 void tuning_init(struct tuning *tuning, struct job *job, size_t task, const json_t *ordered);
-/* `budget_ms` is INFINITY for none. It may finish at once. */
-void tuning_begin(struct tuning *tuning, size_t stations, double budget_ms);
+/* It may finish at once. */
+void tuning_begin(struct tuning *tuning, size_t stations, struct budget budget);
 /* Asks for compiles and moves on to the finals; call after anything has happened. */
 void tuning_step(struct tuning *tuning, bool may_compile);
 bool tuning_has_work(const struct tuning *tuning); /* for a station */
@@ -101,6 +109,7 @@ void tuning_note(const struct tuning *tuning, const char *level, const char *mes
 void tuning_announce(struct tuning *tuning);
 json_t *tuning_request(const struct tuning *tuning, const char *op);
 double tuning_timeout_s(const struct tuning *tuning);
+int64_t tuning_trial_limit(const struct tuning *tuning); /* 0 for none */
 void tuning_fail_reference(struct tuning *tuning, struct error *err);
 
 /* sweep.c */
@@ -134,6 +143,12 @@ void share_apply(const struct tuning *tuning);               /* to the search */
 bool share_holds(const struct tuning *tuning, const struct config *config);
 void share_take_message(struct tuning *tuning, const json_t *message);
 void share_acknowledge(struct tuning *tuning);
+
+/* budget.c */
+double budget_share_ms(const struct budget *budget);
+bool budget_stops_search(const struct tuning *tuning);
+bool budget_allows_no_winner(const struct tuning *tuning); /* it stopped the search too early */
+void budget_give_up(struct tuning *tuning);                /* finishes it, begun or not */
 
 /* finals.c */
 void finals_step(struct tuning *tuning);

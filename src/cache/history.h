@@ -39,6 +39,7 @@ json_t *history_best_event(const struct history *history, bool cached);
 char *toolchain_label(const json_t *toolchain); /* as in that event: "nvrtc 13.0" */
 /* The ids of the current results, which a new one supersedes: an array. */
 json_t *history_result_ids(const struct history *history);
+double history_result_at(const struct history *history); /* of the standing result; 0 without one */
 /* The `not_before` that puts a new record after all of these, whatever its clock says. */
 double history_not_before(const struct history *history);
 

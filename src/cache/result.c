@@ -31,6 +31,12 @@ static double effort_seconds(const json_t *result, const char *key) {
     return json_get_real(json_object_get(result, "effort"), key, 0);
 }
 
+/* A budget that allowed one trial has compared nothing, unless there was nothing else to try. */
+static bool had_no_rival(const struct history *history, const json_t *result) {
+    return ended(result, "budget") && effort_count(result, "trials") == 1 &&
+           (!history->space || space_size(history->space, NULL) > 1);
+}
+
 /* Between results that know nothing of each other, the better founded one stands, and then the
  * later. Their times do not decide: the lower one may only have been luckier. */
 static bool outranks_earlier(const json_t *later, const json_t *earlier) {
@@ -66,10 +72,14 @@ void history_choose_result(struct history *history) {
             continue;
         json_array_append_new(history->result_ids, json_text(id));
         if ((!history->result || outranks_earlier(result, history->result)) &&
-            winner_holds(history, result))
+            winner_holds(history, result) && !had_no_rival(history, result))
             history->result = result;
     }
     map_release(&superseded);
+}
+
+double history_result_at(const struct history *history) {
+    return json_get_real(history->result, "at", 0);
 }
 
 static bool spent_budget(const json_t *result, double budget_s) {
@@ -110,7 +120,7 @@ const char *history_why_incomplete(const struct history *history) {
     const json_t *result = history->result;
     const struct goal *goal = &history->goal;
     if (!result && json_array_size(history->result_ids))
-        return "its winner has failed since";
+        return "its winner has failed since, or had no rival";
     if (!result && history->sheet->result_count)
         return "its space, objective or verification has changed";
     if (!result)

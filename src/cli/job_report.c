@@ -104,11 +104,9 @@ static void print_failed_configs(struct job_report *report, json_t *search, cons
 
 static const char *why_it_ended(const json_t *search) {
     static const char *const reasons[][2] = {
-        {"exhausted", "every config was tried"},
-        {"converged", "the search converged"},
-        {"trials", "--trials was reached"},
-        {"budget", "--budget was spent"},
-        {"cancelled", "cancelled"},
+        {"exhausted", "every config was tried"}, {"converged", "the search converged"},
+        {"trials", "--trials was reached"},      {"budget", "--budget was spent"},
+        {"unreached", "--budget was spent"},     {"cancelled", "cancelled"},
     };
     for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
         if (text_equal(json_get_text(search, "end", ""), reasons[i][0]))
@@ -140,6 +138,11 @@ static void print_search(struct job_report *report, json_t *search) {
     if (text_equal(end, "skipped")) {
         output_progress("%s: skipped: %s", subject, json_get_text(search, "message", ""));
         return;
+    }
+    if (text_equal(end, "unreached")) {
+        keep(&report->unreached, search);
+        if (!json_get_int(search, "evaluated", 0))
+            return;
     }
     AUTO_BUF struct buf effort = {0};
     buf_printf(&effort, "%lld evaluated", (long long)json_get_int(search, "evaluated", 0));
@@ -244,18 +247,50 @@ static void print_winners_sorted(const json_t *winners) {
     winners_print(sorted);
 }
 
+/* There may be hundreds, so each kernel and device gets one line. */
+static void print_unreached(const json_t *searches) {
+    AUTO_JSON json_t *groups = json_object();
+    for (size_t i = 0; i < json_array_size(searches); i++) {
+        const json_t *search = json_array_get(searches, i);
+        AUTO_FREE char *subject = xprintf("%s on %s", json_get_text(search, "kernel", ""),
+                                          json_get_text(search, "device", ""));
+        if (!json_object_get(groups, subject))
+            json_object_set_new(groups, subject, json_array());
+        json_array_append(json_object_get(groups, subject), json_object_get(search, "shape"));
+    }
+    const char *subject = NULL;
+    json_t *shapes = NULL;
+    json_object_foreach (groups, subject, shapes) {
+        AUTO_BUF struct buf listed = {0};
+        for (size_t i = 0; i < json_array_size(shapes); i++) {
+            buf_puts(&listed, i ? "; " : "");
+            assignments_format(&listed, json_array_get(shapes, i));
+        }
+        output_warning("not reached: %s%s%s", subject, listed.length ? " for " : "",
+                       buf_text(&listed));
+    }
+    struct error err;
+    size_t count = json_array_size(searches);
+    error_set(&err, ERROR_KERNEL, "--budget was spent, and left %zu %s unfinished", count,
+              count == 1 ? "search" : "searches");
+    error_hint(&err, "run the same command again to carry on, or raise --budget");
+    output_error(&err);
+}
+
 void job_report_print_tables(struct job_report *report) {
-    if (output_mode.json || output_mode.quiet || report->only_errors)
-        return;
-    if (report->winners)
+    bool shown = !output_mode.json && !output_mode.quiet && !report->only_errors;
+    if (shown && report->winners)
         print_winners_sorted(report->winners);
-    if (report->plans)
+    if (shown && report->plans)
         print_plans(report->plans);
+    if (report->unreached)
+        print_unreached(report->unreached);
 }
 
 void job_report_release(struct job_report *report) {
     json_decref(report->winners);
     json_decref(report->plans);
+    json_decref(report->unreached);
     json_decref(report->examples);
     map_release(&report->said);
 }

@@ -7,7 +7,8 @@
 struct job_report {
     bool only_errors; /* for --detach, whose one line of output is the job */
     json_t *winners, *plans;
-    json_t *examples; /* for each search, the first failed trial of each status */
+    json_t *unreached; /* the `search` events that the budget left without a winner */
+    json_t *examples;  /* for each search, the first failed trial of each status */
     struct map said;
 };
 

@@ -262,10 +262,11 @@ static void sum_up_tuning(struct job *job, struct tuning *tuning, struct job_sum
     summary->reused += tuning->reused;
     summary->results += tuning->won;
     summary->under_way += !tuning->finish && !job->over;
-    if (text_equal(json_get_text(tuning->finish, "end", ""), "skipped"))
+    const char *end = json_get_text(tuning->finish, "end", "");
+    if (text_equal(end, "skipped"))
         summary->skipped++;
     else if (tuning->finish && problem_is_program(tuning->task->problem))
-        summary->failures += text_equal(json_get_text(tuning->finish, "end", ""), "failed");
+        summary->failures += text_equal(end, "failed") || text_equal(end, "unreached");
     else if (tuning->finish)
         summary->failures += tuning->told && !tuning->won;
     else

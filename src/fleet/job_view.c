@@ -83,8 +83,9 @@ static const char *state_of_closed(const struct job *job) {
     bool flawed = json_array_size(job->rejected) > 0;
     for (size_t i = 0; i < job->tuning_count; i++) {
         const char *end = json_get_text(job->tunings[i]->finish, "end", "failed");
-        flawed |= text_equal(end, "failed");
-        won += !text_equal(end, "failed") && !text_equal(end, "skipped");
+        bool failed = text_equal(end, "failed") || text_equal(end, "unreached");
+        flawed |= failed;
+        won += !failed && !text_equal(end, "skipped");
     }
     for (size_t i = 0; i < job->member_count; i++)
         flawed |= job->members[i].failure != NULL;

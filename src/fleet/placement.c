@@ -2,6 +2,7 @@
  * enough, else shares of them, and the race that follows a shared search. */
 #include "fleet/job_state.h"
 
+#include "common/problem_python.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -164,6 +165,22 @@ static void place_race(struct round *round, struct tuning *tuning) {
     order_add_part(order_for(round, best->member), tuning, PART_RACE);
 }
 
+static bool has_a_host(const struct job *job, const struct tuning *tuning) {
+    for (size_t i = 0; i < job->member_count; i++)
+        if (member_serves(job, &job->members[i], tuning))
+            return true;
+    return false;
+}
+
+/* The hosts spent their budgets on others. Only a race that ends this job's search may overrun. */
+static bool is_unreached(const struct job *job, const struct tuning *tuning, bool vacant) {
+    if (tuning_evaluated(tuning) || !has_a_host(job, tuning))
+        return false;
+    if (problem_is_program(tuning->task->problem) && tuning->part_count)
+        return false; /* its kernels hold its trials */
+    return (vacant || tuning->only_race[0]) && is_out_of_budget(job, tuning);
+}
+
 static void survey(struct round *round, struct tuning *tuning) {
     struct vacancy vacancy;
     bool vacant = find_vacancy(round->job, tuning, &vacancy);
@@ -173,8 +190,14 @@ static void survey(struct round *round, struct tuning *tuning) {
     }
     if (vacant)
         share_release(&vacancy.share);
-    if (!is_in_hand(tuning) && !tuning->finish)
+    if (is_in_hand(tuning) || tuning->finish)
+        return;
+    if (!is_unreached(round->job, tuning, vacant)) {
         place_race(round, tuning);
+        return;
+    }
+    tuning->finish = json_pack("{ss}", "end", "unreached");
+    round->job->changed = true;
 }
 
 static bool is_fit(const struct round *round, const struct candidate *candidate,

@@ -13,6 +13,7 @@ enum { MAX_KEPT_SOURCE_BYTES = 64 << 20 };
 
 /* Hosts that share a search leave the rest of the budget to the race that follows. */
 #define SHARED_BUDGET_FRACTION 0.9
+#define LEAST_BUDGET_S 1e-3 /* to a host, 0 is no limit */
 
 static char *blob_path(const struct job *job, const char *sha256) {
     return xprintf("%s/blobs/%s", job->dir, sha256);
@@ -109,6 +110,8 @@ static json_t *common_fields(struct job *job, const struct part *part) {
         return fields;
     tuning->not_before = history_not_before(history);
     json_object_set_new(fields, "supersedes", history_result_ids(history));
+    if (json_get_real(job_options(job), "budget_s", 0) > 0)
+        json_set_real(fields, "result_at", history_result_at(history));
     json_object_set_new(fields, "known", keep_known(job, tuning, history));
     AUTO_BUF struct buf warm = {0};
     struct cache_key key = tuning_key(job, tuning);
@@ -149,13 +152,21 @@ static json_t *part_document(struct job *job, const struct part *part, json_t *c
     return document;
 }
 
+/* Without its race, a search that hosts have shared would have no winner. */
+static bool ends_shared_search(const struct order *order) {
+    for (size_t i = 0; i < order->part_count; i++)
+        if (order->parts[i]->kind == PART_RACE && !order->parts[i]->tuning->only_race[0])
+            return true;
+    return false;
+}
+
 static json_t *order_options(const struct job *job, const struct order *order) {
     json_t *options = json_deep_copy(job_options(job));
     double budget_s = member_budget_s(job, order->member);
     if (order->parts[0]->kind == PART_SHARED)
         budget_s *= SHARED_BUDGET_FRACTION;
-    bool unlimited = order->parts[0]->kind == PART_RACE || isinf(budget_s);
-    json_set_real(options, "budget_s", unlimited ? 0 : budget_s);
+    bool unlimited = ends_shared_search(order) || isinf(budget_s);
+    json_set_real(options, "budget_s", unlimited ? 0 : fmax(budget_s, LEAST_BUDGET_S));
     return options;
 }
 

@@ -81,12 +81,25 @@ static json_t *best_of(struct job *job, struct tuning *tuning) {
                                                  : NULL;
 }
 
+static void tell_without_result(struct job *job, struct tuning *tuning, const json_t *finish) {
+    tell_search(job, tuning, finish);
+    json_t *best = best_of(job, tuning);
+    if (!best)
+        return;
+    json_set_bool(best, "provisional", true);
+    job_tell(job, best);
+}
+
 static void tell_outcome(struct job *job, struct tuning *tuning) {
     if (field_is(tuning->finish, "end", "failed") || field_is(tuning->finish, "end", "skipped")) {
         if (field_is(tuning->finish, "kind", "spec"))
             tell_spec_error(job, tuning);
         else
             tell_search(job, tuning, tuning->finish);
+        return;
+    }
+    if (field_is(tuning->finish, "end", "unreached")) {
+        tell_without_result(job, tuning, tuning->finish);
         return;
     }
     if (problem_is_program(tuning->task->problem))
@@ -112,6 +125,8 @@ static void close_if_decided(struct job *job, struct tuning *tuning) {
             continue;
         tuning->finish = json_copy(part->finish);
         tuning->cached = field_is(part->finish, "end", "cached");
+        if (problem_is_program(tuning->task->problem) && field_is(part->finish, "end", "budget"))
+            json_set_text(tuning->finish, "end", "unreached"); /* it may call more kernels */
         if (part->kind == PART_RACE && !field_is(part->finish, "end", "failed"))
             json_object_del(tuning->finish, "message"); /* the race knows nothing of the search */
         job->changed = true;
@@ -158,10 +173,5 @@ void tuning_tell_unfinished(struct job *job, struct tuning *tuning) {
     }
     AUTO_JSON json_t *finish =
         json_pack("{ss}", "end", job->cancelled ? "cancelled" : "unfinished");
-    tell_search(job, tuning, finish);
-    json_t *best = best_of(job, tuning);
-    if (!best)
-        return;
-    json_set_bool(best, "provisional", true);
-    job_tell(job, best);
+    tell_without_result(job, tuning, finish);
 }
