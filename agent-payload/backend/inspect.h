@@ -14,7 +14,10 @@ enum inspection_kind {
     INSPECT_CHECKSUM, /* of `count` bytes, into `sum` */
     INSPECT_SURVEY,   /* counts the elements that are `unwritten`, and the other `nans` */
     INSPECT_COMPARE,  /* counts those `differing` from `expected`, and finds the `first` */
+    INSPECT_WEIGH,    /* adds each element's rank, times a weight for its index, to `sum` */
 };
+
+enum { INSPECT_RANK_BITS = 40, INSPECT_MOST_WEIGHT = 255 };
 
 struct inspection {
     inspect_word data, expected; /* addresses */
@@ -24,6 +27,7 @@ struct inspection {
     int kind;
     int bytes, mantissa_bits; /* of an element; an integer has no mantissa */
     int is_signed, is_poisoned;
+    double knee; /* see inspect_rank() */
 
     inspect_word sum, unwritten, nans, differing, first;
 };
@@ -94,6 +98,34 @@ INSPECT_FUNCTION inspect_word inspect_mix(inspect_word bits, inspect_word index)
     return (bits ^ bits >> 29) * 0x94d049bb133111ebULL;
 }
 
+INSPECT_FUNCTION inspect_word inspect_bits(double number) {
+    union {
+        double number;
+        inspect_word bits;
+    } both = {number};
+    return both.bits;
+}
+
+/* Nearly log2(1 + |value| / knee) with the value's sign, with INSPECT_RANK_BITS after the point.
+ * A double's bits are that logarithm, so every device gives the same. */
+INSPECT_FUNCTION inspect_word inspect_rank(const struct inspection *how, inspect_word bits) {
+    double value = inspect_value(how, bits);
+    if (inspect_is_unwritten(how, bits))
+        return 3000ULL << INSPECT_RANK_BITS;
+    if (value != value)
+        return 2500ULL << INSPECT_RANK_BITS;
+    inspect_word size = inspect_bits(how->knee + inspect_double(inspect_bits(value) << 1 >> 1));
+    inspect_word rank = (size - inspect_bits(how->knee)) >> (52 - INSPECT_RANK_BITS);
+    inspect_word negative = inspect_bits(value) >> 63;
+    return (rank ^ -negative) + negative;
+}
+
+/* From 128 to INSPECT_MOST_WEIGHT, of either sign. */
+INSPECT_FUNCTION inspect_word inspect_weight(inspect_word index) {
+    inspect_word draw = inspect_mix(1, index) >> 56, negative = draw >> 7;
+    return ((draw | 128) ^ -negative) + negative;
+}
+
 /* Adds to `part` what every `stride`th element from `start` on shows. */
 INSPECT_FUNCTION void inspect_part(struct inspection *part, inspect_word start,
                                    inspect_word stride) {
@@ -112,6 +144,8 @@ INSPECT_FUNCTION void inspect_part(struct inspection *part, inspect_word start,
             int unwritten = part->is_poisoned && got == part->poison;
             part->unwritten += unwritten;
             part->nans += !unwritten && value != value;
+        } else if (part->kind == INSPECT_WEIGH) {
+            part->sum += inspect_rank(part, got) * inspect_weight(i);
         } else if (!inspect_agree(part, got, inspect_load(part->expected, i, part->bytes))) {
             part->first = part->differing++ ? part->first : i;
         }

@@ -1,16 +1,9 @@
 #include "measure/answer.h"
 
-#include "measure/tolerance.h"
-
 #include <inttypes.h>
 #include <math.h>
 
 enum { SAMPLE_PIECES = 32, PIECE_ELEMENTS = 2048 };
-
-struct total {
-    double real, magnitude;
-    uint64_t integer;
-};
 
 struct expected {
     struct sealed copy; /* empty for a buffer that is not compared */
@@ -49,7 +42,7 @@ static bool fetch(const struct backend *backend, const struct inspection *how, u
     return backend->download(*out, how->data + first * how->bytes, count * how->bytes, err);
 }
 
-static bool add_up(const struct backend *backend, const struct inspection *how, struct total *total,
+bool answer_add_up(const struct backend *backend, const struct inspection *how, struct total *total,
                    struct error *err) {
     AUTO_FREE void *elements = NULL;
     if (!fetch(backend, how, 0, how->count, &elements, err))
@@ -71,7 +64,7 @@ static bool add_up(const struct backend *backend, const struct inspection *how, 
 }
 
 /* From pieces spread over the buffer; from all of it only if those hold nothing but zeros. */
-static bool measure_scale(const struct backend *backend, const struct inspection *how,
+bool answer_measure_scale(const struct backend *backend, const struct inspection *how,
                           double *scale, struct error *err) {
     AUTO_FREE struct magnitudes *seen = xcalloc(1, sizeof *seen);
     AUTO_FREE void *elements = NULL;
@@ -116,10 +109,10 @@ static bool capture_buffer(const struct workspace *workspace, const struct plan 
     }
     double scale = 0;
     if (buffer->reduce_sum) {
-        if (!add_up(backend, survey, &expected->total, err))
+        if (!answer_add_up(backend, survey, &expected->total, err))
             return false;
         scale = expected->total.magnitude;
-    } else if (survey->mantissa_bits && !measure_scale(backend, survey, &scale, err)) {
+    } else if (survey->mantissa_bits && !answer_measure_scale(backend, survey, &scale, err)) {
         return false;
     }
     expected->tolerance = tolerance_for(buffer->type.scalar, scale, &plan->point.problem->verify);
@@ -155,21 +148,21 @@ static bool sums_are_close(const struct inspection *how, double got, double want
            (isfinite(wanted) && fabs(got - wanted) <= how->atol + how->rtol * fabs(wanted));
 }
 
-static bool compare_sums(const struct backend *backend, const struct inspection *how,
-                         const struct expected *expected, const char *name, struct buf *complaint,
+bool answer_compare_sums(const struct backend *backend, const struct inspection *how,
+                         const struct total *expected, const char *name, struct buf *complaint,
                          struct error *err) {
     struct total total = {0};
-    if (!add_up(backend, how, &total, err))
+    if (!answer_add_up(backend, how, &total, err))
         return false;
-    bool same_integer = !how->mantissa_bits && total.integer == expected->total.integer;
+    bool same_integer = !how->mantissa_bits && total.integer == expected->integer;
     bool exact = !how->mantissa_bits && how->rtol == 0 && how->atol == 0;
-    if (!same_integer && (exact || !sums_are_close(how, total.real, expected->total.real)))
+    if (!same_integer && (exact || !sums_are_close(how, total.real, expected->real)))
         buf_printf(complaint, "the sum of '%s' is %.15g, expected %.15g", name, total.real,
-                   expected->total.real);
+                   expected->real);
     return true;
 }
 
-static void append_element(struct buf *into, const struct inspection *how, uint64_t bits) {
+void answer_format_element(struct buf *into, const struct inspection *how, uint64_t bits) {
     if (how->is_poisoned && bits == how->poison)
         buf_puts(into, "unwritten");
     else if (how->mantissa_bits)
@@ -180,6 +173,13 @@ static void append_element(struct buf *into, const struct inspection *how, uint6
         buf_printf(into, how->is_signed ? "%" PRId64 : "%" PRIu64, bits);
 }
 
+void answer_name_element(struct buf *into, const struct plan_buffer *buffer, uint64_t index) {
+    unsigned lanes = buffer->type.lanes;
+    buf_printf(into, "%s[%" PRIu64 "]", buffer->name, index / lanes);
+    if (lanes > 1)
+        buf_printf(into, ".%c", "xyzw"[index % lanes % 4]);
+}
+
 static bool describe_difference(const struct backend *backend, const struct inspection *how,
                                 const struct plan_buffer *buffer, bool untouched,
                                 struct buf *complaint, struct error *err) {
@@ -187,14 +187,11 @@ static bool describe_difference(const struct backend *backend, const struct insp
     if (!backend->download(&got, how->data + offset, how->bytes, err) ||
         !backend->download(&wanted, how->expected + offset, how->bytes, err))
         return false;
-    unsigned lanes = buffer->type.lanes;
-    buf_printf(complaint, "%s[%llu]", buffer->name, how->first / lanes);
-    if (lanes > 1)
-        buf_printf(complaint, ".%c", "xyzw"[how->first % lanes % 4]);
+    answer_name_element(complaint, buffer, how->first);
     buf_puts(complaint, " is ");
-    append_element(complaint, how, got);
+    answer_format_element(complaint, how, got);
     buf_puts(complaint, ", expected ");
-    append_element(complaint, how, wanted);
+    answer_format_element(complaint, how, wanted);
     buf_printf(complaint, "; %llu of %llu values differ", how->differing, how->count);
     if (how->rtol != 0 || how->atol != 0)
         buf_printf(complaint, " (rtol %.2g, atol %.2g)", how->rtol, how->atol);
@@ -222,7 +219,8 @@ static bool compare_buffer(const struct expected *expected, const struct workspa
     if (*damaged)
         buf_puts(complaint, "wrote to memory far outside its buffers");
     else if (buffer->reduce_sum)
-        return compare_sums(workspace->backend, how, expected, buffer->name, complaint, err);
+        return answer_compare_sums(workspace->backend, how, &expected->total, buffer->name,
+                                   complaint, err);
     else if (!by_element)
         buf_printf(
             complaint,

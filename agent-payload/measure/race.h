@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/rng.h"
+#include "common/time_limit.h"
 #include "measure/samples.h"
 
 enum { MAX_ENTRANTS = 20 };
@@ -18,9 +19,13 @@ struct race {
     struct race_entrant entrants[MAX_ENTRANTS];
     size_t count;
     double budget_ms; /* it ends after this long, once each entrant has a few samples */
+    bool extended;    /* it goes on for another round, whatever its budget */
     struct rng rng;
 };
 
 /* Fills `order` with those to time in the next round, shuffled, and gives how many. 0 ends it. */
 size_t race_next_round(struct race *race, double spent_ms, size_t order[MAX_ENTRANTS]);
 size_t race_leader(const struct race *race);
+/* Whether more of a baseline's winner's `times` could still change the gate's verdict. */
+bool race_needs_extension(const struct samples *times, const struct time_limit *limit,
+                          double spent_ms);

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/trial.h"
+#include "measure/fingerprint.h"
 #include "measure/gauge.h"
 #include "measure/race.h"
 
@@ -166,6 +167,10 @@ struct field {
     struct race race;
     struct contender contenders[MAX_ENTRANTS];
     struct samples times[MAX_ENTRANTS];
+    const json_t *baseline; /* the winner of the gate's baseline, or NULL */
+    size_t gated;           /* the entrant that it is */
+    struct time_limit limit;
+    double longest_ms; /* how long the race may get for its sake */
 };
 
 static void add_time(struct field *field, size_t index, double time_ms) {
@@ -192,6 +197,13 @@ static bool run_lap(struct bench *bench, struct field *field, size_t index, stru
                                  &field->race.entrants[index].samples, complaint, err);
 }
 
+static size_t next_round(struct field *field, double spent_ms, size_t order[MAX_ENTRANTS]) {
+    field->race.extended =
+        field->baseline && spent_ms < field->longest_ms &&
+        race_needs_extension(&field->times[field->gated], &field->limit, spent_ms);
+    return race_next_round(&field->race, spent_ms, order);
+}
+
 static bool run_rounds(struct bench *bench, struct field *field, struct buf *complaint,
                        struct error *err) {
     struct race *race = &field->race;
@@ -207,7 +219,7 @@ static bool run_rounds(struct bench *bench, struct field *field, struct buf *com
     }
     size_t order[MAX_ENTRANTS], count = 0;
     while (!complaint->length &&
-           (count = race_next_round(race, clock_ms() - bench->rested_ms - start_ms, order)))
+           (count = next_round(field, clock_ms() - bench->rested_ms - start_ms, order)))
         for (size_t i = 0; i < count && !complaint->length; i++)
             if (!run_lap(bench, field, order[i], complaint, err))
                 return false;
@@ -235,6 +247,7 @@ static size_t report_field(const struct field *field, json_t *reply) {
         double cost = objective_cost(point, time_ms, &figures);
         json_t *entrant = json_pack("{sf sf si}", "time_ms", time_ms, "error_ms",
                                     in_whole_ns(samples_error_ms(times)), "samples", times->count);
+        json_set_real(entrant, "fastest_ms", in_whole_ns(times->ms[0]));
         figures_to_json(&figures, entrant);
         json_array_append_new(entrants, entrant);
         if (field->race.entrants[i].may_win &&
@@ -264,6 +277,40 @@ static bool add_throughput(struct bench *bench, struct contender *winner, json_t
     return true;
 }
 
+/* The winner's outputs lie in the workspace. */
+static bool take_fingerprint(struct bench *bench, struct contender *winner, struct findings *found,
+                             struct error *err) {
+    json_t *fingerprint = NULL;
+    if (!fingerprint_take(&bench->workspace, winner->plan, &fingerprint, err))
+        return false;
+    json_object_set_new(found->reply, "extras", json_pack("{so}", "answer", fingerprint));
+    return !fingerprint_needs_second_launch(winner->plan) ||
+           (add_checked_sample(bench, winner, NULL, &found->complaint, err) &&
+            fingerprint_drop_unsteady(fingerprint, &bench->workspace, winner->plan, err));
+}
+
+static bool compare_fingerprint(struct bench *bench, struct field *field, size_t winner,
+                                struct findings *found, struct error *err) {
+    const json_t *fingerprint = json_object_get(field->baseline, "answer");
+    if (!fingerprint)
+        return true;
+    struct contender *gated = &field->contenders[field->gated];
+    json_t *record = json_array_get(json_object_get(found->reply, "entrants"), field->gated);
+    bench->watch->entrant = (int)field->gated;
+    return (field->gated == winner ||
+            add_checked_sample(bench, gated, NULL, &found->complaint, err)) &&
+           fingerprint_compare(fingerprint, &bench->workspace, gated->plan, record, err);
+}
+
+static bool inspect_winners(struct bench *bench, struct field *field, size_t winner,
+                            struct findings *found, struct error *err) {
+    struct contender *contender = &field->contenders[winner];
+    const struct buf *complaint = &found->complaint;
+    return check_winner(bench, contender, &found->complaint, err) &&
+           (complaint->length || take_fingerprint(bench, contender, found, err)) &&
+           (complaint->length || compare_fingerprint(bench, field, winner, found, err));
+}
+
 static bool hold_race(struct runner *runner, const json_t *entries, struct field *field,
                       struct findings *found, struct error *err) {
     struct bench *bench = &runner->bench;
@@ -284,8 +331,12 @@ static bool hold_race(struct runner *runner, const json_t *entries, struct field
     size_t winner = report_field(field, found->reply);
     json_t *record = json_array_get(json_object_get(found->reply, "entrants"), winner);
     bench->watch->entrant = (int)winner;
-    return check_winner(bench, &field->contenders[winner], &found->complaint, err) &&
-           add_throughput(bench, &field->contenders[winner], record, &found->complaint, err);
+    if (!inspect_winners(bench, field, winner, found, err))
+        return false;
+    if (found->complaint.length)
+        return true;
+    bench->watch->entrant = (int)winner;
+    return add_throughput(bench, &field->contenders[winner], record, &found->complaint, err);
 }
 
 static bool run_race(struct runner *runner, const json_t *request, struct findings *found,
@@ -294,6 +345,12 @@ static bool run_race(struct runner *runner, const json_t *request, struct findin
     AUTO_FREE struct field *field = xcalloc(1, sizeof *field);
     field->race.count = MIN(json_array_size(entries), MAX_ENTRANTS);
     field->race.budget_ms = json_get_real(request, "budget_ms", 0);
+    field->longest_ms = json_get_real(request, "longest_ms", 0);
+    for (size_t i = 0; i < field->race.count && !field->baseline; i++) {
+        field->gated = i;
+        field->baseline = json_object_get(json_array_get(entries, i), "baseline");
+    }
+    field->limit = time_limit_of(field->baseline, json_get_real(field->baseline, "fail_slower", 0));
     bool ok = hold_race(runner, entries, field, found, err);
     for (size_t i = 0; i < field->race.count; i++)
         contender_release(&field->contenders[i]);

@@ -8,6 +8,9 @@
  *   trial      `entry`, `best_ms`                         time_ms, samples, pruned
  *   race       `entries` (`may_win`, `stays`), `budget_ms`   `entrants`, `winner`
  *
+ * One entry of a race may have the order's `baseline`. The race then goes on, up to `longest_ms`,
+ * while the gate could not pass it, and its entrant gets what fingerprint_compare() finds. The
+ * winner's fingerprint is the `answer` in the reply's `extras`.
  * A trial, and each entrant, also gets the figures that the objective needs.
  * Long work rests so as to keep to `max_load`, and the reply says for how long (`rested_ms`).
  * A `wary` request is `declined` if the device has foreign work.
