@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/process.h"
 #include "fleet/payload.h"
+#include "transport/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,6 +39,8 @@ static bool start(const char *role, const json_t *request, pid_t *pid, int *outp
     *pid = fork();
     if (*pid == 0) {
         process_become_child(parent);
+        environment_drop_remote();
+        environment_drop_cloud_key();
         if (dup2(input, STDIN_FILENO) >= 0 && dup2(write_end, STDOUT_FILENO) >= 0)
             fexecve(program, (char *const[]){"tunectl-payload", (char *)role, NULL}, environ);
         _exit(EXIT_CANNOT_RUN);

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fs.h"
 #include "common/process.h"
+#include "transport/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,18 +36,6 @@ static void reap_dying(void) {
             dying[i] = dying[--dying_count];
 }
 
-/* The remote cache's. A tool that only leads to a host, such as kubectl, may need those of AWS. */
-static void drop_credentials(bool is_host) {
-    unsetenv("TUNECTL_REMOTE");
-    unsetenv("TUNECTL_REMOTE_TOKEN");
-    if (!is_host)
-        return;
-    unsetenv("AWS_ACCESS_KEY_ID");
-    unsetenv("AWS_SECRET_ACCESS_KEY");
-    unsetenv("AWS_SESSION_TOKEN");
-    unsetenv("AWS_SECURITY_TOKEN"); /* its older name, which some tools still set */
-}
-
 static _Noreturn void become_command(const char *program, const struct coprocess_command *command,
                                      int pipes[3][2]) {
     if (command->may_prompt) {
@@ -55,9 +44,13 @@ static _Noreturn void become_command(const char *program, const struct coprocess
     } else {
         setsid();
     }
-    drop_credentials(command->is_host);
+    if (command->inherits == INHERITS_NOTHING)
+        clearenv();
+    if (command->inherits == INHERITS_NO_CLOUD_KEY)
+        environment_drop_cloud_key();
     for (const char *const *entry = command->env; entry && *entry; entry++)
         putenv((char *)*entry);
+    environment_drop_remote();
     if (command->dir && chdir(command->dir) != 0 && errno != ENOENT && errno != EACCES)
         _exit(126);
     if (dup2(pipes[0][0], 0) == 0 && dup2(pipes[1][1], 1) == 1 && dup2(pipes[2][1], 2) == 2) {

@@ -5,13 +5,20 @@
 
 struct coprocess;
 
+/* What a program gets of this process's environment. None gets the remote cache's token. */
+enum coprocess_inherits {
+    INHERITS_ALL,
+    INHERITS_NO_CLOUD_KEY, /* for one that runs kernels on this machine */
+    INHERITS_NOTHING,
+};
+
 struct coprocess_command {
     const char *const *argv;
     const char *const *env; /* "NAME=VALUE" entries to add; may be NULL */
-    bool is_host;           /* kernels may see its environment, so it gets no cloud key either */
-    const char *dir;        /* where to run, if that still exists; may be NULL */
-    bool may_prompt;        /* it keeps the terminal, and ignores Ctrl-C instead of missing it */
-    bool spare_helpers;     /* its own children may outlive it, as a ControlMaster's proxy does */
+    enum coprocess_inherits inherits;
+    const char *dir;    /* where to run, if that still exists; may be NULL */
+    bool may_prompt;    /* it keeps the terminal, and ignores Ctrl-C instead of missing it */
+    bool spare_helpers; /* its own children may outlive it, as a ControlMaster's proxy does */
 };
 
 /* Its stderr goes to `errors`, which it borrows. */

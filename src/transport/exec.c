@@ -2,10 +2,10 @@
 #include "transport/carrier.h"
 
 #include "common/clock.h"
-#include "common/fs.h"
 #include "common/process.h"
 #include "common/text.h"
 #include "transport/coprocess.h"
+#include "transport/environment.h"
 
 #include <math.h>
 
@@ -25,7 +25,8 @@ static enum transport_state fail_to_start(struct exec_transport *exec, const cha
     const char *words = text_trim(errors);
     error_set(err, ERROR_HOST, "'%s' started no shell (%s)%s%s", exec->program, cause,
               *words ? ": " : "", words);
-    error_hint(err, "the command must run the words that follow it, and pass its stdin on");
+    error_hint(err, "the command must run the words that follow it, and pass its stdin on; "
+                    "if it lacks a variable of yours, name that in tunectl_pass_env");
     return TRANSPORT_FAILED;
 }
 
@@ -56,15 +57,18 @@ static void exec_release(struct transport *transport) {
     free(exec->program);
 }
 
-/* Others, such as srun or sudo -E, may hand their whole environment to the host. */
-static bool keeps_environment_here(const char *program) {
-    return text_is_any(path_name(program), "kubectl oc docker podman ssh aws");
+/* sbatch takes the environment of a login node to the others, even if that node is this machine. */
+static bool leaves_this_machine(const struct host *host, const struct strings *prefix) {
+    return prefix->count || text_equal(json_get_text(host->vars, "tunectl_launcher", ""), "slurm");
 }
 
 bool exec_transport_new(const struct host *host, const struct strings *prefix, const char *script,
                         struct transport **out, struct error *err) {
     static const struct carrier carrier = {exec_step, exec_watch, exec_deadline_ms, exec_release};
-    AUTO_STRINGS struct strings argv = {0};
+    AUTO_STRINGS struct strings argv = {0}, env = {0};
+    bool leaves = leaves_this_machine(host, prefix);
+    if (leaves && !environment_for_command(host, prefix, &env, err))
+        return false;
     strings_add_all(&argv, prefix);
     strings_add(&argv, "/bin/sh");
     strings_add(&argv, "-c");
@@ -72,7 +76,9 @@ bool exec_transport_new(const struct host *host, const struct strings *prefix, c
 
     AUTO_FREE struct exec_transport *exec = xcalloc(1, sizeof *exec);
     struct coprocess_command command = {.argv = (const char *const *)argv.items,
-                                        .is_host = !keeps_environment_here(argv.items[0]),
+                                        .env = (const char *const *)env.items,
+                                        .inherits =
+                                            leaves ? INHERITS_NOTHING : INHERITS_NO_CLOUD_KEY,
                                         .dir = host->dir};
     if (!coprocess_new(&command, &exec->base.errors, &exec->child, err))
         return false;

@@ -88,18 +88,39 @@ through_both() {
     done
 }
 
-@test "a tool that only leads to a host keeps the cloud's key, and no other does" {
+@test "a command gets settings and what the inventory names, and only a client gets logins" {
     mkdir bin
     # shellcheck disable=SC2016 # the tool expands them
-    printf '%s\n' '#!/bin/sh' 'echo "$AWS_SECRET_ACCESS_KEY$TUNECTL_REMOTE_TOKEN" >seen' 'exec "$@"' >bin/kubectl
+    printf '%s\n' '#!/bin/sh' 'env | sed -n "s/=marked$//p" | sort | xargs >seen' \
+        'while [ "$1" != /bin/sh ]; do shift; done' 'exec "$@"' >bin/kubectl
     chmod +x bin/kubectl
     cp bin/kubectl bin/srun
     prepare_sshds
-    export AWS_SECRET_ACCESS_KEY=key TUNECTL_REMOTE_TOKEN=token
-    reach pod "tunectl_exec=$PWD/bin/kubectl"
-    assert_equal "$(<seen)" key
-    reach node "tunectl_exec=$PWD/bin/srun"
-    assert_equal "$(<seen)" ''
+    export AWS_SECRET_ACCESS_KEY=marked TUNECTL_REMOTE_TOKEN=marked GITHUB_TOKEN=marked HF_TOKEN=marked \
+        DATABASE_URL=marked KUBECONFIG=marked SLURM_CONF=marked SLURM_JWT=marked
+    sees() { reach node "${@:2}" && assert_reached && assert_equal "$(<seen)" "$1"; }
+    sees 'KUBECONFIG SLURM_CONF' "tunectl_exec=$PWD/bin/srun"
+    sees 'KUBECONFIG SLURM_CONF' "tunectl_exec=$PWD/bin/srun docker"
+    sees 'AWS_SECRET_ACCESS_KEY KUBECONFIG SLURM_CONF' "tunectl_exec=$PWD/bin/kubectl"
+    sees 'AWS_SECRET_ACCESS_KEY KUBECONFIG SLURM_CONF' "tunectl_exec=env A=1 $PWD/bin/kubectl"
+    sees 'HF_TOKEN KUBECONFIG SLURM_CONF' "tunectl_exec=$PWD/bin/srun --export=ALL,HF_TOKEN"
+    sees 'DATABASE_URL HF_TOKEN KUBECONFIG SLURM_CONF' "tunectl_exec=$PWD/bin/srun" \
+        'tunectl_pass_env=HF_TOKEN,DATA*,TUNECTL_REMOTE_TOKEN'
+    reach node "tunectl_exec=$PWD/bin/srun" tunectl_pass_env=A=1
+    assert_refused 'list only names'
+}
+
+@test "this machine keeps its variables, unless Slurm would take them to other nodes" {
+    prepare_sshds
+    host_line here ansible_connection=local >>"$INVENTORY"
+    host_line login ansible_connection=local tunectl_launcher=slurm >>"$INVENTORY"
+    export GITHUB_TOKEN=marked SLURM_CONF=/etc/elsewhere
+    # shellcheck disable=SC2016 # the host expands them
+    local script='echo "[$GITHUB_TOKEN] [$SLURM_CONF]"'
+    run -0 "$PIPE" "$INVENTORY" here "$script" </dev/null
+    assert_contains "$output" '[marked] [/etc/elsewhere]'
+    run -0 "$PIPE" "$INVENTORY" login "$script" </dev/null
+    assert_contains "$output" '[] [/etc/elsewhere]'
 }
 
 @test "a name that ssh cannot resolve points to the inventory" {
