@@ -1,7 +1,9 @@
 /* Started by src/fleet/bootstrap.sh, in one of two ways:
  *
  *     PAYLOAD relay --install PAYLOAD SHA256    checks a payload just pushed, and gives it its name
- *     PAYLOAD relay MARK WORKDIR...             serves, with its greeting in TUNECTL_RELAY
+ *     PAYLOAD relay MARK FORMER WORKDIR...      serves, with its greeting in TUNECTL_RELAY
+ *
+ * FORMER is a workdir whose jobs are served but which gets no new ones, or is empty.
  */
 #include "common/fs.h"
 #include "common/text.h"
@@ -29,7 +31,7 @@ static bool install(const char *staged, const char *sha256, struct error *err) {
     return rename(staged, path) == 0 || error_errno(err, "cannot write '%s'", path);
 }
 
-static bool serve(const char *mark, char **workdirs, struct error *err) {
+static bool serve(const char *mark, const char *former, char **workdirs, struct error *err) {
     const char *text = getenv(GREETING);
     AUTO_JSON json_t *greeting = json_loads(text ? text : "", 0, NULL);
     if (!greeting)
@@ -43,10 +45,14 @@ static bool serve(const char *mark, char **workdirs, struct error *err) {
 
     struct relay relay = {.payload = program_invocation_name, .greeting = greeting};
     while (*workdirs)
-        strings_add(&relay.workdirs, *workdirs++);
+        strings_add(&relay.candidates, *workdirs++);
+    strings_add_all(&relay.workdirs, &relay.candidates);
+    if (*former)
+        strings_add_once(&relay.workdirs, former);
     workdir_touch(relay.payload);
     buf_printf(&relay.outgoing, "%s ready\n", mark);
     bool served = relay_serve(&relay, STDIN_FILENO, output_fd, err);
+    strings_release(&relay.candidates);
     strings_release(&relay.workdirs);
     return served;
 }
@@ -56,10 +62,11 @@ int role_relay(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     struct error err;
-    if (argc < 3)
-        error_set(&err, ERROR_USAGE, "usage: relay MARK WORKDIR...");
-    else if (argc == 4 && text_equal(argv[1], "--install") ? install(argv[2], argv[3], &err)
-                                                           : serve(argv[1], argv + 2, &err))
+    if (argc < 4)
+        error_set(&err, ERROR_USAGE, "usage: relay MARK FORMER WORKDIR...");
+    else if (argc == 4 && text_equal(argv[1], "--install")
+                 ? install(argv[2], argv[3], &err)
+                 : serve(argv[1], argv[2], argv + 3, &err))
         return 0;
     fprintf(stderr, "%s\n", err.message);
     return 1;

@@ -133,7 +133,7 @@ static bool run_loop(struct relay *relay, int input_fd, int output_fd, struct er
 
 bool relay_serve(struct relay *relay, int input_fd, int output_fd, struct error *err) {
     AUTO_FREE char *blob_dir = NULL;
-    if (workdir_choose(&relay->workdirs, &relay->workdir, &relay->no_workdir))
+    if (workdir_choose(&relay->candidates, &relay->workdir, &relay->no_workdir))
         blob_dir = path_join(relay->workdir, WORKDIR_BLOBS);
     relay->intake.dir = blob_dir;
     relay->inotify_fd = relay->tie[0] = relay->tie[1] = -1;

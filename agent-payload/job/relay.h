@@ -13,9 +13,10 @@ struct following {
 
 struct relay {
     /* Given by the caller. */
-    const char *payload;     /* this program's path */
-    struct strings workdirs; /* the candidates, the best first */
-    const json_t *greeting;  /* see docs/protocol.md */
+    const char *payload;       /* this program's path */
+    struct strings candidates; /* for the workdir, the best first */
+    struct strings workdirs;   /* all that may hold jobs */
+    const json_t *greeting;    /* see docs/protocol.md */
 
     const char *workdir; /* NULL if none is usable, for the reason in `no_workdir` */
     struct error no_workdir;

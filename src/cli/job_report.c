@@ -46,7 +46,7 @@ static void print_note(struct job_report *report, const json_t *event) {
                *host = json_get_text(event, "host", NULL);
     const char *message = json_get_text(event, "message", "");
     AUTO_FREE char *text = host ? xprintf("%s: %s", host, message) : xstrdup(message);
-    if (text_equal(level, "warning") && !output_mode.quiet && is_first_time(report, text))
+    if (text_equal(level, "warning") && is_first_time(report, text))
         output_warning("%s", text);
     else if (text_equal(level, "notice") && is_first_time(report, message))
         output_progress("%s", text);

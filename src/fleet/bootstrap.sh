@@ -22,7 +22,7 @@ start_relay() { # PAYLOAD FOLDER...
     payload=$1
     shift
     say start
-    become "$payload" relay "$mark" "$@"
+    become "$payload" relay "$mark" "$former" "$@"
 }
 
 # Reads all of the payload even if the disk fills, so that the next folder can be tried.
@@ -50,6 +50,7 @@ main() {
     umask 077
     own=tunectl-$(id -u)
     home=${HOME:-/nonexistent}
+    former=
     case $workdir in
     /*) set -- "$workdir/$own" ;;
     ?*) set -- "$home/${workdir#\~/}/$own" ;;
@@ -59,9 +60,14 @@ main() {
         /tmp | /var/tmp) ;;
         /*) set -- "$TMPDIR/$own" "$@" ;;
         esac
+        case ${XDG_STATE_HOME:-} in
+        /*) set -- "$XDG_STATE_HOME/tunectl/host" "$@" ;;
+        *) set -- "$home/.local/state/tunectl/host" "$@" ;;
+        esac
+        # People delete caches, so no job starts there; but those of 0.1.0 may wait there.
         case ${XDG_CACHE_HOME:-} in
-        /*) set -- "$XDG_CACHE_HOME/tunectl/host" "$@" ;;
-        *) set -- "$home/.cache/tunectl/host" "$@" ;;
+        /*) former=$XDG_CACHE_HOME/tunectl/host ;;
+        *) former=$home/.cache/tunectl/host ;;
         esac
         ;;
     esac

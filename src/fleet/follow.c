@@ -17,6 +17,15 @@ static void stop_following(struct job *job, struct order *order, const char *cau
     order->loss = xstrdup(cause);
 }
 
+/* An order that never reached its host has no folder either, and has lost nothing. */
+static void miss_folder(struct job *job, struct order *order) {
+    order->folder_lost = order->state == ORDER_RUNNING;
+    stop_following(job, order,
+                   order->folder_lost
+                       ? "its job folder is gone, and any trials that were not fetched are lost"
+                       : "its job folder is not there");
+}
+
 static void hear_event(struct job *job, struct order *order, json_t *event) {
     /* A link may still bring what another job's hold on this stream asked for. */
     if (order->follow != FOLLOW_ON || json_get_int(event, "seq", 0) != order->seq + 1)
@@ -37,7 +46,7 @@ static void hear_status(struct job *job, struct order *order, const json_t *news
     if (order->follow != FOLLOW_ASKED)
         return;
     if (text_equal(state, "missing")) {
-        stop_following(job, order, "its job folder is gone");
+        miss_folder(job, order);
         return;
     }
     /* The journal tells it all again, and only what is past `stored_seq` is stored. */
@@ -85,7 +94,7 @@ static void hear_refusal(struct job *job, struct order *order, const json_t *new
     } else if (order->follow == FOLLOW_OVER) {
         return;
     } else if (err.kind == ERROR_MISSING) {
-        stop_following(job, order, "its job folder is gone");
+        miss_folder(job, order);
     } else {
         /* The journal may be whole, so it stays on the host for another attempt. */
         fleet_hang_up(job->fleet, order->member->remote, &err);
@@ -137,8 +146,11 @@ static bool ran_out_of_turn(const struct order *order) {
 /* What the order left undone is placed again, but not for ever on the same host. */
 static void count_loss(struct job *job, struct order *order) {
     job->cancelled |= records_has_mark(job->id.text, "cancelled");
-    if (job->cancelled || order->abandoned || !left_work_undone(order))
+    if (job->cancelled || order->abandoned || !left_work_undone(order)) {
+        if (order->folder_lost)
+            job_note(job, order->member, "warning", "%s", order->loss);
         return;
+    }
     if (ran_out_of_turn(order)) {
         job_note(job, order->member, "notice",
                  "Slurm ended the batch job; its trials are kept, and another does the rest");
@@ -148,7 +160,9 @@ static void count_loss(struct job *job, struct order *order) {
     if (json_get_bool(job->settings, "tied") && order->ended)
         cause = "the connection broke, which under --cancel-on-exit stops the work";
     if (++order->member->losses < MAX_LOSSES) {
-        job_note(job, order->member, "warning", "%s; its trials are kept", cause);
+        job_note(job, order->member, "warning", "%s%s", cause,
+                 order->seq && !order->folder_lost ? "; the trials read from its journal are kept"
+                                                   : "");
         return;
     }
     struct error err;

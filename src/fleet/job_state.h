@@ -93,7 +93,8 @@ struct order {
     int64_t horizon; /* the journal's length when following began */
     bool ended, stop_sent, release_sent;
     double first_at, sent_at_ms, push_ms, ended_at_ms;
-    char *loss; /* why its journal stopped short */
+    char *loss;       /* why its journal stopped short */
+    bool folder_lost; /* it was on the host, and is not */
     json_t *profile;
     json_t *wait;    /* its `waiting` event, while it waits */
     double waited_s; /* in all, by the latest such event */

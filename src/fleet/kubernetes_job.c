@@ -75,11 +75,12 @@ static bool fill_pod(const struct host *host, json_t *pod, struct error *err) {
 
 static json_t *bare_pod(void) {
     json_t *container =
-        json_pack("{ss s[sss] s[{ss ss}] s[{ss ss}] s{s{}} s{sb s{s[s]}}}", "name",
+        json_pack("{ss s[sss] s[{ss ss}{ss ss}] s[{ss ss}] s{s{}} s{sb s{s[s]}}}", "name",
                   KUBERNETES_CONTAINER, "command", "/bin/sh", "-c", idle_script, "env", "name",
-                  "XDG_CACHE_HOME", "value", POD_WORKDIR, "volumeMounts", "name", "work",
-                  "mountPath", POD_WORKDIR, "resources", "limits", "securityContext",
-                  "allowPrivilegeEscalation", false, "capabilities", "drop", "ALL");
+                  "XDG_CACHE_HOME", "value", POD_WORKDIR "/cache", "name", "XDG_STATE_HOME",
+                  "value", POD_WORKDIR, "volumeMounts", "name", "work", "mountPath", POD_WORKDIR,
+                  "resources", "limits", "securityContext", "allowPrivilegeEscalation", false,
+                  "capabilities", "drop", "ALL");
     return json_pack("{ss sb si s[o] s[{ss s{}}] s{} s[]}", "restartPolicy", "Never",
                      "automountServiceAccountToken", false, "terminationGracePeriodSeconds",
                      GRACE_S, "containers", container, "volumes", "name", "work", "emptyDir",

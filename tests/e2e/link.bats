@@ -114,7 +114,7 @@ has_reconnected() { (($(grep -c reconnected err) >= $1)); }
     done
     run -0 --separate-stderr on_hosts run --json --hosts all "$NAP"
     assert_nap_tuned
-    assert_equal "$(find "$home/.cache/tunectl/host/bin" -type f | wc -l)" 1
+    assert_equal "$(find "$home/.local/state/tunectl/host/bin" -type f | wc -l)" 1
 }
 
 @test "a large data file travels once, and tunectl_env arrives as written" {
