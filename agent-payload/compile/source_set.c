@@ -13,7 +13,7 @@ bool source_set_read(struct source_set *sources, const char *root, struct error 
                              sources->paths.items[i]);
         AUTO_FREE char *path = path_join(root, sources->paths.items[i]);
         AUTO_BUF struct buf text = {0};
-        if (!fs_read_text(path, MAX_SOURCE_BYTES, &text, err))
+        if (!fs_read(path, MAX_SOURCE_BYTES, &text, err))
             return false;
         strings_add(&sources->texts, buf_text(&text));
     }
@@ -39,7 +39,7 @@ void source_set_release(struct source_set *sources) {
 static void blank(char *text, struct ctoken token) {
     char *start = text + (token.start - text);
     for (size_t i = 0; i < token.length; i++)
-        start[i] = start[i] == '\n' ? '\n' : ' ';
+        start[i] = start[i] == '\n' || start[i] == '\r' ? start[i] : ' ';
 }
 
 /* Leaves "{}" or ";" in place of a function's body. Directives stay, as they may define macros or
@@ -222,7 +222,7 @@ void source_set_drop_torch(struct source_set *sources) {
 
 static char *repeatable(const char *text, size_t number) {
     struct buf edited = {0};
-    const char *copied = text;
+    const char *copied = text_after_mark(text); /* which may only start a file */
     bool is_once = false;
     struct ctoken recent[2] = {{.start = ""}, {.start = ""}};
     struct clexer lexer = clexer_of(text);

@@ -78,7 +78,7 @@ void unit_write_body(struct buf *unit, enum dialect dialect, const json_t *recip
     write_place(unit, "<prelude>");
     buf_printf(unit, "%s\n\n", json_get_text(recipe, "prelude", ""));
     write_place(unit, json_get_text(recipe, "source", ""));
-    buf_printf(unit, "%s\n\n", text);
+    buf_printf(unit, "%s\n\n", text_after_mark(text)); /* which may only start a file */
 }
 
 /* NVRTC has no push_macro. A macro that was defined before the first copy is simply left alone. */

@@ -28,12 +28,7 @@ static bool read_text(const char *path, struct buf *into, struct error *err) {
         buf_append(into, buf_text(&bytes), bytes.length);
     else if (!decompress_bytes(bytes.data, bytes.length, MAX_FILE_BYTES, into, err))
         return error_wrap(err, "%s", path);
-    if (text_starts(buf_text(into), "\xef\xbb\xbf"))
-        buf_consume(into, 3);
-    if (!text_starts(buf_text(&bytes), "\xff\xfe") && !text_starts(buf_text(&bytes), "\xfe\xff"))
-        return true;
-    buf_truncate(into, 0);
-    return fs_read_text(path, MAX_FILE_BYTES, into, err); /* decodes UTF-16 */
+    return fs_decode_text(path, into, err);
 }
 
 /* The rows would end at a NUL byte without a word, and JSON would seem to be badly quoted. */

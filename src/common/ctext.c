@@ -1,5 +1,7 @@
 #include "common/ctext.h"
 
+#include "common/text.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -9,12 +11,18 @@ static bool is_name_char(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
 }
 
+/* LF, or a CR that no LF follows. */
+static bool ends_line(const char *at) {
+    return *at == '\n' || (*at == '\r' && at[1] != '\n');
+}
+
 /* The length of the backslash and line end at `at`, or 0. Compilers allow blanks between them. */
 static size_t splice_length(const char *at) {
     if (*at != '\\')
         return 0;
-    size_t blanks = strspn(at + 1, " \t\r");
-    return at[1 + blanks] == '\n' ? blanks + 2 : 0;
+    const char *end = at + 1 + strspn(at + 1, " \t");
+    end += text_starts(end, "\r\n");
+    return ends_line(end) ? end + 1 - at : 0;
 }
 
 static void skip_blanks(struct clexer *lexer) {
@@ -22,11 +30,11 @@ static void skip_blanks(struct clexer *lexer) {
         size_t splice = splice_length(lexer->at);
         if (!splice && !isspace((unsigned char)*lexer->at))
             return;
-        if (*lexer->at == '\n') {
+        if (ends_line(lexer->at)) {
             lexer->line_start = true;
             lexer->in_directive = false;
         }
-        lexer->line += splice || *lexer->at == '\n';
+        lexer->line += splice || ends_line(lexer->at);
         lexer->at += splice ? splice : 1;
     }
 }
@@ -36,7 +44,7 @@ static const char *end_of_comment(const char *at) {
         const char *close = strstr(at + 2, "*/");
         return close ? close + 2 : at + strlen(at);
     }
-    while (*at && *at != '\n')
+    while (*at && !ends_line(at))
         at += MAX(splice_length(at), 1U);
     return at;
 }
@@ -44,7 +52,7 @@ static const char *end_of_comment(const char *at) {
 /* An unclosed quote, as in the prose of an #error, ends with its line. */
 static const char *end_of_quote(const char *at) {
     char quote = *at++;
-    while (*at && *at != quote && *at != '\n')
+    while (*at && *at != quote && !ends_line(at))
         at += MAX(splice_length(at), *at == '\\' && at[1] ? 2U : 1U);
     return at + (*at == quote);
 }
@@ -105,8 +113,7 @@ static const char *end_of_token(const char *at, enum ctoken_kind *kind) {
 }
 
 struct clexer clexer_of(const char *text) {
-    bool has_mark = strncmp(text, "\xef\xbb\xbf", 3) == 0;
-    return (struct clexer){.at = text + (has_mark ? 3 : 0), .line = 1, .line_start = true};
+    return (struct clexer){.at = text_after_mark(text), .line = 1, .line_start = true};
 }
 
 struct ctoken clexer_next(struct clexer *lexer) {
@@ -120,7 +127,7 @@ struct ctoken clexer_next(struct clexer *lexer) {
     if (token.kind != CTOKEN_COMMENT)
         lexer->line_start = false;
     for (; lexer->at < end; lexer->at++)
-        lexer->line += *lexer->at == '\n';
+        lexer->line += ends_line(lexer->at);
     return token;
 }
 

@@ -120,10 +120,6 @@ static bool refuse_character(const char *at, struct error *err) {
         {"?", "write 'a if condition else b' for 'condition ? a : b'"},
         {"=", "write '==' to compare"},
         {"$", "write a name as it is; ${NAME} is only for flags and file names"},
-        {"\u201c", "that is a curly quote; write \""},
-        {"\u201d", "that is a curly quote; write \""},
-        {"\u2018", "that is a curly quote; write '"},
-        {"\u2019", "that is a curly quote; write '"},
         {"\u00d7", "write '*' to multiply"},
         {"\u2212", "write '-', the minus sign of ASCII"},
     };
@@ -132,7 +128,8 @@ static bool refuse_character(const char *at, struct error *err) {
     for (size_t i = 0; i < ARRAY_LEN(remedies); i++)
         if (text_starts(at, remedies[i][0]))
             return error_hint(err, "%s", remedies[i][1]);
-    return false;
+    return text_lookalike(at) &&
+           error_hint(err, "that is %s; type it again in ASCII", text_lookalike(at));
 }
 
 static size_t symbol_length(const char *at) {

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -36,60 +37,56 @@ bool fs_read(const char *path, size_t limit_bytes, struct buf *into, struct erro
     return true;
 }
 
-static void append_utf8(struct buf *into, uint32_t code) {
-    static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
-    int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buf_putc(into, (char)(lead[tail] | code >> 6 * tail));
-    while (tail--)
-        buf_putc(into, (char)(0x80 | (code >> 6 * tail & 0x3f)));
-}
-
-static void decode_utf16(struct buf *text) {
-    const unsigned char *bytes = (const unsigned char *)text->data;
-    size_t high = bytes[0] == 0xff;
-    struct buf decoded = {0};
-    uint32_t pending = 0;
-    for (size_t i = 2; i + 1 < text->length; i += 2) {
-        uint32_t unit = (uint32_t)bytes[i + high] << 8 | bytes[i + 1 - high];
-        if ((unit & 0xfc00) == 0xd800)
-            pending = 0x10000 + ((unit & 0x3ff) << 10);
-        else
-            append_utf8(&decoded, (unit & 0xfc00) == 0xdc00 ? pending | (unit & 0x3ff) : unit);
+static bool decode_utf16(const char *path, struct buf *text, struct error *err) {
+    AUTO_BUF struct buf bytes = *text;
+    *text = (struct buf){0};
+    size_t unread = bytes.length, room = 2 * bytes.length;
+    char *from = bytes.data, *start = buf_reserve(text, room), *to = start;
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    bool opened = (intptr_t)decoder != -1;
+    bool decoded = opened && iconv(decoder, &from, &unread, &to, &room) != SIZE_MAX;
+    buf_commit(text, to - start);
+    if (!decoded) {
+        error_errno(err, "cannot read '%s' as UTF-16", path);
+        error_hint(err, "save it as UTF-8");
     }
-    buf_release(text);
-    *text = decoded;
+    if (opened)
+        iconv_close(decoder);
+    return decoded;
 }
 
-bool fs_read_text(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
-    AUTO_BUF struct buf raw = {0};
-    if (!fs_read(path, limit_bytes, &raw, err))
+bool fs_decode_text(const char *path, struct buf *text, struct error *err) {
+    if (text_marks_utf16(buf_text(text)) && !decode_utf16(path, text, err))
         return false;
-    if (text_starts(buf_text(&raw), "\xff\xfe") || text_starts(buf_text(&raw), "\xfe\xff"))
-        decode_utf16(&raw);
-    else if (text_starts(buf_text(&raw), "\xef\xbb\xbf"))
-        buf_consume(&raw, 3);
-
-    char *start = buf_reserve(into, raw.length), *end = start;
-    for (size_t i = 0; i < raw.length; i++) {
-        if (raw.data[i] != '\r')
-            *end++ = raw.data[i];
-        else if (raw.data[i + 1] != '\n')
-            *end++ = '\n';
+    buf_consume(text, text_after_mark(buf_text(text)) - buf_text(text));
+    size_t kept = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        if (text->data[i] != '\r')
+            text->data[kept++] = text->data[i];
+        else if (text->data[i + 1] != '\n')
+            text->data[kept++] = '\n';
     }
-    buf_commit(into, end - start);
+    buf_truncate(text, kept);
     return true;
 }
 
-bool fs_read_string(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
-    if (!fs_read_text(path, limit_bytes, into, err))
+bool fs_read_text(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
+    AUTO_BUF struct buf text = {0};
+    if (!fs_read(path, limit_bytes, &text, err) || !fs_decode_text(path, &text, err))
         return false;
-    if (strlen(buf_text(into)) == into->length)
+    buf_append(into, buf_text(&text), text.length);
+    return true;
+}
+
+bool fs_refuse_nul(const char *path, const struct buf *text, struct error *err) {
+    if (strlen(buf_text(text)) == text->length)
         return true;
     int line = 1;
-    for (const char *at = buf_text(into); *at; at++)
+    for (const char *at = buf_text(text); *at; at++)
         line += *at == '\n';
-    error_set(err, ERROR_USAGE, "%s:%d: the file holds a NUL byte", path, line);
-    return error_hint(err, "save it as UTF-8 text");
+    error_set(err, ERROR_USAGE, "%s:%d: the file holds a NUL byte, so it is not UTF-8 text", path,
+              line);
+    return error_hint(err, "save it as UTF-8");
 }
 
 bool fs_digest(const char *path, struct digest *out, struct error *err) {

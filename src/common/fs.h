@@ -8,13 +8,14 @@
 
 /* Appends the file to `into`. One of more than `limit_bytes` is an error that names the limit. */
 MUST_USE bool fs_read(const char *path, size_t limit_bytes, struct buf *into, struct error *err);
-/* The same for text as people save it: drops a byte-order mark, decodes UTF-16, ends lines in LF.
- */
+/* The same, then fs_decode_text(). Not for YAML, which libyaml decodes, nor for sources. */
 MUST_USE bool fs_read_text(const char *path, size_t limit_bytes, struct buf *into,
                            struct error *err);
-/* The same, but a NUL byte, which would hide all that follows it, is an error. */
-MUST_USE bool fs_read_string(const char *path, size_t limit_bytes, struct buf *into,
-                             struct error *err);
+/* Turns the bytes of the file `path` into UTF-8, without a byte-order mark and with LF line ends.
+ */
+MUST_USE bool fs_decode_text(const char *path, struct buf *text, struct error *err);
+/* Fails if the file's text holds a NUL byte, which would hide all that follows it. */
+MUST_USE bool fs_refuse_nul(const char *path, const struct buf *text, struct error *err);
 MUST_USE bool fs_digest(const char *path, struct digest *out, struct error *err);
 
 /* Both write beside `path` and rename, so a reader never sees half a file. fs_publish() also

@@ -46,15 +46,41 @@ char *text_trim(char *text) {
     return text;
 }
 
-char *text_plain_spaces(char *text) {
-    char *kept = text;
-    for (const char *at = text; *at; at++) {
-        bool no_break = at[0] == NO_BREAK_SPACE[0] && at[1] == NO_BREAK_SPACE[1];
-        *kept++ = (char)(no_break ? ' ' : *at);
-        at += no_break;
+const char *text_after_mark(const char *text) {
+    return text + (text_starts(text, "\ufeff") ? strlen("\ufeff") : 0);
+}
+
+bool text_marks_utf16(const char *bytes) {
+    return text_starts(bytes, "\xff\xfe") || text_starts(bytes, "\xfe\xff");
+}
+
+const char *text_lookalike(const char *at) {
+    /* UTF-8 sorts as its characters do. */
+    static const struct {
+        const char *first, *last, *name;
+    } ranges[] = {
+        {"\u00a0", "\u00a0", "a no-break space"},
+        {"\u202f", "\u202f", "a no-break space"},
+        {"\u2000", "\u200a", "a typographic space"},
+        {"\u3000", "\u3000", "a full-width space"},
+        {"\uff01", "\uff5e", "a full-width character"},
+        {"\u2018", "\u201f", "a curly quote"},
+        {"\u2010", "\u2015", "a typographic dash"},
+        {"\u2212", "\u2212", "a typographic minus sign"},
+        {"\u00d7", "\u00d7", "a multiplication sign"},
+        {"\ufeff", "\ufeff", "a byte-order mark"},
+    };
+    for (size_t i = 0; (unsigned char)*at >= 0x80 && i < ARRAY_LEN(ranges); i++) {
+        size_t length = strlen(ranges[i].first);
+        if (strncmp(at, ranges[i].first, length) >= 0 && strncmp(at, ranges[i].last, length) <= 0)
+            return ranges[i].name;
     }
-    *kept = '\0';
-    return text;
+    return NULL;
+}
+
+const char *text_false_blank(const char *at) {
+    const char *name = text_lookalike(at);
+    return name && text_ends(name, " space") ? name : NULL;
 }
 
 bool text_to_int(const char *text, int64_t *out) {

@@ -11,8 +11,12 @@ bool text_is_any(const char *text, const char *words); /* "if ifdef ifndef" */
 bool text_is_word_char(char c);                        /* a letter, a digit or '_' */
 char *text_trim(char *text);                           /* in place; gives the first byte kept */
 
-#define NO_BREAK_SPACE "\u00a0"
-char *text_plain_spaces(char *text); /* in place: those that web pages indent with become blanks */
+const char *text_after_mark(const char *text); /* past UTF-8's byte-order mark, if it has one */
+bool text_marks_utf16(const char *bytes);      /* whether they start with UTF-16's */
+/* Names the character at `at` if web pages and word processors put it in place of one of ASCII:
+ * "a curly quote". Else NULL. */
+const char *text_lookalike(const char *at);
+const char *text_false_blank(const char *at); /* the same, for those in place of a blank */
 
 /* Each reads the whole text or fails. */
 MUST_USE bool text_to_int(const char *text, int64_t *out);

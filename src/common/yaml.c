@@ -1,6 +1,7 @@
 #include "common/yaml.h"
 
 #include "common/fs.h"
+#include "common/phrase.h"
 #include "common/text.h"
 
 #include <ctype.h>
@@ -14,32 +15,73 @@ struct extent {
     size_t nodes, bytes;
 };
 
+/* A document's bytes, in the encoding that libyaml finds in them. */
+struct input {
+    const char *bytes;
+    size_t length;
+    yaml_encoding_t encoding;
+};
+
 struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
-    const char *text;
+    struct input input;
     int first_line;
     enum yaml_dialect dialect;
     bool shielded;
     json_t *anchors; /* name: [node, its nodes, its bytes, the levels below it] */
     struct extent all, aliased;
-    int deepest;        /* the lowest level within the node that is being read */
-    const char *cursor; /* at the character that libyaml numbers `cursor_index` */
-    size_t cursor_index;
+    int deepest; /* the lowest level within the node that is being read */
     struct yaml *yaml;
     struct error *err;
 };
 
+static struct input input_of(const char *bytes, size_t length) {
+    yaml_parser_t parser;
+    yaml_event_t start;
+    yaml_parser_initialize(&parser);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)bytes, MIN(length, 2U));
+    yaml_parser_parse(&parser, &start);
+    struct input input = {bytes, length, parser.encoding};
+    yaml_event_delete(&start);
+    yaml_parser_delete(&parser);
+    return input;
+}
+
+static size_t unit_bytes(struct input input) {
+    return input.encoding == YAML_UTF16LE_ENCODING || input.encoding == YAML_UTF16BE_ENCODING ? 2
+                                                                                              : 1;
+}
+
+/* One byte for each code unit, by which to find ASCII in any encoding. The caller frees it. */
+static char *outline_of(struct input input) {
+    size_t width = unit_bytes(input), low = input.encoding == YAML_UTF16BE_ENCODING;
+    char *outline = xcalloc(input.length / width + 1, 1);
+    for (size_t i = 0; i < input.length / width; i++) {
+        const char *unit = input.bytes + i * width;
+        outline[i] = (char)(!unit[low] || (width == 2 && unit[!low]) ? '?' : unit[low]);
+    }
+    return outline;
+}
+
 /* Within [...] or {...}, YAML cannot read `f32[N]` or `${NAME}` without quotes. So such brackets
- * are parsed as private-use characters, the prefix and then a byte from 0x80, and restored
- * afterwards. */
-#define SHIELD "\xef\xa3"
+ * are parsed as the private-use characters from U+F8C0, and restored afterwards. */
+#define SHIELD "\xef\xa3" /* in UTF-8, before a byte from 0x80 */
 static const char shielded_brackets[] = "[]{}";
+
+static void put_shield(struct buf *into, yaml_encoding_t encoding, int which) {
+    if (encoding == YAML_UTF16LE_ENCODING)
+        buf_printf(into, "%c\xf8", 0xc0 + which);
+    else if (encoding == YAML_UTF16BE_ENCODING)
+        buf_printf(into, "\xf8%c", 0xc0 + which);
+    else
+        buf_printf(into, SHIELD "%c", 0x80 + which);
+}
 
 /* Where the bracket at `open` closes, before any quote or line end; or NULL. */
 static const char *closing_bracket(const char *open) {
     char close = *open == '[' ? ']' : '}';
-    for (int depth = 0; !strchr("\n\"'", *open); open++) {
+    for (int depth = 0; !strchr("\r\n\"'", *open); open++) {
         depth += (*open == (close == ']' ? '[' : '{')) - (*open == close);
         if (!depth)
             return open;
@@ -47,8 +89,9 @@ static const char *closing_bracket(const char *open) {
     return NULL;
 }
 
-static char *shield_brackets(const char *text) {
-    struct buf out = {0};
+static void shield_brackets(struct buf *into, struct input input) {
+    AUTO_FREE char *text = outline_of(input);
+    size_t width = unit_bytes(input);
     const char *until = text; /* brackets before this are shielded */
     bool line_is_open = false;
     for (const char *at = text; *at; at++) {
@@ -60,14 +103,14 @@ static char *shield_brackets(const char *text) {
             line_is_open = !close;
             until = close ? close + 1 : until;
         }
-        line_is_open &= *at != '\n';
+        line_is_open &= *at != '\n' && *at != '\r';
         const char *bracket = at < until ? strchr(shielded_brackets, *at) : NULL;
         if (bracket)
-            buf_printf(&out, SHIELD "%c", (int)(0x80 + bracket - shielded_brackets));
+            put_shield(into, input.encoding, (int)(bracket - shielded_brackets));
         else
-            buf_putc(&out, *at);
+            buf_append(into, input.bytes + (at - text) * width, width);
     }
-    return buf_take(&out);
+    buf_append(into, input.bytes + input.length - input.length % width, input.length % width);
 }
 
 static void restore_brackets(char *text) {
@@ -89,34 +132,103 @@ static int current_line(const struct reader *reader) {
     (error_set((reader)->err, ERROR_SPEC, __VA_ARGS__),                                            \
      error_wrap((reader)->err, "%s:%d", (reader)->yaml->path, line))
 
+static const char *next_line(const char *at) {
+    at += strcspn(at, "\r\n");
+    return at + (*at != '\0') + text_starts(at, "\r\n");
+}
+
 static char *line_text(const char *text, size_t line) {
-    for (; line && strchr(text, '\n'); line--)
-        text = strchr(text, '\n') + 1;
-    return xstrndup(text, strcspn(text, "\n"));
+    while (line--)
+        text = next_line(text);
+    return xstrndup(text, strcspn(text, "\r\n"));
+}
+
+static bool explain_encoding(struct reader *reader, const char *outline) {
+    const yaml_parser_t *parser = &reader->parser;
+    const char *culprit = outline + parser->problem_offset / unit_bytes(reader->input);
+    int line = reader->first_line;
+    for (const char *at = outline; *at && at + strcspn(at, "\r\n") < culprit; at = next_line(at))
+        line++;
+    if (parser->problem_value == 0)
+        fail_at(reader, line, "the file holds a NUL byte, so it is not UTF-8 text");
+    else if (strstr(parser->problem, "UTF-8"))
+        fail_at(reader, line, "this line is not UTF-8, but perhaps Latin-1 or Windows-1252");
+    else
+        fail_at(reader, line, "not valid YAML: %s", parser->problem);
+    return error_hint(reader->err, "save the file as UTF-8, without control characters");
+}
+
+static bool refuse_lookalike(struct reader *reader, int line, const char *at) {
+    if (text_false_blank(at)) {
+        fail_at(reader, line, "this line holds %s, which YAML does not take for a blank",
+                text_false_blank(at));
+        return error_hint(reader->err, "replace it with a blank; text from a web page has many");
+    }
+    fail_at(reader, line, "%.*s is %s", (int)text_utf8_length(at, strlen(at)), at,
+            text_lookalike(at));
+    return error_hint(reader->err, "type it again in ASCII, which has straight quotes: \" or '");
 }
 
 static bool explain_syntax(struct reader *reader) {
     const yaml_parser_t *parser = &reader->parser;
-    size_t line = parser->problem_mark.line;
+    AUTO_FREE char *outline = outline_of(reader->input);
     if (parser->error == YAML_READER_ERROR)
-        for (size_t i = 0; i < parser->problem_offset && reader->text[i]; i++)
-            line += reader->text[i] == '\n';
-    AUTO_FREE char *culprit = line_text(reader->text, line);
+        return explain_encoding(reader, outline);
+    /* A key's missing colon is noticed only on the next line. */
+    bool in_key = text_equal(parser->context, "while scanning a simple key");
+    yaml_mark_t mark = in_key ? parser->context_mark : parser->problem_mark;
+    int line = reader->first_line + (int)mark.line;
+    AUTO_FREE char *culprit = line_text(outline, mark.line);
     if (memchr(culprit, '\t', strspn(culprit, " \t"))) {
-        fail_at(reader, reader->first_line + (int)line, "a tab indents this line");
+        fail_at(reader, line, "a tab indents this line");
         return error_hint(reader->err, "YAML is indented with spaces; replace the tab");
     }
-    if (text_starts(culprit, "```")) {
-        fail_at(reader, reader->first_line + (int)line, "this line is a Markdown fence");
+    if (strstr(culprit, "```")) {
+        fail_at(reader, line, "this line is a Markdown fence");
         return error_hint(reader->err, "remove the lines that start with ```");
     }
-    fail_at(reader, reader->first_line + (int)line, "not valid YAML: %s%s%s",
+    if (text_starts(text_after_mark(outline), "//")) {
+        fail_at(reader, reader->first_line, "this line is a // comment");
+        return error_hint(reader->err, "a comment starts with '#'");
+    }
+    for (const char *at = text_after_mark(culprit); *at; at++)
+        if (text_lookalike(at))
+            return refuse_lookalike(reader, line, at);
+    fail_at(reader, line, "not valid YAML: %s%s%s",
             parser->problem ? parser->problem : "unreadable", parser->context ? " " : "",
             parser->context ? parser->context : "");
-    if (parser->error == YAML_READER_ERROR)
-        return error_hint(reader->err, "save the file as UTF-8, without control characters");
     return error_hint(reader->err, "check the indentation, and put a value in quotes if it holds "
                                    "': ' or starts with one of [ { * & ! | > %% @");
+}
+
+static bool is_curly_quote(const char *at) {
+    return text_equal(text_lookalike(at), "a curly quote");
+}
+
+/* Whether curly quotes stand where straight ones would quote the whole value. A comma between them
+ * leaves the first one alone in its item. */
+static bool is_curly_quoted(const char *text) {
+    if (!is_curly_quote(text))
+        return false;
+    const char *last = NULL;
+    for (const char *at = text + 1; *at; at++)
+        last = is_curly_quote(at) ? at : last;
+    return last ? !last[strlen("\u2019")] : !text_starts(text, "\u2019");
+}
+
+/* Valid YAML, in which what was meant as a quote or as a blank of the layout became text. */
+static bool check_plain(struct reader *reader, const char *text) {
+    if (is_curly_quoted(text))
+        return refuse_lookalike(reader, current_line(reader), text);
+    for (const char *at = text; *at; at++) {
+        if (!text_false_blank(at))
+            continue;
+        const char *after = at + text_utf8_length(at, strlen(at));
+        if (reader->dialect == YAML_STRICT || at == text || strchr(" :-", at[-1]) ||
+            strchr(" #", *after))
+            return refuse_lookalike(reader, current_line(reader), at);
+    }
+    return true;
 }
 
 static bool advance(struct reader *reader) {
@@ -133,7 +245,7 @@ static bool advance(struct reader *reader) {
     }
     if (reader->shielded)
         restore_brackets(text);
-    return true;
+    return reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE || check_plain(reader, text);
 }
 
 static void note_line(struct reader *reader, const json_t *node, int line) {
@@ -182,19 +294,35 @@ static bool merge(struct reader *reader, int line, json_t *merged, json_t *sourc
            fail_at(reader, line, "'<<' merges a mapping, or a list of them");
 }
 
-/* Whether the key just read has no colon. libyaml's marks count characters, not bytes. */
-static bool lacks_colon(struct reader *reader) {
-    for (; reader->cursor_index < reader->event.end_mark.index && *reader->cursor;
-         reader->cursor_index++)
-        reader->cursor += MAX(text_utf8_length(reader->cursor, strnlen(reader->cursor, 4)), 1U);
-    return reader->cursor[strspn(reader->cursor, " \t")] != ':';
+/* Whether the key just read, within braces, has no colon. */
+static bool lacks_colon(const struct reader *reader) {
+    return reader->event.type == YAML_SCALAR_EVENT &&
+           reader->parser.state == YAML_PARSE_FLOW_MAPPING_EMPTY_VALUE_STATE;
+}
+
+/* Without a blank after its colon, `K:128` is one word to YAML. */
+static bool check_colon(struct reader *reader) {
+    const char *text = (const char *)reader->event.data.scalar.value;
+    const char *colon = text + phrase_name_length(text);
+    while (colon > text && *colon == '-') /* as in a playbook's max-age */
+        colon += 1 + phrase_name_length(colon + 1);
+    int length = (int)(colon - text);
+    colon += strspn(colon, " ");
+    if (!length || *colon != ':' || colon[1] == ':')
+        return true;
+    fail_at(reader, current_line(reader), "'%.80s' has no blank after its colon, so it is no key",
+            text);
+    return error_hint(reader->err, "write '%.*s: %s', or quote the whole value that it is part of",
+                      length, text, colon + 1);
 }
 
 /* In {grid: cdiv(N, 16), 4}, YAML sees the keys "16)" and "4". They are the rest of `value`. */
 static bool rejoin(struct reader *reader, json_t *value) {
     AUTO_BUF struct buf whole = {0};
     buf_puts(&whole, json_string_value(value));
-    while (reader->event.type == YAML_SCALAR_EVENT && lacks_colon(reader)) {
+    while (lacks_colon(reader)) {
+        if (!check_colon(reader))
+            return false;
         buf_printf(&whole, ", %s", reader->event.data.scalar.value);
         if (!refuse_tag(reader, reader->event.data.scalar.tag) || !advance(reader) /* its null */ ||
             !advance(reader))
@@ -212,6 +340,8 @@ static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t 
         fail_at(reader, line, "a key must be a plain word");
         return error_hint(reader->err, "put a value that starts with { or [ in quotes");
     }
+    if (reader->dialect == YAML_STRICT && lacks_colon(reader) && !check_colon(reader))
+        return false;
     AUTO_FREE char *key = xstrdup((const char *)reader->event.data.scalar.value);
     AUTO_JSON json_t *value = NULL;
     reader->all.bytes += strlen(key);
@@ -332,44 +462,27 @@ static bool read_stream(struct reader *reader) {
     return false;
 }
 
-/* YAML would take them as part of the value. Comments, a prelude's included, may hold them. */
-static bool refuse_curly_quotes(const char *text, const char *path, int line, struct error *err) {
-    static const char *const quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"};
-    for (const char *at = text; *at; line += *at++ == '\n') {
-        if (text_starts(at, "// ") || (*at == '#' && (at == text || strchr(" \t\n", at[-1]))))
-            at += strcspn(at, "\n") - 1;
-        for (size_t i = 0; i < ARRAY_LEN(quotes); i++) {
-            if (!text_starts(at, quotes[i]))
-                continue;
-            error_set(err, ERROR_SPEC, "%s:%d: %s is a curly quote", path, line, quotes[i]);
-            return error_hint(err, "replace curly quotes with straight ones: \" or '");
-        }
-    }
-    return true;
-}
-
-bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dialect dialect,
-               struct yaml **out, struct error *err) {
+bool yaml_read_bytes(const char *bytes, size_t length, const char *path, int first_line,
+                     enum yaml_dialect dialect, struct yaml **out, struct error *err) {
     SCOPED(yaml) *yaml = xcalloc(1, sizeof *yaml);
     *yaml = (struct yaml){.root = json_null(), .path = xstrdup(path)};
     AUTO_JSON json_t *anchors = json_object();
-    AUTO_FREE char *spaced = dialect == YAML_STRICT ? text_plain_spaces(xstrdup(text)) : NULL;
-    if (spaced && !refuse_curly_quotes(spaced, path, first_line, err))
-        return false;
-    text = spaced ? spaced : text;
-    AUTO_FREE char *shielded =
-        dialect == YAML_STRICT && !strstr(text, SHIELD) ? shield_brackets(text) : NULL;
-    text = shielded ? shielded : text;
-    struct reader reader = {.text = text,
-                            .shielded = shielded,
-                            .cursor = text,
+    struct input input = input_of(bytes, length);
+    AUTO_BUF struct buf shielded = {0};
+    if (dialect == YAML_STRICT &&
+        (unit_bytes(input) > 1 || !memmem(bytes, length, SHIELD, strlen(SHIELD)))) {
+        shield_brackets(&shielded, input);
+        input = (struct input){buf_text(&shielded), shielded.length, input.encoding};
+    }
+    struct reader reader = {.input = input,
+                            .shielded = shielded.length,
                             .first_line = first_line,
                             .dialect = dialect,
                             .anchors = anchors,
                             .yaml = yaml,
                             .err = err};
     yaml_parser_initialize(&reader.parser);
-    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, strlen(text));
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)input.bytes, input.length);
     bool ok = read_stream(&reader);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
@@ -378,11 +491,16 @@ bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dia
     return ok;
 }
 
+bool yaml_read(const char *text, const char *path, int first_line, enum yaml_dialect dialect,
+               struct yaml **out, struct error *err) {
+    return yaml_read_bytes(text, strlen(text), path, first_line, dialect, out, err);
+}
+
 bool yaml_read_file(const char *path, enum yaml_dialect dialect, struct yaml **out,
                     struct error *err) {
-    AUTO_BUF struct buf text = {0};
-    return fs_read_string(path, MAX_FILE_BYTES, &text, err) &&
-           yaml_read(buf_text(&text), path, 1, dialect, out, err);
+    AUTO_BUF struct buf bytes = {0};
+    return fs_read(path, MAX_FILE_BYTES, &bytes, err) &&
+           yaml_read_bytes(buf_text(&bytes), bytes.length, path, 1, dialect, out, err);
 }
 
 void yaml_free(struct yaml *yaml) {

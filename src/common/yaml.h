@@ -9,8 +9,7 @@
 enum { YAML_MAX_DEPTH = 64 };
 
 enum yaml_dialect {
-    YAML_STRICT,  /* tags, duplicate keys and curly quotes are errors; no-break spaces are blanks;
- {a: f(x, y), b: f32[N]} needs no quotes */
+    YAML_STRICT,  /* tags and duplicate keys are errors; {a: f(x, y), b: f32[N]} needs no quotes */
     YAML_ANSIBLE, /* the last duplicate wins; ~ and null are null; a scalar tagged !vault or !unsafe
                      is {"__ansible_vault": text} or {"__ansible_unsafe": text} */
 };
@@ -24,6 +23,9 @@ struct yaml {
 /* `text` starts at line `first_line` of `path`. Errors are ERROR_SPEC and start "PATH:LINE: ". */
 MUST_USE bool yaml_read(const char *text, const char *path, int first_line,
                         enum yaml_dialect dialect, struct yaml **out, struct error *err);
+/* The same for the bytes of a file, in UTF-8 or UTF-16. */
+MUST_USE bool yaml_read_bytes(const char *bytes, size_t length, const char *path, int first_line,
+                              enum yaml_dialect dialect, struct yaml **out, struct error *err);
 MUST_USE bool yaml_read_file(const char *path, enum yaml_dialect dialect, struct yaml **out,
                              struct error *err);
 /* Hidden, or libyaml would call this in place of its own function of the name. */

@@ -7,17 +7,9 @@
 
 #include <string.h>
 
-bool inventory_text_read(const char *path, struct buf *text, struct error *err) {
+bool inventory_file_read(const char *path, struct buf *bytes, struct error *err) {
     enum { MAX_FILE_BYTES = 64 << 20 };
-    if (!fs_read_text(path, MAX_FILE_BYTES, text, err))
-        return false;
-    if (strlen(buf_text(text)) != text->length) {
-        error_set(err, ERROR_USAGE, "the inventory '%s' is not text", path);
-        return error_hint(err, "save it as UTF-8");
-    }
-    if (text->length)
-        buf_truncate(text, strlen(text_plain_spaces(text->data)));
-    return true;
+    return fs_read(path, MAX_FILE_BYTES, bytes, err);
 }
 
 bool inventory_folder_list(const char *path, int depth, struct strings *names, struct error *err) {
@@ -56,13 +48,29 @@ static bool nests_within(json_t *value, int levels) {
     return within;
 }
 
-bool document_read(const char *path, const char *text, struct yaml **out, struct error *err) {
-    if (yaml_read(text, path, 1, YAML_ANSIBLE, out, err))
-        return true;
-    /* libyaml refuses some JSON, such as an emoji written as two escapes. */
-    AUTO_JSON json_t *json = json_loads(text, 0, NULL);
-    if (!json || !nests_within(json, YAML_MAX_DEPTH))
-        return false;
+/* libyaml refuses some JSON, such as an emoji written as two escapes. */
+static bool is_json(const char *path, const char *text) {
+    static const char BLANKS[] = " \t\r\n";
+    text += strspn(text, BLANKS);
+    return !text_ends(path, ".yml") && !text_ends(path, ".yaml") && *text == '{' &&
+           text[1 + strspn(text + 1, BLANKS)] == '"';
+}
+
+bool document_read(const char *path, const struct buf *bytes, struct yaml **out,
+                   struct error *err) {
+    const char *start = buf_text(bytes), *text = text_after_mark(start);
+    if (!is_json(path, text))
+        return yaml_read_bytes(start, bytes->length, path, 1, YAML_ANSIBLE, out, err);
+    json_error_t cause;
+    AUTO_JSON json_t *json = json_loadb(text, bytes->length - (text - start), 0, &cause);
+    if (!json) {
+        error_set(err, ERROR_USAGE, "%s:%d: not valid JSON: %s", path, cause.line, cause.text);
+        return error_hint(err, "JSON is UTF-8 with straight double quotes, no comments, and no "
+                               "comma before ] or }; name a YAML file *.yml");
+    }
+    if (!nests_within(json, YAML_MAX_DEPTH))
+        return error_set(err, ERROR_USAGE, "%s: nested deeper than the limit of %d", path,
+                         YAML_MAX_DEPTH);
     *out = xmalloc(sizeof **out);
     **out = (struct yaml){.root = with_texts(json), .path = xstrdup(path)};
     return true;

@@ -189,9 +189,29 @@ static bool read_header(struct ini_reader *reader, const char *line, struct erro
     return true;
 }
 
+/* Each of these would become part of a host's name or of a value. */
+static bool check_pasted(const char *line, struct error *err) {
+    if (text_starts(line, "```") || text_starts(line, "//")) {
+        error_set(err, ERROR_USAGE, "this line is %s",
+                  *line == '`' ? "a Markdown fence" : "a // comment");
+        return error_hint(err, "remove it; a comment starts with '#'");
+    }
+    for (const char *at = line; at && *at && *at != '#';
+         at = *at == '"' || *at == '\'' ? skip_string(at) : at + 1) {
+        bool opens_value = at > line && strchr("= ", at[-1]);
+        if (!text_false_blank(at) && !(opens_value && text_starts(at, "\u201c")))
+            continue;
+        error_set(err, ERROR_USAGE, "this line holds %s", text_lookalike(at));
+        return error_hint(err, "type it again in ASCII, or put the value in straight quotes");
+    }
+    return true;
+}
+
 static bool read_line(struct ini_reader *reader, char *line, struct error *err) {
     if (!*line || *line == '#' || *line == ';')
         return true;
+    if (!check_pasted(line, err))
+        return false;
     const char *close = *line == '[' ? strchr(line, ']') : NULL;
     if (close && is_end_of_line(close + 1))
         return read_header(reader, line, err);

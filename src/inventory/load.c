@@ -59,20 +59,19 @@ static bool read_file(struct inventory *graph, const char *path, struct error *e
                            "save it with LF line ends, as `dos2unix` does", err);
     if (head)
         return script_read(graph, path, err);
-    AUTO_BUF struct buf text = {0};
-    if (!inventory_text_read(path, &text, err))
+    AUTO_BUF struct buf bytes = {0}, text = {0};
+    if (!inventory_file_read(path, &bytes, err))
+        return false;
+    buf_append(&text, buf_text(&bytes), bytes.length);
+    if (!fs_decode_text(path, &text, err) || !fs_refuse_nul(path, &text, err))
         return false;
     const char *content = buf_text(&text);
-    if (text_starts(content, "```") || text_starts(content, "//"))
-        return refuse_file(
-            path, *content == '`' ? "starts with a Markdown fence" : "starts with a // comment",
-            "remove such lines; a comment starts with '#'", err);
     if (text_starts(content, "#!/"))
         return refuse_file(path, "is a script that may not be run", "allow it with chmod +x", err);
     if (text_starts(content, "$ANSIBLE_VAULT;") || text_ends(path, ".toml"))
         return refuse_file(path, "is in a form that only Ansible reads",
                            "save the output of `ansible-inventory --list`, and use that", err);
-    return is_tree(path, content) ? tree_read(graph, path, content, err)
+    return is_tree(path, content) ? tree_read(graph, path, &bytes, err)
                                   : ini_read(graph, path, &text, err);
 }
 

@@ -3,8 +3,7 @@
 
 #include "inventory/graph.h"
 
-/* A file of an inventory, in which no-break spaces, as web pages have them, become blanks. */
-MUST_USE bool inventory_text_read(const char *path, struct buf *text, struct error *err);
+MUST_USE bool inventory_file_read(const char *path, struct buf *bytes, struct error *err);
 /* The names in a folder that lies `depth` folders below the inventory. */
 MUST_USE bool inventory_folder_list(const char *path, int depth, struct strings *names,
                                     struct error *err);
@@ -13,7 +12,7 @@ MUST_USE bool inventory_folder_list(const char *path, int depth, struct strings 
 MUST_USE bool ini_read(struct inventory *graph, const char *path, struct buf *text,
                        struct error *err);
 /* YAML or JSON: groups that hold `hosts`, `vars` and `children`. */
-MUST_USE bool tree_read(struct inventory *graph, const char *path, const char *text,
+MUST_USE bool tree_read(struct inventory *graph, const char *path, const struct buf *bytes,
                         struct error *err);
 /* Runs a dynamic inventory. */
 MUST_USE bool script_read(struct inventory *graph, const char *path, struct error *err);
@@ -22,8 +21,8 @@ MUST_USE bool vars_files_read(struct inventory *graph, const char *dir, struct e
 
 struct yaml;
 
-/* YAML, or JSON of the few kinds that are no YAML. Every scalar keeps its text. */
-MUST_USE bool document_read(const char *path, const char *text, struct yaml **out,
+/* JSON if it opens with {" and is not named as YAML, and else YAML. Every scalar is a text. */
+MUST_USE bool document_read(const char *path, const struct buf *bytes, struct yaml **out,
                             struct error *err);
 /* A script's answer, which `ansible-inventory --list` also prints. `script` may be NULL. */
 MUST_USE bool listing_read(struct inventory *graph, const json_t *listing, const char *script,

@@ -23,7 +23,7 @@ static bool ask(const char *script, const char *host, struct yaml **out, struct 
                          errors->length ? text_trim(errors->data) : "it gave no reason");
     }
     SCOPED(yaml) *answer = NULL;
-    if (!document_read("its output", buf_text(&process.out), &answer, err) ||
+    if (!document_read("its output", &process.out, &answer, err) ||
         !(json_is_object(answer->root) || (host && json_is_null(answer->root)))) {
         error_set(err, ERROR_USAGE, "%s printed no JSON object, but '%.80s'", argv[1],
                   buf_text(&process.out));

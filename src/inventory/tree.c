@@ -87,9 +87,10 @@ static bool read_group(const struct tree_reader *reader, const char *name, json_
     return true;
 }
 
-bool tree_read(struct inventory *graph, const char *path, const char *text, struct error *err) {
+bool tree_read(struct inventory *graph, const char *path, const struct buf *bytes,
+               struct error *err) {
     SCOPED(yaml) *yaml = NULL;
-    if (!document_read(path, text, &yaml, err))
+    if (!document_read(path, bytes, &yaml, err))
         return false;
     const struct tree_reader reader = {graph, yaml, err};
     const char *plugin = json_get_text(yaml->root, "plugin", NULL), *name;

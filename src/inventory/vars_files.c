@@ -14,14 +14,14 @@ static const char *const extensions[] = {"", ".yml", ".yaml", ".json"};
 static bool read_file(struct inventory *graph, const char *path, json_t *vars, struct error *err) {
     AUTO_BUF struct buf text = {0};
     SCOPED(yaml) *yaml = NULL;
-    if (!inventory_text_read(path, &text, err))
+    if (!inventory_file_read(path, &text, err))
         return false;
     if (text_starts(buf_text(&text), "$ANSIBLE_VAULT;")) {
         strings_adopt(&graph->warnings,
                       xprintf("%s is skipped: only Ansible can decrypt it", path));
         return true;
     }
-    if (!document_read(path, buf_text(&text), &yaml, err))
+    if (!document_read(path, &text, &yaml, err))
         return false;
     if (!json_is_object(yaml->root) && !json_is_null(yaml->root)) {
         error_set(err, ERROR_USAGE, "%s: expected a mapping of variables", path);

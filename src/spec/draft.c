@@ -4,6 +4,7 @@
 #include "spec/clues.h"
 #include "spec/merge.h"
 #include "spec/sketch.h"
+#include "spec/source_text.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -238,7 +239,8 @@ bool drafts_make(const char *path, const char *only, struct drafts *out, struct 
             err,
             "give a CUDA (.cu) or C (.c) source; T1 problems and Python programs need no spec");
     }
-    if (!spec_read_text(path, MAX_SOURCE_BYTES, &text, err))
+    if (!source_text_read(path, &text, err) ||
+        !source_text_check(buf_text(&text), path, drafter.language, err))
         return false;
     drafter.text = buf_text(&text);
     drafter.functions = ctext_functions(drafter.text, &drafter.count);

@@ -6,6 +6,7 @@
 #include "spec/macros.h"
 #include "spec/merge.h"
 #include "spec/paths.h"
+#include "spec/source_text.h"
 
 #include <string.h>
 
@@ -151,13 +152,21 @@ static bool check_kernel(const struct bundle *bundle, const struct problem *prob
     AUTO_FREE char *path = source_shown_path(&sources->items[0]);
     error_format(err, ERROR_SPEC, "there is no kernel '%s' in '%s'", problem->name, path);
     suggest_kernel(&sources->items[0], problem->name, problem->language == LANGUAGE_C, err);
-    AUTO_FREE char *spaced = xprintf(NO_BREAK_SPACE "%s", cname_unqualified(problem->name));
-    if (strstr(sources->items[0].text, spaced))
-        error_format_hint(err, "a no-break space stands before its name; replace it with a blank");
     return origins_blame(origins, document, json_object_get(document, "kernel"), err);
+}
+
+static bool check_characters(const struct sources *sources, enum language language,
+                             struct error *err) {
+    for (size_t i = 0; i < sources->count; i++) {
+        AUTO_FREE char *path = source_shown_path(&sources->items[i]);
+        if (!source_text_check(sources->items[i].text, path, language, err))
+            return false;
+    }
+    return true;
 }
 
 bool fit_check(const struct bundle *bundle, const struct problem *problem,
                const struct origins *origins, struct error *err) {
-    return check_kernel(bundle, problem, origins, err) && check_macros(bundle, problem, err);
+    return check_characters(bundle_sources(bundle), problem->language, err) &&
+           check_kernel(bundle, problem, origins, err) && check_macros(bundle, problem, err);
 }

@@ -18,23 +18,15 @@ void layers_release(struct layers *layers) {
     *layers = (struct layers){0};
 }
 
-bool spec_read_text(const char *path, size_t limit_bytes, struct buf *into, struct error *err) {
-    if (fs_read_string(path, limit_bytes, into, err))
-        return true;
-    err->kind = ERROR_SPEC;
-    return false;
-}
-
 bool path_has_ending(const char *path, const char *ending) {
     size_t length = strlen(path), wanted = strlen(ending);
     return length >= wanted && strcasecmp(path + length - wanted, ending) == 0;
 }
 
-static bool add_layer(struct layers *layers, const char *text, const char *path, int first_line,
-                      struct origins *origins, struct error *err) {
-    AUTO_JSON json_t *utf8 = json_text(text); /* older editors write comments in Latin-1 */
+static bool add_layer(struct layers *layers, const struct buf *text, const char *path,
+                      int first_line, struct origins *origins, struct error *err) {
     SCOPED(yaml) *yaml = NULL;
-    if (!yaml_read(json_string_value(utf8), path, first_line, YAML_STRICT, &yaml, err))
+    if (!yaml_read_bytes(buf_text(text), text->length, path, first_line, YAML_STRICT, &yaml, err))
         return false;
     if (!json_is_object(yaml->root)) {
         error_set(err, ERROR_SPEC, "%s:%d: the spec %s", path, first_line,
@@ -113,7 +105,7 @@ static bool add_comment(struct layers *layers, struct ctoken comment, const char
     AUTO_FREE char *lines = xstrndup(body, end - body);
     AUTO_BUF struct buf yaml = {0};
     strip_margin(&yaml, lines);
-    if (!add_layer(layers, buf_text(&yaml), path, line, origins, err))
+    if (!add_layer(layers, &yaml, path, line, origins, err))
         return false;
     origins_note(origins, layers->items[layers->count - 1].keys, path, line);
     return true;
@@ -142,8 +134,10 @@ bool layers_read_comments(struct layers *layers, const char *source, const char 
 bool layers_read_file(struct layers *layers, const char *path, struct origins *origins,
                       struct error *err) {
     AUTO_BUF struct buf text = {0};
-    return spec_read_text(path, MAX_SPEC_BYTES, &text, err) &&
-           add_layer(layers, buf_text(&text), path, 1, origins, err);
+    if (fs_read(path, MAX_SPEC_BYTES, &text, err))
+        return add_layer(layers, &text, path, 1, origins, err);
+    err->kind = ERROR_SPEC;
+    return false;
 }
 
 static char *without_extension(const char *path) {

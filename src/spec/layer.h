@@ -20,9 +20,6 @@ struct layers {
 
 void layers_release(struct layers *layers);
 
-/* fs_read_string() for a source or a spec: it fails with ERROR_SPEC. */
-MUST_USE bool spec_read_text(const char *path, size_t limit_bytes, struct buf *into,
-                             struct error *err);
 bool path_has_ending(const char *path, const char *ending); /* in either case */
 
 /* The text within a comment that holds a spec, or NULL for any other comment. */

@@ -3,7 +3,7 @@
 #include "common/ctext.h"
 #include "common/fs.h"
 #include "common/text.h"
-#include "spec/layer.h"
+#include "spec/source_text.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -46,7 +46,7 @@ bool sources_add(struct sources *sources, const char *path, const char *local_pa
         return false;
     if (!fs_is_file(local_path))
         return error_set(err, ERROR_SPEC, "%s is not a file", what);
-    if (!spec_read_text(local_path, MAX_SOURCE_BYTES, &text, err))
+    if (!source_text_read(local_path, &text, err))
         return false;
     *index = sources->count;
     map_put_text(&sources->by_path, path, *index);

@@ -7,6 +7,7 @@
 #include "spec/merge.h"
 #include "spec/program.h"
 #include "spec/request.h"
+#include "spec/source_text.h"
 #include "spec/t1.h"
 
 #include <string.h>
@@ -69,7 +70,7 @@ static bool open_sidecar(struct loader *loader, struct error *err) {
 
 static bool read_source(struct loader *loader, struct error *err) {
     const char *path = loader->source_path;
-    if (!spec_read_text(path, MAX_SOURCE_BYTES, &loader->source_text, err)) {
+    if (!source_text_read(path, &loader->source_text, err)) {
         if (fs_exists(path) && !fs_is_dir(path))
             return false;
         const json_t *keys = loader->stack.chosen.count ? loader->stack.chosen.items[0].keys : NULL;
@@ -78,7 +79,7 @@ static bool read_source(struct loader *loader, struct error *err) {
         return error_hint(err, "name a kernel's source, its sidecar or a T1 problem");
     }
     if (spec_language_of(path, &loader->language))
-        return true;
+        return source_text_check(buf_text(&loader->source_text), path, loader->language, err);
     error_set(err, ERROR_SPEC, "%s: cannot tell the language from the file's name", path);
     return error_hint(err, "tunectl takes CUDA (.cu), C (.c), Python (.py), sidecars (.tune.yml) "
                            "and T1 problems (.json)");

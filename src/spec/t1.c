@@ -3,6 +3,7 @@
 #include "common/ctext.h"
 #include "common/fs.h"
 #include "spec/layer.h"
+#include "spec/source_text.h"
 #include "spec/t1_reader.h"
 
 #include <string.h>
@@ -12,8 +13,10 @@ static const char *const axes[] = {"X", "Y", "Z"};
 /* jansson says what is wrong with a file; YAML, of which JSON is a part, keeps lines and digits. */
 static bool read_json(const char *path, struct origins *origins, json_t **out, struct error *err) {
     AUTO_BUF struct buf text = {0};
-    if (!spec_read_text(path, MAX_SPEC_BYTES, &text, err))
+    if (!fs_read_text(path, MAX_SPEC_BYTES, &text, err) || !fs_refuse_nul(path, &text, err)) {
+        err->kind = ERROR_SPEC;
         return false;
+    }
     json_error_t problem;
     AUTO_JSON json_t *strict = json_loads(buf_text(&text), JSON_REJECT_DUPLICATES, &problem);
     if (!strict) {
@@ -137,7 +140,7 @@ static void define_if_used(const struct t1_reader *reader, const char *source, c
 
 static bool read_launch(struct t1_reader *reader) {
     AUTO_BUF struct buf source = {0};
-    if (!fs_read_text(reader->t1->source_path, MAX_SOURCE_BYTES, &source, reader->err))
+    if (!source_text_read(reader->t1->source_path, &source, reader->err))
         return origins_blame(reader->origins, reader->root,
                              json_object_get(reader->kernel, "KernelFile"), reader->err);
     if (!check_launch_fields(reader))

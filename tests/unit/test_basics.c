@@ -5,6 +5,8 @@
 #include "common/process.h"
 #include "common/yaml.h"
 
+#include <iconv.h>
+
 TEST(sha256_gives_the_standards_vectors) {
     const char *two_blocks = "abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq";
     assert_string_equal(sha256_of("abc", 3).hex,
@@ -107,16 +109,60 @@ TEST(yaml_keeps_what_was_typed_and_where) {
     assert_int_equal(yaml_line(yaml, json_object_get(json_object_get(yaml->root, "d"), "c")), 12);
 }
 
-TEST(a_yaml_file_may_hold_no_break_spaces_but_no_nul) {
-    static const char text[] = "a:\u00a01\n\0b: 2\n";
-    AUTO_FREE char *path = test_file(dir, "f.yml", text);
-    SCOPED(yaml) *yaml = NULL;
+static void put_encoded(const char *path, const char *text, const char *encoding) {
+    char bytes[512], *from = (char *)text, *to = bytes;
+    size_t unread = strlen(text), room = sizeof bytes;
+    iconv_t encoder = iconv_open(encoding, "UTF-8");
+    assert_int_equal(iconv(encoder, &from, &unread, &to, &room), 0);
+    iconv_close(encoder);
     struct error err = {0};
-    assert_ok(yaml_read_file(path, YAML_STRICT, &yaml, &err), err);
-    assert_json(yaml->root, "{'a': '1'}");
+    assert_ok(fs_replace(path, bytes, to - bytes, 0666, &err), err);
+}
+
+/* In UTF-16, the two Chinese characters hold the bytes of '[' and ']'. */
+TEST(a_yaml_file_reads_alike_in_each_encoding) {
+    static const char *const encodings[] = {"UTF-8", "UTF-16LE", "UTF-16BE"};
+    AUTO_FREE char *path = path_join(dir, "f.yml");
+    for (size_t i = 0; i < ARRAY_LEN(encodings); i++) {
+        SCOPED(yaml) *yaml = NULL;
+        struct error err = {0};
+        put_encoded(path, "\ufeffa: x\u5b57\u5d57\r\nb: {c: f32[N], d: 1, 2, e: ${X}}\r\n",
+                    encodings[i]);
+        assert_ok(yaml_read_file(path, YAML_STRICT, &yaml, &err), err);
+        assert_json(yaml->root,
+                    "{'a': 'x\u5b57\u5d57', 'b': {'c': 'f32[N]', 'd': '1, 2', 'e': '${X}'}}");
+        put_encoded(path, "\ufeffa:\r\n\tb: 1\r\n", encodings[i]);
+        assert_false(yaml_read_file(path, YAML_STRICT, &yaml, &err));
+        assert_contains(err.message, "f.yml:2: a tab");
+    }
+}
+
+TEST(a_nul_byte_does_not_end_a_yaml_file_in_silence) {
+    static const char text[] = "a: 1\n\0b: 2\n";
+    AUTO_FREE char *path = path_join(dir, "f.yml");
+    struct yaml *yaml = NULL;
+    struct error err = {0};
     assert_ok(fs_replace(path, text, sizeof text - 1, 0666, &err), err);
     assert_false(yaml_read_file(path, YAML_STRICT, &yaml, &err));
     assert_contains(err.message, "f.yml:2: the file holds a NUL byte");
+}
+
+TEST(typographic_characters_within_a_string_are_its_text) {
+    static const char *const cases[][2] = {
+        {"a: Bob\u2019s run", "Bob\u2019s run"},
+        {"a: 'Bob\u2019s'", "Bob\u2019s"},
+        {"a: \"\u201cx\u201d\u00a0y\"", "\u201cx\u201d\u00a0y"},
+        {"a: \u201cFast\u201d sweep", "\u201cFast\u201d sweep"},
+        {"a: |-\n  /* it\u2019s */", "/* it\u2019s */"},
+        {"{a: x, std::y}", "x, std::y"},
+        {"{a: 'x, K:128'}", "x, K:128"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        SCOPED(yaml) *yaml = NULL;
+        struct error err = {0};
+        assert_ok(yaml_read(cases[i][0], "f", 1, YAML_STRICT, &yaml, &err), err);
+        assert_string_equal(json_get_text(yaml->root, "a", ""), cases[i][1]);
+    }
 }
 
 TEST(bad_yaml_names_its_line) {
@@ -126,6 +172,15 @@ TEST(bad_yaml_names_its_line) {
         {"a:\n\tb: 1", "f:2: a tab"},
         {"```yaml\na: 1\n```", "f:1: this line is a Markdown fence"},
         {"a: 1\nb: \u201cx\u201d", "f:2: \u201c is a curly quote"},
+        {"b: [\u2018x, y\u2019]", "f:1: \u2018 is a curly quote"},
+        {"a: 1\nb: \u201cx: y\u201d", "f:2: \u201c is a curly quote"},
+        {"a:\n\u00a0\u00a0b: 1", "f:2: this line holds a no-break space"},
+        {"a: 1\nb:\u00a02\nc: 3", "f:2: this line holds a no-break space"},
+        {"a: 1\nb: 2 # Gr\xf6\xdf", "f:2: this line is not UTF-8"},
+        {"a: {mode: fast, K:128}", "f:1: 'K:128' has no blank after its colon"},
+        {"a: {K:128, mode: fast}", "f:1: 'K:128' has no blank after its colon"},
+        {"a: {mode: 'fast', max-age:7d}", "f:1: 'max-age:7d' has no blank after its colon"},
+        {"a: {mode: fast, K :128}", "f:1: 'K :128' has no blank after its colon"},
         {"a: \"C:\\0ne\"", "f:1: an escape in 'C:...' stands for a NUL byte"},
         {"a: &a [0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a]\n"
          "c: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b,*b]\nd: &d [*c,*c,*c,*c,*c,*c,*c,*c,*c,*c]\n"
@@ -151,7 +206,9 @@ int main(void) {
         IN_TEMP_DIR(text_files_read_alike_however_they_were_saved),
         cmocka_unit_test(zstd_data_that_is_cut_or_too_large_is_refused),
         cmocka_unit_test(yaml_keeps_what_was_typed_and_where),
-        IN_TEMP_DIR(a_yaml_file_may_hold_no_break_spaces_but_no_nul),
+        IN_TEMP_DIR(a_yaml_file_reads_alike_in_each_encoding),
+        IN_TEMP_DIR(a_nul_byte_does_not_end_a_yaml_file_in_silence),
+        IN_TEMP_DIR(typographic_characters_within_a_string_are_its_text),
         cmocka_unit_test(bad_yaml_names_its_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

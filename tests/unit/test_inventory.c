@@ -161,8 +161,13 @@ TEST(what_ansible_would_misread_in_silence_is_a_warning) {
 }
 
 TEST(text_from_a_web_page_is_read_or_refused_by_name) {
-    assert_vars(dir, "a\u00a0x=1\n", "a", "{'x': '1'}");
-    assert_vars(dir, "g:\n\u00a0 hosts:\n    a:\n      x:\u00a0one\n", "a", "{'x': 'one'}");
+    assert_refuses(dir, "a\u00a0x=1\n", "all", "hosts:1: this line holds a no-break space");
+    assert_refuses(dir, "a x=\u201cone\u201d\n", "all", "hosts:1: this line holds a curly quote");
+    assert_refuses(dir, "g:\n\u00a0 hosts:\n    a:\n", "all",
+                   "hosts:2: this line holds a no-break");
+    assert_vars(dir, "a x='1\u00a0GB' # \u00a0\n", "a", "{'x': '1\u00a0GB'}");
+    assert_vars(dir, "g:\n  hosts:\n    a:\n      x: 1\u00a0GB\n", "a", "{'x': '1\u00a0GB'}");
+    assert_refuses(dir, "{\"g\": {\"hosts\": \"a\"}\n\"h\": {}}", "all", "hosts:2: not valid JSON");
     assert_refuses(dir, "```ini\na\n```\n", "all", "Markdown fence");
 }
 

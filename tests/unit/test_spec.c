@@ -29,8 +29,7 @@ TEST(a_comment_reads_the_same_however_it_was_saved) {
         "1\n      args:\n        y: out f32[B]\n    */",
         "/* tunectl:\n\tparams:\n\t  B: [32, 64]\n\tblock: B\n\tgrid: 1\n\targs:\n\t  y: out "
         "f32[B] */",
-        "/* tunectl:\nparams:  # Gr\xf6\xdf"
-        "e, 块大小, \u201cquoted\u201d\n\u00a0\u00a0B: [32, 64]\n" REST "*/",
+        "/* tunectl:\nparams:  # 块大小,\u00a0\u201cquoted\u201d\n  B: [32, 64]\n" REST "*/",
         "/* tunectl: {params: {B: [32, 64]}, block: B, grid: 1, args: {y: 'out f32[B]'}} */",
     };
     for (size_t i = 0; i < ARRAY_LEN(saved); i++) {
@@ -70,7 +69,7 @@ TEST(errors_name_the_line_and_a_remedy) {
     static const char *const cases[][3] = {
         {"\n" COMMENT("params:\n\tB: [1]\n"), "k.cu:4: a tab", "spaces"},
         {"/* tunectl: {kernel: k, grid: 1, block: 1} */ __global__ void\u00a0k() {}",
-         "no kernel 'k'", "no-break space"},
+         "k.cu:1: the code holds a no-break space", "with a blank"},
         {COMMENT(SPEC "flags: \u201c-O3\u201d\n"), "k.cu:6: \u201c is a curly quote", "straight"},
         {COMMENT(SPEC "requier: [B > 1]\n"), "k.cu:6: ", "require"},
         {COMMENT(SPEC "require:\n  - B > 1\n  - C > 1\n"), "k.cu:8: ", ""},
