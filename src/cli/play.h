@@ -34,7 +34,11 @@ MUST_USE bool play_check_task(const struct play *play, size_t index, struct erro
 enum exit_status play_do_task(struct play *play, size_t index, size_t *end);
 char *play_describe_task(const struct play_task *task); /* without a URL's secrets */
 
+/* play_export_guard.c */
+MUST_USE bool play_allows_export(const struct play *play, const char *path, struct error *err);
+
 /* play_summary.c */
+enum { PLAY_MAX_LISTED = 1000 }; /* winners or errors: services refuse large posts */
 void play_summary_begin(struct play *play);
 void play_summary_end(struct play *play);
 void play_save(const struct play *play);

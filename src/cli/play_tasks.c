@@ -133,6 +133,8 @@ static enum exit_status export(const struct play *play, const struct play_task *
     request.select.spec.path = file;
     AUTO_EXPORT struct export made = {0};
     struct error err;
+    if (!json_object_get(task->keys, "when") &&
+        !play_allows_export(play, file, &err)) return output_error(&err);
     bool ok = export_make(cache, &request, &made, &err);
     enum exit_status status = export_explain(cache, &made.notices, file, ok ? NULL : &err);
     return ok ? export_deliver(&made, args->format, args->to) : status;

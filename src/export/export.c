@@ -2,6 +2,7 @@
 
 #include "common/fs.h"
 #include "common/text.h"
+#include "export/finality.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -51,6 +52,14 @@ void export_note_sources(struct export *export, const struct spec_request *reque
     }
 }
 
+static bool program_is_final(struct cache *cache, const struct selection_request *request,
+                             struct error *err) {
+    AUTO_SELECTION struct selection selection = {0};
+    AUTO_STRINGS struct strings ignored = {0};
+    return selection_make(cache, request, &selection, &ignored, err) &&
+           selection_need_final(cache, request, &selection, &ignored, err);
+}
+
 bool export_make(struct cache *cache, const struct export_request *request, struct export *into,
                  struct error *err) {
     if (!export_check_format(request->format, err))
@@ -59,15 +68,18 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     struct export_input input = {cache, &request->select, .prefix = request->prefix};
     export_note_sources(into, &request->select.spec, NULL);
     if (format->without_spec)
-        return format->write(&input, into, err);
+        return format->write(&input, into, err) && program_is_final(cache, &request->select, err);
 
     if (!format->takes_python && text_ends(request->select.spec.path, ".py")) {
         error_set(err, ERROR_USAGE, "the format '%s' cannot hold a Python program", format->name);
         return error_hint(err, "use triton, helion, dejavu or json, or `tunectl exec`");
     }
     AUTO_SELECTION struct selection selection = {0};
-    if (!selection_make(cache, &request->select, &selection, &into->notices, err) ||
-        !selection_check(cache, &request->select, &selection, &into->notices, err))
+    if (!selection_make(cache, &request->select, &selection, &into->notices, err))
+        return false;
+    if (format->of_trials
+            ? !selection_check(cache, &request->select, &selection, &into->notices, err)
+            : !selection_need_final(cache, &request->select, &selection, &into->notices, err))
         return false;
     export_note_sources(into, &request->select.spec, &selection.specs);
     input.selection = &selection;

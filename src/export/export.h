@@ -24,7 +24,8 @@ struct export {
 
 #define AUTO_EXPORT __attribute__((cleanup(export_release)))
 
-/* ERROR_MISSING if the cache has no winner, or none for a shape that was asked for by name. */
+/* ERROR_MISSING if the cache has no winner, or none for a shape that was asked for by name. A
+ * format that holds winners also needs all of them final: see finality.h. */
 MUST_USE bool export_make(struct cache *cache, const struct export_request *request,
                           struct export *into, struct error *err);
 /* Replaces each file at once, and leaves alone one that would not change, so that make rebuilds

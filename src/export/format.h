@@ -14,6 +14,7 @@ struct export_format {
     const char *name;
     bool without_spec; /* it reads `request->spec.path` and the cache itself */
     bool takes_python; /* with a selection whose spec is a program, and whose configs are JSON */
+    bool of_trials;    /* it names no winner, so an unfinished search will do */
     bool (*write)(const struct export_input *input, struct export *into, struct error *err);
 };
 

@@ -123,4 +123,4 @@ static bool write_csv(const struct export_input *input, struct export *into, str
     return true;
 }
 
-const struct export_format export_format_csv = {"csv", .write = write_csv};
+const struct export_format export_format_csv = {"csv", .of_trials = true, .write = write_csv};

@@ -122,4 +122,5 @@ static bool write_cache(const struct export_input *input, struct export *into, s
     return true;
 }
 
-const struct export_format export_format_kernel_tuner = {"kernel-tuner", .write = write_cache};
+const struct export_format export_format_kernel_tuner = {"kernel-tuner", .of_trials = true,
+                                                         .write = write_cache};

@@ -64,4 +64,4 @@ static bool write_t4(const struct export_input *input, struct export *into, stru
     return true;
 }
 
-const struct export_format export_format_t4 = {"t4", .write = write_t4};
+const struct export_format export_format_t4 = {"t4", .of_trials = true, .write = write_t4};

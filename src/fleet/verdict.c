@@ -52,6 +52,7 @@ static void tell_search(struct job *job, const struct tuning *tuning, const json
     static const char *const copied[] = {"end", "message", "hint", "kind"};
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         json_set_text(event, copied[i], json_get_text(finish, copied[i], NULL));
+    json_set_text(event, "file", json_get_text(tuning->task->record, "path", NULL));
     json_set_text(event, "strategy", tuning->strategy[0] ? tuning->strategy : NULL);
     json_set_int(event, "evaluated", tuning_evaluated(tuning));
     json_set_int(event, "reused", tuning->reused);
