@@ -91,7 +91,7 @@ EOF
 tasks:
   - {tune: ["*.c", "*.none"], param: "X=3,4"}
   - {export: broken.c, format: json, to: broken.json}
-  - {export: nap.c, format: json, to: nap.json}
+  - {export: nap.c, format: json, to: nap.json, param: "X=3,4"}
   - {push: shared, when: success}
   - {notify: $WEBHOOK, when: failure}
 EOF

@@ -39,7 +39,8 @@ const struct command command_export = {
     .max_operands = 1,
     .summary = "write a kernel's results for an application or another tool",
     .details =
-        "Reads only the cache, and exits with 4 if it has no winner. The formats:\n\n"
+        "Reads only the cache, and exits with 4 if it has no winner. A format that holds winners\n"
+        "needs a final one for each of the spec's shapes. The formats:\n\n"
         "  header        a C, C++ and CUDA header that looks winners up by device and shape\n"
         "  json          the winners, also for `run --baseline`\n"
         "  flags         the compiler options that build one winner\n"
