@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "compile/diagnostics.h"
 #include "compile/header_walk.h"
+#include "compile/processor.h"
 #include "compile/source_set.h"
 
 #include <math.h>
@@ -36,9 +37,12 @@ void builder_survey(const struct builder *builder, const json_t *recipe,
 
 struct compilation builder_compilation(const struct builder *builder, const json_t *recipe,
                                        const char *tree) {
+    const json_t *target = json_object_get(recipe, "target");
+    const char *arch = json_get_text(builder->job, "arch", NULL);
     return (struct compilation){.compiler = json_object_get(builder->job, "compiler"),
                                 .recipe = recipe,
-                                .arch = json_get_text(builder->job, "arch", NULL),
+                                .arch = json_get_text(target, "source", arch),
+                                .code_arch = json_get_text(target, "code", arch),
                                 .tree = tree,
                                 .scratch = builder->setup->scratch,
                                 .std_dir = builder->setup->std_dir,
@@ -141,6 +145,22 @@ static json_t *describe_failure(const struct compilation *compilation, enum tria
     return outcome;
 }
 
+static enum trial_status survey_processor(const struct builder *builder,
+                                          struct compilation *compilation) {
+    AUTO_SOURCE_SET struct source_set sources = {0};
+    struct error err;
+    strings_add_json(&sources.paths, json_object_get(builder->job, "files"));
+    if (!source_set_read(&sources, compilation->tree, &err))
+        return compilation_fault(compilation, &err);
+    if (chdir(compilation->tree) < 0) {
+        error_format_errno(&err, "cannot enter the folder of the sources");
+        return compilation_fault(compilation, &err);
+    }
+    strings_add(&sources.texts, compilation->text);
+    AUTO_FREE char *text = strings_join(&sources.texts, "\n");
+    return processor_survey(compilation, text);
+}
+
 /* Gives the outcome, and whether a failure started within a system header. */
 static json_t *build(const struct builder *builder, const json_t *recipe, const char *tree,
                      const struct include_survey *survey, bool *in_system_header) {
@@ -155,7 +175,12 @@ static json_t *build(const struct builder *builder, const json_t *recipe, const 
     compilation.text = unit.data;
     strings_add_json(&compilation.entries, json_object_get(recipe, "entries"));
     double cpu_ms = 0;
-    enum trial_status status = builder_compile(&compilation, &cpu_ms);
+    enum trial_status status = json_get_bool(recipe, "survey")
+                                   ? survey_processor(builder, &compilation)
+                                   : builder_compile(&compilation, &cpu_ms);
+    if (compilation.findings)
+        return json_pack("{ss sO}", "status", trial_status_name(status), "findings",
+                         compilation.findings);
     *in_system_header =
         status == TRIAL_COMPILE_ERROR && diagnostics_start_in_host_file(buf_text(&compilation.log));
     AUTO_JSON json_t *outcome = status == TRIAL_OK ? builder_describe(&compilation, recipe, 0)
@@ -197,5 +222,7 @@ json_t *builder_build_alone(const struct builder *builder, const json_t *recipe)
     json_decref(outcome);
     AUTO_INCLUDE_SURVEY struct include_survey survey = {0};
     builder_survey(builder, recipe, &survey);
-    return build(builder, recipe, tree, &survey, &in_system_header);
+    outcome = build(builder, recipe, tree, &survey, &in_system_header);
+    json_set_bool(outcome, "headers_first", true);
+    return outcome;
 }

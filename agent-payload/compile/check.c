@@ -8,7 +8,8 @@
  *   failure  role ("default", "reference" or "config"), shape, config, status, message, hint,
  *            args_mismatch, unknown_arch
  *   progress done, planned
- *   check    configs, exact, compiled, failed, and either toolchain or no_compiler (an error) */
+ *   check    configs, exact, compiled, failed, target if the flags give one, and either
+ *            toolchain or no_compiler (an error) */
 #include "common/clock.h"
 #include "common/fs.h"
 #include "common/map.h"
@@ -167,6 +168,18 @@ static void submit(struct pool *pool, struct arch_check *check, struct build_req
                                               .hint = err.hint});
 }
 
+static void note_target(struct arch_check *check, const struct point *point) {
+    SCOPED(plan) *plan = NULL;
+    struct error ignored; /* its build reports that */
+    if (!plan_new(point, PLAN_KERNEL, &plan, &ignored) || !plan->units->target.is_given)
+        return;
+    struct cuda_target target = plan->units->target;
+    bool is_one = target.source.number == target.code.number;
+    json_set_text(check->summary, "target",
+                  is_one ? cuda_arch_name(target.code, "sm_").text
+                         : cuda_arch_name(target.source, "compute_").text);
+}
+
 static void submit_defaults(struct pool *pool, struct arch_check *check) {
     enum reference_kind reference = check->problem->verify.kind;
     for (size_t i = 0; i < check->space_count; i++) {
@@ -175,6 +188,7 @@ static void submit_defaults(struct pool *pool, struct arch_check *check) {
             continue;
         struct build_request request = {.point = space_point(check->spaces[i], &config),
                                         .flags = BUILD_ALONE | BUILD_URGENT};
+        note_target(check, &request.point);
         submit(pool, check, request);
         request.kind = PLAN_REFERENCE;
         if (reference != REFERENCE_DEFAULT && reference != REFERENCE_OFF)

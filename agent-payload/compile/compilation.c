@@ -25,6 +25,7 @@ void compilation_release(struct compilation *compilation) {
     buf_release(&compilation->object);
     buf_release(&compilation->log);
     buf_release(&compilation->ptx);
+    json_decref(compilation->findings);
 }
 
 enum trial_status compilation_fault(struct compilation *compilation, const struct error *err) {
@@ -34,18 +35,9 @@ enum trial_status compilation_fault(struct compilation *compilation, const struc
 }
 
 void compilation_add_cuda_flags(const struct compilation *compilation, struct strings *args) {
-    static const char targets[] =
-        "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
     AUTO_STRINGS struct strings flags = {0};
     strings_add_json(&flags, json_object_get(compilation->recipe, "flags"));
-    for (size_t i = 0; i < flags.count; i++) {
-        const char *flag = flags.items[i];
-        AUTO_FREE char *option = xstrndup(flag, strcspn(flag, "= "));
-        if (!text_is_any(option, targets))
-            strings_add(args, flag);
-        else if (text_equal(option, flag))
-            i++; /* and its value */
-    }
+    cuda_flags_without_targets(&flags, args);
 }
 
 void compilation_add_folders(const json_t *folders, struct strings *args) {

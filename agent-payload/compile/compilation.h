@@ -8,6 +8,7 @@ struct compilation {
     const json_t *compiler; /* see compile/toolkit.h */
     const json_t *recipe;   /* for its source's name, its flags and its folders */
     const char *arch;       /* "sm_90a"; NULL in a C problem */
+    const char *code_arch;  /* of the machine code; `arch` is what the source sees */
     const char *tree;       /* holds the problem's files, and is the working folder */
     const char *scratch;    /* this worker's own folder */
     const char *std_dir;    /* see compile/std_headers.h */
@@ -20,6 +21,7 @@ struct compilation {
     struct buf ptx;         /* from NVRTC */
     struct cubin cubin;     /* within `object`; empty for host code */
     struct strings symbols; /* for each entry; "" where the object has none */
+    json_t *findings;       /* of compile/processor.h */
     bool unknown_arch;
 };
 
@@ -31,6 +33,7 @@ void compilation_release(struct compilation *compilation);
 enum trial_status nvrtc_compile(struct compilation *compilation);
 enum trial_status nvcc_compile(struct compilation *compilation);
 enum trial_status host_compile(struct compilation *compilation); /* to a shared object */
+enum trial_status host_compile_to_assembly(struct compilation *compilation); /* of C */
 
 /* For those three. */
 

@@ -146,6 +146,20 @@ void demand_answer(struct waiter waiter, json_t *outcome) {
         complete(demand);
 }
 
+static void make_recipes(struct demand *demand) {
+    const struct build_request *request = &demand->request;
+    struct plan *plan = demand->plan;
+    bool surveys = request->flags & BUILD_SURVEY, is_c = !request->target->arch;
+    struct cuda_arch arch = {request->point.device.arch, request->flags & BUILD_FOR_FAMILY
+                                                             ? FEATURES_FAMILY
+                                                             : FEATURES_PORTABLE};
+    for (size_t i = 0; surveys && !is_c && i < plan->unit_count; i++)
+        plan->units[i].target = (struct cuda_target){arch, arch, .is_given = true};
+    demand->recipes = recipes_of(plan);
+    for (size_t i = 0; surveys && is_c && i < json_array_size(demand->recipes.list); i++)
+        json_set_bool(json_array_get(demand->recipes.list, i), "survey", true);
+}
+
 void demand_submit(const struct build_request *request) {
     struct target *target = request->target;
     struct demand *demand = xmalloc(sizeof *demand);
@@ -153,7 +167,7 @@ void demand_submit(const struct build_request *request) {
     queue_push(&target->demands, demand);
     struct error err = {0};
     if (plan_new(&request->point, request->kind, &demand->plan, &err)) {
-        demand->recipes = recipes_of(demand->plan);
+        make_recipes(demand);
         if (!target->compiler && !target->judge && !target->judged && request->kind == PLAN_KERNEL)
             target->judge = demand;
     } else {

@@ -11,18 +11,13 @@
 #include "common/text.h"
 #include "compile/elf_file.h"
 #include "compile/header_walk.h"
+#include "compile/processor.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #define CALLER "tunectl_call_"
 #define EXPORTED "__attribute__((visibility(\"default\")))"
-
-#ifdef __x86_64__
-#define THIS_PROCESSOR "-march=native"
-#else
-#define THIS_PROCESSOR "-mcpu=native"
-#endif
 
 enum { MAX_PARAMS_READ = 256 };
 
@@ -82,6 +77,18 @@ static enum trial_status run_cc_on(struct compilation *compilation, const char *
     enum trial_status status = run_cc(compilation, mode, unit, libraries);
     unlink(unit);
     return status;
+}
+
+enum trial_status host_compile_to_assembly(struct compilation *compilation) {
+    /* As in a real build, a static function is kept though nothing calls it. */
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "%s\n#line 1 \"<spec>\"\n", compilation->text);
+    for (size_t i = 0; i < compilation->entries.count; i++)
+        buf_printf(&text,
+                   "extern __typeof__(%2$s) %2$s, *tunectl_kept_%1$zu;\n"
+                   "__typeof__(%2$s) *tunectl_kept_%1$zu = %2$s;\n",
+                   i, compilation->entries.items[i]);
+    return run_cc_on(compilation, text.data, "-S -w -x c", "-fno-lto");
 }
 
 #define SHARED_OBJECT "-shared -Wl,--gc-sections,-z,defs,--build-id=none"

@@ -101,7 +101,8 @@ enum trial_status nvcc_run(struct compilation *compilation, const char *text,
 
 enum trial_status nvcc_compile(struct compilation *compilation) {
     AUTO_FREE char *text = text_with_markers(compilation);
-    AUTO_FREE char *target = xprintf("--gpu-architecture=%s", compilation->arch);
+    AUTO_FREE char *target = xprintf("--generate-code=arch=compute_%s,code=%s",
+                                     compilation->arch + strlen("sm_"), compilation->code_arch);
     enum trial_status status =
         nvcc_run(compilation, text, (const char *[]){"--cubin", target, NULL});
     compilation->unknown_arch =

@@ -62,6 +62,8 @@ static void add_dialect(const json_t *compiler, struct strings *options) {
 
 static void list_options(const struct compilation *compilation, struct strings *options) {
     strings_adopt(options, xprintf("--gpu-architecture=%s", compilation->arch));
+    if (!text_equal(compilation->code_arch, compilation->arch)) /* NVRTC has no --gpu-code */
+        strings_adopt(options, xprintf("-Xptxas=--gpu-name=%s", compilation->code_arch));
     compilation_add_folders(json_object_get(compilation->recipe, "include"), options);
     add_flags(compilation, options);
     add_dialect(compilation->compiler, options);

@@ -38,12 +38,19 @@ bool target_take_deferred(struct target *target, struct build_request *out);
 const json_t *target_toolchain(const struct target *target);
 /* A sentence on why "auto" chose nvcc, or NULL. */
 const char *target_reason(const struct target *target);
+/* False if its sources plainly come out the same for sm_90 as for sm_90a. */
+bool target_may_use_features(const struct target *target);
 /* From now on each config is compiled alone; remembered on this host. */
 void target_stop_batching(struct target *target);
 
 enum {
     BUILD_ALONE = 1,  /* in a program of its own, as the user's build would */
     BUILD_URGENT = 2, /* before all others */
+    /* To learn what a config needs. A CUDA kernel is built for the portable form of the device's
+     * target, or with BUILD_FOR_FAMILY for its family. For C the program is the findings of
+     * compile/processor.h. */
+    BUILD_SURVEY = 4,
+    BUILD_FOR_FAMILY = 8,
 };
 
 struct build_request {
@@ -57,6 +64,7 @@ struct build_request {
 /* A program is what a runner loads:
  *   {"code": a digest of the machine code, equal for a batched and a lone build that agree,
  *    "batched": whether it took a shortcut, such as sharing a module with other configs,
+ *    "headers_first": as in an outcome (compile/recipe.h),
  *    "steps": [{"path": a cubin or, for C and host functions, a shared object,
  *               "symbol": the kernel; in a shared object a `void f(void **args)` that calls it
  *                         with args[i] pointing at the bytes of argument i,

@@ -71,6 +71,7 @@ static void link_steps(struct demand *demand) {
     const struct plan *plan = demand->plan;
     bool checks_args = !json_get_bool(plan->point.problem->document, "builtin"), batched = false;
     AUTO_JSON json_t *steps = json_array();
+    bool headers_first = false;
     struct sha256 code;
     sha256_init(&code);
     for (size_t i = 0; i < plan->step_count; i++) {
@@ -85,10 +86,28 @@ static void link_steps(struct demand *demand) {
         }
         sha256_add_text(&code, json_get_text(entry, "code", ""));
         batched |= json_get_int(outcome, "way", WAY_ALONE) != WAY_ALONE;
+        headers_first |= json_get_bool(outcome, "headers_first");
         json_array_append_new(steps, step_of(demand->request.target->pool->store, outcome, entry));
     }
     demand->result.program = json_pack("{ss sb sO}", "code", sha256_finish(&code).hex, "batched",
                                        batched, "steps", steps);
+    if (headers_first)
+        json_set_bool(demand->result.program, "headers_first", true);
+}
+
+/* The units of a plan share their flags, but may each need something else. */
+static json_t *merge_findings(const json_t *outcomes) {
+    AUTO_STRINGS struct strings all = {0}, needs = {0};
+    json_t *outcome, *findings = NULL;
+    size_t i;
+    json_array_foreach (outcomes, i, outcome) {
+        findings = json_object_get(outcome, "findings");
+        strings_add_json(&all, json_object_get(findings, "needs"));
+    }
+    for (i = 0; i < all.count; i++)
+        strings_add_once(&needs, all.items[i]);
+    return json_pack("{sO so}", "flags", json_object_get(findings, "flags"), "needs",
+                     strings_to_json(&needs));
 }
 
 void program_assemble(struct demand *demand) {
@@ -105,6 +124,9 @@ void program_assemble(struct demand *demand) {
              json_get_text(outcome, "hint", NULL));
         result->unknown_arch = json_get_bool(outcome, "unknown_arch");
     }
-    if (result->status == TRIAL_OK)
+    if (result->status == TRIAL_OK &&
+        json_get_bool(json_array_get(demand->recipes.list, 0), "survey"))
+        result->program = merge_findings(demand->outcomes);
+    else if (result->status == TRIAL_OK)
         link_steps(demand);
 }

@@ -20,11 +20,17 @@ static json_t *recipe_new(const struct plan *plan, const struct plan_unit *unit,
         json_array_append_new(symbols, json_pack("[oob]", json_text(symbol->name),
                                                  json_text(symbol->text), symbol->as_constexpr));
     }
-    return json_pack("{so so so so so sb s[] so}", "source", json_text(unit->source), "prelude",
-                     json_text(unit->prelude ? unit->prelude : ""), "symbols", symbols, "flags",
-                     strings_to_json(&unit->flags), "include", strings_to_json(&unit->include_dirs),
-                     "host", host, "entries", "constants",
-                     host ? json_array() : constants_of(plan));
+    json_t *recipe =
+        json_pack("{so so so so so sb s[] so}", "source", json_text(unit->source), "prelude",
+                  json_text(unit->prelude ? unit->prelude : ""), "symbols", symbols, "flags",
+                  strings_to_json(&unit->flags), "include", strings_to_json(&unit->include_dirs),
+                  "host", host, "entries", "constants", host ? json_array() : constants_of(plan));
+    if (unit->target.is_given)
+        json_object_set_new(recipe, "target",
+                            json_pack("{ss ss}", "source",
+                                      cuda_arch_name(unit->target.source, "sm_").text, "code",
+                                      cuda_arch_name(unit->target.code, "sm_").text));
+    return recipe;
 }
 
 static size_t add_entry(json_t *recipe, const char *kernel) {

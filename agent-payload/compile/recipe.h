@@ -2,12 +2,16 @@
  * so plans that differ only in shape or launch have equal recipes:
  *
  *   {"source", "prelude", "symbols": [[name, text, as_constexpr]], "flags", "include",
- *    "host": whether it becomes a shared object, "entries": [kernels], "constants": [names]}
+ *    "host": whether it becomes a shared object, "entries": [kernels], "constants": [names],
+ *    "target": {"source", "code"} as in struct cuda_target, unless it is the device's default,
+ *    "survey": true for the findings of compile/processor.h, in place of an object}
  *
  * An outcome is what came of one:
  *
  *   {"status", "compile_ms", "message", "hint", "unknown_arch",
  *    "object": its name in the store, "way", "copies": how many configs that object holds,
+ *    "headers_first": whether a lone build needed the system headers before its parameters,
+ *    "findings" of a survey,
  *    "entries": [{"symbol", "params", "registers", "static_shared", "max_threads", "code",
  *                 "constants": {name: {"symbol", "bytes"}}}]} */
 #pragma once

@@ -6,18 +6,15 @@
 #include "compile/toolchain.h"
 #include "compile/toolkit.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* Raised when the text that compilers are given, their options or the outcomes change. */
-#define BUILD_FORMAT "2"
-
-enum { FIRST_ARCH_WITH_FEATURES = 90 };
+#define BUILD_FORMAT "3"
 
 static char *arch_with_features(const char *arch) {
-    bool is_plain = isdigit((unsigned char)arch[strlen(arch) - 1]);
-    return xprintf("%s%s", arch,
-                   is_plain && cuda_arch_number(arch) >= FIRST_ARCH_WITH_FEATURES ? "a" : "");
+    struct cuda_arch named = cuda_arch_parse(arch, "sm_");
+    return xstrdup(
+        named.features ? arch : cuda_arch_name(cuda_target_default(named.number).code, "sm_").text);
 }
 
 /* Whether the spec or the project supplies PyTorch's headers. */
@@ -193,6 +190,31 @@ const json_t *target_toolchain(const struct target *target) {
 
 const char *target_reason(const struct target *target) {
     return target->reason;
+}
+
+static bool may_reach_features(const char *text) {
+    static const char *const signs[] = {"asm", "__CUDA_ARCH_F", "__CUDA_ARCH_S", "_HAS_", "__nvvm"};
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
+        if (strstr(text, signs[i]))
+            return true;
+    return false;
+}
+
+bool target_may_use_features(const struct target *target) {
+    static const char harmless[] =
+        "cuda.h cuda_runtime.h cuda_fp16.h cuda_bf16.h mma.h assert.h cassert float.h cfloat "
+        "limits.h climits math.h cmath stddef.h cstddef stdint.h cstdint stdio.h cstdio stdlib.h "
+        "cstdlib string.h cstring limits type_traits";
+    const json_t *document = target->problem->document;
+    AUTO_STRINGS struct strings external = {0};
+    strings_add_json(&external, json_object_get(document, "external"));
+    AUTO_FREE char *spec = json_canonical(document);
+    bool may = may_reach_features(spec) || strstr(spec, "-include");
+    for (size_t i = 0; i < external.count; i++)
+        may |= !text_is_any(external.items[i], harmless);
+    for (size_t i = 0; i < target->sources.texts.count; i++)
+        may |= may_reach_features(target->sources.texts.items[i]);
+    return may;
 }
 
 void target_stop_batching(struct target *target) {

@@ -3,6 +3,7 @@
 #include "job/tuning.h"
 
 #include "common/text.h"
+#include "job/needs.h"
 
 #include <string.h>
 
@@ -149,6 +150,10 @@ static void take_lone(struct tuning *tuning, struct entry *entry, const struct b
 }
 
 void builds_take(struct tuning *tuning, const struct built *built) {
+    if (built->request.flags & BUILD_SURVEY) {
+        needs_take(tuning, built);
+        return;
+    }
     if (built->request.kind == PLAN_REFERENCE) {
         take_reference(tuning, built);
         return;

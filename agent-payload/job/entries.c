@@ -7,6 +7,7 @@
 void entries_release(struct entries *entries) {
     for (size_t i = 0; i < entries->count; i++) {
         json_decref(entries->all[i]->program);
+        json_decref(entries->all[i]->needs);
         free(entries->all[i]);
     }
     free(entries->all);

@@ -18,6 +18,7 @@ struct entry {
     struct trial trial;
     double cost;     /* of the trial, under the objective */
     json_t *program; /* kept only while it may be launched again */
+    json_t *needs;   /* see job/needs.h; NULL until known */
     uint64_t code;   /* of its machine code */
     uint64_t work;   /* of that and its launch: equal work need not be measured twice */
     const char *message;
@@ -26,6 +27,7 @@ struct entry {
     bool reported;   /* this job has journalled a trial of it */
     bool batched;    /* its code has not been held against a lone build's */
     bool lone_asked; /* such a build is on its way */
+    bool needs_asked;
     bool cut_short;
     bool revived; /* once dropped as slow, it is measured again in full */
     bool must_race;

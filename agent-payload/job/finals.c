@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/identity.h"
 #include "common/text.h"
+#include "job/needs.h"
 
 #include <math.h>
 
@@ -134,6 +135,11 @@ json_t *finals_request(struct tuning *tuning) {
     double share_ms = RACE_SHARE * (elsewhere_ms + clock_ms() - tuning->began_ms);
     json_set_real(request, "budget_ms", fmin(fmax(share_ms, LEAST_RACE_MS), MOST_RACE_MS));
     finals->running = true;
+    /* While a GPU races the cores are idle, and can study those that may win. */
+    for (size_t i = 0;
+         !tuning->backend->shares_cores && i < MIN(finals->count, tuning->job->workers / 2); i++)
+        if (may_win(finals->entrants[i]))
+            (void)needs_find(tuning, finals->entrants[i]);
     return request;
 }
 
@@ -225,6 +231,8 @@ static void journal_result(struct tuning *tuning, size_t winner) {
     json_object_set_new(event, "default", standard);
     json_set_shared(event, "entrants", json_array_size(others) ? others : NULL);
     json_decref(others);
+    AUTO_JSON json_t *build = needs_record(finals->entrants[winner]);
+    json_set_shared(event, "build", build);
     json_set_bool(event, "disturbed", json_get_bool(finals->times, "disturbed"));
     json_object_update(event, json_object_get(finals->times, "extras"));
     journal_append(tuning->job->journal, event);
@@ -275,10 +283,10 @@ void finals_step(struct tuning *tuning) {
         finish(tuning);
     } else if (finals->times) {
         size_t winner = json_get_int(finals->times, "winner", 0);
-        if (finals->entrants[winner]->batched) {
+        if (finals->entrants[winner]->batched)
             builds_ask_lone(tuning, finals->entrants[winner]);
+        if (!needs_find(tuning, finals->entrants[winner]) || finals->entrants[winner]->batched)
             return;
-        }
         journal_result(tuning, winner);
         finish(tuning);
     } else if (!finals->count && !revive_dropped(tuning)) {

@@ -83,6 +83,39 @@ static json_t *describe_code(const struct problem *problem, bool of_reference) {
     return sorted_array(&files);
 }
 
+static void list_flags(const struct recipe *recipe, struct strings *into) {
+    AUTO_JSON json_t *flags = describe_flags(recipe);
+    strings_add_json(into, flags);
+}
+
+/* A parameter's value may be the whole option. */
+static bool names_target(const struct problem *problem, const struct recipe *recipe) {
+    AUTO_STRINGS struct strings words = {0};
+    list_flags(recipe, &words);
+    for (size_t i = 0; i < recipe->flag_count; i++)
+        for (size_t k = 0; k < problem->param_count; k++)
+            for (size_t v = 0;
+                 recipe->flags[i].reads.params >> k & 1 && v < problem->params[k].total; v++)
+                strings_split(&words, problem->params[k].texts[v], " \t\n");
+    return problem->language == LANGUAGE_CUDA && cuda_flags_name_target(&words);
+}
+
+/* Whether every build is for the device's default target, or else impossible. */
+static bool names_only_defaults(const struct problem *problem, struct strings *flags) {
+    if (problem->language != LANGUAGE_CUDA || problem->parts->recipe_count != 1)
+        return false;
+    list_flags(problem->parts->recipes, flags);
+    return cuda_flags_name_only_defaults(flags);
+}
+
+bool identity_covers_device(const struct problem *problem, int arch) {
+    AUTO_STRINGS struct strings flags = {0};
+    struct cuda_target target;
+    struct error ignored;
+    return !names_only_defaults(problem, &flags) ||
+           cuda_target_choose(&flags, arch, &target, &ignored);
+}
+
 json_t *identity_problem(const struct problem *problem) {
     if (problem->python)
         return python_identity(problem);
@@ -96,6 +129,10 @@ json_t *identity_problem(const struct problem *problem) {
         AUTO_JSON json_t *folders = describe_rival_folders(problem, recipe);
         if (json_array_size(folders))
             json_object_set(variant, "folders", folders);
+        /* Records without this mark were built for the default target, whatever the flags said. */
+        AUTO_STRINGS struct strings flags = {0};
+        if (names_target(problem, recipe) && !names_only_defaults(problem, &flags))
+            json_set_bool(variant, "own_target", true);
         json_object_set_new(variants, recipe->variant ? recipe->variant : "", variant);
     }
     json_t *identity = json_pack(

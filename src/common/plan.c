@@ -208,7 +208,9 @@ static bool make_unit(struct planner *planner, const struct step_recipe *step,
     for (size_t i = 0; i < recipe->flag_count; i++)
         if (!add_flags(planner, &recipe->flags[i], &unit->flags))
             return false;
-    return true;
+    int arch = planner->problem->language == LANGUAGE_CUDA ? planner->env.device.arch : 0;
+    return !arch || cuda_target_choose(&unit->flags, arch, &unit->target, planner->err) ||
+           error_wrap(planner->err, "flags");
 }
 
 /* The units of one plan can differ only in their sources and defines. */

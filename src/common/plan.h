@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "common/cuda_target.h"
 #include "common/dtype.h"
 #include "common/problem.h"
 #include "common/strings.h"
@@ -19,6 +20,7 @@ struct plan_unit {
     size_t symbol_count;
     struct strings flags;
     struct strings include_dirs; /* relative to the root, or absolute on the host */
+    struct cuda_target target;   /* all 0 for C, and without a device */
 };
 
 /* A constant is a buffer that is copied into the __constant__ symbol of its name. */

@@ -149,7 +149,7 @@ TEST(nvrtc_builds_ordinary_files_with_nvccs_flags) {
     open_cuda(
         &rig, dir,
         ONE "params: {x: [1]}\ncompiler: nvrtc\nflags: -O3 --use_fast_math -Xptxas -O2 -D B=2 "
-            "-maxrregcount 40 -arch=sm_70 -Xcompiler -fPIC --expt-relaxed-constexpr -std=c++17",
+            "-maxrregcount 40 -arch=sm_90 -Xcompiler -fPIC --expt-relaxed-constexpr -std=c++17",
         "#include <cuda_runtime.h>\n#include <cuda.h>\n#include <stdint.h>\n#include <cstdint>\n"
         "#include <math.h>\n#include <cmath>\n#include <float.h>\n#include <stdio.h>\n"
         "#include <cassert>\n#include <climits>\n#include <cstring>\n#include <cstdlib>\n"

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 #include "cli/spec_flags.h"
+#include "common/describe.h"
 #include "common/fs.h"
 #include "common/text.h"
 #include "fleet/local_payload.h"
@@ -22,7 +23,7 @@ struct check_args {
 #define FIELD(member) .offset = offsetof(struct check_args, member)
 static const struct flag check_flags[] = {
     {"arch", 0, FLAG_LIST, FIELD(archs), .meta = "sm_90,...",
-     .help = "compile for these architectures (default " DEFAULT_ARCH ")"},
+     .help = "compile for these architectures (default: the spec's, or " DEFAULT_ARCH ")"},
     {"all", 0, FLAG_SWITCH, FIELD(all), .help = "compile every config, not only the default"},
     {"cuda-home", 0, FLAG_TEXT, FIELD(cuda_home), .meta = "DIR", .setting = true,
      .help = "use the CUDA toolkit in this folder"},
@@ -53,12 +54,27 @@ static bool parse_archs(const struct strings *typed, json_t *archs, struct error
     AUTO_STRINGS struct strings names = {0};
     for (size_t i = 0; i < typed->count; i++)
         strings_split(&names, typed->items[i], ",");
-    if (!names.count)
-        return add_arch(archs, typed->count ? typed->items[0] : DEFAULT_ARCH, err);
+    if (!names.count && typed->count)
+        return add_arch(archs, typed->items[0], err);
     for (size_t i = 0; i < names.count; i++)
         if (!add_arch(archs, names.items[i], err))
             return false;
     return true;
+}
+
+/* Without --arch: the targets that the spec names, else the usual one. */
+static json_t *archs_for(const struct problem *problem, const json_t *asked) {
+    struct utsname system;
+    uname(&system);
+    if (problem->language == LANGUAGE_C)
+        return json_pack("[s]", system.machine);
+    if (json_array_size(asked))
+        return json_share(asked);
+    AUTO_STRINGS struct strings flags = {0}, named = {0};
+    AUTO_JSON json_t *words = describe_flags(recipe_of(problem, &problem->parts->default_config));
+    strings_add_json(&flags, words);
+    cuda_flags_list_archs(&flags, &named);
+    return named.count ? strings_to_json(&named) : json_pack("[s]", DEFAULT_ARCH);
 }
 
 /* What the payload has said about one spec. */
@@ -133,6 +149,9 @@ static void describe_builds(struct buf *line, const json_t *summary, bool all) {
         buf_printf(line, "%lld compiled, %lld failed", compiled, failed);
     else
         buf_puts(line, failed ? "the default fails" : "the default compiles");
+    const char *target = json_get_text(summary, "target", NULL);
+    if (target && !text_equal(target, json_get_text(summary, "arch", "")))
+        buf_printf(line, " as %s", target);
     buf_printf(line, " (%s %s)", json_get_text(toolchain, "name", "no compiler"),
                json_get_text(toolchain, "version", ""));
 }
@@ -234,14 +253,10 @@ static enum exit_status check_spec(const struct spec *spec, const struct check_a
                                    const json_t *archs) {
     for (size_t i = 0; i < spec->notices.count; i++)
         output_warning("%s", spec->notices.items[i]);
-    struct utsname system;
-    uname(&system);
     AUTO_FREE char *cache_dir = path_xdg(XDG_CACHE, "builds");
     AUTO_JSON json_t *request = json_pack(
         "{sO sO so sb so}", "problem", spec->problem->document, "paths", spec->local_paths, "archs",
-        spec->problem->language == LANGUAGE_C ? json_pack("[s]", system.machine)
-                                              : json_share(archs),
-        "all", args->all, "cache_dir", json_text(cache_dir));
+        archs_for(spec->problem, archs), "all", args->all, "cache_dir", json_text(cache_dir));
     json_set_text(request, "cuda_home", args->cuda_home);
     struct findings findings = {spec, args, json_object()};
     struct error err = {0};
