@@ -3,10 +3,14 @@
 #include "cache/cache_parts.h"
 #include "cache/layout.h"
 #include "cache/ledger.h"
+#include "common/clock.h"
 #include "common/fs.h"
+#include "common/host_files.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static char *absolute_dir(const char *dir) {
@@ -74,25 +78,39 @@ char *cache_take_warning(struct cache *cache) {
     return xstrdup(cache->warnings.items[cache->warnings_taken++]);
 }
 
+static bool holds_only_faults(const struct sheet *sheet) {
+    for (size_t i = 0; i < sheet->trial_count; i++)
+        if (sheet->trials[i].status != TRIAL_HOST_FAULT)
+            return false;
+    return !sheet->result_count;
+}
+
 static void add_environments(json_t *environments, const struct ledger *ledger) {
     for (size_t first = 0, count; first < ledger->sheet_count; first += count) {
         const struct sheet *sheets = &ledger->sheets[first];
-        json_t *shapes = json_array();
+        AUTO_JSON json_t *shapes = json_array();
         count = ledger_environment_size(ledger, first);
         for (size_t i = 0; i < count; i++)
-            json_array_append_new(shapes, json_share(sheets[i].shape));
-        json_array_append_new(environments,
-                              json_pack("{sO sO so}", "device", sheets->device, "toolchain",
-                                        sheets->toolchain, "shapes", shapes));
+            if (!holds_only_faults(&sheets[i]))
+                json_array_append_new(shapes, json_share(sheets[i].shape));
+        if (json_array_size(shapes))
+            json_array_append_new(environments,
+                                  json_pack("{sO sO sO}", "device", sheets->device, "toolchain",
+                                            sheets->toolchain, "shapes", shapes));
     }
+}
+
+static bool list_folders(const struct cache *cache, const struct problem *problem, const char *tag,
+                         struct strings *folders, struct error *err) {
+    struct name problem_name = name_of_problem(problem), tag_name = name_of_tag(tag);
+    struct folder_filter filter = {.problem = problem_name.text, .tag = tag_name.text};
+    return folders_list(cache->dir, &filter, folders, err);
 }
 
 bool cache_environments(struct cache *cache, const struct problem *problem, const char *tag,
                         json_t **out, struct error *err) {
-    struct name problem_name = name_of_problem(problem), tag_name = name_of_tag(tag);
-    struct folder_filter filter = {.problem = problem_name.text, .tag = tag_name.text};
     AUTO_STRINGS struct strings folders = {0};
-    if (!folders_list(cache->dir, &filter, &folders, err))
+    if (!list_folders(cache, problem, tag, &folders, err))
         return false;
     AUTO_JSON json_t *environments = json_array();
     for (size_t i = 0; i < folders.count; i++) {
@@ -103,4 +121,34 @@ bool cache_environments(struct cache *cache, const struct problem *problem, cons
     }
     *out = TAKE(environments);
     return true;
+}
+
+json_t *cache_host_files(struct cache *cache, const struct problem *problem, const char *tag) {
+    AUTO_STRINGS struct strings folders = {0};
+    struct error ignored; /* whoever reads the records reports it */
+    json_t *files = NULL;
+    if (!list_folders(cache, problem, tag, &folders, &ignored))
+        return NULL;
+    for (size_t i = 0; i < folders.count; i++) {
+        SCOPED(ledger) *ledger = NULL;
+        if (!ledger_open(cache, folders.items[i], &ledger, &ignored))
+            continue;
+        for (uint32_t text = 0; text < ledger->texts.count; text++)
+            if (strstr(ledger->texts.items[text], "\"read\":"))
+                host_files_merge(&files, json_object_get(ledger_json(ledger, text), "read"));
+    }
+    return files;
+}
+
+double cache_folder_age_s(struct cache *cache, const struct cache_key *key) {
+    AUTO_FREE char *folder = folder_of(key->problem, key->device, key->toolchain, key->tag);
+    SCOPED(ledger) *ledger = NULL;
+    struct error ignored;
+    if (!ledger_open(cache, folder, &ledger, &ignored) || !ledger->entry_count)
+        return INFINITY;
+    double first_s = INFINITY;
+    for (const struct entry *entry = ledger->entries; entry < ledger->entries + ledger->entry_count;
+         entry++)
+        first_s = fmin(first_s, clock_is_future(entry->at) ? -INFINITY : entry->at);
+    return clock_unix_s() - first_s;
 }

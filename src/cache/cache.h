@@ -20,12 +20,20 @@ char *cache_take_warning(struct cache *cache);
 struct cache_key {
     const struct problem *problem;
     const json_t *device, *toolchain;
-    const char *tag; /* NULL is "default" */
+    const char *tag;          /* NULL is "default" */
+    const json_t *host_files; /* today's, as in common/host_files.h; NULL if no host was asked */
 };
 
-/* An array of {device, toolchain, shapes} for which the problem has records. */
+/* An array of {device, toolchain, shapes} for which the problem has records, other than faults
+ * of the host. */
 MUST_USE bool cache_environments(struct cache *cache, const struct problem *problem,
                                  const char *tag, json_t **out, struct error *err);
+
+/* The host files (common/host_files.h) that the problem's records rest on, anywhere; or NULL. */
+json_t *cache_host_files(struct cache *cache, const struct problem *problem, const char *tag);
+
+/* The age of the oldest record in the folder, of whatever shape; INFINITY if that is not known. */
+double cache_folder_age_s(struct cache *cache, const struct cache_key *key);
 
 /* Records on their way in. They grow in a locked log in the user's state folder and are published
  * as segments from time to time; a log whose writer died is published by the next cache_open().

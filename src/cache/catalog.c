@@ -4,6 +4,7 @@
 #include "cache/history_parts.h"
 #include "cache/layout.h"
 #include "cache/shape.h"
+#include "common/clock.h"
 #include "common/fs.h"
 #include "common/problem_python.h"
 #include "common/text.h"
@@ -248,7 +249,8 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
     /* A provisional winner has no `at`. */
     struct champion *held = &champions->items[at];
     found.passed_over = ++held->passed_over;
-    bool replaces = json_get_real(event, "at", 0) >= json_get_real(held->event, "at", 0);
+    double at_s = json_get_real(event, "at", 0), held_s = json_get_real(held->event, "at", 0);
+    bool replaces = held_s <= 0 || (at_s > 0 && clock_compare(at_s, held_s) >= 0);
     champion_release(replaces ? held : &found);
     if (replaces)
         *held = found;

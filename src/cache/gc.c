@@ -149,6 +149,12 @@ static bool compact(const struct sweep *sweep, const struct ledger *ledger, cons
     return true;
 }
 
+/* A record from the future is at least as old as the file that holds it. */
+static double latest_time_s(const struct ledger *ledger, const struct entry *entry) {
+    double file_s = (double)ledger->segments[entry->segment].changed_ns / 1e9;
+    return clock_is_future(entry->at) ? file_s : entry->at;
+}
+
 static bool is_expired(const struct sweep *sweep, const struct ledger *ledger) {
     double oldest_s = clock_unix_s() - sweep->request->older_than_s;
     if (sweep->request->older_than_s <= 0 || !ledger->entry_count || ledger->damage.count)
@@ -157,7 +163,7 @@ static bool is_expired(const struct sweep *sweep, const struct ledger *ledger) {
         if (!is_understood(&ledger->segments[i]))
             return false;
     for (size_t i = 0; i < ledger->entry_count; i++)
-        if (ledger->entries[i].at >= oldest_s)
+        if (latest_time_s(ledger, &ledger->entries[i]) >= oldest_s)
             return false;
     return true;
 }

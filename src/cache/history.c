@@ -4,6 +4,7 @@
 #include "cache/layout.h"
 #include "cache/record.h"
 #include "common/clock.h"
+#include "common/host_files.h"
 #include "common/identity.h"
 
 #include <math.h>
@@ -12,14 +13,48 @@
 
 static const struct sheet empty_sheet;
 
-/* Within a stream the sequence decides, since a host's clock may be set back. */
+/* The two are in the ledger's order, which cannot know that a time has yet to come. Within a stream
+ * the sequence decides, since a host's clock may be set back. */
 static bool replaces(const struct entry *later, const struct entry *earlier) {
-    return later->stream_text != earlier->stream_text || later->seq > earlier->seq;
+    if (later->stream_text == earlier->stream_text)
+        return later->seq > earlier->seq;
+    return !clock_is_future(later->at) || clock_is_future(earlier->at);
+}
+
+bool history_is_young(const struct history *history, double at_s) {
+    return history->goal.max_age_s <= 0 || (at_s >= history->oldest_s && !clock_is_future(at_s));
+}
+
+const struct entry *history_latest_result(const struct history *history) {
+    const struct entry *latest = NULL;
+    for (size_t i = 0; i < history->sheet->result_count; i++)
+        if (!latest || replaces(&history->sheet->results[i], latest))
+            latest = &history->sheet->results[i];
+    return latest;
+}
+
+bool history_has_files_of(const struct history *history, const json_t *record) {
+    return host_files_agree(json_object_get(record, "read"), history->host_files);
+}
+
+/* Where no host was asked, the files are taken to be as the latest race found them. */
+static void assume_host_files(struct history *history) {
+    const struct entry *latest = history->host_files ? NULL : history_latest_result(history);
+    if (latest)
+        history->host_files =
+            json_share(json_object_get(ledger_json(history->ledger, latest->body_text), "read"));
+}
+
+static bool is_last_of_config(const struct history *history, size_t index) {
+    const struct entry *trial = &history->sheet->trials[index];
+    return index + 1 == history->sheet->trial_count ||
+           !ledger_same_config(history->ledger, trial, trial + 1);
 }
 
 static bool still_counts(const struct history *history, const json_t *body) {
     double timeout_s = history->goal.timeout_s > 0 ? history->goal.timeout_s : DEFAULT_TIMEOUT_S;
     return trial_is_reusable(body, history->verdict.hex, timeout_s) &&
+           history_has_files_of(history, body) &&
            (!history->problem || objective_is_served(history->problem, body));
 }
 
@@ -27,9 +62,11 @@ static void gather_words(struct history *history) {
     const struct ledger *ledger = history->ledger;
     enum { UNJUDGED, COUNTS, OUTDATED };
     AUTO_FREE char *judged = xcalloc(ledger->texts.count, 1);
+    assume_host_files(history);
     history->words = xcalloc(history->sheet->trial_count, sizeof *history->words);
     for (size_t i = 0; i < history->sheet->trial_count; i++) {
         const struct entry *trial = &history->sheet->trials[i];
+        history->has_doubts |= trial->doubtful && is_last_of_config(history, i);
         char *judgement = &judged[trial->body_text];
         if (*judgement == UNJUDGED)
             *judgement =
@@ -66,6 +103,7 @@ static bool set_spec(struct history *history, const struct cache_key *key, const
                      struct error *err) {
     history->problem = key->problem;
     history->shape = json_share(shape);
+    history->host_files = json_share(key->host_files);
     if (!space_new(key->problem, shape, device_traits_of(key->device), &history->space, err))
         return false;
     history->has_default = space_default(history->space, &history->default_config);
@@ -121,7 +159,7 @@ struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
     if (goal)
         set_goal(history, goal);
     const struct entry *latest =
-        sheet->result_count ? &sheet->results[sheet->result_count - 1] : latest_ok_trial(history);
+        sheet->result_count ? history_latest_result(history) : latest_ok_trial(history);
     if (!latest && sheet->trial_count)
         latest = sheet->trials;
     const json_t *record = latest ? ledger_json(ledger, latest->body_text) : NULL;
@@ -142,6 +180,7 @@ void history_free(struct history *history) {
     json_decref(history->shape);
     json_decref(history->result_ids);
     json_decref((json_t *)history->goal.conditions);
+    json_decref(history->host_files);
     free((char *)history->goal.strategy);
     free(history->words);
     free(history);
@@ -198,7 +237,7 @@ static bool trial_passes(const struct history *history, const struct entry *tria
 size_t history_reusable_count(const struct history *history) {
     size_t count = 0;
     for (size_t i = 0; i < history->word_count; i++)
-        count += history->words[i]->at >= history->oldest_s &&
+        count += history_is_young(history, history->words[i]->at) &&
                  trial_passes(history, history->words[i], history_permits);
     return count;
 }
@@ -207,7 +246,7 @@ void history_count_ages(const struct history *history, size_t *fresh, size_t *ex
     *fresh = *expired = 0;
     for (size_t i = 0; i < history->word_count; i++)
         if (trial_passes(history, history->words[i], history_admits))
-            ++*(history->words[i]->at >= history->oldest_s ? fresh : expired);
+            ++*(history_is_young(history, history->words[i]->at) ? fresh : expired);
 }
 
 json_t *history_result_ids(const struct history *history) {
@@ -243,7 +282,7 @@ bool history_visit_trials(const struct history *history, trial_visitor *visit, v
     AUTO_FREE const struct entry **wanted = xcalloc(history->word_count, sizeof *wanted);
     size_t count = 0;
     for (size_t i = 0; i < history->word_count; i++)
-        if (history->words[i]->at >= history->oldest_s &&
+        if (history_is_young(history, history->words[i]->at) &&
             trial_passes(history, history->words[i], history_admits))
             wanted[count++] = history->words[i];
     struct event_walk walk = {.visit = visit, .context = context};

@@ -11,6 +11,7 @@ struct history {
     const struct sheet *sheet; /* an empty one if the shape has no records */
     struct goal goal;          /* owns `strategy` and `conditions` */
     double oldest_s;           /* records from before this are too old to reuse */
+    json_t *host_files;        /* today's; may be NULL */
 
     /* Without a spec these three are NULL, every config is permitted, and the latest records
      * supply the next four. */
@@ -26,6 +27,7 @@ struct history {
     /* For each config, the latest trial that still counts, however old. */
     const struct entry **words;
     size_t word_count;
+    bool has_doubts;    /* the latest trial of some config is `doubtful` */
     json_t *result_ids; /* of the current results */
     json_t *result;     /* the one of them that stands, borrowed; or NULL */
 };
@@ -41,6 +43,12 @@ bool history_permits(const struct history *history, const json_t *config, struct
 bool history_admits(const struct history *history, const json_t *config, struct config *out);
 /* The entry of `words` for a config, or NULL. */
 const struct entry *history_word_on(const struct history *history, const json_t *config);
+/* Whether a record of that time is within --max-age. One from the future may be of any age. */
+bool history_is_young(const struct history *history, double at_s);
+/* Whether the host files that a record's builds read are today's. */
+bool history_has_files_of(const struct history *history, const json_t *record);
+/* The latest of the sheet's results, or NULL. */
+const struct entry *history_latest_result(const struct history *history);
 /* How many of the `words` that it admits are young enough to reuse, and how many are not. */
 void history_count_ages(const struct history *history, size_t *fresh, size_t *expired);
 

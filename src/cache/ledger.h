@@ -21,11 +21,13 @@ struct entry {
     uint8_t config_size, status;
     bool is_result, pruned, disturbed;
     bool unknown_status; /* `status` then reads as a fault of the host */
+    bool doubtful;       /* so it does for a compile_error that may have been one */
 };
 
-/* What gc drops. A status from a later version reads as a fault too, but may be of use to it. */
+/* What gc drops. A status from a later version reads as a fault too, but may be of use to it,
+ * and a doubtful trial is what shows that a result lacks a config. */
 static inline bool entry_is_never_reused(const struct entry *entry) {
-    return !entry->is_result && !entry->unknown_status &&
+    return !entry->is_result && !entry->unknown_status && !entry->doubtful &&
            (entry->status == TRIAL_HOST_FAULT || (entry->status == TRIAL_OK && entry->disturbed));
 }
 

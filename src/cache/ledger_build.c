@@ -3,6 +3,7 @@
 #include "cache/record.h"
 #include "cache/segment.h"
 #include "cache/shape.h"
+#include "common/build_failure.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -100,6 +101,10 @@ static void take_trial(struct intake *intake, const json_t *trial, struct entry 
     entry->status = trial_status_named(json_get_text(trial, "status", ""));
     entry->unknown_status =
         !text_equal(json_get_text(trial, "status", ""), trial_status_name(entry->status));
+    entry->doubtful = entry->status == TRIAL_COMPILE_ERROR && !json_get_bool(trial, "confirmed") &&
+                      build_failure_is_doubtful(json_get_text(trial, "message", ""));
+    if (entry->doubtful)
+        entry->status = TRIAL_HOST_FAULT;
     entry->pruned = json_get_bool(trial, "pruned");
     entry->disturbed = json_get_bool(trial, "disturbed");
     if (entry->status == TRIAL_OK)
@@ -117,6 +122,10 @@ static void take_trial(struct intake *intake, const json_t *trial, struct entry 
     if (figures.p99_ms > 0 || figures.energy_j > 0 || figures.streams)
         buf_printf(body, ",\"p99_ms\":%.16e,\"energy_j\":%.16e,\"throughput\":%.16e,\"streams\":%d",
                    figures.p99_ms, figures.energy_j, figures.throughput, figures.streams);
+    if (json_is_object(json_object_get(trial, "read"))) {
+        AUTO_FREE char *read = json_canonical(json_object_get(trial, "read"));
+        buf_printf(body, ",\"read\":%s", read);
+    }
     buf_puts(body, entry->pruned ? ",\"pruned\":true}" : "}");
     entry->body_text = intern(intake, body->data);
 }

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_MESSAGE_BYTES = 16 << 10, MAX_FINALISTS = 1024, CLOCK_SLACK_S = 2 };
+enum { MAX_MESSAGE_BYTES = 16 << 10, MAX_FINALISTS = 1024 };
 static const char *const setting_keys[] = {"format", "problem",   "kernel",
                                            "device", "toolchain", "shape"};
 static const char event_start[] = ",\"event\":";
@@ -113,9 +113,9 @@ static void bound_fields(json_t *record) {
         json_set_text(record, "message", cut);
     }
     /* A host whose clock is ahead would otherwise have the last word on a config for ever. */
-    double now = clock_unix_s(), at = json_get_real(record, "at", 0);
-    if (at <= 0 || at > now + CLOCK_SLACK_S)
-        json_set_real(record, "at", now);
+    double at = json_get_real(record, "at", 0);
+    if (at <= 0 || clock_is_future(at))
+        json_set_real(record, "at", clock_unix_s());
     if (json_get_real(record, "not_before", 0) <= json_get_real(record, "at", 0))
         json_object_del(record, "not_before");
 }

@@ -1,13 +1,15 @@
 /* Which `result` record stands, and whether it leaves a run anything to do. */
 #include "cache/history_parts.h"
 #include "cache/record.h"
+#include "common/clock.h"
 #include "common/text.h"
 
 static bool is_for_today(const struct history *history, const json_t *result) {
     return text_equal(json_get_text(result, "space", ""), history->space_digest.hex) &&
            text_equal(json_get_text(result, "verdict", ""), history->verdict.hex) &&
            text_equal(json_get_text(result, "objective", "time"), history->objective) &&
-           json_get_int(result, "streams", 0) == history->streams;
+           json_get_int(result, "streams", 0) == history->streams &&
+           history_has_files_of(history, result);
 }
 
 /* A winner that has failed since, or that was never in the space, is no winner. */
@@ -44,7 +46,10 @@ static bool outranks_earlier(const json_t *later, const json_t *earlier) {
         return json_get_bool(earlier, "disturbed");
     if (ended(later, "exhausted") != ended(earlier, "exhausted"))
         return ended(later, "exhausted");
-    return effort_count(later, "trials") >= effort_count(earlier, "trials");
+    if (effort_count(later, "trials") != effort_count(earlier, "trials"))
+        return effort_count(later, "trials") > effort_count(earlier, "trials");
+    return !clock_is_future(json_get_real(later, "at", 0)) ||
+           clock_is_future(json_get_real(earlier, "at", 0));
 }
 
 static void note_superseded(struct map *superseded, const json_t *result) {
@@ -104,7 +109,7 @@ static bool effort_suffices(const json_t *result, const struct goal *goal) {
 static bool is_too_old(const struct history *history) {
     if (history->goal.max_age_s <= 0)
         return false;
-    if (json_get_real(history->result, "at", 0) < history->oldest_s)
+    if (!history_is_young(history, json_get_real(history->result, "at", 0)))
         return true;
     /* A young result may rest on old trials. Old ones that it did without do not matter. */
     size_t fresh = 0, expired = 0;
@@ -121,7 +126,10 @@ const char *history_why_incomplete(const struct history *history) {
     const struct goal *goal = &history->goal;
     if (!result && json_array_size(history->result_ids))
         return "its winner has failed since, or had no rival";
-    if (!result && history->sheet->result_count)
+    const struct entry *latest = result ? NULL : history_latest_result(history);
+    if (latest && !history_has_files_of(history, ledger_json(history->ledger, latest->body_text)))
+        return "a header on the host has changed";
+    if (latest)
         return "its space, objective or verification has changed";
     if (!result)
         return history->sheet->trial_count ? "its search has not finished" : "it has no records";
@@ -129,13 +137,15 @@ const char *history_why_incomplete(const struct history *history) {
         return "the driver or the power limit has changed";
     if (json_get_bool(result, "disturbed") || effort_count(result, "faults"))
         return "some configs met a fault of the host, or were timed beside other work";
+    if (history->has_doubts && !json_get_bool(result, "confirmed"))
+        return "some configs failed to compile, perhaps through a fault of the host";
     if (effort_count(result, "timeouts") &&
         timeout_or_default(goal->timeout_s) >
             timeout_or_default(effort_seconds(result, "timeout_s")))
         return "some configs timed out under a smaller --timeout";
     if (!effort_suffices(result, goal))
         return "its search was shorter than the one asked for";
-    return is_too_old(history) ? "its records are older than --max-age" : NULL;
+    return is_too_old(history) ? "its records are older than --max-age, or from the future" : NULL;
 }
 
 bool history_is_complete(const struct history *history) {

@@ -3,6 +3,7 @@
 #include "cache/history.h"
 #include "cache/ledger.h"
 #include "cache/segment.h"
+#include "common/clock.h"
 #include "common/fs.h"
 
 bool cache_folders(const struct cache *cache, const char *tag, struct strings *folders,
@@ -14,12 +15,13 @@ bool cache_folders(const struct cache *cache, const char *tag, struct strings *f
 
 static json_t *describe(const struct ledger *ledger, const struct sheet *sheets, size_t count) {
     size_t trials = 0, results = 0;
-    double latest = 0;
+    double latest = sheets->results->at;
     for (const struct sheet *sheet = sheets; sheet < sheets + count; sheet++) {
         trials += sheet->trial_count;
         results += sheet->result_count;
         for (size_t i = 0; i < sheet->result_count + sheet->trial_count; i++)
-            latest = MAX(latest, sheet->results[i].at);
+            if (clock_compare(sheet->results[i].at, latest) > 0)
+                latest = sheet->results[i].at;
     }
     AUTO_FREE char *toolchain = toolchain_label(sheets->toolchain);
     AUTO_FREE char *path = path_join(ledger->root, ledger->folder);

@@ -172,7 +172,7 @@ size_t on_demand_list(void) {
         table_cell(&table, "%s", lease->id.text);
         table_cell(&table, "%s", lease->host.name);
         table_cell(&table, "%s", uses[use]);
-        table_cell(&table, "%s ago", text_of_seconds(clock_unix_s() - created).text);
+        table_age(&table, created, " ago");
         table_cell(&table, "%s", lease_job(lease) ? lease_job(lease) : "");
         table_cell(&table, "%s", remedies[use]);
         output_event(json_pack("{ss ss so ss sf ss?}", "event", "lease", "lease", lease->id.text,

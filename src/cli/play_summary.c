@@ -4,6 +4,8 @@
 #include "common/clock.h"
 #include "common/text.h"
 
+#include <math.h>
+
 enum { MAX_LISTED = 1000 }; /* winners or errors: services refuse large posts */
 
 static const char *const counts[] = {"evaluated", "reused", "failed_hosts"};
@@ -156,7 +158,7 @@ json_t *play_summary(const struct play *play, const char *name) {
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         json_set_shared(summary, copied[i], json_object_get(state, copied[i]));
     add_counts(summary, state);
-    double seconds = clock_unix_s() - json_get_real(state, "started", 0);
+    double seconds = fmax(clock_unix_s() - json_get_real(state, "started", 0), 0);
     json_set_real(summary, "seconds", seconds);
     AUTO_FREE char *text =
         xprintf("tunectl %s: %s after %s. Winners: %zu. Configs evaluated: %lld. Errors: %zu.",

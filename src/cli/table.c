@@ -1,8 +1,10 @@
 #include "cli/table.h"
 
 #include "cli/output.h"
+#include "common/clock.h"
 #include "common/text.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -20,6 +22,13 @@ void table_cell(struct table *table, const char *format, ...) {
     struct buf cell = {0};
     text_escape_terminal(&cell, text, false);
     strings_adopt(&table->cells, buf_take(&cell));
+}
+
+void table_age(struct table *table, double at_s, const char *suffix) {
+    if (clock_is_future(at_s))
+        table_cell(table, "in the future");
+    else
+        table_cell(table, "%s%s", text_of_seconds(fmax(clock_unix_s() - at_s, 0)).text, suffix);
 }
 
 static int width_of(const char *text) {

@@ -12,5 +12,7 @@ struct table {
 
 void table_headings(struct table *table, const char *headings); /* separated by '|' */
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+/* How long ago a time of the wall clock was, followed by `suffix`; or "in the future". */
+void table_age(struct table *table, double at_s, const char *suffix);
 void table_print(const struct table *table); /* leaves out columns that are empty in every row */
 void table_release(struct table *table);

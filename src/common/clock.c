@@ -19,6 +19,16 @@ double clock_unix_s(void) {
     return read_seconds(CLOCK_REALTIME);
 }
 
+bool clock_is_future(double at_s) {
+    const double slack_s = 2;
+    return at_s > clock_unix_s() + slack_s;
+}
+
+int clock_compare(double a_s, double b_s) {
+    int order = (a_s > b_s) - (a_s < b_s);
+    return clock_is_future(a_s) == clock_is_future(b_s) ? order : -order;
+}
+
 void clock_sleep_ms(double duration_ms) {
     struct timespec left = {(time_t)(duration_ms / 1e3), (long)(fmod(duration_ms, 1e3) * 1e6)};
     while (nanosleep(&left, &left) < 0 && errno == EINTR) {

@@ -3,6 +3,7 @@
 #include "export/format.h"
 
 #include "cache/layout.h"
+#include "common/clock.h"
 #include "common/problem_python.h"
 #include "common/text.h"
 
@@ -56,7 +57,7 @@ static bool merge(struct gathering *gathering, const struct catalog_item *item, 
                   json_get_text(json_object_get(held, "device"), "name", ""));
         return error_hint(err, "export a folder for each, with --device");
     }
-    if (held && json_get_real(held, "at", 0) <= at) {
+    if (held && clock_compare(json_get_real(held, "at", 0), at) <= 0) {
         json_object_update_recursive(held, entry);
         return true;
     }

@@ -1,5 +1,6 @@
 #include "fleet/records.h"
 
+#include "common/clock.h"
 #include "common/fs.h"
 #include "common/text.h"
 
@@ -7,6 +8,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MAX_RECORD_BYTES = 256 << 20, CLOSED_JOBS_KEPT = 200 };
@@ -21,14 +23,25 @@ static char *file_of(const char *id, const char *name) {
     return path_join(dir, name);
 }
 
+static bool is_from_future(const char *id) {
+    struct tm utc = {0};
+    return strptime(id, "%Y%m%d-%H%M%S", &utc) && clock_is_future((double)timegm(&utc));
+}
+
+/* A job from the future comes first, or it would pass for the latest until its day. */
 bool records_list(struct strings *ids, struct error *err) {
     AUTO_FREE char *root = path_xdg(XDG_STATE, "jobs");
     AUTO_STRINGS struct strings names = {0};
     if (!fs_list(root, &names, err))
         return false;
-    for (size_t i = 0; i < names.count; i++)
-        if (records_has_mark(names.items[i], "job.json"))
-            strings_add(ids, names.items[i]);
+    size_t past = names.count;
+    while (past && is_from_future(names.items[past - 1]))
+        past--;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *id = names.items[(past + i) % names.count];
+        if (records_has_mark(id, "job.json"))
+            strings_add(ids, id);
+    }
     return true;
 }
 

@@ -4,7 +4,6 @@
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/winners.h"
-#include "common/clock.h"
 #include "common/fs.h"
 #include "common/text.h"
 
@@ -52,8 +51,7 @@ static void add_entry(struct table *table, const json_t *entry) {
     table_cell(table, "%s", json_get_text(entry, "tag", ""));
     table_cell(table, "%lld", (long long)json_get_int(entry, "shapes", 0));
     table_cell(table, "%lld", (long long)json_get_int(entry, "trials", 0));
-    table_cell(table, "%s",
-               text_of_seconds(fmax(clock_unix_s() - json_get_real(entry, "at", 0), 0)).text);
+    table_age(table, json_get_real(entry, "at", 0), "");
 }
 
 static enum exit_status list(struct cache *cache, const struct cache_args *args, const char *none) {

@@ -2,7 +2,6 @@
 #include "cli/on_demand.h"
 #include "cli/output.h"
 #include "cli/table.h"
-#include "common/clock.h"
 #include "common/text.h"
 #include "fleet/records.h"
 
@@ -45,8 +44,7 @@ static void add_row(struct table *table, const json_t *view) {
     table_cell(table, "%s", json_get_text(view, "state", ""));
     table_cell(table, "%lld/%lld", (long long)json_get_int(view, "evaluated", 0),
                (long long)json_get_int(view, "planned", 0));
-    table_cell(table, "%s ago",
-               text_of_seconds(clock_unix_s() - json_get_real(view, "created", 0)).text);
+    table_age(table, json_get_real(view, "created", 0), " ago");
     add_names(table, json_object_get(view, "kernels"));
     add_names(table, json_object_get(view, "hosts"));
     add_wait(table, view);
