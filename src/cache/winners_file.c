@@ -17,8 +17,8 @@ static const char *flaw_of(const json_t *winner) {
 }
 
 static bool take_winner(const json_t *winner, json_t *into, struct error *err) {
-    static const char *const keys[] = {"kernel", "device",  "sm_count", "shape",
-                                       "config", "time_ms", "error_ms"};
+    static const char *const keys[] = {"kernel",  "device",   "sm_count",   "shape",     "config",
+                                       "time_ms", "error_ms", "fastest_ms", "disturbed", "answer"};
     if (flaw_of(winner))
         return error_set(err, ERROR_USAGE, "winner %zu %s", json_array_size(into) + 1,
                          flaw_of(winner));

@@ -216,6 +216,7 @@ static enum exit_status begin(struct play *play, const struct invocation *call) 
     if (!playbook_read(call->operands.items[0], &play->book, &err) || !check_tasks(play, &err))
         return output_spec_error(call->operands.items[0], &err);
     AUTO_JSON json_t *command = command_of(call);
+    json_set_text(command, "inputs", play_inputs_digest(play).hex);
     play->record = play_record_new(command);
     play->detaching = args->detach && !args->dry_run;
     if (!args->dry_run && !play_record_claim(play->record))

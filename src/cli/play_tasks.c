@@ -6,6 +6,7 @@
 #include "common/fs.h"
 #include "common/identity.h"
 #include "common/text.h"
+#include "fleet/gate.h"
 #include "fleet/webhook.h"
 
 #include <string.h>
@@ -61,6 +62,30 @@ static void load_task(const struct play *play, const struct play_task *task,
         }
         run_input_load(into, &args->run.spec, &files);
     }
+}
+
+/* What cannot be read is left for the task to report. */
+static void add_inputs(const struct play *play, const struct play_task *task, struct sha256 *hash) {
+    AUTO_PLAY_ARGS struct play_args args = {0};
+    AUTO_RUN_INPUT struct run_input input = {0};
+    AUTO_JSON json_t *baseline = NULL;
+    struct error err;
+    if (!play_args_read(play->book, task, play->typed, &args, &err) ||
+        !gate_load(&args.run.baselines, args.run.fail_slower, &baseline, &err))
+        sha256_add_text(hash, err.message);
+    else
+        load_task(play, task, &args, &input);
+    struct job_request request = {&input.specs, input.rejected, .baseline = baseline};
+    sha256_add_text(hash, job_request_question(&request).hex);
+}
+
+struct digest play_inputs_digest(const struct play *play) {
+    struct sha256 hash;
+    sha256_init(&hash);
+    for (size_t i = 0; i < play->book->count; i++)
+        if (play->book->tasks[i].action == PLAY_TUNE)
+            add_inputs(play, &play->book->tasks[i], &hash);
+    return sha256_finish(&hash);
 }
 
 static bool overlap(const struct problem *a, const struct problem *b) {

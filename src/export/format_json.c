@@ -3,6 +3,9 @@
 
 #include "cache/winners_file.h"
 #include "common/plan.h"
+#include "common/time_limit.h"
+
+#define NOISY_SHARE 0.05 /* the default --fail-slower */
 
 static json_t *sizes_to_json(const uint32_t *sizes) {
     return json_pack("[iii]", (int)sizes[0], (int)sizes[1], (int)sizes[2]);
@@ -27,9 +30,9 @@ static json_t *steps_to_json(const struct plan *plan) {
 
 static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) {
     static const char *const keys[] = {
-        "kernel",      "device",   "arch",       "toolchain",  "shape",   "config",
-        "time_ms",     "error_ms", "default_ms", "objective",  "metrics", "verified",
-        "provisional", "p99_ms",   "energy_j",   "throughput", "streams"};
+        "kernel",   "device",     "arch",      "toolchain",  "shape",     "config",      "time_ms",
+        "error_ms", "default_ms", "objective", "metrics",    "verified",  "provisional", "p99_ms",
+        "energy_j", "throughput", "streams",   "fastest_ms", "disturbed", "answer"};
     const struct champion *champion = pick->champion;
     json_t *winner = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
@@ -42,6 +45,19 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
     return winner;
 }
 
+static void note_if_noisy(const struct pick *pick, struct strings *notices) {
+    const json_t *event = pick->champion->event;
+    struct time_limit limit = time_limit_of(event, 0);
+    if (pick->spec->problem->python || limit.below_ms <= NOISY_SHARE * limit.time_ms)
+        return;
+    AUTO_FREE char *shape = assignments_text(pick->champion->shape);
+    strings_adopt(notices,
+                  xprintf("%s %s was timed in noise, and may be %.0f%% faster than it seemed; for "
+                          "a gate with a smaller margin, `tunectl run --retune` on a quiet machine",
+                          json_get_text(event, "kernel", ""), shape,
+                          100 * limit.below_ms / limit.time_ms));
+}
+
 static bool write_json(const struct export_input *input, struct export *into, struct error *err) {
     json_t *winners = json_array();
     AUTO_JSON json_t *document = json_pack("{ss si so}", "format", WINNERS_FORMAT, "version",
@@ -52,6 +68,7 @@ static bool write_json(const struct export_input *input, struct export *into, st
         SCOPED(plan) *plan = NULL;
         if (!point.problem->python && !plan_new(&point, PLAN_KERNEL, &plan, err))
             return false;
+        note_if_noisy(pick, &into->notices);
         json_array_append_new(winners, winner_to_json(pick, plan));
     }
     export_append_json(export_add_file(into, NULL), document);

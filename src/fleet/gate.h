@@ -12,10 +12,15 @@ struct history;
 MUST_USE bool gate_load(const struct strings *paths, const char *fail_slower, json_t **out,
                         struct error *err);
 
-/* The `entrants` of the tuning's order, or NULL if the baseline has nothing to race there. */
-json_t *gate_entrants(const struct job *job, const struct tuning *tuning);
-/* Turns a tuning that the cache has complete into one that only races, if the baseline needs it. */
+/* Turns a tuning that the cache has complete into one that only races: if the baseline needs that,
+ * or if the cached result lacks the fingerprint that a later baseline will need. */
 void gate_reopen(const struct job *job, struct tuning *tuning, const struct history *history);
+/* Adds `entrants`, and `baseline` or `alone`, to the tuning's object in an order that races. */
+void gate_add_to_order(const struct job *job, const struct tuning *tuning, json_t *ordered);
+/* A race for a fingerprint changes nothing else: neither the `result` record that is about to be
+ * stored, nor that the finished tuning was answered from the cache. */
+void gate_keep_result(const struct tuning *tuning, json_t *record);
+void gate_keep_cached(struct tuning *tuning);
 /* Tells the `baseline` event of a tuning that has ended. */
 void gate_judge(struct job *job, struct tuning *tuning);
 /* Says which of the baseline's winners the job had no occasion to check. */

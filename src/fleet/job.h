@@ -52,7 +52,7 @@ struct job_summary {
     size_t failures;     /* shapes without a result */
     size_t skipped;      /* shapes for which `require` allows no config */
     size_t bad_inputs;   /* files and architecture terms that were refused */
-    size_t regressions;  /* winners of the baseline that are slower, wrong or gone */
+    size_t regressions;  /* winners of the baseline that are slower, wrong, changed or gone */
     size_t running;      /* hosts that may still be at work */
     size_t under_way;    /* shapes that are not finished, and may yet be */
     bool cancelled;
@@ -71,6 +71,10 @@ struct job_id job_id_new(void); /* they sort by age */
  * that the request names or repeats, or else a new one. `wake_fd` cuts the waiting short. */
 MUST_USE bool job_start(struct fleet *fleet, const struct job_request *request, enum job_mode mode,
                         int wake_fd, struct job **out, struct error *err);
+/* Equal for two requests with the same problems, refused files and baseline. */
+struct digest job_request_question(const struct job_request *request);
+/* Whether the request names the job, and the job's results and verdict would be the request's. */
+bool job_answers(const struct job *job, const struct job_request *request);
 /* A recorded job, by its exact id. */
 MUST_USE bool job_open(struct fleet *fleet, const char *id, struct job **out, struct error *err);
 void job_free(struct job *job);

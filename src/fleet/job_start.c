@@ -41,6 +41,55 @@ static json_t *without_comments(const json_t *document) {
     return copy;
 }
 
+/* Equal for two checkouts of the same kernel and spec. */
+static struct digest problem_digest(const struct problem *problem) {
+    AUTO_JSON json_t *document = without_comments(problem->document);
+    return json_digest(document);
+}
+
+/* All that a verdict is about, in whatever order the files were given. Takes `problems`. */
+static struct digest question_digest(json_t *problems, const json_t *rejected,
+                                     const json_t *baseline) {
+    AUTO_JSON json_t *question = problems;
+    for (size_t i = 0; i < json_array_size(rejected); i++) {
+        const json_t *event = json_array_get(rejected, i);
+        if (text_equal(json_get_text(event, "event", ""), "spec_error"))
+            json_set_bool(question, json_digest(event).hex, false);
+    }
+    json_set_shared(question, "baseline", baseline);
+    return json_digest(question);
+}
+
+struct digest job_request_question(const struct job_request *request) {
+    json_t *problems = json_object();
+    for (size_t i = 0; i < request->specs->count; i++)
+        json_set_bool(problems, problem_digest(request->specs->items[i].problem).hex, true);
+    return question_digest(problems, request->rejected, request->baseline);
+}
+
+static struct digest question_of(const struct job *job) {
+    json_t *problems = json_object();
+    for (size_t i = 0; i < job->task_count; i++)
+        json_set_bool(problems, problem_digest(job->tasks[i].problem).hex, true);
+    return question_digest(problems, job->rejected, json_object_get(job->settings, "baseline"));
+}
+
+static bool has_setting(const struct job *job, const char *setting, const char *text) {
+    return text_equal(json_get_text(job->settings, setting, NULL), text);
+}
+
+bool job_answers(const struct job *job, const struct job_request *request) {
+    SCOPED(cache) *cache = NULL;
+    struct error ignored;
+    if (!request->name || !has_setting(job, "name", request->name) ||
+        !has_setting(job, "tag", request->tag) ||
+        (request->baseline && !has_setting(job, "gated_hosts", request->pattern)))
+        return false;
+    return text_equal(question_of(job).hex, job_request_question(request).hex) &&
+           cache_open(request->cache_dir, &cache, &ignored) &&
+           has_setting(job, "cache", cache_dir(cache));
+}
+
 /* Equal for two runs of the same command on the same files. */
 static struct digest fingerprint_of(const struct job *job) {
     AUTO_JSON json_t *parts = json_pack("[O]", job->settings);
@@ -94,6 +143,7 @@ static bool job_new(struct fleet *fleet, const struct job_request *request, stru
         return false;
     job->settings = settings_of(request, job->cache);
     json_set_text(job->settings, "fingerprint", fingerprint_of(job).hex);
+    json_set_text(job->settings, "gated_hosts", request->baseline ? request->pattern : NULL);
     json_set_real(job->settings, "created", clock_unix_s());
     *out = TAKE(job);
     return true;
@@ -142,8 +192,9 @@ static bool may_join(const struct job *job, const struct job *earlier, enum job_
     if (earlier->over || earlier->cancelled)
         return false;
     if (agree_on(job, earlier, "name"))
-        return true;
-    return mode == JOB_ATTACH && agree_on(job, earlier, "fingerprint");
+        return job_answers(earlier, job->request);
+    return mode == JOB_ATTACH && agree_on(job, earlier, "fingerprint") &&
+           text_equal(question_of(job).hex, question_of(earlier).hex);
 }
 
 /* Without a name, only a job that has lost its controller is taken up. One that a `wait` is about

@@ -32,7 +32,7 @@ struct tuning {
     int64_t reused;
     double not_before;  /* see history.h: for the order that is being written */
     char only_race[16]; /* for a baseline's sake: how its cached search ended; else "" */
-    json_t *searched;   /* and that search's `effort`; else NULL */
+    json_t *searched;   /* and that search's `effort`, with gate.c's `result`; else NULL */
     json_t *finish; /* why it needs no more work, as in a `finish` event; NULL while it is open */
 
     bool told, won;
@@ -153,7 +153,7 @@ struct job {
     struct map streams; /* to orders */
     struct map said;    /* errors that were told, so as to tell each once */
     size_t bad_inputs;
-    size_t regressions, unmeasured; /* among the baseline's winners */
+    size_t regressions, unmeasured; /* shapes that the gate found worse, or could not judge */
     struct error error;
 };
 

@@ -174,6 +174,7 @@ static bool take_result(struct job *job, struct part *part, json_t *record, stru
     amend_effort(job, part, json_object_get(record, "effort"));
     if (part->tuning->searched)
         keep_effort(part->tuning->searched, json_object_get(record, "effort"));
+    gate_keep_result(part->tuning, record);
     json_decref(part->tuning->conditions);
     part->tuning->conditions = json_share(json_object_get(record, "conditions"));
     return store(job, part, record, err);

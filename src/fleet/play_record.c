@@ -3,12 +3,15 @@
 #include "common/clock.h"
 #include "common/fs.h"
 #include "common/text.h"
+#include "fleet/records.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-enum { PLAY_FORMAT = 1 };
+enum { PLAY_FORMAT = 1, KEPT_S = 24 * 3600 };
 
 static void reread(struct play_record *record) {
     json_decref(record->state);
@@ -83,7 +86,34 @@ bool play_record_is_open(const struct play_record *record) {
     return record->state && !json_object_get(record->state, "status");
 }
 
+/* Nobody plays it, and no `wait` could carry it on. */
+static bool is_over(struct play_record *record) {
+    const char *job = json_get_text(record->state, "job", NULL);
+    bool awaited = play_record_is_open(record) && job && records_has_mark(job, "job.json");
+    return record->state && !awaited && play_record_claim(record);
+}
+
+/* Each edit of a kernel leaves a record. */
+static void forget_old_plays(void) {
+    AUTO_FREE char *dir = path_xdg(XDG_STATE, "plays");
+    AUTO_STRINGS struct strings names = {0};
+    struct error ignored;
+    if (!fs_list(dir, &names, &ignored))
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(dir, names.items[i]), *lock = xprintf("%s.lock", path);
+        struct stat file;
+        if (!text_ends(path, ".json") || stat(path, &file) != 0 ||
+            clock_unix_s() - (double)file.st_mtime < KEPT_S)
+            continue;
+        SCOPED(play_record) *record = open_named(names.items[i]);
+        if (is_over(record) && unlink(path) == 0)
+            unlink(lock);
+    }
+}
+
 void play_record_reset(struct play_record *record, const json_t *command, const char *digest) {
+    forget_old_plays();
     json_decref(record->state);
     record->state =
         json_pack("{si ss sf si s[] s[] s[] s[]}", "format", PLAY_FORMAT, "digest", digest,

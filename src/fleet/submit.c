@@ -142,7 +142,7 @@ static json_t *part_document(struct job *job, const struct part *part, json_t *c
         json_set_real(document, "searched_s", tuning_searched_s(part->tuning));
     }
     if (part->kind != PART_SHARED)
-        json_object_set_new(document, "entrants", gate_entrants(job, part->tuning));
+        gate_add_to_order(job, part->tuning, document);
     if (part->kind == PART_SHARED)
         json_object_set_new(document, "share", share_to_json(&part->share));
     if (part->kind == PART_SHARED && part->quota)

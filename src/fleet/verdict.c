@@ -138,6 +138,7 @@ void tuning_review(struct job *job, struct tuning *tuning) {
     if (tuning->told)
         return;
     close_if_decided(job, tuning);
+    gate_keep_cached(tuning);
     if (!tuning->finish || !job->listener.hear || job->mode == JOB_PEEK)
         return;
     for (size_t i = 0; i < tuning->part_count; i++)

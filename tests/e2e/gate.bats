@@ -47,12 +47,53 @@ edit_winners() { jq "$1" winners.json >edited.json && mv edited.json winners.jso
     assert_equal "$(events baseline .status)" not_in_space
 }
 
-@test "what the baseline lacks gets a notice" {
-    edit_winners '.winners[0].device = "another"'
-    gate -0
+@test "a gate that compared nothing does not pass, and says why under -q too" {
+    sed -i 's/N: 4/N: 8/' doze.c
+    gate -3 -q
     assert_equal "$(events baseline .status)" missing
-    assert_contains "$stderr" 'not in the baseline'
-    assert_contains "$stderr" "1 of the baseline's 1 winners"
+    assert_contains "$stderr" "lacks this shape, and has 'N=4'"
+    edit_winners '.winners[0].device = "another"'
+    gate -3 -q
+    assert_contains "$stderr" "lacks this device, and has 'another'"
+    sed -i 's/void doze/void doze2/' doze.c
+    gate -3 -q
+    assert_contains "$stderr" "lacks this kernel, and has 'doze'"
+}
+
+@test "every shape that is tuned must be compared, but not every winner must be tuned" {
+    gate -3 --shape N=4 --shape N=8
+    assert_equal "$(events baseline '"\(.shape.N) \(.status)"' | sort | xargs)" '4 ok 8 missing'
+    tunectl export -q doze.c --format json -o winners.json
+    gate -0
+    assert_contains "$stderr" "1 of the baseline's 2 winners"
+}
+
+@test "two winners for one shape are refused, unless they are the same" {
+    jq '.winners[0].time_ms *= 100' winners.json >slow.json
+    gate -2 --baseline slow.json
+    assert_contains "$stderr" 'two different winners'
+    gate -0 --baseline winners.json
+}
+
+@test "noise in the baseline excuses no slowdown" {
+    edit_winners '.winners[0] += {time_ms: 5, error_ms: 5000, fastest_ms: 1}'
+    DOZE_EXTRA_US=50000 gate -3 -q
+    assert_equal "$(events baseline '[.status, .noise]')" '["undecided","baseline"]'
+    assert_contains "$stderr" 'the baseline is the noisy one'
+}
+
+@test "a race that is slow or noisy at first goes on until the winner is seen to hold" {
+    edit_winners '.winners[0] += {time_ms: 5, error_ms: 0}'
+    sed -i 's/X == 2 ? 1000 :/X == 2 ? ({ static int calls; ++calls < 6 ? 60000 : 1000; }) :/' doze.c
+    gate -0 --param X=2
+    assert_equal "$(events baseline '[.status, .samples > 5]')" '["ok",true]'
+}
+
+@test "a kernel that stays too noisy to judge does not pass" {
+    edit_winners '.winners[0] += {time_ms: 10, error_ms: 0}'
+    sed -i 's/X == 2 ? 1000 :/X == 2 ? ({ static int calls; ++calls % 2 ? 100000 : 100; }) :/' doze.c
+    gate -3 --param X=2 --budget 2s
+    assert_equal "$(events baseline '[.status, .noise, .samples > 4]')" '["undecided","today",true]'
 }
 
 @test "a detached job keeps its baseline, and best's events serve as one" {

@@ -137,6 +137,7 @@ static json_t *best_of(const struct history *history) {
     json_set_real(best, "default_error_ms", json_get_real(standard, "error_ms", NAN));
     json_set_text(best, "end", json_get_text(json_object_get(winner.result, "effort"), "end", ""));
     json_object_del(best, "variants");
+    json_object_del(best, "answer");
     return best;
 }
 
