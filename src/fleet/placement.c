@@ -178,7 +178,8 @@ static bool is_unreached(const struct job *job, const struct tuning *tuning, boo
         return false;
     if (problem_is_program(tuning->task->problem) && tuning->part_count)
         return false; /* its kernels hold its trials */
-    return (vacant || tuning->only_race[0]) && is_out_of_budget(job, tuning);
+    return ended_with(tuning, "budget") ||
+           ((vacant || tuning->only_race[0]) && is_out_of_budget(job, tuning));
 }
 
 static void survey(struct round *round, struct tuning *tuning) {
