@@ -15,6 +15,7 @@ enum { FINALISTS = 6, SHORT_FINALISTS = 14 };
 #define RACE_SHARE 0.03
 #define LEAST_RACE_MS 80.0
 #define MOST_RACE_MS 10e3
+enum { MOST_GATED_ROUNDS = 10 }; /* of a slow kernel, where they take longer than that */
 
 void finals_forget(struct tuning *tuning) {
     tuning->finals.count = 0;
@@ -91,13 +92,16 @@ static void enter(struct tuning *tuning, struct entry *entry) {
 }
 
 static void choose_entrants(struct tuning *tuning) {
+    bool alone = json_get_bool(tuning->ordered, "alone");
     const struct entries *entries = &tuning->entries;
     for (size_t i = 0; i < entries->count; i++) {
         struct entry *entry = entries->all[i];
         bool failed = entry->unraceable || (entry->state == ENTRY_DONE && !entry_has_time(entry));
-        if ((entry == tuning->standard || entry->must_race) && !failed)
+        if (((entry == tuning->standard && !alone) || entry->must_race) && !failed)
             enter(tuning, entry);
     }
+    if (alone && tuning->finals.count && may_win(tuning->finals.entrants[0]))
+        return;
     bool cheap = tuning->best_ms < SHORT_MS && tuning->problem->aim != AIM_ENERGY;
     size_t wanted = cheap ? SHORT_FINALISTS : FINALISTS;
     for (size_t place = 0; place < wanted; place++) {
@@ -121,6 +125,13 @@ bool finals_ready(const struct tuning *tuning) {
     return finals->count && !finals->running && !finals->times;
 }
 
+/* How long the race may get while the gate could not pass the baseline's winner. */
+static double longest_race_ms(const struct tuning *tuning) {
+    double left_ms = budget_share_ms(&tuning->budget) - (clock_ms() - tuning->began_ms);
+    double round_ms = tuning->best_ms * (double)tuning->finals.count;
+    return fmin(fmax(MOST_RACE_MS, MOST_GATED_ROUNDS * round_ms), left_ms);
+}
+
 json_t *finals_request(struct tuning *tuning) {
     struct finals *finals = &tuning->finals;
     json_t *request = tuning_request(tuning, "race"), *entries = json_array();
@@ -128,12 +139,18 @@ json_t *finals_request(struct tuning *tuning) {
         json_t *entry = builds_runner_entry(tuning, finals->entrants[i]);
         json_set_bool(entry, "may_win", may_win(finals->entrants[i]));
         json_set_bool(entry, "stays", finals->entrants[i]->must_race);
+        if (finals->entrants[i]->must_race)
+            json_set_shared(entry, "baseline", json_object_get(tuning->ordered, "baseline"));
         json_array_append_new(entries, entry);
     }
+    json_set_real(request, "longest_ms", longest_race_ms(tuning));
     json_object_set_new(request, "entries", entries);
     double elsewhere_ms = json_get_real(tuning->ordered, "searched_s", 0) * 1e3;
     double share_ms = RACE_SHARE * (elsewhere_ms + clock_ms() - tuning->began_ms);
-    json_set_real(request, "budget_ms", fmin(fmax(share_ms, LEAST_RACE_MS), MOST_RACE_MS));
+    json_set_real(request, "budget_ms",
+                  json_get_bool(tuning->ordered, "alone")
+                      ? 0
+                      : fmin(fmax(share_ms, LEAST_RACE_MS), MOST_RACE_MS));
     finals->running = true;
     /* While a GPU races the cores are idle, and can study those that may win. */
     for (size_t i = 0;

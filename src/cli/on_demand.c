@@ -35,14 +35,21 @@ static void add_failure(struct on_demand *demand, const struct host *host,
     json_array_append_new(demand->failures, event);
 }
 
-char *on_demand_job_named(const char *name) {
+struct job *on_demand_job_for(struct fleet *fleet, const struct job_request *request) {
+    const char *name = request->name;
     AUTO_LEASES struct lease_list leases = {0};
     lease_list_read(&leases);
     for (size_t i = 0; name && i < leases.count; i++) {
-        const char *job = lease_job(&leases.items[i]);
-        if (job && text_equal(json_get_text(leases.items[i].record, "name", NULL), name) &&
-            records_is_unfinished(job) && !records_has_mark(job, "cancelled"))
-            return xstrdup(job);
+        const char *id = lease_job(&leases.items[i]);
+        SCOPED(job) *job = NULL;
+        struct error ignored;
+        if (!id || !text_equal(json_get_text(leases.items[i].record, "name", NULL), name) ||
+            !records_is_unfinished(id) || records_has_mark(id, "cancelled") ||
+            !job_open(fleet, id, &job, &ignored) || !job_answers(job, request))
+            continue;
+        if (request->baseline)
+            records_mark_asked_here(id);
+        return TAKE(job);
     }
     return NULL;
 }

@@ -13,8 +13,8 @@ struct on_demand {
 
 #define AUTO_ON_DEMAND __attribute__((cleanup(on_demand_release)))
 
-/* The unfinished job of that name which has hosts on demand, or NULL. The caller frees it. */
-char *on_demand_job_named(const char *name);
+/* The unfinished job that has hosts on demand and answers the request, or NULL. */
+struct job *on_demand_job_for(struct fleet *fleet, const struct job_request *request);
 /* Turns the request's hosts into those that they stand for. A dry run asks for nothing. Gives the
  * signal that cut it short, or 0; all is then given back. */
 int on_demand_get(const struct job_request *request, enum job_mode mode, struct on_demand *into);

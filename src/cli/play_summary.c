@@ -68,8 +68,11 @@ static bool hear(void *context, const json_t *event) {
         (text_equal(name, "job") ? hear_job : hear_done)(play, event);
         return false;
     }
-    if (play->drives && text_equal(name, "best") && !json_get_bool(event, "provisional"))
-        list_once(play, "winners", event);
+    if (play->drives && text_equal(name, "best") && !json_get_bool(event, "provisional")) {
+        AUTO_JSON json_t *winner = json_copy((json_t *)event);
+        json_object_del(winner, "answer"); /* a kernel's output is not for a webhook */
+        list_once(play, "winners", winner);
+    }
     if (play->drives &&
         (text_ends(name, "_error") || text_equal(json_get_text(event, "end", ""), "failed")))
         list_once(play, "errors", event);

@@ -276,5 +276,7 @@ bool job_start(struct fleet *fleet, const struct job_request *request, enum job_
         record_new(job);
         *out = TAKE(job);
     }
+    if (request->baseline)
+        records_mark_asked_here(job_id(*out));
     return true;
 }

@@ -126,6 +126,36 @@ static size_t match(const struct strings *ids, const char *word, const char **fo
     return matches;
 }
 
+/* The caller frees it. */
+static char *asked_here_mark(void) {
+    AUTO_FREE char *dir = getcwd(NULL, 0);
+    return xprintf("asked-%.16s", sha256_of(dir ? dir : "", dir ? strlen(dir) : 0).hex);
+}
+
+void records_mark_asked_here(const char *id) {
+    AUTO_FREE char *mark = asked_here_mark();
+    records_mark(id, mark);
+}
+
+static bool is_gate(const char *id) {
+    AUTO_JSON json_t *record = NULL;
+    struct error ignored;
+    return records_read(id, &record, &ignored) &&
+           json_object_get(json_object_get(record, "settings"), "baseline");
+}
+
+/* Two checkouts on one machine may give their gates one name, and each wants its own verdict. */
+static char *prefer_own_gate(const struct strings *ids, const char *word, const char *found) {
+    AUTO_FREE char *mark = asked_here_mark();
+    AUTO_STRINGS struct strings own = {0};
+    if (!records_has_mark(found, mark) && is_gate(found))
+        for (size_t i = 0; i < ids->count; i++)
+            if (records_has_mark(ids->items[i], mark))
+                strings_add(&own, ids->items[i]);
+    const char *own_found = NULL;
+    return xstrdup(match(&own, word, &own_found) == 1 ? own_found : found);
+}
+
 bool records_resolve(const char *word, char **id, struct error *err) {
     AUTO_STRINGS struct strings ids = {0};
     if (!records_list(&ids, err))
@@ -133,7 +163,7 @@ bool records_resolve(const char *word, char **id, struct error *err) {
     const char *found = NULL;
     size_t matches = match(&ids, word, &found);
     if (matches == 1) {
-        *id = xstrdup(found);
+        *id = prefer_own_gate(&ids, word, found);
         return true;
     }
     if (!word)

@@ -5,6 +5,7 @@
  *     followers   locked, shared, by the commands that wait for another's job to end
  *     cancelled   present once anyone has cancelled the job
  *     closed      present once nothing is left to do or to fetch
+ *     asked-HASH  for each working folder from which a gate started or joined it
  *     blobs/      sources and lists that its orders name, until it is closed */
 #pragma once
 
@@ -18,8 +19,10 @@ MUST_USE bool records_list(struct strings *ids, struct error *err); /* oldest fi
 MUST_USE bool records_read(const char *id, json_t **out, struct error *err);
 
 /* The job that an id, a name or the start of an id means. NULL means the latest job that is not
- * finished, else the latest. The caller frees `*id`. */
+ * finished, else the latest. Among gates, those of this working folder go first. The caller frees
+ * `*id`. */
 MUST_USE bool records_resolve(const char *word, char **id, struct error *err);
+void records_mark_asked_here(const char *id);
 
 bool records_is_unfinished(const char *id); /* work may yet be placed for it */
 /* The latest such job that tunes a file of this name, or NULL. The caller frees it. */

@@ -34,12 +34,12 @@ const struct flag run_flags[] = {
     {"window", 0, FLAG_TEXT, FIELD(window), .meta = "HOURS", .setting = true,
      .help = "work only at these times on the host's clock, such as 22:00-06:00"},
     {"baseline", 0, FLAG_LIST, FIELD(baselines), .meta = "FILE",
-     .help = "time these exported winners again, and exit with 5 if one is worse; repeatable"},
+     .help = "time these exported winners again, and fail unless each holds; repeatable"},
     {"fail-slower", 0, FLAG_TEXT, FIELD(fail_slower), .meta = "PERCENT",
      .help = "how much slower than the baseline is too slow (default: 5%)"},
     {"detach", 'd', FLAG_SWITCH, FIELD(detach), .help = "start the job, print its id and leave"},
     {"name", 0, FLAG_TEXT, FIELD(name), .meta = "NAME",
-     .help = "name the job; if one of that name is running, join it"},
+     .help = "name the job; if one of that name is at the same work, join it"},
     {"cancel-on-exit", 0, FLAG_SWITCH, FIELD(cancel_on_exit), .setting = true,
      .help = "stop the job if this command ends or is killed"},
     {.group = connection_flags, FIELD(connection)},
@@ -115,12 +115,11 @@ static json_t *options_for(const struct run_args *args, const struct spec_list *
 
 static enum exit_status start(struct fleet *fleet, struct job_request request,
                               const struct attendance *how) {
-    SCOPED(job) *job = NULL;
     struct error err;
     /* job_start() would join it too, but only after more hosts were paid for. */
-    AUTO_FREE char *named = how->mode == JOB_PLAN ? NULL : on_demand_job_named(request.name);
-    if (named && job_open(fleet, named, &job, &err)) {
-        output_progress("joining job %s, which still has its hosts", named);
+    SCOPED(job) *job = how->mode == JOB_PLAN ? NULL : on_demand_job_for(fleet, &request);
+    if (job) {
+        output_progress("joining job %s, which still has its hosts", job_id(job));
         return attend(job, how);
     }
     AUTO_ON_DEMAND struct on_demand demand = {0};
