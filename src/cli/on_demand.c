@@ -208,8 +208,12 @@ static bool bring_home(const char *id) {
     job_leave(job, &summary);
     if (summary.error.kind)
         output_error(&summary.error);
+    else if (summary.running)
+        output_warning("job %s was cancelled; %zu of its hosts did not answer, and any trials "
+                       "that were only there are lost",
+                       id, summary.running);
     else
-        output_progress("job %s was cancelled, and its results are stored", id);
+        output_progress("job %s was cancelled, and what its hosts held is stored", id);
     return !summary.error.kind;
 }
 
