@@ -158,12 +158,8 @@ static bool heed_survey(struct exchange *exchange, const struct survey *theirs, 
 
 static bool exchange_files(struct exchange *exchange, enum remote_direction direction,
                            const struct remote_request *request, struct error *err) {
-    AUTO_STRINGS struct strings problems = {0};
-    for (size_t i = 0; i < request->problem_count; i++)
-        strings_add(&problems, name_of_problem(request->problems[i]).text);
     struct name tag = name_of_tag(request->tag);
-    struct survey_scope scope = {request->problems ? &problems : NULL,
-                                 request->problems || request->tag ? tag.text : NULL};
+    struct survey_scope scope = {request->problems, request->tag ? tag.text : NULL};
     AUTO_SURVEY struct survey theirs = {0};
     if (!survey_store(exchange->remote, &scope, &theirs, err) ||
         !heed_survey(exchange, &theirs, err))

@@ -11,9 +11,8 @@ enum remote_direction { REMOTE_PULL, REMOTE_PUSH };
 
 struct remote_request {
     const char *url;
-    const struct problem *const *problems; /* only these, and of them only `tag`; NULL takes all */
-    size_t problem_count;
-    const char *tag; /* NULL: with problems "default", else all */
+    const struct strings *problems; /* each a name_of_problem(); NULL takes all */
+    const char *tag;                /* NULL takes all */
 };
 
 struct remote_tally {

@@ -33,3 +33,20 @@ enum exit_status cache_copy(struct cache *cache, enum remote_direction direction
                                (json_int_t)tally.bytes));
     return !done ? output_error(&err) : tally.refused ? EXIT_PARTIAL : EXIT_DONE;
 }
+
+void cache_tell_left_out(const struct project *project, const char *all) {
+    size_t count = project_count_left_out(project);
+    if (count)
+        output_progress("left out %zu cached problem%s not of this project; `tunectl cache ls` "
+                        "lists the whole cache, and %s takes it",
+                        count, count == 1 ? " that is" : "s that are", all);
+}
+
+enum exit_status cache_push_project(struct cache *cache, struct remote_request request,
+                                    const struct project *project, const char *all) {
+    request.problems = project_problems(project);
+    enum exit_status status = cache_copy(cache, REMOTE_PUSH, &request);
+    if (status == EXIT_DONE || status == EXIT_PARTIAL)
+        cache_tell_left_out(project, all);
+    return status;
+}

@@ -24,6 +24,12 @@ static const struct flag export_keys[] = {
     {0},
 };
 
+static const struct flag push_keys[] = {
+    {.group = common_keys},
+    {"all", 0, FLAG_SWITCH, FIELD(all)},
+    {0},
+};
+
 /* The keys of one play or task. */
 struct key_layer {
     const struct playbook *book;
@@ -190,7 +196,9 @@ bool play_args_read(const struct playbook *book, const struct play_task *task, c
     struct key_layer of_play = {book, common_keys, (const char *[]){"tasks", NULL}};
     struct key_layer of_task = {
         book,
-        task->action == PLAY_EXPORT ? export_keys : common_keys,
+        task->action == PLAY_EXPORT ? export_keys
+        : task->action == PLAY_PUSH ? push_keys
+                                    : common_keys,
         (const char *[]){"when", play_action_names[task->action], NULL},
         .takes_spec_keys = task->action <= PLAY_EXPORT,
         .is_task = true,

@@ -11,6 +11,7 @@ struct play_args {
     const char *cache;
     const char *format, *to, *device, *toolchain; /* of an export */
     bool nearest;
+    bool all; /* of a push */
 
     json_t *spec_keys;
     json_t *job_keys; /* the task's own keys that apply to a whole job */

@@ -173,6 +173,44 @@ static enum exit_status notify(const struct play *play, const struct play_args *
     return webhook_post(url, summary, &err) ? EXIT_DONE : output_error(&err);
 }
 
+/* Only the tasks before the push count, as later ones may be meant for another remote. Its jobs
+ * count too, since a source may have been edited while they ran. */
+static bool add_own_kernels(const struct play *play, const struct play_task *push,
+                            struct project *project, struct error *err) {
+    bool names_kernels = false;
+    for (const struct play_task *task = play->book->tasks; task < push; task++) {
+        AUTO_PLAY_ARGS struct play_args args = {0};
+        AUTO_RUN_INPUT struct run_input input = {0};
+        if (task->action > PLAY_EXPORT)
+            continue;
+        names_kernels = true;
+        if (!play_args_read(play->book, task, play->typed, &args, err))
+            return false;
+        load_task(play, task, &args, &input);
+        for (size_t i = 0; i < input.specs.count; i++)
+            project_add_spec(project, &input.specs.items[i]);
+    }
+    AUTO_STRINGS struct strings jobs = {0};
+    strings_add_json(&jobs, json_object_get(play->record->state, "jobs"));
+    for (size_t i = 0; i < jobs.count; i++)
+        project_add_job(project, jobs.items[i]);
+    if (names_kernels)
+        return true;
+    return project_add_checkout(project, play->book->dir, err) &&
+           (project_check_found(project, err) ||
+            error_hint(err, "put a `tune` before the push, or give the push `all: true`"));
+}
+
+static enum exit_status push_own_kernels(const struct play *play, const struct play_task *task,
+                                         struct cache *cache, struct remote_request request) {
+    SCOPED(project) *project = NULL;
+    struct error err;
+    if (!project_new(cache, request.tag, &project, &err) ||
+        !add_own_kernels(play, task, project, &err))
+        return output_error(&err);
+    return cache_push_project(cache, request, project, "`all: true`");
+}
+
 static enum exit_status deliver(const struct play *play, const struct play_task *task,
                                 const struct play_args *args) {
     AUTO_FREE char *url = NULL;
@@ -189,8 +227,10 @@ static enum exit_status deliver(const struct play *play, const struct play_task 
         return output_error(&err);
     if (task->action == PLAY_EXPORT)
         return export(play, task, args, cache);
-    return cache_copy(cache, task->action == PLAY_PULL ? REMOTE_PULL : REMOTE_PUSH,
-                      &(struct remote_request){url, .tag = args->run.tag});
+    struct remote_request request = {url, .tag = args->run.tag};
+    if (task->action == PLAY_PUSH && !args->all)
+        return push_own_kernels(play, task, cache, request);
+    return cache_copy(cache, task->action == PLAY_PULL ? REMOTE_PULL : REMOTE_PUSH, &request);
 }
 
 static enum exit_status foretell(const struct play_task *task, const struct play_args *args) {

@@ -1,5 +1,6 @@
 #include "fleet/job_state.h"
 
+#include "cache/layout.h"
 #include "common/clock.h"
 #include "common/problem_python.h"
 #include "common/rng.h"
@@ -124,23 +125,20 @@ void job_tell_cache_warnings(struct job *job) {
 void job_sync_remote(struct job *job, enum remote_direction direction, const char *url) {
     if (!url || !*url || !job->cache || !job->task_count)
         return;
-    AUTO_FREE const struct problem **problems = NULL;
-    size_t count = 0;
+    AUTO_STRINGS struct strings problems = {0};
     bool has_program = false;
     for (size_t i = 0; i < job->task_count; i++) {
-        *APPEND(problems, count) = job->tasks[i].problem;
+        strings_add(&problems, name_of_problem(job->tasks[i].problem).text);
         has_program |= problem_is_program(job->tasks[i].problem);
     }
     for (size_t i = 0; i < job->tuning_count; i++)
         if (job->tunings[i]->found)
-            *APPEND(problems, count) = job->tunings[i]->found->problem;
+            strings_add(&problems, name_of_problem(job->tunings[i]->found->problem).text);
     struct remote_request request = {.url = url,
                                      .tag = json_get_text(job->settings, "tag", "default")};
     /* Which kernels a program calls is known only once it has run, so its pull takes them all. */
-    if (direction == REMOTE_PUSH || !has_program) {
-        request.problems = problems;
-        request.problem_count = count;
-    }
+    if (direction == REMOTE_PUSH || !has_program)
+        request.problems = &problems;
     size_t copied = remote_sync_briefly(job->cache, direction, &request);
     AUTO_FREE char *label = remote_label(url);
     job_note(job, NULL, "detail",

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/fs.h"
 #include "common/text.h"
+#include "fleet/tuned_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -239,7 +240,9 @@ void records_close(const char *id) {
         return;
     for (size_t i = 0; i + CLOSED_JOBS_KEPT < ids.count; i++) {
         AUTO_FREE char *dir = records_path(ids.items[i]);
-        if (!text_equal(ids.items[i], id) && records_has_mark(ids.items[i], "closed"))
+        if (!text_equal(ids.items[i], id) && records_has_mark(ids.items[i], "closed")) {
+            tuned_files_remember(ids.items[i]);
             fs_remove_tree(dir);
+        }
     }
 }

@@ -51,6 +51,6 @@ setup() {
         "$(field AccessKeyId)" "$(field SecretAccessKey)" "$(field SessionToken)" >"$HOME/.aws/credentials"
     unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY
     fill ours 0 0 1
-    AWS_PROFILE=ci run -0 tunectl cache push s3://bucket/temporary --cache ours --json
+    AWS_PROFILE=ci run -0 tunectl cache push s3://bucket/temporary --all --cache ours --json
     assert_equal "$(tally)" "[3,0,0]"
 }

@@ -66,7 +66,7 @@ teardown() { kill -CONT "$SERVER_PID"; }
 round_trip() { # URL
     rm -rf ours theirs
     fill ours 0 1 2
-    tunectl cache push "$1" --cache ours -q
+    tunectl cache push "$1" --all --cache ours -q
     tunectl cache pull "$1" --cache theirs -q
     assert_equal "$(files_of theirs)" "$(files_of ours)"
 }
@@ -74,7 +74,7 @@ round_trip() { # URL
 @test "two writers at once leave over 1,000 objects that all come back" {
     check_two_writers "$HTTP/dav/new/team cache"
     : >"$SERVER_DIR/requests"
-    tunectl cache push "$HTTP/dav/new/team cache" --cache carol -q
+    tunectl cache push "$HTTP/dav/new/team cache" --all --cache carol -q
     tunectl cache pull "$HTTP/dav/new/team cache" --cache carol -q
     assert_equal "$(cut -d' ' -f1 "$SERVER_DIR/requests" | sort -u)" PROPFIND
 }
@@ -126,9 +126,9 @@ round_trip() { # URL
 
 @test "a server that will not store, or that redirects, is an error with a remedy" {
     fill ours 0 0 1
-    run -1 tunectl cache push "$HTTP/readonly" --cache ours
+    run -1 tunectl cache push "$HTTP/readonly" --all --cache ours
     assert_contains "$output" "must allow PUT"
-    run -1 tunectl cache push "$HTTP/moved" --cache ours
+    run -1 tunectl cache push "$HTTP/moved" --all --cache ours
     assert_contains "$output" "redirects are not followed"
 }
 
@@ -139,7 +139,7 @@ round_trip() { # URL
     run -3 --separate-stderr tunectl cache pull "$HTTP/dav/damage" --cache third --json
     assert_equal "$(tally)" "[7,0,1]"
     assert_contains "${stderr?}" "${segment##*/}"
-    tunectl cache push "$HTTP/dav/damage" --cache ours -q
+    tunectl cache push "$HTTP/dav/damage" --all --cache ours -q
     tunectl cache pull "$HTTP/dav/damage" --cache third -q
     assert_equal "$(files_of third)" "$(files_of ours)"
 }

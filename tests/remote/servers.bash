@@ -43,16 +43,16 @@ check_two_writers() { # URL
     fill shared 0 9 1
     cp -r shared alice && fill alice 0 49 10
     cp -r shared bob && fill bob 0 49 10
-    tunectl cache push "$1" --cache alice -q 3>&- &
+    tunectl cache push "$1" --all --cache alice -q 3>&- &
     local alice=$!
-    tunectl cache push "$1" --cache bob -q
+    tunectl cache push "$1" --all --cache bob -q
     wait "$alice"
 
     run -0 tunectl cache pull "$1" --cache carol --json
     assert_equal "$(tally)" "[1170,0,0]"
     tunectl cache merge bob --cache alice -q
     assert_equal "$(files_of carol)" "$(files_of alice)"
-    run -0 tunectl cache push "$1" --cache carol --json
+    run -0 tunectl cache push "$1" --all --cache carol --json
     assert_equal "$(tally)" "[0,1170,0]"
     run -0 tunectl cache pull "$1" --cache carol --json
     assert_equal "$(tally)" "[0,1170,0]"
@@ -60,7 +60,7 @@ check_two_writers() { # URL
 
 check_runs_share_results() { # URL SECRET
     fill other 0 0 1
-    tunectl cache push "$1" --cache other -q
+    tunectl cache push "$1" --all --cache other -q
     run -0 --separate-stderr tunectl run tile.c --remote "$1" --cache alice --json -v
     assert_equal "$(events "done" .evaluated)" 3
     refute_contains "${output?}${stderr?}" "$2"

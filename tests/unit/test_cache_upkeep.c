@@ -187,8 +187,9 @@ TEST(a_run_copies_only_its_own_problems_and_tag) {
     theirs.tag = NULL;
     rig_set_spec(&theirs, "{'flags': ['-O1']}");
     rig_put(&theirs, rig_trial(&theirs, 1, 1, 1, NULL));
-    const struct problem *problem = ours.problem;
-    struct remote_request request = {cache_dir(theirs.cache), &problem, 1};
+    AUTO_STRINGS struct strings problems = {0};
+    strings_add(&problems, name_of_problem(ours.problem).text);
+    struct remote_request request = {cache_dir(theirs.cache), &problems, "default"};
     assert_int_equal(remote_sync_briefly(ours.cache, REMOTE_PULL, &request), 2);
     assert_int_equal(rig_count(&ours), 1);
 }

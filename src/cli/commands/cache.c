@@ -6,14 +6,16 @@
 #include "cli/winners.h"
 #include "common/fs.h"
 #include "common/text.h"
+#include "spec/layer.h"
 
 #include <math.h>
 #include <string.h>
 
 struct cache_args {
     const char *tag, *remote;
-    bool yes;
+    bool yes, all;
     double older_than_s;
+    struct strings files; /* of a push; borrowed */
 };
 
 #define FIELD(member) .offset = offsetof(struct cache_args, member)
@@ -22,6 +24,7 @@ static const struct flag cache_flags[] = {
     {"yes", 'y', FLAG_SWITCH, FIELD(yes), .help = "gc: go ahead and remove"},
     {"older-than", 0, FLAG_DURATION, FIELD(older_than_s), .meta = "90d",
      .help = "gc: also remove problems with no record since then, winners and all"},
+    {"all", 0, FLAG_SWITCH, FIELD(all), .help = "push: the whole cache, other projects included"},
     {"remote", 0, FLAG_TEXT, FIELD(remote), .meta = "URL", .setting = true,
      .help = "push, pull: the remote, where no URL is given"},
     {0},
@@ -140,9 +143,24 @@ static enum exit_status merge(struct cache *cache, const struct cache_args *args
     return output_error(&err);
 }
 
+static bool add_files(struct project *project, const struct strings *files, struct error *err) {
+    for (size_t i = 0; i < files->count; i++)
+        if (!project_add_path(project, files->items[i], err))
+            return false;
+    return (files->count || project_add_checkout(project, ".", err)) &&
+           (project_check_found(project, err) ||
+            error_hint(err, "name the project's files or folder after the URL, or add --all"));
+}
+
 static enum exit_status push(struct cache *cache, const struct cache_args *args, const char *url) {
-    return cache_copy(cache, REMOTE_PUSH,
-                      &(struct remote_request){url ? url : args->remote, .tag = args->tag});
+    struct remote_request request = {url ? url : args->remote, .tag = args->tag};
+    if (args->all || !request.url)
+        return cache_copy(cache, REMOTE_PUSH, &request);
+    SCOPED(project) *project = NULL;
+    struct error err;
+    if (!project_new(cache, args->tag, &project, &err) || !add_files(project, &args->files, &err))
+        return output_error(&err);
+    return cache_push_project(cache, request, project, "--all");
 }
 
 static enum exit_status pull(struct cache *cache, const struct cache_args *args, const char *url) {
@@ -161,6 +179,35 @@ static const struct action {
     {"merge", true, merge}, {"push", true, push},      {"pull", true, pull},
 };
 
+/* By its name too, so that a misspelt file does not become a remote folder. */
+static bool is_kernel_file(const char *word) {
+    enum language language;
+    return !strstr(word, "://") && !fs_is_dir(word) &&
+           (spec_language_of(word, &language) || text_ends(word, ".py") || sidecar_is_named(word) ||
+            text_ends(word, ".json"));
+}
+
+/* Gives the URL of a push, or NULL, and leaves the operands after it in `files`. */
+static const char *split_push(const struct strings *operands, struct strings *files) {
+    size_t first = operands->count > 1 && !is_kernel_file(operands->items[1]) ? 2 : 1;
+    *files = (struct strings){operands->items + first, operands->count - first};
+    return first == 2 ? operands->items[1] : NULL;
+}
+
+static bool check_files(const struct cache_args *args, struct error *err) {
+    for (size_t i = 0; i < args->files.count; i++) {
+        AUTO_FREE char *label = remote_label(args->files.items[i]);
+        if (args->all)
+            error_set(err, ERROR_USAGE, "--all pushes the whole cache, so it takes no files");
+        else if (!fs_exists(args->files.items[i]))
+            error_set(err, ERROR_USAGE, "there is no file or folder '%s'", label);
+        else
+            continue;
+        return error_hint(err, "give one remote, and then the files or folders to push, or --all");
+    }
+    return true;
+}
+
 static bool find_action(const struct invocation *call, const struct action **out,
                         struct error *err) {
     const struct cache_args *args = call->args;
@@ -175,11 +222,13 @@ static bool find_action(const struct invocation *call, const struct action **out
         return nearest.best ? error_hint(err, "did you mean `tunectl cache %s`?", nearest.best)
                             : error_hint(err, "give ls, verify, gc, merge, push or pull");
     }
-    if (call->operands.count > 1u + action->takes_place)
+    if (action->run != push && call->operands.count > 1u + action->takes_place)
         error_set(err, ERROR_USAGE, "cache %s takes %s", action->name,
                   action->takes_place ? "one place" : "no operand");
     else if (action->run != collect && (args->yes || args->older_than_s > 0))
         error_set(err, ERROR_USAGE, "--yes and --older-than are only for gc");
+    else if (action->run != push && args->all)
+        error_set(err, ERROR_USAGE, "--all is only for push");
     else
         return *out = action, true;
     return error_hint(err, "see `tunectl cache --help`");
@@ -191,14 +240,19 @@ static enum exit_status run_cache(const struct invocation *call) {
     struct error err;
     if (!find_action(call, &action, &err) || !cache_open(call->cache, &cache, &err))
         return output_error(&err);
-    enum exit_status status = action->run(cache, call->args, call->operands.items[1]);
+    struct cache_args *args = call->args;
+    const char *place =
+        action->run == push ? split_push(&call->operands, &args->files) : call->operands.items[1];
+    if (!check_files(args, &err))
+        return output_error(&err);
+    enum exit_status status = action->run(cache, args, place);
     winners_print_warnings(cache);
     return status;
 }
 
 const struct command command_cache = {
     .name = "cache",
-    .operands = "ls|verify|gc|merge DIR|push [URL]|pull [URL]",
+    .operands = "ls|verify|gc|merge DIR|push [URL] [FILE...]|pull [URL]",
     .min_operands = 1,
     .max_operands = SIZE_MAX, /* counted here, where a URL's password is kept out of the error */
     .summary = "list, check, tidy and share the cache",
@@ -207,7 +261,8 @@ const struct command command_cache = {
         "  verify     reads every file and names the damaged ones\n"
         "  gc         shows what no reader can use; with --yes, removes it\n"
         "  merge DIR  adds another cache's records\n"
-        "  push URL   copies to a remote what it lacks\n"
+        "  push URL   copies this project's results to a remote: those of the files or folders\n"
+        "             that follow, or else of the git checkout or folder that you are in\n"
         "  pull URL   copies from a remote what this cache lacks\n\n"
         "A URL is https://HOST/PATH (with TUNECTL_REMOTE_TOKEN or ~/.netrc), s3://BUCKET/PREFIX\n"
         "(with the AWS_* variables) or a folder.",

@@ -1,5 +1,6 @@
 #include "export/report/report.h"
 
+#include "cache/layout.h"
 #include "common/embed.h"
 #include "common/text.h"
 #include "export/report/search_data.h"
@@ -19,7 +20,8 @@ EMBED_FILE(report_sections, "src/export/report/page/sections.js");
 enum { MAX_DATA_BYTES = 256 << 20 };
 
 struct collection {
-    const char *kernel; /* only this one; NULL for all */
+    const char *kernel;             /* only this one; NULL for all */
+    const struct strings *problems; /* likewise */
     struct buf searches;
 };
 
@@ -38,6 +40,9 @@ static bool collect_search(void *context, const struct catalog_item *item, struc
     struct collection *collection = context;
     AUTO_JSON json_t *data = NULL;
     if (collection->kernel && !text_equal(collection->kernel, item->kernel))
+        return true;
+    if (collection->problems &&
+        !strings_contain(collection->problems, folder_part(item->folder, PART_PROBLEM).text))
         return true;
     if (!search_data_make(item, &data, err))
         return false;
@@ -110,10 +115,10 @@ static void append_page(struct buf *into, const char *searches) {
     }
 }
 
-bool report_make(struct cache *cache, const struct selection_request *request, struct export *into,
-                 struct error *err) {
+bool report_make(struct cache *cache, const struct selection_request *request,
+                 const struct strings *problems, struct export *into, struct error *err) {
     const char *path = request->spec.path;
-    struct collection collection = {0};
+    struct collection collection = {.problems = problems};
     bool read = path ? collect_file(cache, request, &collection, into, err)
                      : collect_all(cache, request, &collection, err);
     AUTO_BUF struct buf searches = collection.searches;
