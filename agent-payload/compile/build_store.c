@@ -20,6 +20,7 @@ struct build_store {
     char *shared, *own;
     size_t limit_bytes;
     int lock;
+    bool only_own;
 };
 
 /* Locks may not reach across the nodes that share a home, so other nodes' folders get longer. */
@@ -89,6 +90,10 @@ void build_store_free(struct build_store *store) {
     free(store->own);
     free(store->shared);
     free(store);
+}
+
+void build_store_keep_to_own(struct build_store *store) {
+    store->only_own = true;
 }
 
 char *build_store_path(const struct build_store *store, const char *name) {
@@ -171,6 +176,8 @@ bool build_store_add_object(const struct build_store *store, const struct buf *o
 
 void build_store_put(const struct build_store *store, const char *name, const json_t *record,
                      bool shared) {
+    if (shared && store->only_own)
+        build_store_put(store, name, record, false);
     AUTO_FREE char *path = xprintf("%s/%s.json", shared ? store->shared : store->own, name);
     AUTO_BUF struct buf line = {0};
     json_append_line(&line, record);
@@ -204,7 +211,7 @@ json_t *build_store_get(const struct build_store *store, const char *name) {
     struct error ignored;
     if (json_read_file(own, MAX_RECORD_BYTES, &record, &ignored))
         return TAKE(record);
-    if (!json_read_file(shared, MAX_RECORD_BYTES, &record, &ignored))
+    if (store->only_own || !json_read_file(shared, MAX_RECORD_BYTES, &record, &ignored))
         return NULL;
     const char *object = json_get_text(record, "object", NULL);
     if (object && (strchr(object, '/') || !hold(store, object)))

@@ -14,6 +14,8 @@ MUST_USE bool build_store_new(const char *dir, size_t limit_bytes, struct build_
                               struct error *err);
 void build_store_free(struct build_store *store); /* removes the job's folder */
 DEFINE_SCOPED(build_store);
+/* From now on it gives only the records that this job has put, though it still shares those. */
+void build_store_keep_to_own(struct build_store *store);
 
 /* Within the job's folder: where an object that it holds is, or a place for scratch files. */
 char *build_store_path(const struct build_store *store, const char *name);

@@ -1,7 +1,9 @@
 #include "compile/builder.h"
 
+#include "common/build_failure.h"
 #include "common/fs.h"
 #include "common/text.h"
+#include "compile/dependencies.h"
 #include "compile/diagnostics.h"
 #include "compile/header_walk.h"
 #include "compile/processor.h"
@@ -74,12 +76,14 @@ enum trial_status builder_compile(struct compilation *compilation, double *cpu_m
         return compilation_fault(compilation, &err);
     }
     double started_ms = processor_ms();
+    dependencies_begin();
     limit_processor_time(compilation->limit_s);
     enum trial_status status =
         json_get_bool(compilation->recipe, "host") ? host_compile(compilation)
         : is_named(compilation->compiler, "nvcc")  ? nvcc_compile(compilation)
                                                    : nvrtc_compile(compilation);
     limit_processor_time(0);
+    dependencies_end(compilation);
     *cpu_ms += processor_ms() - started_ms;
     return status;
 }
@@ -130,7 +134,7 @@ static const char *hint_for(const struct compilation *compilation) {
                "installed and `compiler` is auto or nvcc";
     if (strstr(log, "undefined reference"))
         return "define it in the file or a header, or name its library in `flags`";
-    return NULL;
+    return build_failure_remedy(build_failure_of(log));
 }
 
 static json_t *describe_failure(const struct compilation *compilation, enum trial_status status) {
@@ -186,6 +190,7 @@ static json_t *build(const struct builder *builder, const json_t *recipe, const 
     AUTO_JSON json_t *outcome = status == TRIAL_OK ? builder_describe(&compilation, recipe, 0)
                                                    : describe_failure(&compilation, status);
     json_set_real(outcome, "compile_ms", cpu_ms);
+    json_set_shared(outcome, "read", compilation.read);
     if (outcome_status(outcome) != TRIAL_OK)
         return TAKE(outcome);
     AUTO_FREE char *object = NULL;

@@ -25,6 +25,7 @@ void compilation_release(struct compilation *compilation) {
     buf_release(&compilation->object);
     buf_release(&compilation->log);
     buf_release(&compilation->ptx);
+    json_decref(compilation->read);
     json_decref(compilation->findings);
 }
 
@@ -100,17 +101,23 @@ static bool is_short_of_room(const char *dir) {
            (uint64_t)disk.f_bavail * disk.f_frsize < LEAST_ROOM_BYTES;
 }
 
+/* SIGBUS comes of a mapped file on a disk that is full or gone. */
+bool compilation_was_killed(int signal) {
+    return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
+           signal == SIGBUS || signal == SIGXFSZ;
+}
+
 static enum trial_status judge_failure(struct compilation *compilation, const char *program,
                                        int status) {
     struct error err;
-    if (WIFSIGNALED(status)) {
+    AUTO_FREE char *fault = diagnostics_host_fault(buf_text(&compilation->log));
+    if (!fault && WIFSIGNALED(status)) {
         int number = WTERMSIG(status);
         error_format(&err, ERROR_HOST, "%s ended with %s", path_name(program),
                      process_describe(status).text);
         compilation_fault(compilation, &err);
-        return number == SIGKILL || number == SIGTERM ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
+        return compilation_was_killed(number) ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
     }
-    AUTO_FREE char *fault = diagnostics_host_fault(buf_text(&compilation->log));
     if (!fault && is_short_of_room(compilation->scratch))
         fault = xprintf("%s failed, and the disk under '%s' is full", path_name(program),
                         compilation->scratch);

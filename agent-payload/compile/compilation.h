@@ -22,6 +22,7 @@ struct compilation {
     struct cubin cubin;     /* within `object`; empty for host code */
     struct strings symbols; /* for each entry; "" where the object has none */
     json_t *findings;       /* of compile/processor.h */
+    json_t *read;           /* see compile/dependencies.h; NULL if there are none */
     bool unknown_arch;
 };
 
@@ -34,6 +35,9 @@ enum trial_status nvrtc_compile(struct compilation *compilation);
 enum trial_status nvcc_compile(struct compilation *compilation);
 enum trial_status host_compile(struct compilation *compilation); /* to a shared object */
 enum trial_status host_compile_to_assembly(struct compilation *compilation); /* of C */
+
+/* Whether a compiler's death by that signal is the host's doing. */
+bool compilation_was_killed(int signal);
 
 /* For those three. */
 

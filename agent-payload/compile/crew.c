@@ -1,6 +1,8 @@
 #include "common/clock.h"
 #include "common/fs.h"
 #include "common/process.h"
+#include "compile/dependencies.h"
+#include "compile/diagnostics.h"
 #include "compile/header_walk.h"
 #include "compile/pool_parts.h"
 #include "compile/worker.h"
@@ -107,8 +109,7 @@ static json_t *outcome_of_death(const struct pool *pool, int status, bool overdu
         return outcome_of_failure(TRIAL_COMPILE_ERROR, message,
                                   "leave out configs that unroll this much with `require`");
     }
-    bool from_outside = number == SIGKILL || number == SIGTERM || number == SIGINT ||
-                        number == SIGHUP || number == SIGXCPU;
+    bool from_outside = compilation_was_killed(number) || number == SIGXCPU;
     AUTO_FREE char *message =
         xprintf("the compiler %s %s", from_outside ? "was killed by" : "crashed with",
                 process_describe(status).text);
@@ -119,11 +120,16 @@ static json_t *outcome_of_death(const struct pool *pool, int status, bool overdu
 
 /* Only a lone build can be blamed on its config. What took a shortcut is built again, alone. */
 static void bury(struct pool *pool, struct worker *worker, bool overdue) {
+    pid_t pid = worker->child.pid;
     int status = stop(worker);
     if (!worker->job.family)
         return;
-    AUTO_JSON json_t *failure =
-        worker->job.way == WAY_ALONE ? outcome_of_death(pool, status, overdue) : NULL;
+    AUTO_FREE char *last_words = dependencies_read_list(worker->job.family->target->tree, pid);
+    AUTO_FREE char *fault = diagnostics_host_fault(last_words);
+    AUTO_JSON json_t *failure = NULL;
+    if (worker->job.way == WAY_ALONE)
+        failure = fault ? outcome_of_failure(TRIAL_HOST_FAULT, fault, NULL)
+                        : outcome_of_death(pool, status, overdue);
     end_job(pool, worker, NULL, failure);
 }
 

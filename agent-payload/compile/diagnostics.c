@@ -1,5 +1,6 @@
 #include "compile/diagnostics.h"
 
+#include "common/build_failure.h"
 #include "common/text.h"
 
 #include <ctype.h>
@@ -122,29 +123,8 @@ bool diagnostics_start_in_host_file(const char *log) {
 }
 
 char *diagnostics_host_fault(const char *log) {
-    static const char *const signs[] = {"No space left on device",
-                                        "Disk quota exceeded",
-                                        "File too large",
-                                        "Cannot allocate memory",
-                                        "out of memory",
-                                        "virtual memory exhausted",
-                                        "Memory allocation failure",
-                                        "Killed signal",
-                                        "Terminated signal",
-                                        "terminated with signal 9",
-                                        "terminated with signal 15",
-                                        "unable to execute command: Killed",
-                                        "died due to signal 9",
-                                        "died due to signal 15",
-                                        "Resource temporarily unavailable",
-                                        "error while writing",
-                                        "when writing output to",
-                                        "Could not open output file",
-                                        NULL};
     for (char *line; (line = next_line(&log)); free(line)) {
-        bool quotes_user = isspace((unsigned char)*line) || strstr(line, "#error") ||
-                           strstr(line, "static assert") || strstr(line, "warning");
-        if (!quotes_user && (first_of(line, signs) || text_equal(line, "Killed"))) {
+        if (build_failure_of_line(line) == BUILD_FAILURE_OF_HOST) {
             AUTO_FREE char *found = line;
             return diagnostics_message(found);
         }

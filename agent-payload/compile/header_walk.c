@@ -2,6 +2,7 @@
 
 #include "common/ctext.h"
 #include "common/fs.h"
+#include "common/host_files.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -11,15 +12,23 @@ enum { MAX_HEADER_BYTES = 64 << 20, MAX_DEPTH = 400 };
 
 static void follow(struct header_walk *walk, const char *name, const char *beside, int depth);
 
+char *header_identity(const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    return xprintf("%jx.%jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
 /* False if `dir` has no such header. */
 static bool enter(struct header_walk *walk, const char *dir, const char *name, int depth) {
     AUTO_FREE char *path = path_join(dir, name);
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return false;
-    uint64_t identity[] = {status.st_dev, status.st_ino};
-    if (!map_add(&walk->seen, identity, sizeof identity))
-        return true;
+    AUTO_FREE char *identity = header_identity(path);
+    if (!identity || json_object_get(walk->seen, identity))
+        return identity;
+    if (!walk->seen)
+        walk->seen = json_object();
+    json_set_bool(walk->seen, identity, true);
+    walk->changed_s = MAX(walk->changed_s, host_file_changed_s(path));
     AUTO_BUF struct buf text = {0};
     struct error ignored;
     if (!fs_read(path, MAX_HEADER_BYTES, &text, &ignored))
@@ -52,7 +61,7 @@ void header_walk_from(struct header_walk *walk, const char *name) {
 
 void header_walk_release(struct header_walk *walk) {
     strings_release(&walk->dirs);
-    map_release(&walk->seen);
+    json_decref(walk->seen);
 }
 
 /* `options` ends in NULL. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/json.h"
-#include "common/map.h"
 #include "common/strings.h"
 
 struct header_walk {
@@ -12,11 +11,14 @@ struct header_walk {
     /* Called once for each file, with the name by which it was first included. */
     void (*visit)(const char *name, const struct buf *text, void *context);
     void *context;
-    struct map seen;
+    json_t *seen;     /* an object whose keys are the header_identity() of those files */
+    double changed_s; /* when the last of them changed */
 };
 
 #define AUTO_WALK __attribute__((cleanup(header_walk_release)))
 
+/* Equal for all paths to one file; NULL if there is none. The caller frees it. */
+char *header_identity(const char *path);
 void header_walk_from(struct header_walk *walk, const char *name);
 void header_walk_release(struct header_walk *walk);
 

@@ -1,3 +1,4 @@
+#include "common/host_files.h"
 #include "compile/pool_parts.h"
 
 static struct module *in_flight(const struct pool *pool, const char *key, bool alone) {
@@ -6,13 +7,21 @@ static struct module *in_flight(const struct pool *pool, const char *key, bool a
     return map_get_text(&pool->module_index, name, &number) ? pool->modules[number] : NULL;
 }
 
+/* NULL also if a header that it read has changed since. */
+static json_t *stored_outcome(const struct pool *pool, const char *name) {
+    AUTO_JSON json_t *outcome = build_store_get(pool->store, name);
+    json_t *read = json_object_get(outcome, "read");
+    host_files_add_all(pool->host_files, read);
+    return host_files_agree(read, pool->host_files) ? TAKE(outcome) : NULL;
+}
+
 static json_t *from_store(const struct family *family, const char *key) {
-    const struct build_store *store = family->target->pool->store;
-    json_t *outcome = build_store_get(store, key);
+    const struct pool *pool = family->target->pool;
+    json_t *outcome = stored_outcome(pool, key);
     if (outcome || family->way == WAY_ALONE || family->proof == PROOF_NONE)
         return outcome;
     AUTO_FREE char *name = outcome_name(key, family->way);
-    AUTO_JSON json_t *by_shortcut = build_store_get(store, name);
+    AUTO_JSON json_t *by_shortcut = stored_outcome(pool, name);
     return family_trusts(family, by_shortcut) ? TAKE(by_shortcut) : NULL;
 }
 

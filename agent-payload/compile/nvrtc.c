@@ -1,10 +1,13 @@
 #include "compile/compilation.h"
 
 #include "common/text.h"
+#include "compile/dependencies.h"
+#include "compile/diagnostics.h"
 #include "compile/nvrtc_api.h"
 
 #include <dlfcn.h>
 #include <string.h>
+#include <unistd.h>
 
 #define AS_CONSTANT(name, value) RESULT_##name = (value),
 enum { NVRTC_RESULTS(AS_CONSTANT) };
@@ -84,6 +87,19 @@ static void read_bytes(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgra
         buf_commit(into, size);
 }
 
+/* NVRTC has no -MD. Its front end can list the headers that it opens, but only on stderr. */
+static nvrtcResult compile_and_list(const struct nvrtc *nvrtc, nvrtcProgram program,
+                                    struct strings *options) {
+    strings_add(options, "-Xcudafe=--trace_includes");
+    AUTO_CLOSE int list = dependencies_open_list();
+    AUTO_CLOSE int errors = dup(STDERR_FILENO);
+    dup2(list, STDERR_FILENO);
+    nvrtcResult result = nvrtc->nvrtcCompileProgram(program, (int)options->count,
+                                                    (const char *const *)options->items);
+    dup2(errors, STDERR_FILENO);
+    return result;
+}
+
 static nvrtcResult build(const struct nvrtc *nvrtc, nvrtcProgram program,
                          struct compilation *compilation) {
     AUTO_STRINGS struct strings options = {0};
@@ -91,8 +107,7 @@ static nvrtcResult build(const struct nvrtc *nvrtc, nvrtcProgram program,
     const struct strings *entries = &compilation->entries;
     for (size_t i = 0; i < entries->count; i++)
         nvrtc->nvrtcAddNameExpression(program, entries->items[i]);
-    nvrtcResult result =
-        nvrtc->nvrtcCompileProgram(program, (int)options.count, (const char *const *)options.items);
+    nvrtcResult result = compile_and_list(nvrtc, program, &options);
     read_bytes(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog,
                &compilation->log);
     buf_truncate(&compilation->log, strlen(buf_text(&compilation->log)));
@@ -129,7 +144,8 @@ enum trial_status nvrtc_compile(struct compilation *compilation) {
         buf_puts(&compilation->log, nvrtc.nvrtcGetErrorString(result));
     compilation->unknown_arch = result == RESULT_ERROR_INVALID_OPTION &&
                                 strstr(buf_text(&compilation->log), "--gpu-architecture");
-    bool is_fault = result == RESULT_ERROR_OUT_OF_MEMORY ||
+    AUTO_FREE char *fault = diagnostics_host_fault(buf_text(&compilation->log));
+    bool is_fault = fault || result == RESULT_ERROR_OUT_OF_MEMORY ||
                     result == RESULT_ERROR_BUILTIN_OPERATION_FAILURE || compilation->unknown_arch;
     return is_fault ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
 }

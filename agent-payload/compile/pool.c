@@ -11,14 +11,20 @@ struct pool *pool_new(const struct pool_options *options) {
     pool->options =
         (struct pool_options){.workers = MAX(options->workers, 1),
                               .cuda_home = options->cuda_home ? xstrdup(options->cuda_home) : NULL,
+                              .cache_dir = xstrdup(options->cache_dir),
+                              .env = options->env ? xstrdup(options->env) : NULL,
                               .full_priority = options->full_priority,
                               .limit_s = options->limit_s > 0 ? options->limit_s : DEFAULT_LIMIT_S};
     pool->workers = xcalloc(pool->options.workers, sizeof *pool->workers);
+    pool->libraries = json_object();
+    pool->host_files = json_object();
     pool->wake_fd = eventfd(1, EFD_CLOEXEC);
     if (!build_store_new(options->cache_dir,
                          options->cache_bytes ? options->cache_bytes : DEFAULT_CACHE_BYTES,
                          &pool->store, &pool->store_error))
         error_format_context(&pool->store_error, "cannot open the cache of builds");
+    else if (options->rebuild)
+        build_store_keep_to_own(pool->store);
     return pool;
 }
 
@@ -42,6 +48,10 @@ void pool_free(struct pool *pool) {
     build_store_free(pool->store);
     fd_close(&pool->wake_fd);
     free((char *)pool->options.cuda_home);
+    free((char *)pool->options.cache_dir);
+    free((char *)pool->options.env);
+    json_decref(pool->libraries);
+    json_decref(pool->host_files);
     free(pool->modules);
     free(pool->workers);
     free(pool->std_dir);

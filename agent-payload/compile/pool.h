@@ -14,6 +14,8 @@ struct pool_options {
     bool full_priority;    /* for when nothing is being measured beside it */
     double limit_s;        /* processor time for one compile; 0 is 300 */
     size_t cache_bytes;    /* 0 is 1 GiB */
+    const char *env;       /* the digest of tunectl_env, or NULL */
+    bool rebuild;          /* take nothing that other jobs have built */
 };
 
 struct pool;
@@ -36,6 +38,10 @@ MUST_USE bool pool_target(struct pool *pool, const struct problem *problem, cons
 bool target_take_deferred(struct target *target, struct build_request *out);
 /* The toolchain of docs/protocol.md, or NULL while "auto" is undecided. */
 const json_t *target_toolchain(const struct target *target);
+/* The host's headers that its builds have read so far, beyond those of its toolchain (see
+ * common/host_files.h); or NULL. The caller adds those of the cached trials that it relies on. */
+const json_t *target_files_read(const struct target *target);
+void target_add_files_read(struct target *target, const json_t *files);
 /* A sentence on why "auto" chose nvcc, or NULL. */
 const char *target_reason(const struct target *target);
 /* False if its sources plainly come out the same for sm_90 as for sm_90a. */

@@ -26,7 +26,9 @@ struct pool {
     struct pool_options options;
     struct build_store *store; /* NULL if it could not be opened, for this reason: */
     struct error store_error;
-    char *std_dir; /* once it is written */
+    json_t *libraries;  /* see toolchain_site */
+    json_t *host_files; /* today's digests of those that stored builds have read */
+    char *std_dir;      /* once it is written */
     struct queue targets, families;
     struct queue urgent; /* of modules, which are built one at a time */
     struct queue ready;  /* of struct built */
@@ -51,7 +53,7 @@ struct target {
     json_t *nvrtc, *nvcc, *cc; /* those that it may use, as far as they have been looked for */
     json_t *processor;         /* what -march=native means here */
     const json_t *compiler;    /* of its kernels; NULL while "auto" is undecided */
-    json_t *toolchain;
+    json_t *toolchain, *read;
     char *reason;
     json_t *notes; /* what earlier jobs on this host found out */
     struct digest notes_key;

@@ -117,6 +117,7 @@ void program_assemble(struct demand *demand) {
     size_t i;
     json_t *outcome;
     json_array_foreach (demand->outcomes, i, outcome) {
+        target_add_files_read(demand->request.target, json_object_get(outcome, "read"));
         result->compile_ms += json_get_real(outcome, "compile_ms", 0);
         if (result->status != TRIAL_OK || outcome_status(outcome) == TRIAL_OK)
             continue;

@@ -8,7 +8,7 @@
  *
  * An outcome is what came of one:
  *
- *   {"status", "compile_ms", "message", "hint", "unknown_arch",
+ *   {"status", "compile_ms", "message", "hint", "unknown_arch", "read": see dependencies.h,
  *    "object": its name in the store, "way", "copies": how many configs that object holds,
  *    "headers_first": whether a lone build needed the system headers before its parameters,
  *    "findings" of a survey,

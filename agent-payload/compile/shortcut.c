@@ -1,6 +1,7 @@
 #include "compile/shortcut.h"
 
 #include "common/fs.h"
+#include "common/host_files.h"
 #include "common/text.h"
 #include "compile/diagnostics.h"
 #include "compile/header_walk.h"
@@ -20,6 +21,7 @@ struct shortcut {
     char *tree;
     struct buf source;
     struct include_survey survey;
+    json_t *read; /* by all its programs */
 };
 
 static bool has_precompiled_headers(const json_t *compiler) {
@@ -107,6 +109,7 @@ double shortcut_time_fixed(struct shortcut *shortcut, const struct builder *buil
     compilation.text = unit.data;
     double cpu_ms = 0;
     builder_compile(&compilation, &cpu_ms);
+    host_files_merge(&shortcut->read, compilation.read);
     return cpu_ms;
 }
 
@@ -182,6 +185,7 @@ static json_t *describe_all(const struct builder *builder, const struct compilat
         if (fault || outcome_status(outcome) != TRIAL_OK)
             return NULL;
         json_set_text(outcome, "object", object);
+        json_set_shared(outcome, "read", compilation->read);
         json_set_shared(outcome, "way", json_object_get(builder->job, "way"));
         json_set_int(outcome, "copies", (int64_t)json_array_size(recipes));
         first += json_array_size(json_object_get(recipe, "entries"));
@@ -208,6 +212,9 @@ void shortcut_build(struct shortcut *shortcut, const struct builder *builder, co
         blame(buf_text(&compilation.log), out->blamed, json_array_size(recipes));
         return;
     }
+    /* A header is opened only when it is precompiled, so earlier programs' count too. */
+    host_files_merge(&shortcut->read, compilation.read);
+    host_files_merge(&compilation.read, shortcut->read);
     out->unfit = shares_programs(builder) && cubin_has_own_data(&compilation.cubin, UNIT_NAMESPACE);
     out->outcomes = out->unfit ? NULL : describe_all(builder, &compilation, recipes);
     share_time(&compilation.cubin.file, out->outcomes, cpu_ms);

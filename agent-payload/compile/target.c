@@ -1,5 +1,6 @@
 #include "backend/devices.h"
 #include "common/fs.h"
+#include "common/host_files.h"
 #include "common/text.h"
 #include "compile/pool_parts.h"
 #include "compile/std_headers.h"
@@ -9,7 +10,7 @@
 #include <string.h>
 
 /* Raised when the text that compilers are given, their options or the outcomes change. */
-#define BUILD_FORMAT "3"
+#define BUILD_FORMAT "4"
 
 static char *arch_with_features(const char *arch) {
     struct cuda_arch named = cuda_arch_parse(arch, "sm_");
@@ -64,8 +65,10 @@ static bool write_std_headers(struct pool *pool, struct error *err) {
 
 static bool find_compilers(struct target *target, const char *wanted, struct error *err) {
     AUTO_JSON json_t *compilers = NULL;
-    if (!compilers_for(target->problem, wanted, target->pool->options.cuda_home, target->arch,
-                       &compilers, err))
+    const struct pool *pool = target->pool;
+    struct toolchain_site site = {pool->options.cuda_home, pool->options.env,
+                                  pool->options.cache_dir, pool->libraries};
+    if (!compilers_for(target->problem, wanted, &site, target->arch, &compilers, err))
         return false;
     size_t i;
     json_t *compiler;
@@ -173,8 +176,8 @@ void target_free(struct target *target) {
     for (size_t i = 0; i < target->demands.count; i++)
         demand_free(target->demands.items[i]);
     queue_release(&target->demands);
-    json_t *owned[] = {target->nvrtc,     target->nvcc,      target->cc,
-                       target->processor, target->toolchain, target->notes};
+    json_t *owned[] = {target->nvrtc,     target->nvcc,  target->cc,  target->processor,
+                       target->toolchain, target->notes, target->read};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         json_decref(owned[i]);
     source_set_release(&target->sources);
@@ -186,6 +189,14 @@ void target_free(struct target *target) {
 
 const json_t *target_toolchain(const struct target *target) {
     return target->toolchain;
+}
+
+const json_t *target_files_read(const struct target *target) {
+    return target->read;
+}
+
+void target_add_files_read(struct target *target, const json_t *files) {
+    host_files_merge(&target->read, files);
 }
 
 const char *target_reason(const struct target *target) {

@@ -1,8 +1,10 @@
 #include "compile/toolchain.h"
 
 #include "common/fs.h"
+#include "common/host_files.h"
 #include "common/text.h"
 #include "compile/header_walk.h"
+#include "compile/libraries.h"
 #include "compile/toolkit.h"
 #include "compile/toolkit_homes.h"
 
@@ -17,7 +19,11 @@ static json_t *fields_of(const json_t *compiler, const char *last) {
 }
 
 json_t *toolchain_of(const json_t *compiler) {
-    return fields_of(compiler, "headers");
+    static const char *const optional[] = {"macro_headers", "libraries", "env"};
+    json_t *toolchain = fields_of(compiler, "headers");
+    for (size_t i = 0; i < ARRAY_LEN(optional); i++)
+        json_set_shared(toolchain, optional[i], json_object_get(compiler, optional[i]));
+    return toolchain;
 }
 
 json_t *toolchains_found(const char *cuda_home) {
@@ -41,6 +47,36 @@ static bool is_system_header(const char *name) {
                        "math.h memory.h poll.h pthread.h sched.h semaphore.h setjmp.h signal.h "
                        "stdint.h stdio.h stdlib.h string.h strings.h tgmath.h threads.h time.h "
                        "uchar.h unistd.h wchar.h wctype.h");
+}
+
+static bool is_of_c_or_cxx_library(const char *path) {
+    if (strstr(path, "/gcc/") || strstr(path, "/lib/clang/") || strstr(path, "/lib64/clang/") ||
+        strstr(path, "/c++/"))
+        return true;
+    const char *name = strstr(path, "/usr/include/");
+    if (!name)
+        return false;
+    name += strlen("/usr/include/");
+    if (strstr(name, "-linux-gnu/"))
+        name = strchr(name, '/') + 1;
+    return is_system_header(name) || text_starts(name, "asm-generic/") ||
+           text_is_any(name, "stdc-predef.h features-time64.h xlocale.h libintl.h");
+}
+
+bool compiler_covers(const json_t *compiler, const char *path) {
+    if (is_of_c_or_cxx_library(path))
+        return true;
+    AUTO_FREE char *identity = header_identity(path), *real = realpath(path, NULL);
+    if (identity && json_object_get(json_object_get(compiler, "walked"), identity))
+        return true;
+    size_t i;
+    json_t *dir;
+    json_array_foreach (real ? json_object_get(compiler, "include") : NULL, i, dir) {
+        AUTO_FREE char *toolkit = realpath(json_string_value(dir), NULL);
+        if (toolkit && text_starts(real, toolkit) && real[strlen(toolkit)] == '/')
+            return true;
+    }
+    return false;
 }
 
 struct header_digest {
@@ -122,10 +158,47 @@ static void set_headers(json_t *compiler, const struct problem *problem) {
     for (size_t i = 0; i < names.count; i++)
         header_walk_from(&walk, names.items[i]);
     json_set_text(compiler, "headers", digest.any ? sha256_finish(&digest.hash).hex : "");
+
+    digest.any = false;
+    sha256_init(&digest.hash);
+    walk.changed_s = 0;
+    strings_release(&names);
+    strings_add_json(&names, json_object_get(problem->document, "macro_external"));
+    for (size_t i = 0; i < names.count; i++)
+        header_walk_from(&walk, names.items[i]);
+    json_set_text(compiler, "macro_headers", digest.any ? sha256_finish(&digest.hash).hex : NULL);
+    json_set_real(compiler, "changed_s", walk.changed_s);
+    json_set_shared(compiler, "walked", walk.seen);
 }
 
-bool compilers_for(const struct problem *problem, const char *wanted, const char *cuda_home,
-                   const char *arch, json_t **out, struct error *err) {
+/* Where they lie does not count, so that hosts with equal libraries are equal. */
+static json_t *describe_libraries(const struct problem *problem, const char *build_dir) {
+    AUTO_STRINGS struct strings paths = {0}, digests = {0};
+    double changed_s = 0;
+    libraries_find(problem, build_dir, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        changed_s = MAX(changed_s, host_file_changed_s(paths.items[i]));
+        strings_add_once(&digests, library_digest(paths.items[i], build_dir).hex);
+    }
+    json_t *found = json_pack("{sf}", "changed_s", changed_s);
+    AUTO_FREE char *all = strings_join(&digests, " ");
+    json_set_text(found, "digest", paths.count ? sha256_of(all, strlen(all)).hex : NULL);
+    return found;
+}
+
+static json_t *libraries_of(const struct problem *problem, const struct toolchain_site *site) {
+    AUTO_FREE char *key = xprintf("%p", (const void *)problem);
+    json_t *found = json_share(json_object_get(site->libraries, key));
+    if (!found && site->build_dir)
+        found = describe_libraries(problem, site->build_dir);
+    if (site->libraries)
+        json_set_shared(site->libraries, key, found);
+    return found;
+}
+
+bool compilers_for(const struct problem *problem, const char *wanted,
+                   const struct toolchain_site *site, const char *arch, json_t **out,
+                   struct error *err) {
     static const char *const names[] = {"nvrtc", "nvcc"};
     AUTO_JSON json_t *compilers = json_array();
     if (problem->language == LANGUAGE_C)
@@ -134,26 +207,36 @@ bool compilers_for(const struct problem *problem, const char *wanted, const char
         json_array_append_new(compilers, toolkit_cc());
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (text_equal(wanted, names[i]) || text_equal(wanted, "auto"))
-            json_array_append_new(compilers, toolkit_choose(names[i], cuda_home, arch));
+            json_array_append_new(compilers, toolkit_choose(names[i], site->cuda_home, arch));
     if (!json_array_size(compilers))
-        return toolkit_report_missing(wanted, cuda_home, err);
+        return toolkit_report_missing(wanted, site->cuda_home, err);
     size_t i;
     json_t *compiler;
-    json_array_foreach (compilers, i, compiler)
+    AUTO_JSON json_t *libraries = libraries_of(problem, site);
+    json_array_foreach (compilers, i, compiler) {
         set_headers(compiler, problem);
+        json_set_shared(compiler, "libraries", json_object_get(libraries, "digest"));
+        json_set_real(
+            compiler, "changed_s",
+            MAX(json_get_real(compiler, "changed_s", 0), json_get_real(libraries, "changed_s", 0)));
+        json_set_text(compiler, "env", site->env);
+    }
     *out = TAKE(compilers);
     return true;
 }
 
-bool toolchains_for_arch(const struct problem *problem, const char *cuda_home, const char *arch,
-                         json_t **out, struct error *err) {
+bool toolchains_for_arch(const struct problem *problem, const struct toolchain_site *site,
+                         const char *arch, json_t **out, double *changed_s, struct error *err) {
     AUTO_JSON json_t *compilers = NULL;
-    if (!compilers_for(problem, problem->compiler, cuda_home, arch, &compilers, err))
+    if (!compilers_for(problem, problem->compiler, site, arch, &compilers, err))
         return false;
     *out = json_array();
     size_t i;
     json_t *compiler;
-    json_array_foreach (compilers, i, compiler)
+    *changed_s = 0;
+    json_array_foreach (compilers, i, compiler) {
         json_array_append_new(*out, toolchain_of(compiler));
+        *changed_s = MAX(*changed_s, json_get_real(compiler, "changed_s", 0));
+    }
     return true;
 }

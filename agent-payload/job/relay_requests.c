@@ -1,7 +1,9 @@
 #include "job/relay.h"
 
 #include "backend/python/interpreter.h"
+#include "common/clock.h"
 #include "common/fs.h"
+#include "common/host_files.h"
 #include "common/text.h"
 #include "compile/toolchain.h"
 #include "compile/toolkit.h"
@@ -108,8 +110,16 @@ static json_t *ask_toolchains(void *context, const json_t *request) {
     if (relay->workdir)
         shipped_use(relay->workdir);
     AUTO_FREE char *arch = problem->language == LANGUAGE_CUDA ? arch_for(relay, request) : NULL;
-    if (toolchains_for_arch(problem, cuda_home, arch, &toolchains, &err))
-        return json_pack("{ss so}", "news", "toolchains", "toolchains", toolchains);
+    AUTO_FREE char *build_dir = relay->workdir ? path_join(relay->workdir, WORKDIR_BUILD) : NULL;
+    struct toolchain_site site = {cuda_home, json_get_text(relay_limits(relay), "env", NULL),
+                                  build_dir};
+    double changed_s = 0;
+    if (toolchains_for_arch(problem, &site, arch, &toolchains, &changed_s, &err)) {
+        json_t *files = json_object();
+        host_files_add_all(files, json_object_get(request, "files"));
+        return json_pack("{ss so so sf}", "news", "toolchains", "toolchains", toolchains, "files",
+                         files, "unchanged_s", clock_unix_s() - changed_s);
+    }
     json_t *news = refusal(&err);
     if (arch && !text_equal(problem->compiler, "nvcc"))
         json_set_text(news, "wants_toolkit", facts_machine());

@@ -187,9 +187,10 @@ void supervisor_run(const json_t *order, const struct job_site *site, struct jou
                         .tasks = xcalloc(self.task_count, sizeof *job->tasks),
                         .profile = json_object()};
     job->guest = guest_new(job->options, limits, journal);
-    job->pool = pool_new(&(struct pool_options){(int)job->workers, site->build_dir,
-                                                json_get_text(limits, "cuda_home", NULL),
-                                                .full_priority = only_on_cores(tasks)});
+    job->pool = pool_new(&(struct pool_options){
+        (int)job->workers, site->build_dir, json_get_text(limits, "cuda_home", NULL),
+        .full_priority = only_on_cores(tasks), .env = json_get_text(limits, "env", NULL),
+        .rebuild = json_get_bool(job->options, "rebuild")});
     for (size_t i = 0; i < self.task_count; i++)
         read_task(&self, i, json_array_get(tasks, i));
 

@@ -2,6 +2,8 @@
 
 #include "common/fs.h"
 
+#include <sys/stat.h>
+
 enum { DIGEST_DIGITS = 16 };
 
 void host_files_add(json_t *files, const char *path) {
@@ -13,12 +15,19 @@ void host_files_add(json_t *files, const char *path) {
     json_object_set_new(files, path, json_stringn(digest.hex, is_read ? DIGEST_DIGITS : 0));
 }
 
-json_t *host_files_today(const json_t *files) {
-    json_t *today = json_object(), *digest = NULL;
+double host_file_changed_s(const char *path) {
+    struct stat file = {0}, link = {0};
+    stat(path, &file);
+    lstat(path, &link);
+    return MAX((double)file.st_ctime + (double)file.st_ctim.tv_nsec / 1e9,
+               (double)link.st_ctime + (double)link.st_ctim.tv_nsec / 1e9);
+}
+
+void host_files_add_all(json_t *files, const json_t *named) {
+    json_t *digest = NULL;
     const char *path = NULL;
-    json_object_foreach ((json_t *)files, path, digest)
-        host_files_add(today, path);
-    return today;
+    json_object_foreach ((json_t *)named, path, digest)
+        host_files_add(files, path);
 }
 
 void host_files_merge(json_t **files, const json_t *more) {

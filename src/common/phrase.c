@@ -89,3 +89,13 @@ size_t phrase_name_length(const char *text) {
 bool phrase_is_name(const char *text) {
     return *text && !text[phrase_name_length(text)];
 }
+
+void phrase_add_words(const char *text, struct strings *into) {
+    while (*text) {
+        const char *space = phrase_find(text, " \t\n");
+        size_t length = space ? (size_t)(space - text) : strlen(text);
+        if (length)
+            strings_adopt(into, xstrndup(text, length));
+        text += MAX(length, 1);
+    }
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "common/strings.h"
 
 struct phrases {
     const char **items;
@@ -12,6 +13,8 @@ struct phrases {
 char *phrase_trimmed(struct arena *arena, const char *start, size_t length);
 /* The first of `characters` that stands outside all brackets and quotes, or NULL. */
 const char *phrase_find(const char *text, const char *characters);
+/* Adds the parts between such spaces. */
+void phrase_add_words(const char *text, struct strings *into);
 /* The parts between commas. A final comma adds none. */
 struct phrases phrase_split(struct arena *arena, const char *text);
 /* The same, and `(a, b)` or `[a, b]` counts as `a, b`. */

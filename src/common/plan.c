@@ -182,13 +182,7 @@ static bool add_flags(struct planner *planner, const struct pattern *pattern,
     char *text = NULL;
     if (!expand(planner, pattern, SPELL_FLAG, &text))
         return error_wrap(planner->err, "flags");
-    while (*text) {
-        const char *space = phrase_find(text, " \t\n");
-        size_t length = space ? (size_t)(space - text) : strlen(text);
-        if (length)
-            strings_adopt(into, xstrndup(text, length));
-        text += MAX(length, 1);
-    }
+    phrase_add_words(text, into);
     return true;
 }
 

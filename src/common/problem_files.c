@@ -105,8 +105,7 @@ void problem_kernels(const struct problem *problem, struct strings *into) {
     }
 }
 
-/* Counts through the values of the parameters in `mask`; false once it has wrapped round. */
-static bool next_config(const struct problem *problem, uint64_t mask, struct config *config) {
+bool config_advance(const struct problem *problem, uint64_t mask, struct config *config) {
     for (size_t i = 0; i < problem->param_count; i++) {
         if (!(mask >> i & 1))
             continue;
@@ -133,7 +132,7 @@ static bool add_names(const struct point *point, const struct fill_recipe *fill,
         if (!pattern_expand(&path, &fill->path, &env, SPELL_PLAIN, point->problem->language, err))
             return false;
         strings_add_once(into, buf_text(&path));
-    } while (next_config(point->problem, fill->path.reads.params, &env.config));
+    } while (config_advance(point->problem, fill->path.reads.params, &env.config));
     return true;
 }
 

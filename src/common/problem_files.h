@@ -21,3 +21,6 @@ MUST_USE bool problem_data_files(const struct problem *problem, struct strings *
 /* Those of one shape. */
 MUST_USE bool problem_shape_files(const struct problem *problem, const json_t *shape,
                                   struct strings *into, struct error *err);
+
+/* Counts through the values of the parameters in `mask`; false once it has wrapped round. */
+bool config_advance(const struct problem *problem, uint64_t mask, struct config *config);
