@@ -243,7 +243,7 @@ static void compare_sections(const struct inspection *how, const struct plan_buf
         if (fabs((double)(int64_t)(now->sums[i] - then->sums[i])) > most && !differing++)
             first = i;
     }
-    if ((int64_t)differing <= mismatches)
+    if (differing <= (size_t)mismatches)
         return;
     buf_puts(complaint, "values differ between ");
     answer_name_element(complaint, buffer, start_of_part(how->count, sections, first));
