@@ -20,6 +20,7 @@ struct job_request {
     const struct spec_list *specs;
     const json_t *rejected; /* a `spec_error` event for each file that could not be loaded */
     const struct host_list *hosts;
+    const struct host_list *selected;   /* the same, before hosts on demand were brought up */
     const struct inventory *inventory;  /* that inventory_select() took `hosts` from */
     const char *pattern;                /* as it was given it */
     bool by_arch;                       /* as it answered */

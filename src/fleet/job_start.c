@@ -74,6 +74,14 @@ static struct digest question_of(const struct job *job) {
     return question_digest(problems, job->rejected, json_object_get(job->settings, "baseline"));
 }
 
+/* Another machine, or another `tunectl_env` on it, may give another verdict. */
+static struct digest gated_hosts_of(const struct job_request *request) {
+    AUTO_JSON json_t *hosts = json_pack("[s?]", request->by_arch ? request->pattern : NULL);
+    for (size_t i = 0; i < request->selected->count; i++)
+        json_array_append_new(hosts, json_string(fleet_identify(&request->selected->items[i]).hex));
+    return json_digest(hosts);
+}
+
 static bool has_setting(const struct job *job, const char *setting, const char *text) {
     return text_equal(json_get_text(job->settings, setting, NULL), text);
 }
@@ -83,7 +91,7 @@ bool job_answers(const struct job *job, const struct job_request *request) {
     struct error ignored;
     if (!request->name || !has_setting(job, "name", request->name) ||
         !has_setting(job, "tag", request->tag) ||
-        (request->baseline && !has_setting(job, "gated_hosts", request->pattern)))
+        (request->baseline && !has_setting(job, "gated_hosts", gated_hosts_of(request).hex)))
         return false;
     return text_equal(question_of(job).hex, job_request_question(request).hex) &&
            cache_open(request->cache_dir, &cache, &ignored) &&
@@ -143,7 +151,8 @@ static bool job_new(struct fleet *fleet, const struct job_request *request, stru
         return false;
     job->settings = settings_of(request, job->cache);
     json_set_text(job->settings, "fingerprint", fingerprint_of(job).hex);
-    json_set_text(job->settings, "gated_hosts", request->baseline ? request->pattern : NULL);
+    if (request->baseline)
+        json_set_text(job->settings, "gated_hosts", gated_hosts_of(request).hex);
     json_set_real(job->settings, "created", clock_unix_s());
     *out = TAKE(job);
     return true;

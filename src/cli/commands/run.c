@@ -194,6 +194,7 @@ enum exit_status run_tune(const struct run_args *args, const struct run_input *i
                        .specs = specs,
                        .rejected = rejected,
                        .hosts = &hosts,
+                       .selected = &hosts,
                        .inventory = inventory,
                        .by_arch = by_arch,
                        .pattern = args->hosts,
