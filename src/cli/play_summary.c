@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-enum { MAX_LISTED = 1000 }; /* winners or errors: services refuse large posts */
-
 static const char *const counts[] = {"evaluated", "reused", "failed_hosts"};
 
 void play_save(const struct play *play) {
@@ -28,7 +26,7 @@ static void list_once(const struct play *play, const char *list, const json_t *e
     for (size_t i = 0; i < json_array_size(entries); i++)
         if (json_equal(json_array_get(entries, i), entry))
             return;
-    if (json_array_size(entries) < MAX_LISTED)
+    if (json_array_size(entries) < PLAY_MAX_LISTED)
         json_array_append_new(entries, json_share(entry));
 }
 
@@ -73,9 +71,13 @@ static bool hear(void *context, const json_t *event) {
         json_object_del(winner, "answer"); /* a kernel's output is not for a webhook */
         list_once(play, "winners", winner);
     }
+    const char *end = json_get_text(event, "end", "");
     if (play->drives &&
-        (text_ends(name, "_error") || text_equal(json_get_text(event, "end", ""), "failed")))
+        (text_ends(name, "_error") || text_equal(end, "failed") || text_equal(end, "unreached")))
         list_once(play, "errors", event);
+    if (play->drives && text_equal(name, "baseline") &&
+        !text_equal(json_get_text(event, "status", ""), "ok"))
+        json_set_bool(play->record->state, "gate_failed", true);
     if (play->held)
         json_array_append_new(play->held, json_share(event));
     return !play->held && !play->detaching;
