@@ -2,6 +2,7 @@
  * a batched config's machine code to be what the user's own compile would give. */
 #include "job/tuning.h"
 
+#include "common/build_failure.h"
 #include "common/text.h"
 #include "job/needs.h"
 
@@ -149,7 +150,7 @@ static void take_lone(struct tuning *tuning, struct entry *entry, const struct b
     }
 }
 
-void builds_take(struct tuning *tuning, const struct built *built) {
+static void take(struct tuning *tuning, const struct built *built) {
     if (built->request.flags & BUILD_SURVEY) {
         needs_take(tuning, built);
         return;
@@ -185,4 +186,32 @@ void builds_take(struct tuning *tuning, const struct built *built) {
     }
     adopt_program(tuning, entry, built);
     entries_move(&tuning->entries, entry, ENTRY_READY);
+}
+
+/* The pool calls a missing file a compile error, since another compiler may have it. Here no other
+ * is left. A trial has no hint, so the remedy goes into its message. */
+void builds_take(struct tuning *tuning, const struct built *built) {
+    bool has_failed = built->status == TRIAL_COMPILE_ERROR || built->status == TRIAL_HOST_FAULT;
+    enum build_failure failure = build_failure_of(has_failed ? built->message : "");
+    if (failure == BUILD_FAILURE_OF_CODE) {
+        take(tuning, built);
+        return;
+    }
+    struct built fault = *built;
+    fault.status = TRIAL_HOST_FAULT;
+    AUTO_FREE char *message = NULL;
+    if (failure != BUILD_FAILURE_OF_HOST) {
+        const char *remedy = build_failure_remedy(failure);
+        fault.message = message = xprintf("%s\n%s", built->message, remedy);
+        if (!built->hint || text_equal(built->hint, remedy))
+            fault.hint = (char *)build_failure_remedy(BUILD_FAILURE_OF_HOST);
+    }
+    /* Where the default fails, so does the tuning, most likely, and that says it all. */
+    if (message && !tuning->job->warned_of_missing_file && built->request.kind == PLAN_KERNEL &&
+        entries_find(&tuning->entries, &built->request.point.config) != tuning->standard) {
+        tuning->job->warned_of_missing_file = true;
+        AUTO_FREE char *warning = xprintf("some configs cannot be built: %s", message);
+        tuning_note(tuning, "warning", warning);
+    }
+    take(tuning, &fault);
 }

@@ -243,6 +243,8 @@ static void journal_result(struct tuning *tuning, size_t winner) {
     json_set_text(event, "verified", problem_verified(tuning->problem));
     json_set_shared(event, "conditions", json_object_get(tuning->ordered, "conditions"));
     json_set_shared(event, "supersedes", json_object_get(tuning->ordered, "supersedes"));
+    json_set_shared(event, "read", target_files_read(tuning->target));
+    json_set_bool(event, "confirmed", true);
     json_object_set_new(event, "effort", effort_of(tuning));
     json_object_set_new(event, "finalists", finalists);
     json_object_set_new(event, "default", standard);

@@ -22,7 +22,7 @@ struct job {
     struct task *tasks;
     json_t *profile;
     double program_compile_ms; /* Python programs compile outside the pool */
-    bool warned_of_foreign_work;
+    bool warned_of_foreign_work, warned_of_missing_file;
 };
 
 struct built_reference {

@@ -25,6 +25,7 @@ static json_t *tuning_to_json(const struct job *job, const struct tuning *tuning
         json_pack("{si sO sO sO}", "task", (int)(tuning->task - job->tasks), "shape", tuning->shape,
                   "device", tuning->device, "toolchain", tuning->toolchain);
     json_set_shared(json, "conditions", tuning->conditions);
+    json_set_shared(json, "host_files", tuning->host_files);
     json_set_shared(json, "finish", tuning->finish);
     json_set_bool(json, "any_compiler", tuning->any_compiler);
     json_set_bool(json, "cached", tuning->cached);
@@ -140,6 +141,7 @@ static bool read_tuning(struct job *job, size_t index, const json_t *json) {
     if (!tuning->finish)
         take_field(&tuning->finish, json, "finish");
     take_field(&tuning->conditions, json, "conditions");
+    take_field(&tuning->host_files, json, "host_files");
     take_field(&tuning->searched, json, "searched");
     tuning->cached = json_get_bool(json, "cached");
     tuning->size = json_get_real(json, "size", 0);

@@ -26,9 +26,11 @@ struct tuning {
     const struct task *task;
     struct task *found; /* its own task, if a Python program called it: see programs.c */
     json_t *shape, *device, *toolchain, *conditions;
-    bool any_compiler; /* the host may still choose another toolchain */
-    bool cached;       /* the cache had all that was asked for */
-    double size;       /* of the space */
+    json_t *host_files; /* as its hosts have those that the cache's records read; may be NULL */
+    json_t *adopter;    /* the hosts' toolchain, if `toolchain` is an older form of it */
+    bool any_compiler;  /* the host may still choose another toolchain */
+    bool cached;        /* the cache had all that was asked for */
+    double size;        /* of the space */
     int64_t reused;
     double not_before;  /* see history.h: for the order that is being written */
     char only_race[16]; /* for a baseline's sake: how its cached search ended; else "" */
@@ -108,7 +110,7 @@ struct member {
     json_t *failure; /* the last `host_error` that was told of it */
 
     struct remote *remote;
-    json_t *toolchains; /* for each task, what `describe` gave: an array, or the refusal */
+    json_t *descriptions; /* for each task, the answer to `describe` */
     size_t described;
     bool asked, ready, failed, blamed;
     struct order *order; /* its latest */
@@ -202,6 +204,10 @@ struct goal tuning_goal(const struct job *job, const struct tuning *tuning);
 bool job_may_reuse(const struct job *job, const json_t *trial); /* as far as --retune goes */
 /* Asks the cache and the space whether there is anything to do. */
 void tuning_consult(struct job *job, struct tuning *tuning);
+/* Answers from records that do not say which of today's `libraries` and `macro_headers` they had,
+ * if those files have not changed since before the first of them. */
+void tuning_adopt(struct job *job, struct tuning *tuning, const json_t *toolchain,
+                  double unchanged_s);
 MUST_USE bool tuning_history(struct job *job, struct tuning *tuning, struct history **out);
 /* Strikes the trials that need no repeating from the backlog, and gives them to `visit`, if any. */
 void tuning_visit_known(struct job *job, struct tuning *tuning, const struct history *history,

@@ -30,6 +30,9 @@ static bool store(struct job *job, const struct part *part, json_t *record, stru
     if (job->mode == JOB_PEEK || (job_drives(job) && part->order->seq <= part->order->stored_seq))
         return true;
     AUTO_JSON json_t *dated = dated_copy(job, part->order, record);
+    if (part->tuning->found) /* see programs.c */
+        json_set_shared(dated, "env",
+                        json_object_get(job->planned[part->tuning->place]->toolchain, "env"));
     return tuning_store(job, part->tuning, dated, err);
 }
 

@@ -5,6 +5,7 @@
 #include "fleet/launcher.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #define PREFIX "tunectl_"
@@ -32,6 +33,57 @@ static bool read_env(const struct host *host, json_t *env, struct error *err) {
         }
     }
     return true;
+}
+
+/* Whether it only chooses a device, a compiler or a folder for scratch files, or serves a login, a
+ * scheduler or tunectl itself. What is chosen is part of a result's identity in its own right. */
+static bool leaves_results_alone(const char *name) {
+    static const char *const patterns[] = {"*_VISIBLE_DEVICES",
+                                           "CUDA_DEVICE_ORDER",
+                                           "PATH",
+                                           "CUDA_HOME",
+                                           "CUDA_PATH",
+                                           "HOME",
+                                           "TMPDIR",
+                                           "TMP",
+                                           "TEMP",
+                                           "XDG_*",
+                                           "*_CACHE_DIR",
+                                           "CUDA_CACHE_*",
+                                           "HF_HOME",
+                                           "TRITON_HOME",
+                                           "TORCH_HOME",
+                                           "TZ",
+                                           "LANG",
+                                           "LC_*",
+                                           "TERM",
+                                           "*_PROXY",
+                                           "*_proxy",
+                                           "*_TOKEN",
+                                           "*_PASSWORD",
+                                           "*_SECRET",
+                                           "*_API_KEY",
+                                           "*_ACCESS_KEY",
+                                           "*_ACCESS_KEY_ID",
+                                           "SLURM_*",
+                                           "SBATCH_*",
+                                           "TUNECTL_*"};
+    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Values may be secrets, so only a digest goes into jobs' folders and the cache. */
+static void note_env(json_t *env, json_t *limits) {
+    AUTO_JSON json_t *counted = json_object();
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (env, name, value)
+        if (!leaves_results_alone(name))
+            json_object_set(counted, name, value);
+    if (json_object_size(counted))
+        json_set_text(limits, "env", json_digest(counted).hex);
 }
 
 static bool read_limits(const struct host *host, json_t *limits, struct error *err) {
@@ -147,8 +199,10 @@ bool link_settings_read(const struct host *host, struct link_settings *out, stru
         .timeout_s = DEFAULT_TIMEOUT_S,
         .lost_after_s = DEFAULT_LOST_AFTER_S,
     };
-    return read_limits(host, out->limits, err) && read_env(host, out->env, err) &&
-           read_gpus(host, out->limits, err) && read_cpus(out->limits, err) &&
+    if (!read_limits(host, out->limits, err) || !read_env(host, out->env, err))
+        return false;
+    note_env(out->env, out->limits);
+    return read_gpus(host, out->limits, err) && read_cpus(out->limits, err) &&
            read_max_load(out->limits, err) && read_patience(out->limits, err) &&
            read_window(out->limits, err) && check_queue_dir(out->limits, err) &&
            launcher_read_limits(host, out->limits, err) &&

@@ -1,6 +1,7 @@
 #include "fleet/job_state.h"
 
 #include "common/clock.h"
+#include "common/host_files.h"
 #include "common/text.h"
 
 #include <math.h>
@@ -23,9 +24,9 @@ bool member_is_idle(const struct member *member) {
            (!member->order || member->order->state >= ORDER_HOME);
 }
 
-static const json_t *toolchains_of(const struct job *job, const struct member *member,
-                                   const struct task *task) {
-    return json_array_get(member->toolchains, task - job->tasks);
+static const json_t *description_of(const struct job *job, const struct member *member,
+                                    const struct task *task) {
+    return json_array_get(member->descriptions, task - job->tasks);
 }
 
 static bool array_holds(const json_t *array, const json_t *value) {
@@ -33,6 +34,13 @@ static bool array_holds(const json_t *array, const json_t *value) {
         if (json_equal(json_array_get(array, i), value))
             return true;
     return false;
+}
+
+/* Whether a host that is so described would build the tuning's code. */
+static bool builds_alike(const json_t *description, const struct tuning *tuning) {
+    return array_holds(json_object_get(description, "toolchains"),
+                       tuning->adopter ? tuning->adopter : tuning->toolchain) &&
+           host_files_agree(json_object_get(description, "files"), tuning->host_files);
 }
 
 static const json_t *device_of(const json_t *unit) {
@@ -75,7 +83,7 @@ static bool has_failed_at(const struct member *member, const struct tuning *tuni
 bool member_serves(const struct job *job, const struct member *member,
                    const struct tuning *tuning) {
     if (tuning->found || !member->ready || member->failed || has_failed_at(member, tuning) ||
-        !array_holds(toolchains_of(job, member, tuning->task), tuning->toolchain))
+        !builds_alike(description_of(job, member, tuning->task), tuning))
         return false;
     AUTO_JSON json_t *devices = member_devices(member, tuning);
     return json_array_size(devices) > 0;
@@ -109,22 +117,26 @@ void member_fail(struct job *job, struct member *member, const struct error *err
 
 static void describe(struct job *job, struct member *member) {
     member->asked = true;
-    member->toolchains = json_array();
+    member->descriptions = json_array();
     for (size_t i = 0; i < job->task_count; i++) {
-        json_array_append_new(member->toolchains, json_null());
+        const struct problem *problem = job->tasks[i].problem;
+        json_t *files =
+            problem->python
+                ? NULL
+                : cache_host_files(job->cache, problem, json_get_text(job->settings, "tag", NULL));
+        json_array_append_new(member->descriptions, json_null());
         link_request(member_link(member),
-                     json_pack("{ss sI sO}", "request", "describe", "id",
+                     json_pack("{ss sI sO so*}", "request", "describe", "id",
                                (json_int_t)job->first_describe_id + (json_int_t)i, "problem",
-                               job->tasks[i].problem->document));
+                               problem->document, "files", files));
     }
 }
 
 void member_hear_toolchains(struct job *job, struct member *member, const json_t *news) {
     size_t task = (size_t)(json_get_int(news, "id", -1) - job->first_describe_id);
-    if (!json_is_null(json_array_get(member->toolchains, task)))
+    if (!json_is_null(json_array_get(member->descriptions, task)))
         return;
-    const json_t *found = json_object_get(news, "toolchains");
-    json_array_set_new(member->toolchains, task, json_share(json_array_size(found) ? found : news));
+    json_array_set_new(member->descriptions, task, json_share(news));
     member->described++;
 }
 
@@ -175,13 +187,13 @@ static const json_t *cached_toolchain(struct job *job, const struct task *task,
 /* Whether an equal host has made the tunings already. Their results may have been raced under this
  * host's driver, and not under that one's. */
 static bool joins_tunings(struct job *job, const struct task *task, const json_t *unit,
-                          const json_t *toolchains) {
+                          const json_t *description) {
     const json_t *conditions = json_object_get(unit, "conditions");
     bool found = false;
     for (size_t i = 0; i < job->tuning_count; i++) {
         struct tuning *tuning = job->tunings[i];
         if (tuning->task != task || !json_equal(tuning->device, device_of(unit)) ||
-            !array_holds(toolchains, tuning->toolchain))
+            !builds_alike(description, tuning))
             continue;
         found = true;
         if (tuning->finish || tuning->part_count || !conditions ||
@@ -195,7 +207,9 @@ static bool joins_tunings(struct job *job, const struct task *task, const json_t
 }
 
 static void add_tunings(struct job *job, const struct task *task, const json_t *unit,
-                        const json_t *toolchains) {
+                        const json_t *description) {
+    const json_t *toolchains = json_object_get(description, "toolchains");
+    const json_t *files = json_object_get(description, "files");
     const json_t *toolchain = json_array_size(toolchains) == 1
                                   ? json_array_get(toolchains, 0)
                                   : cached_toolchain(job, task, device_of(unit), toolchains);
@@ -205,24 +219,28 @@ static void add_tunings(struct job *job, const struct task *task, const json_t *
                        toolchain ? toolchain : json_array_get(toolchains, 0));
         tuning->any_compiler = !toolchain;
         tuning->conditions = json_share(json_object_get(unit, "conditions"));
+        tuning->host_files = json_object_size(files) ? json_share(files) : NULL;
         tuning_consult(job, tuning);
+        for (size_t k = 0; k < json_array_size(toolchains); k++)
+            tuning_adopt(job, tuning, json_array_get(toolchains, k),
+                         json_get_real(description, "unchanged_s", 0));
     }
 }
 
 static void enrol_for(struct job *job, struct member *member, const struct task *task) {
     AUTO_JSON json_t *units = units_for(member, task);
-    const json_t *toolchains = toolchains_of(job, member, task);
-    if (!json_array_size(units) || !json_is_array(toolchains)) {
+    const json_t *description = description_of(job, member, task);
+    if (!json_array_size(units) || !json_array_size(json_object_get(description, "toolchains"))) {
         struct error err;
-        json_get_error(json_array_size(units) ? toolchains
+        json_get_error(json_array_size(units) ? description
                                               : json_object_get(member->remote->facts, "no_gpu"),
                        &err);
         member_blame(job, member, &err);
         return;
     }
     for (size_t i = 0; i < json_array_size(units); i++)
-        if (!joins_tunings(job, task, json_array_get(units, i), toolchains))
-            add_tunings(job, task, json_array_get(units, i), toolchains);
+        if (!joins_tunings(job, task, json_array_get(units, i), description))
+            add_tunings(job, task, json_array_get(units, i), description);
 }
 
 static void enrol(struct job *job, struct member *member) {
@@ -315,5 +333,5 @@ void member_release(struct member *member) {
     host_release(&member->host);
     json_decref(member->archs);
     json_decref(member->failure);
-    json_decref(member->toolchains);
+    json_decref(member->descriptions);
 }

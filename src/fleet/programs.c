@@ -31,6 +31,13 @@ bool tuning_find(struct job *job, const struct tuning *program, json_t *document
     return true;
 }
 
+/* A found kernel's toolchain is the one that `exec` sees, which knows no inventory. So the digest
+ * of tunectl_env is in each of its records instead. */
+static bool has_env_of(const struct tuning *program, const json_t *record) {
+    return text_equal(json_get_text(record, "env", ""),
+                      json_get_text(program->toolchain, "env", ""));
+}
+
 static bool collect(void *list, json_t *trial) {
     return json_array_append(list, trial) == 0;
 }
@@ -44,6 +51,9 @@ static void catch_up(struct job *job, const struct part *part) {
         return;
     json_t *trials = json_array();
     tuning_visit_known(job, part->tuning, history, collect, trials);
+    for (size_t i = json_array_size(trials); i-- > 0;)
+        if (!has_env_of(job->planned[part->tuning->place], json_array_get(trials, i)))
+            json_array_remove(trials, i);
     order_post(part->order, json_pack("{ss si so}", "message", "known", "tuning", (int)part->id,
                                       "trials", trials));
 }
@@ -79,7 +89,8 @@ struct briefing {
 
 static bool collect_reusable(void *context, json_t *trial) {
     const struct briefing *briefing = context;
-    return !job_may_reuse(briefing->job, trial) || collect(briefing->trials, trial);
+    return !job_may_reuse(briefing->job, trial) || !has_env_of(briefing->program, trial) ||
+           collect(briefing->trials, trial);
 }
 
 static bool brief_on(void *context, const struct catalog_item *item, struct error *err) {
@@ -91,8 +102,9 @@ static bool brief_on(void *context, const struct catalog_item *item, struct erro
     struct winner winner = {0};
     history_winner(item->history, &winner);
     briefing->trials = json_array();
-    bool complete =
-        history_is_complete(item->history) && !json_get_bool(briefing->job->settings, "retune");
+    bool complete = history_is_complete(item->history) &&
+                    has_env_of(briefing->program, winner.result) &&
+                    !json_get_bool(briefing->job->settings, "retune");
     AUTO_JSON json_t *sheet = json_pack(
         "{ss sb sO* so so}", "id", python_sheet_id(item->hash, item->toolchain, item->shape).hex,
         "complete", complete, "result", winner.result, "supersedes",

@@ -162,6 +162,7 @@ static bool ends_shared_search(const struct order *order) {
 
 static json_t *order_options(const struct job *job, const struct order *order) {
     json_t *options = json_deep_copy(job_options(job));
+    json_set_bool(options, "rebuild", json_get_bool(job->settings, "retune"));
     double budget_s = member_budget_s(job, order->member);
     if (order->parts[0]->kind == PART_SHARED)
         budget_s *= SHARED_BUDGET_FRACTION;

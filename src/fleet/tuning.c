@@ -34,6 +34,8 @@ void tuning_free(struct tuning *tuning) {
     json_decref(tuning->device);
     json_decref(tuning->toolchain);
     json_decref(tuning->conditions);
+    json_decref(tuning->host_files);
+    json_decref(tuning->adopter);
     json_decref(tuning->searched);
     json_decref(tuning->finish);
     json_decref(tuning->to_pass_on);
@@ -47,7 +49,7 @@ void tuning_free(struct tuning *tuning) {
 
 struct cache_key tuning_key(const struct job *job, const struct tuning *tuning) {
     return (struct cache_key){tuning->task->problem, tuning->device, tuning->toolchain,
-                              json_get_text(job->settings, "tag", NULL)};
+                              json_get_text(job->settings, "tag", NULL), tuning->host_files};
 }
 
 /* It depends on the command alone, so that a repeat asks for no more, whatever hosts answer. */
@@ -147,6 +149,31 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
     if (space_why_empty(space))
         tuning->finish =
             json_pack("{ss so}", "end", "skipped", "message", json_text(space_why_empty(space)));
+}
+
+void tuning_adopt(struct job *job, struct tuning *tuning, const json_t *toolchain,
+                  double unchanged_s) {
+    AUTO_JSON json_t *plain = json_copy((json_t *)toolchain);
+    json_object_del(plain, "libraries");
+    json_object_del(plain, "macro_headers");
+    /* A gate's race would have to join those records, and its own must say what they were built of.
+     */
+    if (tuning->finish || tuning->reused || json_equal(plain, toolchain) ||
+        json_get_bool(job->settings, "retune") || json_object_get(job->settings, "baseline"))
+        return;
+    struct cache_key key = tuning_key(job, tuning);
+    key.toolchain = plain;
+    struct goal goal = tuning_goal(job, tuning);
+    SCOPED(history) *history = NULL;
+    struct error ignored; /* then it is tuned */
+    if (cache_folder_age_s(job->cache, &key) >= unchanged_s ||
+        !history_load(job->cache, &key, tuning->shape, &goal, &history, &ignored) ||
+        !history_is_complete(history))
+        return;
+    tuning->adopter = tuning->toolchain;
+    tuning->toolchain = TAKE(plain);
+    tuning->any_compiler = false;
+    tuning_consult(job, tuning);
 }
 
 bool job_may_reuse(const struct job *job, const json_t *trial) {

@@ -102,8 +102,10 @@ bool interpreter_find(const json_t *limits, json_t **out, struct error *err) {
     AUTO_FREE char *path = named ? path_expand_home(named) : NULL;
     AUTO_JSON json_t *answer = path ? ask(path, err) : NULL;
     *out = answer ? describe(path, answer) : named ? NULL : search();
-    if (*out)
+    if (*out) {
+        json_set_shared(json_object_get(*out, "toolchain"), "env", json_object_get(limits, "env"));
         return true;
+    }
     if (named)
         error_format_context(err, "cannot use tunectl_python '%s'", named);
     else
