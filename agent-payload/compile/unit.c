@@ -1,5 +1,6 @@
 #include "compile/unit.h"
 
+#include "common/plan_symbol.h"
 #include "common/text.h"
 #include "compile/std_headers.h"
 
@@ -35,19 +36,11 @@ static bool is_constexpr(const json_t *symbol) {
     return json_is_true(json_array_get(symbol, 2));
 }
 
-/* A constant is also a macro for itself, or the source's own #ifndef default would replace it. */
 static void write_symbol(struct buf *unit, enum dialect dialect, const json_t *symbol) {
-    const char *name = name_of(symbol), *text = json_string_value(json_array_get(symbol, 1));
-    if (dialect == DIALECT_C && (text_equal(text, "true") || text_equal(text, "false")))
-        text = text[0] == 't' ? "1" : "0";
-    int64_t integer = 0;
-    if (is_constexpr(symbol) && dialect != DIALECT_C)
-        buf_printf(unit, "constexpr auto %s = %s;\n", name, text);
-    else if (is_constexpr(symbol) && text_to_int(text, &integer))
-        buf_printf(unit, "enum { %s = %s };\n", name, text);
-    else if (is_constexpr(symbol))
-        buf_printf(unit, "static const __typeof__(%s) %s = %s;\n", text, name, text);
-    buf_printf(unit, "#define %s %s\n", name, is_constexpr(symbol) ? name : text);
+    const char *text = json_string_value(json_array_get(symbol, 1));
+    plan_symbol_write(
+        unit, &(struct plan_symbol){(char *)name_of(symbol), (char *)text, is_constexpr(symbol)},
+        dialect == DIALECT_C);
 }
 
 void unit_write_head(struct buf *unit, enum dialect dialect, const json_t *recipe,

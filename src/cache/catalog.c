@@ -211,6 +211,7 @@ static void champion_release(struct champion *champion) {
     json_decref(champion->toolchain);
     json_decref(champion->shape);
     json_decref(champion->event);
+    json_decref(champion->build);
 }
 
 struct gathering {
@@ -235,6 +236,9 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
         .event = event,
     };
     history_admits(item->history, json_object_get(event, "config"), &found.config);
+    struct winner winner;
+    if (!json_get_bool(event, "provisional") && history_winner(item->history, &winner))
+        found.build = json_share(json_object_get(winner.result, "build"));
 
     /* Only a host can tell which version of a Python kernel's helpers is today's. */
     const char *subject = item->identity ? item->kernel : found.hash;

@@ -41,6 +41,7 @@ struct champion {
     json_t *device, *toolchain, *shape;
     struct config config; /* only with a problem */
     json_t *event;        /* its `best` event */
+    json_t *build;        /* of its result, as some host wrote it; or NULL */
     size_t passed_over;   /* winners of other toolchains */
 };
 

@@ -118,8 +118,9 @@ static bool set_spec(struct history *history, const struct cache_key *key, const
 bool history_of_ledger(struct cache *cache, struct ledger *ledger, const struct cache_key *key,
                        const json_t *shape, const struct goal *goal, struct history **out,
                        struct error *err) {
-    SCOPED(history) *history =
-        history_new(cache, ledger, ledger_find(ledger, key->device, key->toolchain, shape));
+    bool is_covered = identity_covers_device(key->problem, device_traits_of(key->device).arch);
+    SCOPED(history) *history = history_new(
+        cache, ledger, is_covered ? ledger_find(ledger, key->device, key->toolchain, shape) : NULL);
     if (goal)
         set_goal(history, goal);
     if (!set_spec(history, key, shape, err))

@@ -10,6 +10,7 @@ enum exit_status {
     EXIT_PARTIAL = 3,
     EXIT_NOT_CACHED = 4,
     EXIT_SLOWER = 5,
+    EXIT_OUT_OF_DATE = 5,
     EXIT_INTERRUPTED = 130,
 };
 

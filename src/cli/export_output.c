@@ -39,7 +39,8 @@ enum exit_status export_deliver(const struct export *export, const char *format,
     struct error err;
     bool to_file = path && !text_equal(path, "-"), changed = false;
     if (to_file ? !export_save(export, path, &changed, &err)
-                : !print_file(export, format, event, &err))
+                : !export_save_preambles(export, &changed, &err) ||
+                      !print_file(export, format, event, &err))
         return output_error(&err);
     if (to_file) {
         output_progress(changed ? "wrote %s" : "%s is up to date", path);

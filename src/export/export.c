@@ -39,6 +39,11 @@ bool export_check_format(const char *name, struct error *err) {
     return error_hint(err, "the formats are %s", listed);
 }
 
+bool export_holds_hashes(const struct export_request *request) {
+    const struct export_format *format = find_format(request->format);
+    return format && format->holds_hashes && !text_ends(request->select.spec.path, ".py");
+}
+
 void export_note_sources(struct export *export, const struct spec_request *request,
                          const struct spec_list *specs) {
     strings_add(&export->sources, request->path);
@@ -65,7 +70,8 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     if (!export_check_format(request->format, err))
         return false;
     const struct export_format *format = find_format(request->format);
-    struct export_input input = {cache, &request->select, .prefix = request->prefix};
+    struct export_input input = {cache, &request->select, .prefix = request->prefix,
+                                 .output = request->output};
     export_note_sources(into, &request->select.spec, NULL);
     if (format->without_spec)
         return format->write(&input, into, err) && program_is_final(cache, &request->select, err);
@@ -141,8 +147,17 @@ static bool save_file(const struct export *export, const char *path, const struc
                       exists ? old.st_mode & 0777 : 0666, err);
 }
 
-bool export_save(const struct export *export, const char *path, bool *changed, struct error *err) {
+bool export_save_preambles(const struct export *export, bool *changed, struct error *err) {
     *changed = false;
+    for (size_t i = 0; i < export->preamble_count; i++)
+        if (!save_file(export, export->preambles[i].name, &export->preambles[i].text, changed, err))
+            return false;
+    return true;
+}
+
+bool export_save(const struct export *export, const char *path, bool *changed, struct error *err) {
+    if (!export_save_preambles(export, changed, err))
+        return false;
     for (size_t i = 0; i < export->file_count; i++) {
         const struct export_file *file = &export->files[i];
         if (file->name && !path_stays_inside(file->name))
@@ -154,12 +169,17 @@ bool export_save(const struct export *export, const char *path, bool *changed, s
     return true;
 }
 
-void export_release(struct export *export) {
-    for (size_t i = 0; i < export->file_count; i++) {
-        free(export->files[i].name);
-        buf_release(&export->files[i].text);
+static void files_free(struct export_file *files, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        free(files[i].name);
+        buf_release(&files[i].text);
     }
-    free(export->files);
+    free(files);
+}
+
+void export_release(struct export *export) {
+    files_free(export->files, export->file_count);
+    files_free(export->preambles, export->preamble_count);
     strings_release(&export->notices);
     strings_release(&export->sources);
     *export = (struct export){0};

@@ -8,6 +8,7 @@ struct export_request {
     const char *format;
     struct selection_request select;
     const char *prefix; /* of a header's names; NULL is KERNEL_tuned */
+    const char *output; /* where it will be saved; NULL for stdout */
 };
 
 struct export_file {
@@ -18,6 +19,9 @@ struct export_file {
 struct export {
     struct export_file *files;
     size_t file_count;
+    /* Files that exported flags include, each named by its whole path. */
+    struct export_file *preambles;
+    size_t preamble_count;
     struct strings notices; /* for the user, also after a failure */
     struct strings sources; /* the files that were read, which saving must not replace */
 };
@@ -32,6 +36,8 @@ MUST_USE bool export_make(struct cache *cache, const struct export_request *requ
  * nothing. Creates missing folders. */
 MUST_USE bool export_save(const struct export *export, const char *path, bool *changed,
                           struct error *err);
+/* Saves those alone, for an export that is printed. */
+MUST_USE bool export_save_preambles(const struct export *export, bool *changed, struct error *err);
 void export_release(struct export *export);
 
 /* Adds a file and gives its text, which is valid until the next one is added. */
@@ -39,6 +45,8 @@ struct buf *export_add_file(struct export *export, const char *name);
 /* Adds to `sources`. `specs` may be NULL. */
 void export_note_sources(struct export *export, const struct spec_request *request,
                          const struct spec_list *specs);
+/* Whether its files hold source hashes, which freshness.h can check without a cache. */
+bool export_holds_hashes(const struct export_request *request);
 void export_list_formats(struct strings *names);
 /* An ERROR_USAGE that lists the formats, unless `name` is one. */
 MUST_USE bool export_check_format(const char *name, struct error *err);

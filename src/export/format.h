@@ -7,7 +7,7 @@ struct export_input {
     struct cache *cache;
     const struct selection_request *request;
     const struct selection *selection; /* has a winner; NULL for a format `without_spec` */
-    const char *prefix;
+    const char *prefix, *output;
 };
 
 struct export_format {
@@ -15,6 +15,7 @@ struct export_format {
     bool without_spec; /* it reads `request->spec.path` and the cache itself */
     bool takes_python; /* with a selection whose spec is a program, and whose configs are JSON */
     bool of_trials;    /* it names no winner, so an unfinished search will do */
+    bool holds_hashes; /* of each kernel's source: see freshness.h */
     bool (*write)(const struct export_input *input, struct export *into, struct error *err);
 };
 

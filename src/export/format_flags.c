@@ -1,26 +1,38 @@
 /* The compiler options that build the winner, as words of a shell. */
 #include "export/format.h"
 
-#include "common/plan.h"
+#include "common/fs.h"
 #include "common/text.h"
+#include "export/rebuild.h"
 
-static void add_word(struct buf *line, const char *word) {
-    if (line->length)
-        buf_putc(line, ' ');
-    text_quote_shell(line, word);
+#include <unistd.h>
+
+/* Beside a file of flags, so that both can be committed. Printed flags must find it from any
+ * folder, and after the next export. */
+static char *preamble_path(const char *output, size_t unit, const struct buf *text) {
+    bool is_stream = !output || text_equal(output, "-") || text_starts(output, "/dev/") ||
+                     (fs_exists(output) && !fs_is_file(output));
+    if (!is_stream)
+        return unit ? xprintf("%s.%zu.tunectl.h", output, unit) : xprintf("%s.tunectl.h", output);
+    AUTO_FREE char *name = xprintf("preambles/%.32s.h", sha256_of(text->data, text->length).hex);
+    return path_xdg(XDG_DATA, name);
 }
 
-/* TUNECTL stays out: it tells a source that it is being tuned. */
-static void append_unit(struct buf *into, const struct plan_unit *unit) {
-    AUTO_BUF struct buf line = {0};
-    for (size_t i = 0; i < unit->symbol_count; i++) {
-        AUTO_FREE char *word = xprintf("-D%s=%s", unit->symbols[i].name, unit->symbols[i].text);
-        if (!text_equal(unit->symbols[i].name, "TUNECTL"))
-            add_word(&line, word);
+static void add_preamble(const struct export_input *input, size_t unit, const struct buf *text,
+                         struct strings *words, struct export *into) {
+    struct export_file *file = APPEND(into->preambles, into->preamble_count);
+    buf_printf(&file->text, "/* Written by `tunectl export --format flags`. */\n%s", text->data);
+    file->name = preamble_path(input->output, unit, &file->text);
+    strings_add(words, "-include");
+    strings_add(words, file->name);
+}
+
+static void append_line(struct buf *into, const struct strings *words) {
+    for (size_t i = 0; i < words->count; i++) {
+        buf_puts(into, i ? " " : "");
+        text_quote_shell(into, words->items[i]);
     }
-    for (size_t i = 0; i < unit->flags.count; i++)
-        add_word(&line, unit->flags.items[i]);
-    buf_printf(into, "%s\n", buf_text(&line));
+    buf_putc(into, '\n');
 }
 
 /* A POSIX shell has no way to quote one that a terminal would not obey. */
@@ -33,14 +45,35 @@ static bool check_no_control_codes(const char *flags, struct error *err) {
     return error_hint(err, "write it as an escape of C, such as \\033 within a string");
 }
 
-static bool flags_of(const struct pick *pick, struct buf *into, struct error *err) {
+static bool flags_of(const struct export_input *input, const struct pick *pick, struct export *into,
+                     struct error *err) {
     struct point point = pick_point(pick);
     SCOPED(plan) *plan = NULL;
+    AUTO_REBUILD struct rebuild rebuild = {0};
+    AUTO_FREE char *here = getcwd(NULL, 0);
     if (!plan_new(&point, PLAN_KERNEL, &plan, err))
         return false;
-    for (size_t i = 0; i < plan->unit_count; i++)
-        append_unit(into, &plan->units[i]);
-    return check_no_control_codes(buf_text(into), err);
+    rebuild_init(&rebuild, pick, plan);
+    rebuild_note_gaps(&rebuild, &into->notices);
+    struct buf *text = export_add_file(into, NULL);
+    for (size_t i = 0; i < plan->unit_count; i++) {
+        AUTO_STRINGS struct strings words = {0};
+        AUTO_BUF struct buf preamble = {0};
+        rebuild_add_symbols(&rebuild, &plan->units[i], &words, &preamble);
+        rebuild_add_flags(&rebuild, here, &words);
+        if (preamble.length)
+            add_preamble(input, i, &preamble, &words, into);
+        append_line(text, &words);
+    }
+    return check_no_control_codes(buf_text(text), err);
+}
+
+static bool are_alike(const struct export *a, const struct export *b) {
+    bool alike = text_equal(buf_text(&a->files->text), buf_text(&b->files->text)) &&
+                 a->preamble_count == b->preamble_count;
+    for (size_t i = 0; alike && i < a->preamble_count; i++)
+        alike = text_equal(buf_text(&a->preambles[i].text), buf_text(&b->preambles[i].text));
+    return alike;
 }
 
 static void note_what_flags_lack(const struct pick *pick, struct strings *notices) {
@@ -58,14 +91,13 @@ static void note_what_flags_lack(const struct pick *pick, struct strings *notice
 
 static bool write_flags(const struct export_input *input, struct export *into, struct error *err) {
     const struct selection *selection = input->selection;
-    struct buf *text = export_add_file(into, NULL);
-    if (!flags_of(selection->picks, text, err))
+    if (!flags_of(input, selection->picks, into, err))
         return false;
     for (size_t i = 1; i < selection->count; i++) {
-        AUTO_BUF struct buf other = {0};
-        if (!flags_of(&selection->picks[i], &other, err))
+        AUTO_EXPORT struct export other = {0};
+        if (!flags_of(input, &selection->picks[i], &other, err))
             return false;
-        if (!text_equal(buf_text(&other), buf_text(text)))
+        if (!are_alike(&other, into))
             return selection_need_one(selection, "flags", &into->notices, err);
     }
     note_what_flags_lack(selection->picks, &into->notices);

@@ -4,6 +4,8 @@
 #include "cache/winners_file.h"
 #include "common/plan.h"
 #include "common/time_limit.h"
+#include "export/freshness.h"
+#include "export/rebuild.h"
 
 #define NOISY_SHARE 0.05 /* the default --fail-slower */
 
@@ -11,12 +13,29 @@ static json_t *sizes_to_json(const uint32_t *sizes) {
     return json_pack("[iii]", (int)sizes[0], (int)sizes[1], (int)sizes[2]);
 }
 
-static json_t *steps_to_json(const struct plan *plan) {
+static void add_build(json_t *step, const struct rebuild *rebuild, const struct plan_unit *unit) {
+    AUTO_STRINGS struct strings flags = {0};
+    AUTO_BUF struct buf preamble = {0};
+    rebuild_add_symbols(rebuild, unit, &flags, &preamble);
+    rebuild_add_flags(rebuild, NULL, &flags);
+    json_object_set_new(step, "flags", strings_to_json(&flags));
+    json_set_text(step, "preamble", preamble.length ? preamble.data : NULL);
+}
+
+static json_t *needs_to_json(const struct rebuild *rebuild) {
+    if (!rebuild->needed.code.number)
+        return strings_to_json(&rebuild->needed_macros);
+    return json_pack("[s]", cuda_arch_name(rebuild->needed.code, "sm_").text);
+}
+
+static json_t *steps_to_json(const struct rebuild *rebuild) {
+    const struct plan *plan = rebuild->plan;
     json_t *steps = json_array();
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct plan_step *step = &plan->steps[i];
         json_t *json = json_pack("{so}", "kernel", json_text(step->kernel));
         json_array_append_new(steps, json);
+        add_build(json, rebuild, &plan->units[step->unit]);
         if (plan->point.problem->language == LANGUAGE_C)
             continue;
         json_object_set_new(json, "grid", sizes_to_json(step->grid));
@@ -40,8 +59,15 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
     json_set_shared(winner, "sm_count", json_object_get(champion->device, "sm_count"));
     if (!json_equal(pick->shape, champion->shape))
         json_set_shared(winner, "asked_shape", pick->shape);
-    if (plan)
-        json_object_set_new(winner, "steps", steps_to_json(plan));
+    if (!plan)
+        return winner;
+    AUTO_REBUILD struct rebuild rebuild = {0};
+    rebuild_init(&rebuild, pick, plan);
+    json_set_text(winner, "source_hash", freshness_source_hash(pick->spec->problem).hex);
+    if (plan->units->target.code.number)
+        json_set_text(winner, "target", cuda_arch_name(plan->units->target.code, "sm_").text);
+    json_object_set_new(winner, "needs", needs_to_json(&rebuild));
+    json_object_set_new(winner, "steps", steps_to_json(&rebuild));
     return winner;
 }
 
@@ -75,4 +101,5 @@ static bool write_json(const struct export_input *input, struct export *into, st
     return true;
 }
 
-const struct export_format export_format_json = {"json", .takes_python = true, .write = write_json};
+const struct export_format export_format_json = {"json", .takes_python = true, .holds_hashes = true,
+                                                 .write = write_json};

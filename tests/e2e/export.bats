@@ -48,9 +48,9 @@ own_cache() { cp -r "$TUNECTL_CACHE" cache && TUNECTL_CACHE=$PWD/cache; }
 
 @test "flags are those of one winner" {
     run -0 --separate-stderr tunectl export ramp.c --format flags --shape N=400
-    assert_equal "$output" '-DSTRIDE=4 -DSIGN=+ -DSPARE=4'
+    [[ $output == '-DSTRIDE=4 -DSIGN=+ -O2 -m'*' -DSPARE=4' ]]
     run -0 --separate-stderr tunectl export ramp.c --format flags --shape N=402 --nearest
-    assert_equal "$output" '-DSTRIDE=2 -DSIGN=+ -DSPARE=2'
+    [[ $output == '-DSTRIDE=2 -DSIGN=+ -O2 -m'*' -DSPARE=2' ]]
     run -2 tunectl export ramp.c --format flags
     assert_contains "$output" 'choose one with'
 }

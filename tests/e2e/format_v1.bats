@@ -51,7 +51,7 @@ job_states() { cleanly jobs && events job '"\(.name) \(.state) \(.evaluated)"' |
 
 @test "the other formats keep their shape" {
     exported() { tunectl export scale.cu -q --shape N=512,T=f32 --format "$1"; }
-    assert_equal "$(exported flags)" '-DMODE=plain -DWIDTH=128 --use_fast_math'
+    assert_equal "$(exported flags)" '-DMODE=plain -DWIDTH=128 -gencode=arch=compute_90a,code=sm_90a --use_fast_math'
     exported json | jq -e 'contains({format: "tunectl-winners", version: 1, winners: [{
         kernel: "scale", device: "Stand-in", arch: "sm_90", sm_count: 4, toolchain: "nvrtc 13.0",
         shape: {N: 512}, config: {BLOCK: 128}, time_ms: 1, error_ms: 1e-6, default_ms: 2, objective: "time",

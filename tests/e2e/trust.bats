@@ -143,7 +143,7 @@ K
     inertly 0 run k.c
     inertly 0 export k.c --format flags
     eval "set -- $output"
-    assert_equal "$#:$1" "1:-DTEXT=$text"
+    assert_equal "$1 $2" "-DTEXT=$text -O2"
     inertly 0 export k.c --format csv
     assert_contains "$output" "\"${text//\"/\"\"}\",ok,"
     inertly 0 export k.c --format header -o tuned.h

@@ -1,12 +1,16 @@
 /* A header that looks winners up by device and shape. docs/export.md describes what it offers,
- * which must stay compatible. It holds no time, date or path, so only a new winner changes it. */
+ * which must stay compatible. It holds no time, date or path, so only a new winner or source
+ * changes it. */
 #include "export/format.h"
 
 #include "common/embed.h"
 #include "common/phrase.h"
+#include "common/plan_symbol.h"
 #include "common/recipe.h"
 #include "common/text.h"
+#include "export/freshness.h"
 #include "export/header/tables.h"
+#include "export/header/target_check.h"
 
 #include <ctype.h>
 
@@ -102,38 +106,74 @@ static bool append_macros(const struct writer *writer) {
             return false;
         buf_putc(writer->text, ')');
     }
-    buf_printf(writer->text, "\n\n#define %s_COUNT %zu\n#define %s_MAX_STEPS %zu\n\n",
+    buf_putc(writer->text, '\n');
+    target_check_kernels(writer->text, roster, writer->macro_prefix);
+    buf_printf(writer->text, "\n#define %s_COUNT %zu\n#define %s_MAX_STEPS %zu\n\n",
                writer->macro_prefix, roster->build_count, writer->macro_prefix, roster->most_steps);
     return true;
 }
 
-/* As the tuning gave it to the compiler. A constant is also a macro for itself, for #ifndef. */
 static bool append_symbol(const struct writer *writer, const struct plan_symbol *symbol) {
-    bool in_c = writer->roster->problem->language == LANGUAGE_C;
-    struct value value = value_of_text(symbol->text);
-    AUTO_BUF struct buf code = {0};
-    if (in_c && value.kind == VALUE_BOOL && islower((unsigned char)*symbol->text))
-        value_spell(&code, value, SPELL_CODE, LANGUAGE_C);
-    else if (!c_code(&code, symbol->text, writer->err))
+    AUTO_BUF struct buf checked = {0};
+    if (!c_code(&checked, symbol->text, writer->err))
         return false;
-    bool is_constant = symbol->as_constexpr && !in_c;
     buf_printf(writer->text, "#undef %s\n", symbol->name);
-    if (is_constant)
-        buf_printf(writer->text, "constexpr auto %s = %s;\n", symbol->name, buf_text(&code));
-    buf_printf(writer->text, "#define %s %s\n", symbol->name,
-               is_constant ? symbol->name : buf_text(&code));
+    plan_symbol_write(writer->text, symbol, writer->roster->problem->language == LANGUAGE_C);
     return true;
 }
 
-static bool append_unit(const struct writer *writer, const struct plan_unit *unit) {
+static void append_words(const struct writer *writer, const char *name,
+                         const struct strings *words) {
+    AUTO_FREE char *joined = strings_join(words, " ");
+    buf_printf(writer->text, "#undef %1$s_%2$s\n#define %1$s_%2$s ", writer->macro_prefix, name);
+    c_string(writer->text, joined);
+    buf_putc(writer->text, '\n');
+}
+
+/* A build that won on several GPUs is compiled for each. One for a processor takes the first. */
+static void append_flags(const struct writer *writer, size_t id) {
+    const struct roster *roster = writer->roster;
+    AUTO_STRINGS struct strings needed = {0}, all = {0};
+    AUTO_REBUILD struct rebuild of_default = {0};
+    const struct rebuild *first = NULL;
+    for (size_t i = 0; i < roster->winner_count; i++) {
+        const struct rebuild *rebuild = &roster->winners[i].rebuild;
+        bool is_c = roster->problem->language == LANGUAGE_C;
+        if (roster->winners[i].build != id || (first && is_c))
+            continue;
+        for (size_t k = 0; k < rebuild->options.count; k++)
+            if (rebuild->needed.code.number || rebuild->needed_macros.count)
+                strings_add_once(&needed, rebuild->options.items[k]);
+        if (first && !rebuild->plan->units->target.is_given &&
+            rebuild->plan->point.device.arch != first->plan->point.device.arch) {
+            AUTO_FREE char *option = cuda_target_option(rebuild->plan->units->target);
+            strings_add_once(&all, option);
+        }
+        first = first ? first : rebuild;
+    }
+    if (!first) {
+        rebuild_init(&of_default, roster->winners->pick, roster->builds[id]);
+        first = &of_default;
+    }
+    strings_add_all(&needed, &first->flags);
+    rebuild_add_flags(first, NULL, &all);
+    append_words(writer, "FLAGS", &needed);
+    append_words(writer, "ALL_FLAGS", &all);
+}
+
+static bool append_unit(const struct writer *writer, size_t id, const struct plan_unit *unit) {
+    const struct roster *roster = writer->roster;
+    bool headers_first = false;
+    for (size_t i = 0; i < roster->winner_count; i++)
+        headers_first |= roster->winners[i].rebuild.headers_first;
+    target_check_build(writer->text, roster, id);
+    if (headers_first)
+        rebuild_write_system_includes(roster->problem, writer->text);
     for (size_t i = 0; i < unit->symbol_count; i++)
         if (!text_equal(unit->symbols[i].name, "TUNECTL") &&
             !append_symbol(writer, &unit->symbols[i]))
             return false;
-    AUTO_FREE char *flags = strings_join(&unit->flags, " ");
-    append_template(writer, "#undef $_FLAGS\n#define $_FLAGS ");
-    c_string(writer->text, flags);
-    buf_putc(writer->text, '\n');
+    append_flags(writer, id);
     return true;
 }
 
@@ -149,12 +189,15 @@ static bool append_builds(const struct writer *writer) {
                 buf_printf(writer->text, " && defined(%s_STEP) && %s_STEP == %zu",
                            writer->macro_prefix, writer->macro_prefix, step);
             buf_putc(writer->text, '\n');
-            if (!append_unit(writer, &plan->units[plan->steps[step].unit]))
+            if (!append_unit(writer, id, &plan->units[plan->steps[step].unit]))
                 return false;
         }
     }
     append_template(writer, "#else\n#error \"$_BUILD is no id, or this build needs $_STEP\"\n"
                             "#endif\n");
+    const char *prelude = writer->roster->builds[0]->units->prelude;
+    if (*prelude)
+        buf_printf(writer->text, "#ifdef %s_BUILD\n%s\n#endif\n", writer->macro_prefix, prelude);
     return true;
 }
 
@@ -173,6 +216,7 @@ static bool append_body(const struct writer *writer) {
     const struct roster *roster = writer->roster;
     append_for_fields(writer, "#pragma push_macro(\"%s\")\n#undef %s\n");
     buf_printf(writer->text, "\n%s\n", header_types);
+    target_check_declare(writer->text, roster);
     if (!append_macros(writer))
         return false;
     append_struct(writer, "shape", roster->shape, roster->shape_count);
@@ -204,7 +248,13 @@ static bool append_kernel(struct buf *into, const struct roster *roster, const c
                "#error \"two headers define %s; export one with --prefix\"\n#endif\n",
                capitals, capitals, digest.hex, buf_text(&body), capitals, digest.hex, prefix);
     writer.text = into;
-    return append_builds(&writer);
+    if (!append_builds(&writer))
+        return false;
+    buf_printf(into,
+               "\n/* For `tunectl export --check`. */\n#undef %1$s_SOURCE_HASH\n#define "
+               "%1$s_SOURCE_HASH \"%2$s\"\n",
+               capitals, freshness_source_hash(roster->problem).hex);
+    return true;
 }
 
 static bool check_prefix(const struct export_input *input, struct error *err) {
@@ -235,6 +285,8 @@ static bool write_header(const struct export_input *input, struct export *into, 
         if (!roster_init(&roster, spec, input->selection, &into->notices, err) ||
             (roster.winner_count && !append_kernel(text, &roster, prefix, err)))
             return false;
+        for (size_t k = 0; k < roster.winner_count; k++)
+            rebuild_note_gaps(&roster.winners[k].rebuild, &into->notices);
         winners += roster.winner_count;
     }
     if (winners)
@@ -243,4 +295,5 @@ static bool write_header(const struct export_input *input, struct export *into, 
     return error_hint(err, "tune it with `tunectl run %s`", input->request->spec.path);
 }
 
-const struct export_format export_format_header = {"header", .write = write_header};
+const struct export_format export_format_header = {"header", .holds_hashes = true,
+                                                   .write = write_header};

@@ -101,6 +101,9 @@ static bool add_winner(struct roster *roster, const struct pick *pick, struct er
     if (winner->device == roster->device_count)
         *APPEND(roster->devices, roster->device_count) = pick->champion->device;
     struct point point = pick_point(pick);
+    if (!plan_new(&point, PLAN_KERNEL, &winner->plan, err))
+        return false;
+    rebuild_init(&winner->rebuild, pick, winner->plan);
     return add_build(roster, &point, &winner->build, err);
 }
 
@@ -190,6 +193,10 @@ void roster_release(struct roster *roster) {
     strings_release(&roster->build_keys);
     strings_release(&roster->kernels);
     free(roster->devices);
+    for (size_t i = 0; i < roster->winner_count; i++) {
+        rebuild_release(&roster->winners[i].rebuild);
+        plan_free(roster->winners[i].plan);
+    }
     free(roster->winners);
     free(roster->defaults);
 }

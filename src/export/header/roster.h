@@ -3,7 +3,7 @@
 
 #include "common/plan.h"
 #include "export/header/c_text.h"
-#include "export/selection.h"
+#include "export/rebuild.h"
 
 struct roster {
     const struct problem *problem;
@@ -22,6 +22,8 @@ struct roster {
     struct roster_winner {
         const struct pick *pick;
         size_t device, build;
+        struct plan *plan; /* on its own device and shape */
+        struct rebuild rebuild;
     } * winners;
     size_t winner_count;
     size_t *defaults; /* builds, in the order in which to try them */
