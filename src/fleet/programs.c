@@ -8,6 +8,8 @@
 #include "common/problem_python.h"
 #include "common/text.h"
 
+#include <string.h>
+
 bool tuning_find(struct job *job, const struct tuning *program, json_t *document,
                  struct tuning **out, struct error *err) {
     for (size_t i = 0; i < job->tuning_count; i++) {
@@ -87,8 +89,17 @@ struct briefing {
     json_t *trials;
 };
 
+/* The host is told of other projects' kernels too. A message's later lines quote their source. */
+static void keep_first_line(json_t *trial) {
+    const char *message = json_get_text(trial, "message", "");
+    AUTO_FREE char *first = xstrndup(message, strcspn(message, "\n"));
+    if (strchr(message, '\n'))
+        json_set_text(trial, "message", first);
+}
+
 static bool collect_reusable(void *context, json_t *trial) {
     const struct briefing *briefing = context;
+    keep_first_line(trial);
     return !job_may_reuse(briefing->job, trial) || !has_env_of(briefing->program, trial) ||
            collect(briefing->trials, trial);
 }
@@ -105,10 +116,12 @@ static bool brief_on(void *context, const struct catalog_item *item, struct erro
     bool complete = history_is_complete(item->history) &&
                     has_env_of(briefing->program, winner.result) &&
                     !json_get_bool(briefing->job->settings, "retune");
+    AUTO_JSON json_t *result = json_deep_copy(winner.result);
+    json_object_del(result, "native"); /* the framework's own files, which only exports need */
     AUTO_JSON json_t *sheet = json_pack(
         "{ss sb sO* so so}", "id", python_sheet_id(item->hash, item->toolchain, item->shape).hex,
-        "complete", complete, "result", winner.result, "supersedes",
-        history_result_ids(item->history), "trials", briefing->trials);
+        "complete", complete, "result", result, "supersedes", history_result_ids(item->history),
+        "trials", briefing->trials);
     if (!history_visit_trials(item->history, collect_reusable, briefing, err))
         return false;
     briefing->visit(briefing->context, sheet);
