@@ -121,7 +121,10 @@ static void say_what_is_left(const char *id, const struct job_summary *summary,
             "%zu of the hosts may still be at work; `tunectl cancel %s` tells them again",
             summary->running, id);
     } else if (summary->cancelled) {
-        output_progress("job %s was cancelled; the same command carries on from its trials", id);
+        /* Whoever waited for its results under -q must hear why there are none. */
+        bool awaited = output_mode.quiet && how->mode == JOB_ATTACH && !how->cancel;
+        (awaited ? output_warning : output_progress)(
+            "job %s was cancelled; the same command carries on from the cached trials", id);
     } else if (summary->skipped && !summary->results && !summary->under_way && !summary->failures) {
         struct error err;
         error_set(&err, ERROR_KERNEL, "`require` allows no config for any shape");

@@ -17,7 +17,7 @@ enum exit_status cache_copy(struct cache *cache, enum remote_direction direction
          pull = direction == REMOTE_PULL;
     winners_print_warnings(cache);
     AUTO_FREE char *label = remote_label(request->url);
-    if (done && pull && !tally.found_cache)
+    if (done && pull && !tally.found_cache && !output_mode.quiet)
         output_warning("'%s' holds no cache", label);
     AUTO_FREE char *sentence =
         xprintf("copied %zu file%s (%s) %s '%s'; %zu there already, %zu skipped", tally.copied,

@@ -6,6 +6,7 @@
 #include "cli/winners.h"
 #include "common/problem.h"
 #include "common/text.h"
+#include "common/trial.h"
 
 #include <string.h>
 
@@ -98,7 +99,11 @@ static void print_failed_configs(struct job_report *report, json_t *search, cons
             AUTO_FREE char *gist = gist_of(json_get_text(example, "message", ""));
             buf_printf(&text, ": %s", gist);
         }
-        output_progress("%s", buf_text(&text));
+        /* A config that fails is a result, but one that its host kept from running is not. */
+        if (output_mode.quiet && text_equal(status, trial_status_name(TRIAL_HOST_FAULT)))
+            output_warning("%s: %s", subject, text_trim(text.data));
+        else
+            output_progress("%s", buf_text(&text));
     }
 }
 

@@ -98,7 +98,8 @@ has_reconnected() { (($(grep -c reconnected err) >= $1)); }
         --shell "$(shell_after "mkdir -p '$PWD/disk'; mount -t tmpfs -o size=$room none '$PWD/disk'")"
     cp "${NAP%.c}".[ch] .
     printf '%s\n' '#if X == 1' '#error anything' '#endif' >>nap.c
-    run -0 --separate-stderr on_hosts run --json --hosts alpha nap.c --param X=3,1
+    run -0 --separate-stderr on_hosts run --json -q --hosts alpha nap.c --param X=3,1
+    assert_contains "${stderr?}" '1 host_fault'
     assert_equal "$(events trial 'select(.config.X == 1).status')" host_fault
 }
 

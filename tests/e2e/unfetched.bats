@@ -64,6 +64,14 @@ start_here() {
     done
 }
 
+@test "a job that somebody else cancelled is reported under -q" {
+    start_here
+    run -0 tunectl cancel -q "$(<job)"
+    assert_equal "$output" ''
+    run -130 tunectl wait -q
+    assert_contains "$output" 'was cancelled'
+}
+
 @test "a remote that fails is reported under -q, and a missing mount point is not made" {
     touch file
     local remote
@@ -80,8 +88,6 @@ start_here() {
     test ! -e mnt
 
     mkdir mnt
-    run -0 tunectl cache pull "file://$PWD/mnt/team" -q
-    assert_contains "$output" 'holds no cache'
     run -0 tunectl run nap.c --param X=3 --remote mnt/team/ -q
     assert_equal "$output" ''
     test -d mnt/team/v1
