@@ -94,6 +94,8 @@ assert_deleted() {
          (.tolerations[:2] | map(.key))])')" \
         '["kernels","example.com/cuda:13",{"cpu":"2","memory":"8Gi","nvidia.com/gpu":"4"},{"nvidia.com/gpu.product":"B200"},-10,["nvidia.com/gpu","spot"]]'
     assert_equal "$(get jobs --output json | jq '.items[0].spec.activeDeadlineSeconds')" 7200
+    get pods --output json | jq -e '.items[0].spec.containers[0] |
+        (.env | from_entries).XDG_STATE_HOME == .volumeMounts[0].mountPath'
     local pod
     pod=$(get pods --output 'jsonpath={.items[1].metadata.name}')
     run_pods 2

@@ -15,10 +15,10 @@ teardown() { teardown_jobs; }
 add_stand_in_gpu() { # MAJOR
     local dir=$PWD/gpu$1
     mkdir "$dir"
-    sed "s/which == 75 ? 9/which == 75 ? $1/; s/\"Stand-in\"/\"Model $1\"/" \
+    sed "s/\"Stand-in\"/\"Model $1\"/" \
         "$ROOT/tests/fixtures/stand_in_driver/libcuda.c" | cc -w -shared -fPIC -o "$dir/libcuda.so.1" -x c -
     echo "gpu$1 ansible_connection=local tunectl_queue_dir=$dir/queue" \
-        "tunectl_env='LD_LIBRARY_PATH=$dir STAND_IN_LOG=/dev/null'" >>"$HOME/.config/tunectl/inventory"
+        "tunectl_env='LD_LIBRARY_PATH=$dir STAND_IN_ARCH=${1}0 STAND_IN_LOG=/dev/null'" >>"$HOME/.config/tunectl/inventory"
 }
 
 @test "the nightly sweep runs from its crontab line, in cron's environment, without a word" {

@@ -25,7 +25,7 @@ def open_report(browser, tunectl, tmp_path):
 
     def open_report(*args, cache="cache", width=1280, scheme="light"):
         path = tmp_path / "report.html"
-        tunectl("report", "-q", *args, "-o", path, cache=cache)
+        tunectl("report", "-q", *(args or ["--all"]), "-o", path, cache=cache)
         page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
         page.on("request", lambda r: r.url.startswith(path.as_uri()) or surprises.append(r.url))
         for event in ("console", "pageerror", "dialog"):
