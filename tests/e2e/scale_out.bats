@@ -96,7 +96,7 @@ detach() { run -0 --separate-stderr tune all --detach "$@"; }
 }
 
 @test "a reference that fails on one host crowns nobody from the other's share" {
-    start_sshd gamma tunectl_env=NAP_BROKEN=1
+    start_sshd gamma --rc 'export NAP_BROKEN=1'
     sed -i 's/pass_gate(X);/if (getenv("NAP_BROKEN")) abort();/' nap.c
     run -0 --separate-stderr tune alpha,gamma --detach
     run -1 --separate-stderr tunectl wait --json
