@@ -112,8 +112,6 @@ enum trial_status processor_survey(struct compilation *compilation, const char *
     AUTO_STRINGS struct strings flags = {0}, timed = {0}, usual = {0}, asked = {0}, needs = {0};
     AUTO_FREE char *own = machine_options(compilation->recipe);
     enum trial_status status = spell_native(compilation, &flags, &timed);
-    if (status == TRIAL_OK)
-        status = list_macros(compilation, "", &usual);
     if (status == TRIAL_OK && *own)
         status = list_macros(compilation, own, &asked);
     if (status == TRIAL_OK && *own) {
@@ -124,13 +122,17 @@ enum trial_status processor_survey(struct compilation *compilation, const char *
     buf_truncate(&compilation->log, status == TRIAL_OK ? 0 : compilation->log.length);
     if (status != TRIAL_OK || (status = host_compile_to_assembly(compilation)) != TRIAL_OK)
         return status;
+    AUTO_FREE char *assembly = buf_take(&compilation->object);
     for (size_t i = 0; i < timed.count; i++) {
         const char *macro = timed.items[i];
-        if (!strings_contain(&usual, macro) &&
-            ((text_ends(macro, "__") || text_starts(macro, "__ARM_")) &&
-             (strstr(sources, macro) ||
-              (strings_contain(&asked, macro) && text_is_any(macro, VECTOR_MACROS)) ||
-              uses_vectors_of(macro, buf_text(&compilation->object), sources))))
+        bool names_feature = text_ends(macro, "__") || text_starts(macro, "__ARM_");
+        if (!names_feature ||
+            !(strstr(sources, macro) || uses_vectors_of(macro, assembly, sources) ||
+              (strings_contain(&asked, macro) && text_is_any(macro, VECTOR_MACROS))))
+            continue;
+        if (!usual.count && (status = list_macros(compilation, "", &usual)) != TRIAL_OK)
+            return status;
+        if (!strings_contain(&usual, macro))
             strings_add(&needs, macro);
     }
     strings_sort(&needs);

@@ -28,6 +28,7 @@ struct entry {
     bool batched;    /* its code has not been held against a lone build's */
     bool lone_asked; /* such a build is on its way */
     bool needs_asked;
+    bool fails_without_features;
     bool cut_short;
     bool revived; /* once dropped as slow, it is measured again in full */
     bool must_race;

@@ -13,6 +13,8 @@ static void ask(struct tuning *tuning, struct entry *entry, unsigned flags) {
 static void settle(struct entry *entry, const struct cuda_arch *needed) {
     entry->needs = json_pack("{s[s*]}", "needs",
                              needed ? (const char *)cuda_arch_name(*needed, "sm_").text : NULL);
+    if (needed && entry->fails_without_features)
+        json_set_bool(entry->needs, "fails_without", true);
 }
 
 static bool has_large_shared_memory(const json_t *program) {
@@ -46,11 +48,18 @@ bool needs_find(struct tuning *tuning, struct entry *entry) {
     return entry->needs;
 }
 
+/* Too much shared memory does not count: the PTX compiles, and only machine code cannot be made. */
+static bool is_rejected(const struct built *built) {
+    return built->status == TRIAL_COMPILE_ERROR && !strstr(built->message, "too much");
+}
+
 void needs_take(struct tuning *tuning, const struct built *built) {
     struct entry *entry = entries_find(&tuning->entries, &built->request.point.config);
     const char *code = json_get_text(built->program, "code", "");
     bool for_family = built->request.flags & BUILD_FOR_FAMILY;
     struct cuda_arch arch = {built->request.point.device.arch, FEATURES_FAMILY};
+    if (!for_family)
+        entry->fails_without_features = is_rejected(built);
     if (tuning->problem->language == LANGUAGE_C) {
         entry->needs = built->program ? json_incref(built->program) : json_object();
     } else if (built->status == TRIAL_HOST_FAULT && !built->unknown_arch) {
@@ -61,6 +70,7 @@ void needs_take(struct tuning *tuning, const struct built *built) {
         ask(tuning, entry, BUILD_FOR_FAMILY);
     } else {
         arch.features = FEATURES_SPECIFIC;
+        entry->fails_without_features &= is_rejected(built);
         settle(entry, &arch);
     }
 }

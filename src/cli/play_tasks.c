@@ -149,6 +149,7 @@ static enum exit_status export(const struct play *play, const struct play_task *
     struct export_request request =
         {
             .format = args->format,
+            .output = args->to,
             .select = {.spec = args->run.spec,
                        .device = args->device,
                        .toolchain = args->toolchain,

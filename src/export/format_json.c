@@ -23,6 +23,8 @@ static void add_build(json_t *step, const struct rebuild *rebuild, const struct 
 }
 
 static json_t *needs_to_json(const struct rebuild *rebuild) {
+    if (!rebuild->needed.code.number && !json_object_get(rebuild->pick->champion->build, "needs"))
+        return json_null();
     if (!rebuild->needed.code.number)
         return strings_to_json(&rebuild->needed_macros);
     return json_pack("[s]", cuda_arch_name(rebuild->needed.code, "sm_").text);

@@ -56,6 +56,7 @@ static void init_for_cuda(struct rebuild *rebuild, const json_t *build) {
     rebuild->needed = unit->target.is_given ? unit->target : (struct cuda_target){arch, arch};
     if (unit->target.is_given)
         return;
+    rebuild->fails_without = json_get_bool(build, "fails_without");
     /* -arch=sm_90a also builds portable PTX, which a kernel that needs the features cannot be. */
     bool is_portable = unit->target.code.features == FEATURES_PORTABLE || (needs && !arch.number);
     strings_adopt(&rebuild->options,

@@ -13,6 +13,7 @@ struct rebuild {
     /* Without these the code is another, or does not compile. */
     struct strings needed_macros; /* of a C kernel, such as __AVX2__ */
     struct cuda_target needed;    /* of a CUDA kernel; all 0 if any target will do */
+    bool fails_without;           /* not even PTX can be made without its features */
     bool headers_first;           /* a parameter's name breaks a system header */
     bool lacks_processor;         /* the result does not say what -march=native meant */
 };

@@ -84,7 +84,18 @@ K
     build -arch=sm_90a
     echo '#include "t.h"' >lookup.cu
     nvcc -fatbin -arch=sm_90 lookup.cu
-    c++ -fsyntax-only -xc++ -DK_TUNED_BUILD=0 lookup.cu
+    nvcc -c -x c++ -DK_TUNED_BUILD=0 lookup.cu
+    cc -fsyntax-only -xc -std=c99 -pedantic -Wall -Wundef -Werror -DK_TUNED_BUILD=0 lookup.cu
+}
+
+@test "a winner with an instruction of sm_90a alone is stopped with the option that builds it" {
+    need_nvcc
+    spec t.cu 'params: {A: [1]}' <<<'__global__ void k(float *y) { asm volatile("wgmma.fence.sync.aligned;"); }'
+    tunectl run -q t.cu
+    tunectl export t.cu -f header -o t.h
+    run ! nvcc -fatbin -arch=sm_90 -include t.h -DK_TUNED_BUILD=0 t.cu
+    assert_contains "$output" "compile it with $(tunectl export t.cu -f flags | cut -d' ' -f2)"
+    nvcc -fatbin -gencode=arch=compute_90a,code=sm_90a -include t.h -DK_TUNED_BUILD=0 t.cu
 }
 
 @test "a template that tests for a target's features is stopped without them, but not in a fat binary" {

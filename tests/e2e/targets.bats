@@ -99,3 +99,15 @@ K
     run -0 --separate-stderr tunectl run --json --strategy exhaustive t.cu
     assert_equal "$(events trial '"\(.config.ARCH):\(.status)"' | sort -n | xargs)" '80:ok 86:ok 90:ok 100:launch_error'
 }
+
+# The hashes are those that 0.1.0 gave these specs.
+@test "results from before targets were obeyed are found only where their target is today's" {
+    hash_with() {
+        kernel "$1" 1
+        tunectl run -q t.cu --cache "cache$1" >/dev/null
+        find "cache$1" -name 'k-*' -printf '%f' | cut -c3-18
+    }
+    assert_equal "$(hash_with -O3)" cdfd5dee8faeed33
+    assert_equal "$(hash_with -arch=sm_90a)" f7e8d0f4e41d10c5
+    [ "$(hash_with -arch=sm_90)" != 401867aa1929ab01 ]
+}

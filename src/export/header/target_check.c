@@ -2,7 +2,8 @@
  * __CUDA_ARCH_LIST__ shows. Or it may have sm_90 where sm_90a is needed, and that the preprocessor
  * cannot tell: -arch=sm_90a, which is right, also makes a pass for plain compute_90, with the very
  * macros of -arch=sm_90. Only the wrong build turns that pass into machine code. So the pass gets a
- * kernel that calls an undefined function, and ptxas stops with that function's name. */
+ * kernel that calls an undefined function, and ptxas stops with that function's name. A kernel
+ * that cannot pass for compute_90 at all needs no such detour. */
 #include "export/header/target_check.h"
 
 #include <ctype.h>
@@ -25,7 +26,7 @@ static const char arch_list_macros[] =
 
 /* Declared in every pass, since the host's pass must know each kernel of the last one. */
 static const char refusing_kernel[] =
-    "#if defined(__NVCC__) && !defined(TUNECTL1_NEEDS_%1$s)\n"
+    "#if defined(__NVCC__) && defined(__CUDACC__) && !defined(TUNECTL1_NEEDS_%1$s)\n"
     "#define TUNECTL1_NEEDS_%1$s\n"
     "extern \"C\" __device__ void the_tuned_kernel_needs_%1$s__compile_it_with_arch_%1$s();\n"
     "extern \"C++\" {\n"
@@ -47,7 +48,7 @@ void target_check_declare(struct buf *into, const struct roster *roster) {
     for (size_t i = 0; i < roster->winner_count; i++) {
         struct cuda_arch arch = needed_arch(&roster->winners[i]);
         any |= arch.number != 0;
-        if (arch.features != FEATURES_PORTABLE)
+        if (arch.features != FEATURES_PORTABLE && !roster->winners[i].rebuild.fails_without)
             strings_add_once(&names, cuda_arch_name(arch, "sm_").text);
     }
     buf_puts(into, any ? arch_list_macros : "");
@@ -110,6 +111,10 @@ static void check_cuda_build(struct buf *into, const struct roster *roster, size
         if (needed_arch(winner).features == FEATURES_PORTABLE)
             continue;
         append_if_features_lack(into, needed_arch(winner));
+        if (winner->rebuild.fails_without) {
+            buf_printf(into, "\n#error \"%s\"\n", message);
+            continue;
+        }
         buf_printf(into,
                    "\n#ifdef __NVCC__\nstatic_assert(!tunectl1_needs_%s<0>(), \"\");\n"
                    "#else\n#error \"%s\"\n#endif\n",
@@ -196,6 +201,12 @@ static void append_refusing_kernels(struct buf *into, const struct roster *roste
     buf_putc(into, '\n');
 }
 
+static void append_failing_kernels(struct buf *into, const char *prefix, const char *message) {
+    buf_printf(into,
+               "#undef %1$s_KERNELS\n#define %1$s_KERNELS(X) _Pragma(\"GCC error \\\"%2$s\\\"\")\n",
+               prefix, message);
+}
+
 void target_check_kernels(struct buf *into, const struct roster *roster, const char *macro_prefix) {
     AUTO_FREE char *kernels = strings_join(&roster->kernels, " ");
     AUTO_STRINGS struct strings seen = {0};
@@ -209,15 +220,17 @@ void target_check_kernels(struct buf *into, const struct roster *roster, const c
         AUTO_FREE char *message = cuda_message(roster, winner->rebuild.needed);
         if (!seen.count) {
             append_if_no_device_is_served(into, roster);
-            buf_printf(into,
-                       "#undef %1$s_KERNELS\n"
-                       "#define %1$s_KERNELS(X) _Pragma(\"GCC error \\\"%2$s\\\"\")\n",
-                       macro_prefix, message);
+            append_failing_kernels(into, macro_prefix, message);
         }
         strings_add(&seen, cuda_arch_name(arch, "").text);
         if (arch.features == FEATURES_PORTABLE)
             continue;
         append_if_features_lack(into, arch);
+        if (winner->rebuild.fails_without) {
+            buf_putc(into, '\n');
+            append_failing_kernels(into, macro_prefix, message);
+            continue;
+        }
         buf_printf(into, " && defined(__NVCC__)\n#undef %1$s_KERNELS\n#define %1$s_KERNELS(X)",
                    macro_prefix);
         append_refusing_kernels(into, roster, arch);
