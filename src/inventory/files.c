@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+static const char HEX_DIGITS[] = "0123456789abcdefABCDEF";
+
 bool inventory_file_read(const char *path, struct buf *bytes, struct error *err) {
     enum { MAX_FILE_BYTES = 64 << 20 };
     return fs_read(path, MAX_FILE_BYTES, bytes, err);
@@ -19,59 +21,30 @@ bool inventory_folder_list(const char *path, int depth, struct strings *names, s
     return fs_list(path, names, err);
 }
 
-/* A new value in which numbers and truths are texts, as the YAML reader gives them. */
-static json_t *with_texts(json_t *value) {
-    if (json_is_string(value) || json_is_null(value))
-        return json_incref(value);
-    if (!json_is_array(value) && !json_is_object(value)) {
-        AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-        return json_text(text);
+/* JSON escapes a character past U+FFFF, such as an emoji, as a pair, and YAML in one piece. */
+static void join_escapes(struct buf *into, const struct buf *json) {
+    for (const char *at = json->data, *end = at + json->length; at < end;) {
+        size_t length = *at == '\\' && at + 1 < end ? 2 : 1;
+        if (text_starts_any_case(at, "\\ud") && strspn(at + 2, HEX_DIGITS) == 4 &&
+            text_starts_any_case(at + 6, "\\ud") && strspn(at + 8, HEX_DIGITS) >= 4) {
+            AUTO_FREE char *second = xstrndup(at + 8, 4);
+            unsigned long high = strtoul(at + 2, NULL, 16), low = strtoul(second, NULL, 16);
+            buf_printf(into, "\\U%08lx", 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)));
+            length = strlen("\\ud83d\\ude00");
+        } else {
+            buf_append(into, at, length);
+        }
+        at += length;
     }
-    json_t *copy = json_is_array(value) ? json_array() : json_object(), *member;
-    for (size_t i = 0; i < json_array_size(value); i++)
-        json_array_append_new(copy, with_texts(json_array_get(value, i)));
-    const char *key;
-    json_object_foreach (value, key, member) {
-        json_object_set_new(copy, key, with_texts(member));
-    }
-    return copy;
-}
-
-static bool nests_within(json_t *value, int levels) {
-    bool within = levels >= 0;
-    for (size_t i = 0; within && i < json_array_size(value); i++)
-        within = nests_within(json_array_get(value, i), levels - 1);
-    const char *key;
-    json_t *member;
-    json_object_foreach (value, key, member)
-        within = within && nests_within(member, levels - 1);
-    return within;
-}
-
-/* libyaml refuses some JSON, such as an emoji written as two escapes. */
-static bool is_json(const char *path, const char *text) {
-    static const char BLANKS[] = " \t\r\n";
-    text += strspn(text, BLANKS);
-    return !text_ends(path, ".yml") && !text_ends(path, ".yaml") && *text == '{' &&
-           text[1 + strspn(text + 1, BLANKS)] == '"';
 }
 
 bool document_read(const char *path, const struct buf *bytes, struct yaml **out,
                    struct error *err) {
-    const char *start = buf_text(bytes), *text = text_after_mark(start);
-    if (!is_json(path, text))
-        return yaml_read_bytes(start, bytes->length, path, 1, YAML_ANSIBLE, out, err);
-    json_error_t cause;
-    AUTO_JSON json_t *json = json_loadb(text, bytes->length - (text - start), 0, &cause);
-    if (!json) {
-        error_set(err, ERROR_USAGE, "%s:%d: not valid JSON: %s", path, cause.line, cause.text);
-        return error_hint(err, "JSON is UTF-8 with straight double quotes, no comments, and no "
-                               "comma before ] or }; name a YAML file *.yml");
+    AUTO_BUF struct buf joined = {0};
+    const char *text = text_after_mark(buf_text(bytes));
+    if (text[strspn(text, " \t\r\n")] == '{' && strcasestr(text, "\\ud")) {
+        join_escapes(&joined, bytes);
+        bytes = &joined;
     }
-    if (!nests_within(json, YAML_MAX_DEPTH))
-        return error_set(err, ERROR_USAGE, "%s: nested deeper than the limit of %d", path,
-                         YAML_MAX_DEPTH);
-    *out = xmalloc(sizeof **out);
-    **out = (struct yaml){.root = with_texts(json), .path = xstrdup(path)};
-    return true;
+    return yaml_read_bytes(buf_text(bytes), bytes->length, path, 1, YAML_ANSIBLE, out, err);
 }

@@ -21,7 +21,7 @@ MUST_USE bool vars_files_read(struct inventory *graph, const char *dir, struct e
 
 struct yaml;
 
-/* JSON if it opens with {" and is not named as YAML, and else YAML. Every scalar is a text. */
+/* YAML, of which JSON is a part. Every scalar keeps its text. */
 MUST_USE bool document_read(const char *path, const struct buf *bytes, struct yaml **out,
                             struct error *err);
 /* A script's answer, which `ansible-inventory --list` also prints. `script` may be NULL. */

@@ -1,6 +1,6 @@
 #include "inventory/words.h"
 
-#include "common/buf.h"
+#include "common/text.h"
 
 #include <string.h>
 
@@ -18,7 +18,8 @@ static const char *read_quoted(const char *at, struct buf *word) {
 }
 
 static const char *read_word(const char *at, bool comments, struct buf *word) {
-    while (at && *at && !strchr(BLANKS, *at) && !(comments && *at == '#')) {
+    while (at && *at && !strchr(BLANKS, *at) && !(comments && *at == '#') &&
+           !text_false_blank(at)) {
         if (*at == '"' || *at == '\'') {
             at = read_quoted(at, word);
             continue;
@@ -40,6 +41,10 @@ bool words_split(const char *line, bool comments, struct strings *words, struct 
         if (!at) {
             error_set(err, ERROR_USAGE, "a quote is not closed, or a backslash ends the line");
             return error_hint(err, "close the quote; a value cannot span lines");
+        }
+        if (text_false_blank(at)) {
+            error_set(err, ERROR_USAGE, "%s stands between its words", text_false_blank(at));
+            return error_hint(err, "replace it with a blank");
         }
         strings_adopt(words, buf_take(&word));
     }

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "inventory/inventory.h"
 #include "inventory/password.h"
+#include "inventory/words.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -167,8 +168,16 @@ TEST(text_from_a_web_page_is_read_or_refused_by_name) {
                    "hosts:2: this line holds a no-break");
     assert_vars(dir, "a x='1\u00a0GB' # \u00a0\n", "a", "{'x': '1\u00a0GB'}");
     assert_vars(dir, "g:\n  hosts:\n    a:\n      x: 1\u00a0GB\n", "a", "{'x': '1\u00a0GB'}");
-    assert_refuses(dir, "{\"g\": {\"hosts\": \"a\"}\n\"h\": {}}", "all", "hosts:2: not valid JSON");
-    assert_refuses(dir, "```ini\na\n```\n", "all", "Markdown fence");
+    AUTO_STRINGS struct strings words = {0};
+    assert_false(words_split("kubectl\u00a0exec", false, &words, &err));
+    assert_contains(err.message, "a no-break space");
+}
+
+TEST(json_keeps_its_digits_and_its_emoji) {
+    assert_vars(dir,
+                "{\"g\": {\"hosts\": {\"a\": {\"x\": \"\\\\ud83d \\uD83D\\ude00ab\", \"y\": 12.10, "
+                "\"z\": NaN}}}}",
+                "a", "{'x': '\\\\ud83d \U0001f600ab', 'y': '12.10', 'z': 'NaN'}");
 }
 
 TEST(the_inventory_is_looked_for_in_order) {
@@ -438,6 +447,7 @@ int main(void) {
         IN_TEMP_DIR(a_group_hides_an_architecture_of_its_name),
         IN_TEMP_DIR(a_misspelt_variable_is_an_error_and_a_strange_one_a_warning),
         IN_TEMP_DIR(what_ansible_would_misread_in_silence_is_a_warning),
+        IN_TEMP_DIR(json_keeps_its_digits_and_its_emoji),
         IN_TEMP_DIR(text_from_a_web_page_is_read_or_refused_by_name),
         IN_TEMP_DIR(the_inventory_is_looked_for_in_order),
         IN_TEMP_DIR(priority_orders_groups_of_one_depth),
