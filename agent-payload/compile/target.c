@@ -6,6 +6,7 @@
 #include "compile/std_headers.h"
 #include "compile/toolchain.h"
 #include "compile/toolkit.h"
+#include "compile/unused_params.h"
 
 #include <string.h>
 
@@ -132,6 +133,9 @@ static bool set_up(struct target *target, const char *root, const char *compiler
                    struct error *err) {
     if (!find_compilers(target, compiler, err) || !copy_sources(target, root, err) ||
         (target->nvrtc && !write_std_headers(target->pool, err)))
+        return false;
+    const json_t *cuda = target->nvrtc ? target->nvrtc : target->nvcc;
+    if (!unused_params_check(target->problem, cuda ? cuda : target->cc, err))
         return false;
     read_notes(target);
     decide_if_plain(target, compiler);

@@ -45,15 +45,17 @@ static bool is_among(const char *const *names, const char *name) {
     return *names;
 }
 
-/* `[a, b]` is "a,b", and `{M: 1, N: 2}` is "M=1,N=2". */
-static bool flatten(const json_t *value, struct buf *into) {
+/* `[a, b]` is "a,b", and `{M: 1, N: 2}` is "M=1,N=2". In brackets, "N=[16,384]" is not 16384. */
+static bool flatten(const json_t *value, bool brackets, struct buf *into) {
     const char *key = NULL, *gap = "";
     json_t *member = NULL;
     json_object_foreach ((json_t *)value, key, member) {
-        buf_printf(into, "%s%s=", gap, key);
+        bool encloses = brackets && json_is_array(member);
+        buf_printf(into, "%s%s=%s", gap, key, encloses ? "[" : "");
         gap = ",";
-        if (json_is_object(member) || !flatten(member, into))
+        if (json_is_object(member) || !flatten(member, false, into))
             return false;
+        buf_puts(into, encloses ? "]" : "");
     }
     for (size_t i = 0; i < json_array_size(value); i++, gap = ",") {
         if (!json_is_string(json_array_get(value, i)))
@@ -74,7 +76,7 @@ static bool names_a_file(const struct flag *flag, const char *text) {
 static bool set_one(const struct playbook *book, const struct flag *flag, const json_t *value,
                     struct play_args *args, struct error *err) {
     AUTO_BUF struct buf flat = {0};
-    if (!flatten(value, &flat)) {
+    if (!flatten(value, text_is_any(flag->name, "param shape"), &flat)) {
         error_set(err, ERROR_USAGE, "'%s' has no value, or one that is nested", flag->name);
         return error_hint(err, "write what would follow --%s", flag->name);
     }

@@ -16,6 +16,7 @@ void run_input_load(struct run_input *input, const struct spec_request *request,
     for (size_t i = 0; i < files->count; i++) {
         struct spec_request for_file = *request;
         for_file.path = files->items[i];
+        for_file.to_run = true;
         struct error err;
         if (!spec_load(&for_file, &input->specs, &err))
             run_input_reject(input, for_file.path, &err);

@@ -96,6 +96,7 @@ struct expr_scope {
     bool in_fill;    /* allows uniform(), normal() and randint() */
     unsigned *draws; /* in a fill: counts them */
     unsigned *depth; /* shared with the texts that `resolve` parses, if it does, as the stack is */
+    bool *misread;   /* if given, a `^` that was meant as a power is an error, and sets this */
 };
 
 /* Errors are ERROR_SPEC, and quote the text. */

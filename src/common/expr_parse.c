@@ -9,7 +9,7 @@ enum { BYTES_PER_TERM = 64 };
 
 struct parser {
     const struct expr_scope *scope;
-    struct lexeme next;
+    struct lexeme last, next;
     unsigned *depth;
     const struct expr *bare_bitwise; /* the latest &, | or ^, until brackets close round it */
     struct error *err;
@@ -104,6 +104,7 @@ static bool sees(const struct parser *parser, const char *text) {
 }
 
 static bool advance(struct parser *parser) {
+    parser->last = parser->next;
     return lexeme_read(parser->next.start + parser->next.length, parser->scope->arena,
                        &parser->next, parser->err);
 }
@@ -254,11 +255,60 @@ static bool sees_operator(const struct parser *parser, enum precedence level, en
     return false;
 }
 
+static bool is_bit_pattern(struct lexeme word) {
+    return word.kind == LEXEME_LITERAL && *word.start == '0' && strchr("xXoObB", word.start[1]) &&
+           word.length > 1;
+}
+
+/* The value of an integer that is written in decimal, or -1. */
+static int64_t decimal_of(struct lexeme word) {
+    bool is_integer = word.kind == LEXEME_LITERAL && word.literal.kind == VALUE_INT;
+    return is_integer && !is_bit_pattern(word) ? word.literal.integer : -1;
+}
+
+static bool works_on_bits(const struct expr *expr) {
+    return expr->reads.element || expr->op == EXPR_MODULO || expr->op == EXPR_INVERT ||
+           (expr->op >= EXPR_BIT_AND && expr->op <= EXPR_SHIFT_RIGHT);
+}
+
+/* Whether the `^` that comes next is as in 2^k, 4^10 or N^2, and not as in i ^ 2, A ^ B or 5 ^ 3.
+ */
+static bool means_power(const struct parser *parser, const struct expr *left) {
+    struct parser ahead = *parser;
+    if (!advance(&ahead) || works_on_bits(left) || is_bit_pattern(parser->last) ||
+        is_bit_pattern(ahead.next))
+        return false;
+    int64_t base = decimal_of(parser->last), exponent = decimal_of(ahead.next);
+    bool is_tight = ahead.next.start == parser->last.start + parser->last.length + 1;
+    if (base == 2 || base == 10 || base == 1000 || base == 1024)
+        return true;
+    if (base > 1 && is_tight)
+        return true;
+    return (exponent == 2 || exponent == 3) && (is_tight || left->reads.shape);
+}
+
+static bool check_xor(struct parser *parser, const struct expr *left) {
+    if (!parser->scope->misread || !means_power(parser, left))
+        return true;
+    *parser->scope->misread = true;
+    struct parser ahead = *parser;
+    bool is_short = advance(&ahead) && parser->last.kind != LEXEME_SYMBOL &&
+                    ahead.next.kind != LEXEME_SYMBOL && ahead.next.kind != LEXEME_END;
+    struct lexeme base = is_short ? parser->last : (struct lexeme){.start = "a", 1};
+    struct lexeme exponent = is_short ? ahead.next : (struct lexeme){.start = "b", 1};
+    error_set(parser->err, ERROR_SPEC, "'^' is exclusive or, not a power");
+    return error_hint(parser->err,
+                      "write %.*s ** %.*s; for exclusive or, write its number in hexadecimal: 0x2",
+                      (int)base.length, base.start, (int)exponent.length, exponent.start);
+}
+
 static const struct expr *parse_binary(struct parser *parser, enum precedence level) {
     if (level == LEVEL_UNARY)
         return parse_unary(parser);
     const struct expr *left = parse_binary(parser, level + 1);
     for (enum expr_op op; left && sees_operator(parser, level, &op);) {
+        if (op == EXPR_BIT_XOR && !check_xor(parser, left))
+            return NULL;
         left = advance(parser) ? join_two(parser, op, left, parse_binary(parser, level + 1)) : NULL;
         if (level <= LEVEL_BIT_AND)
             parser->bare_bitwise = left;

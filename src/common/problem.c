@@ -11,8 +11,8 @@ const char *const problem_keys[] = {"kernel",  "params",    "default", "let",   
                                     "metrics", "objective", "timing",  "version", NULL};
 
 static bool check_keys(struct reader *reader) {
-    static const char *const added[] = {"language", "source",   "files",
-                                        "external", "searched", "signatures"};
+    static const char *const added[] = {"language", "source",     "files", "external",
+                                        "searched", "signatures", "unused"};
     const json_t *document = reader->problem->document;
     if (!json_is_object(document))
         return reader_fail(reader, document, "a spec must be a mapping of keys such as 'params'");
@@ -193,14 +193,15 @@ static bool read_problem(struct reader *reader) {
            read_recipes(reader);
 }
 
-bool problem_new(json_t *document, struct problem **out, const json_t **culprit,
-                 struct error *err) {
+static bool make_problem(json_t *document, bool from_user, struct problem **out,
+                         const json_t **culprit, struct error *err) {
     SCOPED(problem) *problem = xcalloc(1, sizeof *problem);
     problem->document = json_incref(document);
     problem->parts = xcalloc(1, sizeof *problem->parts);
     /* Reading tries some texts as expressions first, and those errors are not the caller's. */
     struct error attempt = {0};
-    struct reader reader = {problem, problem->parts, &problem->parts->arena, .err = &attempt};
+    struct reader reader = {problem, problem->parts, &problem->parts->arena, .from_user = from_user,
+                            .err = &attempt};
     bool is_python = text_equal(json_get_text(document, "language", ""), "python");
     bool read = is_python ? python_problem_read(problem, &attempt) : read_problem(&reader);
     map_release(&reader.tokens);
@@ -212,6 +213,16 @@ bool problem_new(json_t *document, struct problem **out, const json_t **culprit,
     if (culprit)
         *culprit = reader.culprit ? reader.culprit : document;
     return false;
+}
+
+bool problem_new(json_t *document, struct problem **out, const json_t **culprit,
+                 struct error *err) {
+    return make_problem(document, false, out, culprit, err);
+}
+
+bool problem_new_from_user(json_t *document, struct problem **out, const json_t **culprit,
+                           struct error *err) {
+    return make_problem(document, true, out, culprit, err);
 }
 
 void problem_free(struct problem *problem) {

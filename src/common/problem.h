@@ -9,6 +9,8 @@
  *               another variant's folder holds one of the same name
  *   "external"  the #include names that no travelling file answers, such as "cuda_fp16.h"
  *   "searched"  {parameter: [values]} from --param
+ *   "unused"    {parameter: {"headers", "message", "hint"}} where only these headers of the host
+ *               could use it, with the error for the case that they do not
  *   "signatures" {function: [the declaration of each parameter]}, to type bare scalars
  *
  * All paths in it are relative to the root, and "kernel" is always given. */
@@ -101,8 +103,16 @@ extern const char *const problem_keys[]; /* those that a spec may have, then NUL
 /* Keeps a reference to `document`. On failure `*culprit`, if asked for, is the node at fault. */
 MUST_USE bool problem_new(json_t *document, struct problem **out, const json_t **culprit,
                           struct error *err);
+/* The same for what a user gives, which is also refused where it cannot mean what it says, as 2^20
+ * and 1-8 do not. A stored document may hold such text, and keeps its meaning. */
+MUST_USE bool problem_new_from_user(json_t *document, struct problem **out, const json_t **culprit,
+                                    struct error *err);
 void problem_free(struct problem *problem);
 DEFINE_SCOPED(problem);
+
+/* Refuses neighbouring values that were typed as one number, like 1,024. `in_list`: in brackets. */
+MUST_USE bool problem_check_comma(const char *first, const char *second, bool in_list,
+                                  bool of_param, struct error *err);
 
 const char *problem_verified(const struct problem *problem); /* "reference", "default" or "off" */
 /* An object of the spec's metrics. One that cannot be evaluated is null. */

@@ -26,6 +26,8 @@ struct problem_parts {
     const uint16_t *written_order[MAX_PARAMS];
     size_t written_count[MAX_PARAMS];
 
+    uint64_t params_read; /* bit i: some expression of the spec reads parameter i */
+
     const char *shape_names[MAX_SHAPE_VARIABLES];
     size_t shape_name_count;
     struct recipe *recipes; /* one for each variant, or just one */

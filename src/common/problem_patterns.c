@@ -90,7 +90,7 @@ static bool add_argument(struct scope *scope, const char *text, unsigned depth,
     }
     bool is_ours = !*text || strstr(text, "//") || strstr(text, "**") || strstr(text, "cdiv(") ||
                    strstr(text, " if ");
-    return !is_ours && add_cxx(scope, text, out);
+    return !is_ours && !scope->reader->misread && add_cxx(scope, text, out);
 }
 
 static bool add_template(struct scope *scope, const char *text, unsigned depth,

@@ -16,6 +16,8 @@ struct reader {
     uint64_t explicit_uses; /* bit i: parameter i has an `as` */
     uint64_t shapes_give;   /* bit i: every shape was found to give variable i */
     size_t spent;           /* see reader_spend() */
+    bool from_user;         /* see problem_new_from_user() */
+    bool misread;           /* a text was refused for that, so it is not to be tried as a token */
     const json_t *culprit;
     struct error *err;
 };
@@ -35,6 +37,12 @@ MUST_USE bool reader_spend(struct reader *reader, size_t terms);
 /* Fails, naming the limit, if there are more than `limit` of `what`. */
 MUST_USE bool reader_within(struct reader *reader, const json_t *node, size_t count, int limit,
                             const char *what);
+
+/* For an expression that holds no names. */
+static inline struct expr_scope reader_constant_scope(struct reader *reader) {
+    return (struct expr_scope){reader->arena,
+                               .misread = reader->from_user ? &reader->misread : NULL};
+}
 
 /* Adds to an array that the arena will own; the pointer holds until the array next grows. */
 #define READER_APPEND(reader, array, count)                                                        \
@@ -114,6 +122,11 @@ struct value_list {
  * text; a shape variable's are single words, so that a mistyped expression is an error. */
 MUST_USE bool read_values(struct reader *reader, const json_t *node, bool any_token,
                           struct value_list *out);
+
+/* Refuses item `index` of the values in `node` if it was meant as something other than one value.
+ */
+MUST_USE bool check_value_meant(struct reader *reader, const json_t *node, struct items items,
+                                size_t index, bool any_token);
 
 MUST_USE bool read_shapes(struct reader *reader);
 MUST_USE bool read_params(struct reader *reader); /* with `variants`' own, --param and `default` */

@@ -238,10 +238,16 @@ static bool resolve(void *context, const char *name, bool subscripted, const str
 
 bool scope_parse(struct scope *scope, const char *text, const struct expr **out) {
     struct reader *reader = scope->reader;
-    struct expr_scope names = {reader->arena,  resolve,       scope,
-                               scope->in_fill, &scope->draws, &scope->depth};
+    struct expr_scope names = {reader->arena,
+                               resolve,
+                               scope,
+                               scope->in_fill,
+                               &scope->draws,
+                               &scope->depth,
+                               reader_constant_scope(reader).misread};
     if (!expr_parse(text, &names, out, reader->err) || !reader_spend(reader, (*out)->nodes))
         return false;
+    reader->parts->params_read |= (*out)->reads.params;
     uint64_t foreign =
         scope->own_params_only ? (*out)->reads.params & scope_foreign_params(scope) : 0;
     if (!foreign)

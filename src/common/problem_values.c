@@ -54,9 +54,10 @@ static bool collect(struct collector *collector, struct value value, const char 
 }
 
 static bool read_bounds(struct reader *reader, struct phrases texts, int64_t *bounds) {
+    struct expr_scope constants = reader_constant_scope(reader);
     for (size_t i = 0; i < texts.count; i++) {
         const struct expr *expr = NULL;
-        if (!expr_parse(texts.items[i], &(struct expr_scope){reader->arena}, &expr, reader->err))
+        if (!expr_parse(texts.items[i], &constants, &expr, reader->err))
             return *reader->err->hint ? false
                                       : reader_hint(reader, "bounds are constants; to tie one "
                                                             "parameter to another, use 'require'");
@@ -117,29 +118,6 @@ static bool is_word(const char *text) {
     return (!text[length] && !is_long_number) || dtype_parse(text, &type);
 }
 
-/* Such as "32 64", "32;64" or "32..128": any token is a value, but these were meant as several. */
-static bool is_mistyped_list(const char *text) {
-    bool has_digit = false, has_separator = strstr(text, "..");
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        bool separates = *at == ' ' || *at == ';' || *at >= 0x80;
-        if (!separates && !isdigit(*at) && *at != '.')
-            return false;
-        has_digit |= isdigit(*at) != 0;
-        has_separator |= separates;
-    }
-    return has_digit && has_separator;
-}
-
-static size_t count_digits(const char *text) {
-    return text[strspn(text, "0123456789")] ? 0 : strlen(text);
-}
-
-/* Whether two items were typed as one number, like 1,024. A parameter's 010 is a token. */
-static bool are_thousands(const char *first, const char *second, bool any_token) {
-    return count_digits(first) >= 1 && count_digits(first) <= 3 && count_digits(second) == 3 &&
-           text_starts(second, any_token ? "000" : "0") && *first != '0';
-}
-
 static bool collect_text(struct collector *collector, const char *text, bool any_token) {
     struct reader *reader = collector->reader;
     const char *inside = NULL;
@@ -154,13 +132,10 @@ static bool collect_text(struct collector *collector, const char *text, bool any
     struct value value = value_of_text(text);
     if (value.kind != VALUE_TOKEN || (any_token && strpbrk(text, "\"'")))
         return collect(collector, value, text);
-    if (any_token && is_mistyped_list(text)) {
-        reader_fail(reader, NULL, "'%s' is neither a number nor a list", text);
-        return reader_hint(reader, "write a list as [32, 64] or range(32, 65), in ASCII");
-    }
+    struct expr_scope constants = reader_constant_scope(reader);
     const struct expr *expr = NULL;
-    if (!expr_parse(text, &(struct expr_scope){reader->arena}, &expr, reader->err))
-        return (any_token || is_word(text)) && collect(collector, value, text);
+    if (!expr_parse(text, &constants, &expr, reader->err))
+        return !reader->misread && (any_token || is_word(text)) && collect(collector, value, text);
     if (!expr_settle(expr, NULL, &value, reader->err))
         return reader_wrap(reader, NULL, "in '%s'", text);
     if (value.kind == VALUE_REAL && !isfinite(value.real))
@@ -176,12 +151,8 @@ bool read_values(struct reader *reader, const json_t *node, bool any_token,
         return false;
     for (size_t i = 0; i < items.count; i++) {
         const struct item *item = &items.items[i];
-        if (i && are_thousands(item[-1].text, item->text, any_token)) {
-            reader_fail(reader, item->node, "the comma in '%s,%s' separates two values",
-                        item[-1].text, item->text);
-            return reader_hint(reader, "write a number without commas");
-        }
-        if (!collect_text(&collector, item->text, any_token))
+        if ((reader->from_user && !check_value_meant(reader, node, items, i, any_token)) ||
+            !collect_text(&collector, item->text, any_token))
             return reader_blame(reader, item->node);
     }
     if (!collector.list.count) {

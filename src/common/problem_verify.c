@@ -11,8 +11,10 @@ static bool read_amount(struct reader *reader, const json_t *verify, const char 
     struct value value;
     if (!node)
         return true;
-    if (!reader_text(reader, node, &text) ||
-        !expr_eval_text(text, reader->arena, &value, reader->err))
+    struct expr_scope constants = reader_constant_scope(reader);
+    const struct expr *expr = NULL;
+    if (!reader_text(reader, node, &text) || !expr_parse(text, &constants, &expr, reader->err) ||
+        !expr_eval(expr, NULL, &value, reader->err))
         return reader_wrap(reader, node, "%s", key);
     *amount = value_as_real(value);
     return (*amount >= 0 && *amount < 0x1p63) ||

@@ -34,7 +34,8 @@ static bool resolve(void *context, const char *name, bool subscripted, const str
 static bool evaluate(const char *text, const json_t *names, struct arena *arena, struct value *out,
                      struct error *err) {
     struct binding binding = {names, arena};
-    struct expr_scope scope = {.arena = arena, .resolve = resolve, .context = &binding};
+    struct expr_scope scope = {
+        .arena = arena, .resolve = resolve, .context = &binding, .misread = &(bool){false}};
     const struct expr *expr;
     return expr_parse(text, &scope, &expr, err) && expr_eval(expr, NULL, out, err);
 }

@@ -65,6 +65,20 @@ static bool read_assignments(const char *text, json_t *lists) {
     return values;
 }
 
+/* Once they are in a list, 16,384 cannot be told from [16, 384]. */
+static bool check_commas(const char *text, bool of_param, struct error *err) {
+    AUTO_FREE char *separated = with_commas(text);
+    AUTO_STRINGS struct strings parts = {0};
+    list_split(&parts, separated);
+    for (size_t i = 1; i < parts.count; i++) {
+        const char *sign = strrchr(parts.items[i - 1], '=');
+        if (!problem_check_comma(sign ? sign + 1 : parts.items[i - 1], parts.items[i], false,
+                                 of_param, err))
+            return false;
+    }
+    return true;
+}
+
 static bool read_flag(const struct spec_request *request, const char *flag, const char *text,
                       struct origins *origins, json_t *lists, struct error *err) {
     if (!read_assignments(text, lists)) {
@@ -76,6 +90,8 @@ static bool read_flag(const struct spec_request *request, const char *flag, cons
     enum { SHOWN_BYTES = 80 };
     AUTO_FREE char *place = xprintf("%s: %s %.*s%s", request->path, flag, SHOWN_BYTES, text,
                                     strlen(text) > SHOWN_BYTES ? "..." : "");
+    if (!check_commas(text, text_equal(flag, "--param"), err))
+        return error_wrap(err, "%s", place);
     origins_inherit(origins, lists, origins_note(origins, lists, place, 0));
     return true;
 }

@@ -2,9 +2,11 @@
 
 #include "common/fs.h"
 #include "common/text.h"
+#include "spec/buffer_types.h"
 #include "spec/bundle.h"
 #include "spec/fit.h"
 #include "spec/merge.h"
+#include "spec/param_use.h"
 #include "spec/program.h"
 #include "spec/request.h"
 #include "spec/source_text.h"
@@ -143,8 +145,8 @@ static bool read_layers(struct loader *loader, struct error *err) {
 
 /* The document has keys that only the loader may write. */
 static bool check_own_keys(const struct loader *loader, const json_t *document, struct error *err) {
-    static const char *const reserved[] = {"language", "files", "external", "searched",
-                                           "signatures"};
+    static const char *const reserved[] = {"language", "files",      "external",
+                                           "searched", "signatures", "unused"};
     for (size_t i = 0; i < ARRAY_LEN(reserved); i++) {
         const json_t *node = json_object_get(document, reserved[i]);
         if (!node)
@@ -188,10 +190,14 @@ static bool build_spec(struct loader *loader, json_t *document, struct spec *spe
         return false;
     fit_define_kernel_tuner(bundle, document);
     const json_t *culprit = NULL;
-    if (!problem_new(document, &spec->problem, &culprit, err))
+    if (!problem_new_from_user(document, &spec->problem, &culprit, err))
         return origins_blame(origins, document, culprit, err);
     fit_add_signatures(bundle, spec->problem);
+    struct strings *tolerated = path_has_ending(spec->path, ".json") ? &spec->notices : NULL;
     return fit_check(bundle, spec->problem, origins, err) &&
+           (!loader->request->to_run ||
+            param_use_check(bundle_sources(bundle), spec->problem, origins, tolerated, err)) &&
+           buffer_types_check(bundle_sources(bundle), spec->problem, origins, err) &&
            bundle_finish(bundle, spec->problem, spec->local_paths, err);
 }
 

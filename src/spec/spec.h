@@ -18,6 +18,9 @@ struct spec_request {
     const json_t *overrides;           /* a playbook task's spec keys, scalars as text; or NULL */
     const char *overrides_path;        /* the file that holds them */
     const struct yaml *overrides_yaml; /* its nodes' lines, for errors; may be NULL */
+    /* To be tuned or checked, not looked up. A parameter without a use wastes a search, but the
+     * winners that were found with it are sound. */
+    bool to_run;
 };
 
 /* What a T1 problem says about its search, for when no flag does. 0 or NULL where it is silent. */

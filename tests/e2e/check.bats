@@ -9,12 +9,12 @@ need_nvrtc() {
 # c_kernel CODE [SPEC LINE]...
 c_kernel() {
     printf '%s\n' '/* tunectl:' 'params: {A: [1, 2, 3], B: [1, 2]}' 'args: {y: "out i32[1]"}' "${@:2}" '*/' \
-        "$1" >k.c
+        "$1" 'enum { SUM = A + B };' >k.c
 }
 
 cuda_kernel() {
     printf '%s\n' '/* tunectl:' 'params: {A: [1, 2, 3]}' 'args: {y: "out i32[1]"}' 'block: 1' 'grid: 1' \
-        "${@:2}" '*/' "$1" >k.cu
+        "${@:2}" '*/' "$1" 'enum { USED = A };' >k.cu
 }
 
 @test "a C kernel's configs are counted once over all shapes, and its default is compiled" {

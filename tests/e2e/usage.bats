@@ -61,7 +61,7 @@ setup() { isolate; }
 
 @test "a run with stdout and stderr closed keeps its records whole" {
     printf '%s\n' '/* tunectl:' 'params: {P: [1, 2]}' 'args: {y: "out i32[1]"}' '*/' \
-        'void f(int *y) { *y = 1; }' >k.c
+        'void f(int *y) { *y = P > 0; }' >k.c
     tunectl run -v --json k.c >&- 2>&-
     run -0 tunectl cache verify
     run -0 tunectl best k.c

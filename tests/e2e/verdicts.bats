@@ -11,7 +11,7 @@ verdict_of() { events trial "select(.config.MODE == \"$1\") | \"\(.status): \(.m
 kernel() {
     printf '%s\n' '/* tunectl:' 'kernel: f' 'params: {P: [1, 2, 3]}' \
         "args: {y: '${Y:-out f32[64]}', x: 'in f32[64]'}" "${@:2}" '*/' '#include <unistd.h>' \
-        "void f(${Y_TYPE:-float} *y, const float *x) { $1 }" "${REFERENCE:-}" >k.c
+        "void f(${Y_TYPE:-float} *y, const float *x) { (void)P; $1 }" "${REFERENCE:-}" >k.c
 }
 
 @test "each bad config gets its status and message, and the right one wins" {

@@ -199,7 +199,7 @@ static void assert_refused(const char *spec, int line, const char *words) {
     SCOPED(problem) *problem = NULL;
     const json_t *culprit = NULL;
     struct error err = {0};
-    if (problem_new(yaml->root, &problem, &culprit, &err))
+    if (problem_new_from_user(yaml->root, &problem, &culprit, &err))
         fail_msg("accepted:\n%s", spec);
     assert_contains(error_words(&err), words);
     assert_int_equal(err.kind, ERROR_SPEC);

@@ -220,8 +220,8 @@ TEST(a_sidecars_name_may_be_a_label) {
 
 TEST(flags_narrow_the_search_and_replace_the_shapes) {
     put_file(dir, "k.cu",
-             COMMENT("params: {B: [32, 64], C: [1, 2]}\nshapes: [{M: 1, N: 1}]\n" REST) KERNEL("a")
-                 COMMENT(SPEC) KERNEL("b"));
+             COMMENT("params: {B: [32, 64], C: [1, 2]}\nshapes: [{M: 1, N: 1}]\nshared: C\n" REST)
+                 KERNEL("a") COMMENT(SPEC) KERNEL("b"));
     AUTO_SPECS struct spec_list specs =
         load_specs(dir, REQUEST("k.cu", .params = LIST("B=[64, 128],C=2"),
                                 .shapes = LIST("M=max(2, 3),N=4,5", "M=6, N=7")));

@@ -260,10 +260,11 @@ static enum exit_status check_spec(const struct spec *spec, const struct check_a
     json_set_text(request, "cuda_home", args->cuda_home);
     struct findings findings = {spec, args, json_object()};
     struct error err = {0};
-    enum exit_status status = local_payload_run("check", request, hear, &findings, &err)
-                                  ? conclude(&findings)
-                              : err.kind == ERROR_SPEC ? report_at(spec, "require", &err)
-                                                       : output_error(&err);
+    enum exit_status status =
+        local_payload_run("check", request, hear, &findings, &err) ? conclude(&findings)
+        : err.kind == ERROR_SPEC
+            ? report_at(spec, text_starts(err.message, "params.") ? "params" : "require", &err)
+            : output_error(&err);
     json_decref(findings.causes);
     json_decref(findings.fatal);
     json_decref(findings.no_compiler);
@@ -291,6 +292,7 @@ static enum exit_status run_check(const struct invocation *call) {
     for (size_t i = 0; i < call->operands.count; i++) {
         AUTO_SPECS struct spec_list specs = {0};
         args->spec.path = call->operands.items[i];
+        args->spec.to_run = true;
         if (!is_checkable(args->spec.path, &err) || !spec_load(&args->spec, &specs, &err))
             status = output_spec_error(args->spec.path, &err);
         for (size_t k = 0; k < specs.count; k++)

@@ -11,6 +11,7 @@ args: {y: "out f32[N]", x: "in f32[N]", n: i32 = N}
 #include <stdlib.h>
 #include <unistd.h>
 void ${1%.c}(float *y, const float *x, int n) {
+    (void)P;
     $4;
     for (int i = 0; i < n; i++) y[i] = 2 * x[i];
 }

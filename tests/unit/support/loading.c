@@ -7,6 +7,7 @@ static bool load(const char *dir, struct spec_request request, struct spec_list 
     AUTO_FREE char *path = path_join(dir, request.path);
     AUTO_FREE char *spec_path = request.spec_path ? path_join(dir, request.spec_path) : NULL;
     request.path = path;
+    request.to_run = true;
     request.spec_path = spec_path;
     return spec_load(&request, specs, err);
 }
