@@ -9,14 +9,22 @@ FILL_CACHE = $(BUILD)/tests/fill_cache
 test-gpu: $(BUILD)/tunectl | test-packages
 	@TEST_JOBS=1 $(RUN_TESTS) $(call selected,$(wildcard tests/gpu/*.bats))
 
-# TEST_PYTHON is a Python that already has Triton, which saves installing 5 GB. The tests of
-# verification and of Helion are skipped if it lacks PyTorch and Helion.
-TEST_PYTHON ?= $(abspath build/venv/torch/bin/python)
+# The oldest and the newest frameworks that are supported, of 5 GB each. TEST_PYTHON is a Python
+# that already has some, to use instead; tests that need what it lacks are skipped.
+FRAMEWORKS_oldest = torch==2.11.0 triton==3.6.0 helion==1.4.0
+FRAMEWORKS_newest = torch==2.16.0 triton==3.9.0 helion==1.6.1
+TEST_PYTHON ?= $(foreach set,oldest newest,$(abspath build/venv/$(set)/bin/python))
 test-python: $(BUILD)/tunectl $(filter $(abspath build)/%,$(TEST_PYTHON)) | test-packages
-	@TEST_PYTHON=$(TEST_PYTHON) $(RUN_TESTS) $(call selected,$(wildcard tests/python/*.bats))
+	@for python in $(TEST_PYTHON); do echo "With $$python:"; \
+	    TEST_PYTHON=$$python $(RUN_TESTS) $(call selected,$(wildcard tests/python/*.bats)) || exit; done
 
-$(abspath build/venv/torch/bin/python):
-	@scripts/need-venv build/venv/torch torch==2.11.0 triton==3.6.0 helion==1.4.0 packaging
+$(abspath build/venv/oldest/bin/python): FORCE
+	@scripts/need-venv build/venv/oldest $(FRAMEWORKS_oldest) packaging
+
+# Helion 1.6 needs Python 3.12.
+$(abspath build/venv/newest/bin/python): FORCE
+	@python=$$(scripts/need-conda build/python-3.12 python=3.12) && \
+	    PATH=$$python:$$PATH scripts/need-venv build/venv/newest $(FRAMEWORKS_newest) packaging
 
 FORMATS_VENV ?= build/venv/formats
 test-formats: $(BUILD)/tunectl $(FILL_CACHE) | test-packages

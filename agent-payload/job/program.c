@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { TICK_MS = 20 };
+enum { TICK_MS = 20, MOST_LOST_CALLS = 3 };
 
 static void read_inbox(struct program *program) {
     struct call *call = program->call;
@@ -55,8 +55,14 @@ int program_stop(struct program *program) {
 void program_take_message(struct program *program, json_t *message) {
     const char *what = json_get_text(message, "say", "");
     struct call *call = program->call && program->call->attached ? program->call : NULL;
+    program->silent_until_ms = INFINITY;
     if (text_equal(what, "found")) {
         calls_take_found(program, message);
+    } else if (text_equal(what, "unfit")) {
+        calls_take_unfit(program, json_get_text(message, "kernel", ""),
+                         json_get_text(message, "message", ""));
+    } else if (text_equal(what, "abandoned")) {
+        calls_take_abandoned(program, json_get_text(message, "message", ""));
     } else if (text_equal(what, "refusal")) {
         error_format(&program->error, ERROR_HOST, "%s", json_get_text(message, "message", ""));
         error_format_hint(&program->error, "set tunectl_python to a Python with those versions");
@@ -71,6 +77,16 @@ void program_take_message(struct program *program, json_t *message) {
     }
 }
 
+/* True if the program is to run once more, for the calls that had to wait behind that one. */
+static bool give_up_call(struct program *program) {
+    struct error err;
+    error_format(&err, ERROR_KERNEL, "after a restart, the program did not call it on that key");
+    error_format_hint(&err, "seed what decides its shapes, and let it start from scratch");
+    tuning_fail(&program->call->tuning, &err, NULL);
+    calls_close(program);
+    return program->passed_over && ++program->lost_calls < MOST_LOST_CALLS;
+}
+
 static void take_exit(struct program *program) {
     const char *name = json_get_text(program->script.document, "kernel", "");
     bool was_waiting = program->call && program->call->attached;
@@ -83,9 +99,10 @@ static void take_exit(struct program *program) {
                      tail.length ? "; the end of its output:\n" : "", buf_text(&tail));
         error_format_hint(err, "files that it needs travel with --include; arguments go after --");
     } else if (program->call) {
-        error_format(err, ERROR_KERNEL, "after a restart, it did not call '%s' on that key again",
-                     program->call->problem->name);
-        error_format_hint(err, "seed what decides its shapes, and let it start from scratch");
+        if (give_up_call(program))
+            return;
+    } else if (program->unfit.kind) {
+        *err = program->unfit;
     } else if (!json_object_size(program->decisions)) {
         const char *only = json_get_text(program->script.document, "only", NULL);
         error_format(err, ERROR_KERNEL, "it called no autotuned kernel%s%s", only ? " named " : "",
@@ -120,12 +137,18 @@ static enum turn_advice take_turn(struct program *program, double *waited_since_
     return advice;
 }
 
+static bool start(struct program *program) {
+    program->passed_over = false;
+    program->silent_until_ms = INFINITY;
+    return script_start(&program->script, &program->error);
+}
+
 static void drive(struct program *program) {
     double stepped_ms = clock_ms();
     for (bool busy = true; !program->end;) {
         enum turn_advice advice = take_turn(program, &stepped_ms);
         if (advice == TURN_GO && !program->script.child.pid &&
-            !script_start(&program->script, &program->error)) {
+            !start(program)) {
             program->end = "failed";
             break;
         }
@@ -144,6 +167,12 @@ static void drive(struct program *program) {
             busy |= measure_next(program);
         if (!program->call && clock_ms() > program->deadline_ms)
             program->end = "budget";
+        if (!program->end && clock_ms() > program->silent_until_ms) {
+            error_format(&program->error, ERROR_KERNEL,
+                         "it has been silent for %s since it launched a config that timed out",
+                         text_of_seconds(OWN_WORK_LIMIT_MS / 1e3).text);
+            program->end = "failed";
+        }
     }
 }
 
@@ -157,6 +186,7 @@ static void finish(struct program *program) {
         tuning_finish(&call->tuning, "cancelled", "the job was cancelled");
     calls_close(program);
     turn_free(program->turn);
+    json_decref(program->outlines);
     if (program->error.kind)
         tuning_fail(program->own, &program->error, NULL);
     else
@@ -177,7 +207,8 @@ bool program_run(struct tuning *own, double budget_ms, int64_t *next_id) {
                                          .scratch = scratch,
                                          .gpu_id = gpu_id ? gpu_id : ""},
                               .decisions = decisions,
-                              .deadline_ms = clock_ms() + budget_ms};
+                              .deadline_ms = clock_ms() + budget_ms,
+.silent_until_ms = INFINITY};
     struct error err;
     if (guest_error(job->guest)) {
         program.error = *guest_error(job->guest);

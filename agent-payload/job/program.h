@@ -14,6 +14,8 @@ bool program_run(struct tuning *own, double budget_ms, int64_t *next_id);
 
 /* The rest is for its parts. */
 
+#define OWN_WORK_LIMIT_MS 900e3 /* for all but a launch: compiling, saving and comparing */
+
 /* The kernel that is being tuned. */
 struct call {
     struct problem *problem;
@@ -21,6 +23,8 @@ struct call {
     struct tuning tuning;
     json_t *extras; /* for its result */
     json_t *choice; /* the config for the program to go on with */
+    json_t *times;  /* [config, time_ms] of those that ran, for the program to look at */
+    json_t *slow;   /* where none works, one that only took too long */
     struct digest id;
     bool attached; /* the program waits in this call */
 
@@ -48,9 +52,14 @@ struct program {
     struct call *call;
     json_t *decisions; /* the order that answers each call, by its id */
     size_t tuned;      /* calls that the cache did not answer */
+    json_t *outlines;  /* of its files (common/python_source.h) */
+    bool passed_over;  /* since its start, it has made a call while another was to be tuned */
+    int lost_calls;    /* those that it did not make again after a restart */
     double deadline_ms;
+    double silent_until_ms; /* it runs a config that may never end; INFINITY otherwise */
     const char *end;
     struct error error;
+    struct error unfit; /* why the first call that could not become a tuning did not */
 };
 
 /* program.c. The shim's next message, or NULL; meanwhile it tends the journal and the inbox. */
@@ -61,6 +70,8 @@ int program_stop(struct program *program);                 /* gives its waitpid(
 
 /* program_calls.c */
 void calls_take_found(struct program *program, json_t *found);
+void calls_take_unfit(struct program *program, const char *kernel, const char *why);
+void calls_take_abandoned(struct program *program, const char *why);
 void calls_take_built(struct call *call, const json_t *message);
 void calls_step(struct program *program);
 void calls_close(struct program *program); /* once its tuning has finished */

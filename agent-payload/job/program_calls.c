@@ -5,6 +5,7 @@
 #include "common/fs.h"
 #include "common/identity.h"
 #include "common/problem_python.h"
+#include "common/python_source.h"
 #include "common/text.h"
 #include "measure/tolerance.h"
 
@@ -14,8 +15,9 @@
 
 enum { BUILDS_PER_WORKER = 3, MOST_BUILDS = 256 /* their orders must fit the channel's buffer */ };
 
-static json_t *use(const json_t *config) {
-    return json_pack("{ss sO*}", "op", "use", "config", config);
+/* Without a config, the framework chooses. */
+static json_t *use(const json_t *config, const json_t *times) {
+    return json_pack("{ss sO* sO*}", "op", "use", "config", config, "times", times);
 }
 
 static json_t *row_of(const struct problem *problem, size_t row) {
@@ -64,7 +66,8 @@ static json_t *reusable_trials(const struct program *program, const struct call 
     return reusable;
 }
 
-/* The winner, if nothing is left to do. A moved kernel is raced again, for its exports' sake. */
+/* The winner, if nothing is left to do. A kernel that has moved, or whose files have changed around
+ * it, is raced again, so that `best` and the exports find a result that knows of that. */
 static const json_t *cached_winner(const struct call *call, const json_t *sheet) {
     const json_t *result = json_object_get(sheet, "result");
     bool holds =
@@ -72,7 +75,8 @@ static const json_t *cached_winner(const struct call *call, const json_t *sheet)
         text_equal(json_get_text(result, "space", ""), identity_space(call->problem).hex) &&
         text_equal(json_get_text(result, "verdict", ""), python_verdict(call->problem).hex) &&
         json_equal(json_object_get(result, "native_key"),
-                   json_object_get(call->extras, "native_key"));
+                   json_object_get(call->extras, "native_key")) &&
+        json_equal(json_object_get(result, "sources"), json_object_get(call->extras, "sources"));
     const json_t *first = json_array_get(json_object_get(result, "finalists"), 0);
     return holds ? json_object_get(first, "config") : NULL;
 }
@@ -92,11 +96,21 @@ static json_t *order_for(struct program *program, const struct problem *problem,
     return ordered;
 }
 
+static void add_times(json_t *times, const json_t *records) {
+    json_t *record = NULL;
+    size_t i = 0;
+    json_array_foreach (records, i, record)
+        if (json_get_real(record, "time_ms", 0) > 0)
+            json_array_append_new(times, json_pack("[OO]", json_object_get(record, "config"),
+                                                   json_object_get(record, "time_ms")));
+}
+
 static void begin(struct program *program, struct call *call) {
     AUTO_JSON json_t *sheet = recall(program, call->problem);
     AUTO_JSON json_t *trials = reusable_trials(program, call, sheet);
     struct tuning *tuning = &call->tuning;
     call->ordered = order_for(program, call->problem, sheet);
+    json_set_shared(call->ordered, "sources", json_object_get(call->extras, "sources"));
     journal_append(program->job->journal, json_pack("{ss sO sO sO sI}", "event", "found", "tuning",
                                                     json_object_get(program->own->ordered, "id"),
                                                     "id", json_object_get(call->ordered, "id"),
@@ -106,6 +120,8 @@ static void begin(struct program *program, struct call *call) {
     tuning->problem = tuning->entries.problem = call->problem;
     call->choice = json_share(cached_winner(call, sheet));
     if (call->choice) {
+        add_times(call->times, trials);
+        add_times(call->times, json_object_get(json_object_get(sheet, "result"), "finalists"));
         tuning_finish(tuning, "cached", NULL);
         return;
     }
@@ -150,17 +166,62 @@ static void attach(struct program *program, struct call *call) {
         order_build(program, &call->builds[i]);
 }
 
+void calls_take_unfit(struct program *program, const char *kernel, const char *why) {
+    if (!text_equal(json_get_text(program->script.document, "only", kernel), kernel))
+        return;
+    struct error err;
+    error_format(&err, ERROR_KERNEL, "'%s' cannot be tuned, and was left to its framework: %s",
+                 kernel, why);
+    if (!program->unfit.kind)
+        program->unfit = err;
+    else if (!text_equal(program->unfit.message, err.message))
+        tuning_note(program->own, "warning", err.message);
+}
+
+void calls_take_abandoned(struct program *program, const char *why) {
+    struct call *call = program->call;
+    if (!call || !call->attached) {
+        program_send(program, use(NULL, NULL));
+        return;
+    }
+    struct error err;
+    error_format(&err, ERROR_KERNEL, "it was left to its framework after %s", why);
+    json_decref(TAKE(call->choice));
+    if (call->tuning.state == TUNING_ACTIVE)
+        tuning_fail(&call->tuning, &err, NULL);
+}
+
+static const json_t *outlines_of(struct program *program) {
+    if (program->outlines)
+        return program->outlines;
+    AUTO_JSON json_t *paths = json_object();
+    const char *name = NULL;
+    json_t *file = NULL;
+    json_object_foreach (json_object_get(program->script.document, "files"), name, file) {
+        AUTO_FREE char *path = path_join(program->script.root, name);
+        json_set_text(paths, name, path);
+    }
+    return program->outlines = python_outlines(paths);
+}
+
 static void open_call(struct program *program, struct digest id, const json_t *found) {
+    json_t *document = json_object_get(found, "problem");
     struct problem *problem = NULL;
-    if (!problem_new(json_object_get(found, "problem"), &problem, NULL, &program->error)) {
-        program->end = "failed";
+    struct error err;
+    if (!problem_new(document, &problem, NULL, &err)) {
+        calls_take_unfit(program, json_get_text(document, "kernel", ""), err.message);
+        program_send(program, use(NULL, NULL));
         return;
     }
     struct call *call = program->call = xmalloc(sizeof *call);
-    *call = (struct call){.problem = problem, .id = id, .attached = true};
+    *call = (struct call){.problem = problem, .id = id, .attached = true, .times = json_array()};
     call->extras = json_pack("{so so}", "first", row_of(problem, 0), "program",
                              json_text(json_get_text(program->script.document, "kernel", "")));
     json_set_shared(call->extras, "native_key", json_object_get(found, "native_key"));
+    json_object_set_new(call->extras, "sources",
+                        python_sources(json_object_get(found, "names"), outlines_of(program)));
+    if (!problem_is_open(problem))
+        json_object_set_new(call->extras, "listed", python_listed(problem));
     begin(program, call);
     if (call->tuning.state == TUNING_ACTIVE)
         attach(program, call);
@@ -172,15 +233,18 @@ void calls_take_found(struct program *program, json_t *found) {
     json_set_shared(document, "verify", json_object_get(program->script.document, "verify"));
     struct digest id = json_digest(document);
     const json_t *decision = json_object_get(program->decisions, id.hex);
-    if (decision)
+    if (decision) {
         program_send(program, json_share(decision));
-    else if (program->call && text_equal(program->call->id.hex, id.hex))
+    } else if (program->call && text_equal(program->call->id.hex, id.hex)) {
         attach(program, program->call);
-    else if (program->call ||
-             !text_equal(json_get_text(program->script.document, "only", name), name))
-        program_send(program, use(NULL));
-    else
+    } else if (!text_equal(json_get_text(program->script.document, "only", name), name)) {
+        program_send(program, use(NULL, NULL));
+    } else if (program->call) {
+        program->passed_over = true;
+        program_send(program, use(NULL, NULL));
+    } else {
         open_call(program, id, found);
+    }
 }
 
 void calls_take_built(struct call *call, const json_t *message) {
@@ -252,16 +316,17 @@ void calls_close(struct program *program) {
     struct call *call = TAKE(program->call);
     if (!call)
         return;
-    /* A share may have held nothing to try. Then the framework must find a config by itself. */
-    bool gives_up =
-        !call->choice && !call->tuning.share.given && !text_equal(call->tuning.end, "unreached");
-    json_t *decision = gives_up ? json_pack("{ss}", "op", "give_up") : use(call->choice);
-    if (!call->choice && !gives_up)
-        json_object_set_new(decision, "config", row_of(call->problem, 0));
+    /* Where there was no time or no share to try, the framework's own search would take longer. */
+    if (!call->choice && (call->tuning.share.given || text_equal(call->tuning.end, "unreached")))
+        call->choice = row_of(call->problem, 0);
+    /* The framework would launch a config that hangs many times over, and without a limit. */
+    if (!call->choice && call->slow)
+        program->silent_until_ms = clock_ms() + OWN_WORK_LIMIT_MS;
+    json_t *decision = use(call->choice ? call->choice : call->slow, call->times);
     json_object_set_new(program->decisions, call->id.hex, decision);
     if (call->attached)
         program_send(program, json_incref(decision));
-    json_t *owned[] = {call->ordered, call->extras, call->choice, call->request, call->batch};
+    json_t *owned[] = {call->ordered, call->extras, call->choice, call->request, call->batch, call->times, call->slow};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         json_decref(owned[i]);
     for (struct build_request dropped;

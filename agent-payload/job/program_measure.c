@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 
 enum { TICK_MS = 20 };
-#define OWN_WORK_LIMIT_MS 900e3 /* for all but a launch: compiling, saving and comparing */
 #define FIRST_LAUNCH_MS 2e3     /* more for the reference, in which the framework warms up */
 #define OVERHEAD_FACTOR 3.0     /* a sample through Python takes about that much longer */
 
@@ -29,14 +28,14 @@ static bool fail(struct errand *errand, enum trial_status status, const char *me
                      "%s", message);
 }
 
-static bool explain_death(struct errand *errand) {
+static bool explain_death(struct errand *errand, bool in_compile) {
     int status = program_stop(errand->program);
     if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM))
         return fail(errand, TRIAL_HOST_FAULT,
                     "the program was killed from outside, perhaps for want of memory");
-    AUTO_FREE char *message =
-        xprintf("it ended the program with %s", process_describe(status).text);
-    return fail(errand, TRIAL_CRASH, message);
+    AUTO_FREE char *message = xprintf("%s ended the program with %s",
+                                      in_compile ? "compiling it" : "it", process_describe(status).text);
+    return fail(errand, in_compile ? TRIAL_COMPILE_ERROR : TRIAL_CRASH, message);
 }
 
 static bool explain_overrun(struct errand *errand, bool in_launch) {
@@ -62,22 +61,23 @@ static bool take_reply(struct errand *errand, json_t *reply, json_t **out) {
 static bool ask(struct errand *errand, json_t *order, json_t **out) {
     struct program *program = errand->program;
     double deadline_ms = clock_ms() + OWN_WORK_LIMIT_MS;
-    bool in_launch = false, ended = false;
+    bool in_launch = false, in_compile = false, ended = false;
     program_send(program, order);
-    while (!program->end) {
+    while (!program->end && program->call->tuning.state == TUNING_ACTIVE) {
         bool overdue = clock_ms() > deadline_ms;
         AUTO_JSON json_t *message = program_listen(program, TICK_MS);
         const char *what = json_get_text(message, "say", "");
         if (text_equal(what, "reply"))
             return take_reply(errand, message, out);
-        if (text_equal(what, "launch") || text_equal(what, "landed")) {
+        if (text_is_any(what, "compile launch landed")) {
+            in_compile = text_equal(what, "compile");
             in_launch = text_equal(what, "launch");
             errand->launched = json_get_int(message, "at", 0);
             deadline_ms = clock_ms() + (in_launch ? errand->limit_ms : OWN_WORK_LIMIT_MS);
         } else if (message) {
             program_take_message(program, message);
         } else if (ended || overdue) {
-            return ended ? explain_death(errand) : explain_overrun(errand, in_launch);
+            return ended ? explain_death(errand, in_compile) : explain_overrun(errand, in_launch);
         } else {
             ended = script_has_ended(&program->script);
         }
@@ -150,6 +150,20 @@ static bool run_rounds(struct errand *errand, const json_t *entries, struct race
     return true;
 }
 
+/* The race's times come last, and so overrule the sweep's. */
+static void list_times(struct call *call, const json_t *entries, const struct race *race) {
+    const struct entries *all = &call->tuning.entries;
+    json_array_clear(call->times);
+    for (size_t i = 0; i < all->count && !problem_is_open(call->problem); i++)
+        if (entry_has_time(all->all[i]))
+            json_array_append_new(
+                call->times, json_pack("[of]", config_to_json(call->problem, &all->all[i]->trial.config),
+                                       all->all[i]->trial.time_ms));
+    for (size_t i = 0; i < race->count; i++)
+        json_array_append_new(call->times, json_pack("[Of]", config_at(entries, i),
+                                                     samples_time_ms(&race->entrants[i].samples)));
+}
+
 static bool crown(struct errand *errand, const json_t *entries, const struct race *race) {
     struct call *call = errand->program->call;
     size_t winner = errand->outcome.entrant = race_leader(race);
@@ -169,6 +183,7 @@ static bool crown(struct errand *errand, const json_t *entries, const struct rac
                                       (json_int_t)winner, "extras", call->extras);
     json_decref(call->choice);
     call->choice = json_share(config);
+    list_times(call, entries, race);
     return true;
 }
 
@@ -214,6 +229,8 @@ static void try_reference(struct program *program, struct call *call) {
     bool is_last = call->reference_row + 1 == rows->count;
     struct config config = config_table_get(rows, call->reference_row);
     struct entry *entry = sweep_entry(tuning, &config);
+    if (entry->state == ENTRY_DONE && entry->trial.status == TRIAL_TIMEOUT && !call->slow)
+        call->slow = config_to_json(call->problem, &config);
     if (cannot_run(entry) && !is_last) {
         call->reference_row++;
         return;
@@ -228,6 +245,8 @@ static void try_reference(struct program *program, struct call *call) {
         adopt_reference(call, json, reply);
         return;
     }
+    if (errand.outcome.status == TRIAL_TIMEOUT && !call->slow)
+        call->slow = json_incref(json);
     if (errand.outcome.status != TRIAL_HOST_FAULT && entry->state != ENTRY_RUNNING)
         sweep_fail_entry(tuning, entry, errand.outcome.status, err->message);
     if (!is_last && errand.outcome.status != TRIAL_HOST_FAULT) {

@@ -121,6 +121,7 @@ static void journal_trial(struct tuning *tuning, const struct entry *entry,
     json_object_update(event, fields);
     json_set_text(event, "message", entry->message ? entry->message : "");
     json_set_text(event, "verdict", tuning->verdict.hex);
+    json_set_shared(event, "sources", json_object_get(tuning->ordered, "sources"));
     if (twin)
         json_object_set_new(event, "same_code_as",
                             config_to_json(tuning->problem, &twin->trial.config));

@@ -3,6 +3,7 @@
 #include "cache/cache_parts.h"
 #include "cache/history_parts.h"
 #include "cache/layout.h"
+#include "cache/program_kernels.h"
 #include "cache/shape.h"
 #include "common/clock.h"
 #include "common/fs.h"
@@ -71,19 +72,15 @@ struct walk {
     const struct problem *program; /* the query's problem, if it was a Python program */
     struct ledger *ledger;
     const json_t *identity;
+    struct strings *current, *outdated; /* the names of that program's kernels */
 };
 
-/* A program has the kernels that its files define, as they read today. Of a library's kernels, it
- * has those that a file of its name had tuned. */
 static bool is_of_program(const struct walk *walk, const struct history *history) {
-    const char *kernel = json_get_text(walk->identity, "kernel", "");
-    const char *text = buf_text(&walk->program->python->text);
-    if (!text_equal(json_get_text(walk->program->document, "only", kernel), kernel))
-        return false;
-    AUTO_FREE char *definition = xprintf("def%s(", kernel);
-    if (strstr(text, definition))
-        return strstr(text, json_get_text(walk->identity, "text", "#"));
-    return text_equal(json_get_text(history->result, "program", ""), walk->program->name);
+    enum kernel_standing standing = program_kernel_standing(walk->program, walk->identity, history);
+    if (standing != KERNEL_FOREIGN)
+        strings_add_once(standing == KERNEL_CURRENT ? walk->current : walk->outdated,
+                         json_get_text(walk->identity, "kernel", ""));
+    return standing == KERNEL_CURRENT;
 }
 
 static bool visit_sheet(const struct walk *walk, const struct sheet *sheet, const json_t *shape,
@@ -174,7 +171,8 @@ static json_t *python_identity_in(const struct cache *cache, const char *folder)
 bool catalog_visit(struct cache *cache, const struct catalog_query *query, catalog_visitor *visit,
                    void *context, struct error *err) {
     struct catalog_query of_kernels = *query;
-    struct walk walk = {cache, query, visit, context};
+    AUTO_STRINGS struct strings current = {0}, outdated = {0};
+    struct walk walk = {cache, query, visit, context, .current = &current, .outdated = &outdated};
     if (query->problem && problem_is_program(query->problem)) {
         walk.program = TAKE(of_kernels.problem);
         of_kernels.only_python = true;
@@ -201,6 +199,10 @@ bool catalog_visit(struct cache *cache, const struct catalog_query *query, catal
         if (!visit_ledger(&walk, err))
             return false;
     }
+    for (size_t i = 0; i < outdated.count; i++)
+        if (!strings_contain(&current, outdated.items[i]))
+            cache_warn(cache, "'%s' has changed since it was tuned; its winners are left out",
+                       outdated.items[i]);
     return true;
 }
 
@@ -240,9 +242,10 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
     if (!json_get_bool(event, "provisional") && history_winner(item->history, &winner))
         found.build = json_share(json_object_get(winner.result, "build"));
 
-    /* Only a host can tell which version of a Python kernel's helpers is today's. */
+    /* Only a host can tell which version of a library's kernel is today's. Nor is it known here
+     * under which settings the program will run, so each has a winner. */
     const char *subject = item->identity ? item->kernel : found.hash;
-    AUTO_JSON json_t *place = json_pack("[ssOO]", subject, found.tag, found.device, found.shape);
+    AUTO_JSON json_t *place = json_pack("[sssOO]", subject, found.tag, json_get_text(found.toolchain, "settings", ""), found.device, found.shape);
     AUTO_FREE char *key = json_canonical(place);
     size_t at = champions->count;
     if (!map_get_text(&gathering->places, key, &at)) {

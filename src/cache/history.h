@@ -36,6 +36,8 @@ size_t history_reusable_count(const struct history *history);      /* in today's
 bool history_winner(const struct history *history, struct winner *out);
 /* The public `best` event, or NULL without a winner. */
 json_t *history_best_event(const struct history *history, bool cached);
+/* [config, time_ms] of each config that ran. The race's times come last, after the sweep's. */
+json_t *history_times(const struct history *history);
 char *toolchain_label(const json_t *toolchain); /* as in that event: "nvrtc 13.0" */
 /* The ids of the current results, which a new one supersedes: an array. */
 json_t *history_result_ids(const struct history *history);

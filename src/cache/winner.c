@@ -202,7 +202,21 @@ json_t *history_best_event(const struct history *history, bool cached) {
     return event;
 }
 
+json_t *history_times(const struct history *history) {
+    json_t *times = json_array(), *finalist = NULL;
+    size_t i = 0;
+    for (i = 0; i < history->word_count; i++)
+        if (history->words[i]->status == TRIAL_OK)
+            json_array_append_new(times, json_pack("[of]", ledger_config(history->ledger, history->words[i]),
+                                                   history->words[i]->time_ms));
+    json_array_foreach (json_object_get(history->result, "finalists"), i, finalist)
+        json_array_append_new(times, json_pack("[OO]", json_object_get(finalist, "config"),
+                                               json_object_get(finalist, "time_ms")));
+    return times;
+}
+
 char *toolchain_label(const json_t *toolchain) {
-    return xprintf("%s %s", json_get_text(toolchain, "name", ""),
-                   json_get_text(toolchain, "version", ""));
+    const char *settings = json_get_text(toolchain, "settings", "");
+    return xprintf("%s %s%s%s", json_get_text(toolchain, "name", ""),
+                   json_get_text(toolchain, "version", ""), *settings ? " " : "", settings);
 }

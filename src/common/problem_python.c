@@ -137,6 +137,7 @@ void python_problem_release(struct problem *problem) {
     free(problem->params);
     config_table_release(&problem->python->rows);
     buf_release(&problem->python->text);
+    json_decref(problem->python->outlines);
     free(problem->python);
 }
 
@@ -164,6 +165,21 @@ struct digest python_space_digest(const struct problem *problem) {
 struct digest python_verdict(const struct problem *problem) {
     AUTO_JSON json_t *verdict = pick(problem, (const char *const[]){"verify", NULL});
     return json_digest(verdict);
+}
+
+json_t *python_listed(const struct problem *problem) {
+    struct buf listed = {0};
+    for (size_t i = 0; i < problem->python->rows.count; i++) {
+        struct config row = config_table_get(&problem->python->rows, i);
+        AUTO_JSON json_t *config = python_config_to_json(problem, &row);
+        buf_printf(&listed, "%.8s ", json_digest(config).hex);
+    }
+    return json_take_text(&listed);
+}
+
+bool python_is_listed(const char *listed, const json_t *config) {
+    AUTO_FREE char *word = xprintf("%.8s ", json_digest(config).hex);
+    return strstr(listed, word);
 }
 
 struct digest python_sheet_id(const char *hash, const json_t *toolchain, const json_t *shape) {

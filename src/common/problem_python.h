@@ -13,6 +13,8 @@
  *   "columns"   the names of its parameters
  *   "rows"      its configs, each a list of scalars; null where a config lacks the parameter
  *   "open"      true if the framework makes up configs as it searches; "rows" is then the default
+ *
+ * A kernel's records also have "sources" (python_source.h), and its results "listed".
  */
 #pragma once
 
@@ -24,7 +26,9 @@ struct python_problem {
     struct config_table rows;
     bool is_program;
     bool is_open; /* reading a config adds its values to the parameters, even of a const problem */
-    struct buf text; /* a program's squeezed sources; only where spec_load() read them */
+    /* A program's files, only where spec_load() read them: all squeezed, and each one's outline. */
+    struct buf text;
+    json_t *outlines;
 };
 
 /* Appends Python source without its comments and white space. */
@@ -47,6 +51,10 @@ MUST_USE bool python_config_from_json(const struct problem *problem, const json_
 json_t *python_identity(const struct problem *problem);
 struct digest python_space_digest(const struct problem *problem);
 struct digest python_verdict(const struct problem *problem);
+
+/* A text that tells which configs a kernel's list held, in a few bytes each. */
+json_t *python_listed(const struct problem *problem);
+bool python_is_listed(const char *listed, const json_t *config);
 
 /* Names the records of one kernel, toolchain and shape in a program's `known` blob. */
 struct digest python_sheet_id(const char *hash, const json_t *toolchain, const json_t *shape);

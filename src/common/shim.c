@@ -10,7 +10,7 @@
     X(__init__)                                                                                    \
     X(bench)                                                                                       \
     X(builders)                                                                                    \
-    X(device)                                                                                      \
+    X(code_digest) X(source_names) X(triton_settings) X(device)                                                                                      \
     X(helion_hook)                                                                                 \
     X(identity) X(kernel) X(memory) X(session) X(triton_files) X(triton_hook) X(winners)
 

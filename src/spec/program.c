@@ -3,6 +3,7 @@
 #include "common/fs.h"
 #include "common/map.h"
 #include "common/problem_python.h"
+#include "common/python_source.h"
 #include "common/text.h"
 #include "spec/tree.h"
 
@@ -10,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_FILES = 20000, MAX_DEPTH = 32, MAX_MODULE_BYTES = 64 << 20 };
+enum { MAX_FILES = 20000, MAX_DEPTH = 32 };
 
 struct packer {
     struct tree tree;
@@ -83,7 +84,7 @@ static bool add_module(struct packer *packer, const char *dotted, struct error *
 
 static bool follow_imports(struct packer *packer, const char *path, struct error *err) {
     AUTO_BUF struct buf source = {0};
-    if (!fs_read_text(path, MAX_MODULE_BYTES, &source, err))
+    if (!fs_read_text(path, MAX_PYTHON_FILE_BYTES, &source, err))
         return false;
     buf_putc(&source, '\n');
     python_squeeze(&packer->text, source.data);
@@ -219,6 +220,7 @@ bool program_load(const struct spec_request *request, struct spec_list *into, st
         return error_wrap(err, "%s", request->path);
     }
     buf_puts(&problem->python->text, buf_text(&packer.text));
+    problem->python->outlines = python_outlines(local_paths);
     *APPEND(into->items, into->count) =
         (struct spec){problem, xstrdup(request->path), TAKE(local_paths), json_object()};
     return true;

@@ -3,7 +3,7 @@ load ../e2e/helpers/common
 
 setup() {
     isolate
-    cp "$ROOT"/tests/fixtures/python/{hazards,counting,helion_add}.py "$ROOT"/kernels/*.py .
+    cp "$ROOT"/tests/fixtures/python/{hazards,counting,collecting,helion_add}.py "$ROOT"/kernels/*.py .
 }
 
 tune() { run -0 --separate-stderr tunectl run --json "$@"; }
@@ -35,6 +35,12 @@ assert_no_benchmarks() {
     tune hazards.py --timeout 1s -- faulty
     assert_equal "$(statuses faulty)" '100 compile_error 128 ok 256 crash 512 timeout 1024 ok'
     assert_equal "$(events best .provisional)" false
+}
+
+@test "compiles may collect garbage and ask about the GPU, and no copy of an argument stays" {
+    tune -v collecting.py
+    assert_equal "$(statuses fill)" '256 ok 256 ok 1024 ok 1024 ok'
+    assert_contains "$(xargs <<<"${stderr?}")" '1.0 with 256 MiB 2.0 with 256 MiB'
 }
 
 @test "loads with evict_last find the L2 as cold as any" {

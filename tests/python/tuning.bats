@@ -22,6 +22,7 @@ teardown() { stop_sshds; }
     assert_equal "$(jq -c '[.winners[].config.BLOCK]' <<<"$output")" '[64,256]'
 
     sed -i 's/x \* 2/x * 3/' scale.py
+    run -4 tunectl best scale.py
     tune --trials 2
     assert_equal "$(counts)" '[2,0]'
     sed -i 's/doubled(tl.load/-&/' scale.py

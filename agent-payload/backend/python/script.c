@@ -26,6 +26,7 @@ static void set_environment(const struct launch_plan *plan, int channel) {
     AUTO_FREE char *number = xprintf("%d", channel);
     setenv("TUNECTL_CHANNEL", number, true);
     setenv("TUNECTL_SCRATCH", plan->script->scratch, true);
+    setenv("TUNECTL_ROOT", plan->script->root, true);
     unsetenv("TUNECTL_WINNERS");
     setenv("PYTHONPATH", plan->python_path, true);
     setenv("PYTHONUNBUFFERED", "1", true);

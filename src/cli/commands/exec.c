@@ -3,6 +3,7 @@
 #include "cli/winners.h"
 #include "common/fs.h"
 #include "common/shim.h"
+#include "common/text.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -29,6 +30,9 @@ static bool list_winner(void *lines, const struct catalog_item *item, struct err
         "{so so sO sO sO sO}", "kernel", json_text(item->kernel), "code",
         json_text(json_get_text(item->identity, "code", "")), "device", item->device, "toolchain",
         item->toolchain, "shape", item->shape, "config", json_object_get(best, "config"));
+    /* Only Triton shows the program what each config took, and Helion's lists are long. */
+    bool shows_times = text_equal(json_get_text(item->toolchain, "name", ""), "triton");
+    json_object_set_new(winner, "times", shows_times ? history_times(item->history) : json_array());
     json_append_line(lines, winner);
     return true;
 }

@@ -7,9 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from . import device
-from .builders import Builders, failure
-from .kernel import Config, Json, Kernel
+from .builders import failure
+from .kernel import Config, Json, Kernel, config_key
 from .memory import Memory, Rules
+
+
+class NotCompiled(Exception):
+    """Holds the compiler's error."""
 
 
 class Bench:
@@ -32,6 +36,8 @@ class Bench:
     def attempt(self, work: Callable[[], Json]) -> Json:
         try:
             return {"status": "ok", **work()}
+        except NotCompiled as error:
+            return failure(error.args[0], "compile_error")
         except Exception as error:
             try:
                 self.watch.wait()
@@ -40,9 +46,15 @@ class Bench:
             return failure(error, "launch_error")
 
     def load(self, config: Config) -> Callable[[], Any]:
-        key = Builders.key(config)
+        key = config_key(config)
         if key not in self.launchers:
-            self.kernel.rehearse(config)._init_handles()
+            self.say("compile")  # as a rule it only reads what a worker has compiled
+            try:
+                compiled = self.kernel.rehearse(config)
+            except Exception as error:
+                raise NotCompiled(error) from None
+            self.say("landed")
+            compiled._init_handles()
             self.launchers[key] = self.kernel.launcher(config)
         return self.launchers[key]
 

@@ -2,6 +2,9 @@
 
 A worker cannot use CUDA. So the program's process rehearses each launch up to the compile, and a
 worker inherits that call. One that was forked too early to know a call is replaced.
+
+A fork can fail for being a fork. So a compile whose worker died is tried in a new worker, and one
+that dies again, or that wants CUDA, is left to the program's own process, as without tunectl.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ import collections
 import contextlib
 import ctypes
 import functools
+import gc
 import json
 import os
 import signal
@@ -19,10 +23,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from .kernel import Config, Json, Kernel
+from .kernel import Config, Json, Kernel, config_key
 
 MAX_MESSAGE = 2000
 MOST_REHEARSED_AHEAD = 512
+# How PyTorch, the runtime and the driver say that CUDA is used after a fork.
+CUDA_AFTER_FORK = ("in forked subprocess", "initialization error", "NOT_INITIALIZED")
 
 
 def describe(error: BaseException) -> str:
@@ -55,6 +61,12 @@ def compiles_put_off(calls: list[Callable[[], Any]]) -> Iterator[None]:
         JITFunction._do_compile = compile_now
 
 
+def needs_own_process(error: BaseException | None) -> bool:
+    while error and not any(words in str(error) for words in CUDA_AFTER_FORK):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def carry_out(calls: list[Callable[[], Any]], with_launcher: bool) -> Json:
     from triton.runtime import driver
 
@@ -64,7 +76,8 @@ def carry_out(calls: list[Callable[[], Any]], with_launcher: bool) -> Json:
             if with_launcher:  # a C compile that all configs share
                 driver.active.launcher_cls(compiled.src, compiled.metadata)
     except Exception as error:
-        return failure(error, "compile_error")
+        if not needs_own_process(error):
+            return failure(error, "compile_error")
     return {"status": "ok"}
 
 
@@ -85,20 +98,17 @@ class Builders:
         self.calls: list[list[Callable[[], Any]]] = []
         self.numbers: dict[str, int] = {}
         self.outcomes: dict[str, Json] = {}
+        self.deaths: collections.Counter[str] = collections.Counter()
         self.started = 0
         if not kernel.is_open and len(kernel.configs) <= MOST_REHEARSED_AHEAD:
             for config in kernel.configs:
                 self.rehearse(config)
 
-    @staticmethod
-    def key(config: Config) -> str:
-        return json.dumps(config, sort_keys=True)
-
     def lines(self) -> list[socket.socket]:
         return [worker.line for worker in self.workers]
 
     def outcome(self, config: Config) -> Json | None:
-        return self.outcomes.get(self.key(config))
+        return self.outcomes.get(config_key(config))
 
     def submit(self, config: Config, urgent: bool) -> None:
         if urgent and config in self.waiting:
@@ -107,7 +117,7 @@ class Builders:
             self.waiting.insert(0 if urgent else len(self.waiting), config)
 
     def is_rehearsed(self, config: Config) -> bool:
-        return self.key(config) in self.numbers or self.key(config) in self.outcomes
+        return config_key(config) in self.numbers or config_key(config) in self.outcomes
 
     def rehearse(self, config: Config) -> None:
         calls: list[Callable[[], Any]] = []
@@ -115,9 +125,9 @@ class Builders:
             with compiles_put_off(calls):
                 self.kernel.rehearse(config)
         except Exception as error:
-            self.outcomes[self.key(config)] = failure(error, "compile_error")
+            self.outcomes[config_key(config)] = failure(error, "compile_error")
         else:
-            self.numbers[self.key(config)] = len(self.calls)
+            self.numbers[config_key(config)] = len(self.calls)
             self.calls.append(calls)
 
     def rehearse_next(self) -> bool:
@@ -133,11 +143,12 @@ class Builders:
         if outcome := self.outcome(self.waiting[0]):
             self.report(self.waiting.popleft(), outcome)
             return True
-        number = self.numbers[self.key(self.waiting[0])]
+        number = self.numbers[config_key(self.waiting[0])]
         idle = [worker for worker in self.workers if worker.config is None]
         if not idle and len(self.workers) == self.size:
             return False
-        worker = next((each for each in idle if each.known > number), None)
+        fit = [] if self.deaths[config_key(self.waiting[0])] else idle
+        worker = next((each for each in fit if each.known > number), None)
         if worker is None and idle:
             self.dismiss(idle[0])
         worker = worker or self.hire()
@@ -148,9 +159,16 @@ class Builders:
         return True
 
     def hire(self) -> Worker:
+        from triton.runtime import driver
+
+        target = driver.active.get_current_target()
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        pid = os.fork()
+        with collector_paused():
+            pid = os.fork()
+            if pid == 0:
+                gc.freeze()  # to collect one of the parent's CUDA objects would abort
         if pid == 0:
+            driver.active.get_current_target = lambda: target  # for tl.target_info
             for line in [ours, *self.lines()]:
                 line.close()
             self.work(theirs)
@@ -181,7 +199,7 @@ class Builders:
         config, worker.config = worker.config, None
         if config is not None:
             outcome["compile_ms"] = (time.monotonic() - worker.since_s) * 1e3
-            self.outcomes[self.key(config)] = outcome
+            self.outcomes[config_key(config)] = outcome
             self.report(config, outcome)
 
     def hear(self, readable: list[socket.socket]) -> None:
@@ -201,13 +219,36 @@ class Builders:
         self.workers.remove(worker)
         worker.line.close()
         code = os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
+        if worker.config is not None:
+            self.take_death(worker, worker.config, code)
+
+    def take_death(self, worker: Worker, config: Config, code: int) -> None:
+        self.deaths[config_key(config)] += 1
         cause = signal.Signals(-code).name if code < 0 else f"exit status {code}"
-        status = "host_fault" if cause in ("SIGKILL", "SIGTERM") else "compile_error"
-        self.conclude(worker, {"status": status, "message": f"the compiler ended with {cause}"})
+        message = f"two compilers in turn ended with {cause}"
+        if self.deaths[config_key(config)] == 1:
+            self.waiting.appendleft(config)
+        elif cause in ("SIGKILL", "SIGTERM"):
+            self.conclude(worker, {"status": "host_fault", "message": message})
+        elif self.kernel.is_open:  # many made-up configs do this, and each would cost a restart
+            self.conclude(worker, {"status": "compile_error", "message": message})
+        else:
+            self.conclude(worker, {"status": "ok"})
 
     def close(self) -> None:
         for worker in list(self.workers):
             self.dismiss(worker)
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def die_with_parent() -> None:

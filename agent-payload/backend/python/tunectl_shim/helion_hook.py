@@ -16,7 +16,8 @@ import helion
 import torch
 import triton
 
-from . import identity
+from . import identity, triton_settings
+from .code_digest import Code
 from .kernel import Chooser, Config, Json, Kernel, Measure, Scalar
 from .memory import tensors_in
 
@@ -30,6 +31,17 @@ HOOKS = {
 OTHER = "other"  # the column for the keys that a kernel's default config does not foretell
 OPTIONAL_KEYS = ("num_sm_multiplier", "maxnreg", "epilogue_subtile")
 DEFAULT_TOLERANCE = 1e-2
+# The settings that change the generated code, with the values that they have unless they are set.
+CODE_SETTINGS = {
+    "allow_warp_specialize": True,
+    "debug_dtype_asserts": False,
+    "dot_precision": "tf32",
+    "fast_math": False,
+    "index_dtype": None,
+    "persistent_reserved_sms": 0,
+    "split_k_reduction": "accumulator",
+    "triton_do_not_specialize": False,
+}
 
 
 def version() -> str:
@@ -71,8 +83,11 @@ class HelionKernel(Kernel):
         self.arguments = dict(zip(bound.kernel.signature.parameters, args))
         self.name = bound.kernel.name
         self.toolchain = {"name": "helion", "version": version(), "build": triton.__version__}
+        self.toolchain |= triton_settings.for_toolchain()
         self.text = identity.squeezed_source(function)
-        self.code = identity.code_digest([function, *filter(callable, args)])
+        chosen = {name: getattr(settings, name, usual) for name, usual in CODE_SETTINGS.items()}
+        unusual = [f"{n}={value}" for n, value in chosen.items() if value != CODE_SETTINGS[n]]
+        self.code = Code([function, *filter(callable, args), *unusual])
         self.shape = self.describe_shape()
         self.is_open = not listed
         owns = listed or [bound.config_spec.default_config()]
@@ -87,7 +102,7 @@ class HelionKernel(Kernel):
             DEFAULT_TOLERANCE if atol is None else atol,
         )
         if settings.autotune_baseline_fn:
-            self.baseline = lambda: settings.autotune_baseline_fn(*self.args)
+            self.baseline = functools.partial(settings.autotune_baseline_fn, *args)
 
     def specialization(self) -> Any:
         kernel = self.bound.kernel
@@ -158,7 +173,7 @@ class HelionKernel(Kernel):
             self.bound.settings.autotune_random_seed = seed
         cache = self.new_autotuner()
         search = getattr(cache, "autotuner", cache)
-        search._benchmark_provider_cls = functools.partial(Provider, self, measure)
+        search._benchmark_provider_cls = provider_class(self, measure)
         state = random.getstate()
         try:
             with contextlib.suppress(helion.exc.NoConfigFound):
@@ -182,41 +197,41 @@ class HelionKernel(Kernel):
         return {"path": f"{key.stable_hash()}.best_config", "content": content}
 
 
-class Provider:
-    """A BenchmarkProvider. The supervisor has raced the finalists before any of them wins."""
+def provider_class(kernel: HelionKernel, measure: Measure) -> type:
+    """It derives from Helion's class, so the methods that later versions add have their defaults."""
+    from helion.autotuner.benchmark_provider import BenchmarkProvider, BenchmarkResult
 
-    mutated_arg_indices = ()
+    class Provider(BenchmarkProvider):  # type: ignore[misc]
+        mutated_arg_indices = ()
 
-    def __init__(self, kernel: HelionKernel, measure: Measure, /, **context: Any) -> None:
-        self.kernel, self.measure, self.metrics = kernel, measure, context["autotune_metrics"]
+        def __init__(self, **context: Any) -> None:
+            self.metrics = context["autotune_metrics"]
 
-    def benchmark(self, configs: list[Any], *, desc: str = "") -> list[Any]:
-        from helion.autotuner.benchmark_provider import BenchmarkResult
+        def benchmark(self, configs: list[Any], **_: Any) -> list[Any]:
+            trials = measure([kernel.config_of(own) for own in configs])
+            self.metrics.num_configs_tested += len(trials)
+            return [
+                BenchmarkResult(
+                    config=own,
+                    fn=lambda *_: None,
+                    perf=trial["time_ms"] or math.inf,
+                    status={"ok": "ok", "timeout": "timeout"}.get(trial["status"], "error"),
+                    compile_time=trial["compile_ms"] / 1e3,
+                )
+                for own, trial in zip(configs, trials)
+            ]
 
-        trials = self.measure([self.kernel.config_of(own) for own in configs])
-        self.metrics.num_configs_tested += len(trials)
-        return [
-            BenchmarkResult(
-                config=own,
-                fn=lambda *_: None,
-                perf=trial["time_ms"] or math.inf,
-                status={"ok": "ok", "timeout": "timeout"}.get(trial["status"], "error"),
-                compile_time=trial["compile_ms"] / 1e3,
-            )
-            for own, trial in zip(configs, trials)
-        ]
+        def benchmark_isolated(self, functions: list[Any], **_: Any) -> list[None]:
+            """Each keeps the time that it has: the supervisor races the finalists."""
+            return [None] * len(functions)
 
-    def benchmark_isolated(self, functions: list[Any], **_: Any) -> list[None]:
-        return [None] * len(functions)  # each keeps the time that it has
+        def setup(self) -> None:
+            pass
 
-    def set_budget_exceeded_fn(self, exceeded: Callable[[], bool]) -> None:
-        """Helion's own budget then ends its search between generations."""
+        def cleanup(self) -> None:
+            pass
 
-    def setup(self) -> None:
-        pass
-
-    def cleanup(self) -> None:
-        pass
+    return Provider
 
 
 def attach(chooser: Chooser) -> None:
@@ -231,9 +246,10 @@ def attach(chooser: Chooser) -> None:
         searches = len(listed) > 1 or (not listed and settings.autotune_effort != "none")
         is_shared = torch.distributed.is_available() and bound.env.process_group_name
         if searches and bound.env.backend.name == "triton" and not is_shared:
-            kernel = HelionKernel(bound, args, listed, options)
-            if (config := chooser.choose(kernel)) is not None:
-                bound.set_config(own := kernel.own(config))
+            describe = functools.partial(HelionKernel, bound, args, listed, options)
+            if decided := chooser.decide(bound.kernel.name, describe):
+                kernel, choice = decided
+                bound.set_config(own := kernel.own(choice.config))
                 return own
         return own_autotune(bound, args, force=force, **options)
 

@@ -1,24 +1,15 @@
-"""What a kernel is keyed by. No path, line number, address or comment may reach a key."""
+"""The parts of a kernel's key other than its code. No path, line number or address reaches them."""
 
 from __future__ import annotations
 
-import ast
-import copy
-import functools
 import hashlib
 import inspect
-import linecache
 import math
 import re
-import sys
 import types
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .kernel import Scalar
-
-LIBRARIES = {"triton", "helion", "torch", "numpy", *sys.stdlib_module_names}
-Definition = ast.FunctionDef | ast.Lambda
 
 
 def sha256(text: str) -> str:
@@ -69,93 +60,8 @@ def operand_shape(arguments: dict[str, Any]) -> dict[str, Scalar]:
     return {name: text for name, text in shape.items() if text}
 
 
-def plain_function(value: Any) -> types.FunctionType | None:
-    """The Python function within a jit function, a Helion kernel or a partial."""
-    for _ in range(8):
-        if isinstance(value, types.FunctionType):
-            return value
-        inner = getattr(value, "__dict__", {}).get("fn")
-        value = value.func if isinstance(value, functools.partial) else inner
-    return None
-
-
-@functools.cache
-def definitions_in(path: str) -> dict[int, list[Definition]]:
-    found: dict[int, list[Definition]] = {}
-    for node in ast.walk(ast.parse("".join(linecache.getlines(path)))):
-        if isinstance(node, Definition):
-            first = [*getattr(node, "decorator_list", ()), node][0]
-            found.setdefault(first.lineno, []).append(node)
-    return found
-
-
-def definitions_of(function: types.FunctionType) -> Iterator[Definition]:
-    """Without decorators, which hold the configs. Lambdas on one line cannot be told apart."""
-    code = function.__code__
-    for node in definitions_in(code.co_filename).get(code.co_firstlineno, []):
-        if getattr(node, "name", "<lambda>") == code.co_name:
-            bare = copy.copy(node)
-            if isinstance(bare, ast.FunctionDef):
-                bare.decorator_list = []
-            yield bare
-
-
-def outline(node: Any) -> str:
-    """The same text in every version of Python, which ast.unparse() and ast.dump() do not give."""
-    if isinstance(node, list):
-        return f"[{','.join(map(outline, node))}]"
-    if not isinstance(node, ast.AST):
-        return ascii(node)
-    fields = (f"{name}={outline(v)}" for name, v in ast.iter_fields(node) if v not in (None, []))
-    return f"{type(node).__name__}({','.join(fields)})"
-
-
 def squeezed_source(function: types.FunctionType) -> str:
     """As python_squeeze() of src/common/problem_python.c gives it."""
     source = inspect.getsource(function)
     start = re.search(r"^\s*def\s", source, re.MULTILINE)
     return re.sub(r"#[^\n]*|\s", "", source[start.start() if start else 0 :], flags=re.ASCII)
-
-
-def resolve(node: ast.AST, scope: dict[str, Any]) -> Any:
-    if isinstance(node, ast.Name):
-        return scope.get(node.id)
-    owner = resolve(node.value, scope) if isinstance(node, ast.Attribute) else None
-    if isinstance(owner, types.ModuleType) and owner.__name__.split(".")[0] not in LIBRARIES:
-        return getattr(owner, getattr(node, "attr", ""), None)
-    return None
-
-
-def references(function: types.FunctionType, node: Definition) -> Iterator[Any]:
-    scope = dict(function.__globals__)
-    scope.update(dict.fromkeys(function.__code__.co_varnames + function.__code__.co_cellvars))
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        try:
-            scope[name] = cell.cell_contents
-        except ValueError:  # it is not assigned yet
-            scope[name] = None
-    return (resolve(child, scope) for child in ast.walk(node))
-
-
-def code_digest(roots: Iterable[Any]) -> str:
-    """Covers the functions among `roots`, all that they call, and the constants that they read."""
-    parts: list[str] = []
-    seen: set[types.FunctionType] = set()
-
-    def visit(value: Any) -> None:
-        function = plain_function(value)
-        if isinstance(value, int | float | str) or type(value).__name__ in ("constexpr", "dtype"):
-            parts.append(stable_repr(value))
-        elif function and function not in seen:
-            seen.add(function)
-            parts.append(function.__name__)
-            if (function.__module__ or "").split(".")[0] in LIBRARIES:
-                return
-            for node in definitions_of(function):
-                parts.append(outline(node))
-                for reference in references(function, node):
-                    visit(reference)
-
-    for root in roots:
-        visit(root)
-    return sha256("\n".join(parts))

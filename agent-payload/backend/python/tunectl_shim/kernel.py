@@ -6,9 +6,14 @@ import abc
 import contextlib
 import functools
 import importlib
+import json
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+if TYPE_CHECKING:
+    from .code_digest import Code
 
 Scalar = bool | int | float | str
 Config = dict[str, Scalar]
@@ -16,7 +21,19 @@ Json = dict[str, Any]
 # Measures a batch of configs, and gives the `trial` record of each.
 Measure = Callable[[list[Config]], list[Json]]
 
-TESTED_VERSIONS = "Triton 3.6 and Helion 1.4"
+TESTED_VERSIONS = "Triton 3.6 and 3.9, and Helion 1.4 and 1.6"
+
+
+def config_key(config: Config) -> str:
+    return json.dumps(config, sort_keys=True)
+
+
+@dataclass
+class Choice:
+    config: Config
+    # [config, milliseconds] of each config that ran and was right, as far as they are known.
+    times: list[tuple[Config, float]] = field(default_factory=list)
+    was_tuned: bool = False  # in this call, and not before
 
 
 class Kernel(abc.ABC):
@@ -25,7 +42,7 @@ class Kernel(abc.ABC):
     name: str
     toolchain: dict[str, str]
     text: str
-    code: str
+    code: Code
     shape: dict[str, Scalar]
     arguments: dict[str, Any]
     configs: list[Config]  # the first is the default
@@ -73,10 +90,27 @@ class Kernel(abc.ABC):
         """By export format, {path, content} of the file that holds the config, or {refusal}."""
 
 
+K = TypeVar("K", bound=Kernel)
+
+
 class Chooser(abc.ABC):
     @abc.abstractmethod
-    def choose(self, kernel: Kernel) -> Config | None:
+    def choose(self, kernel: Kernel) -> Choice | None:
         """None leaves the choice to the framework's own autotuner."""
+
+    @abc.abstractmethod
+    def pass_over(self, name: str, error: Exception) -> None:
+        """A call cannot be keyed, and is left to the framework."""
+
+    def decide(self, name: str, describe: Callable[[], K]) -> tuple[K, Choice] | None:
+        """A call that cannot be described costs the program nothing, nor its other kernels."""
+        try:
+            kernel = describe()
+        except Exception as error:
+            self.pass_over(name, error)
+            return None
+        choice = self.choose(kernel)
+        return (kernel, choice) if choice else None
 
     @abc.abstractmethod
     def refuse(self, message: str) -> NoReturn:

@@ -3,19 +3,21 @@ within the call that would have autotuned, and then lets the program go on with 
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import select
 import socket
 import threading
+import traceback
 from typing import Any, NoReturn
 
 from .bench import Bench
-from .builders import Builders
+from .builders import Builders, describe
 from .identity import sha256
-from .kernel import Chooser, Config, Json, Kernel
+from .kernel import Choice, Chooser, Config, Json, Kernel
+from .source_names import source_names
 
-MAX_CONFIGS = 20000
 TICK_S = 0.1
 FOLLOW_UP_S = 0.003  # a trial's next order comes within this, and goes before other work
 
@@ -71,23 +73,46 @@ class Session(Chooser):
         text, self.incoming = self.incoming.split(b"\n", 1)
         return dict(json.loads(text))
 
-    def choose(self, kernel: Kernel) -> Config | None:
+    def pass_over(self, name: str, error: Exception) -> None:
+        if os.getpid() == self.pid:
+            traceback.print_exception(error)
+            with self.lock:
+                self.say("unfit", kernel=name, message=describe(error))
+
+    def choose(self, kernel: Kernel) -> Choice | None:
         if os.getpid() != self.pid:
             return None
-        if len(kernel.configs) > MAX_CONFIGS:
-            raise RuntimeError(f"{kernel.name} is past tunectl's limit of {MAX_CONFIGS} configs")
-        with self.lock:
-            if self.hashing:
-                self.hashing.join()
-            self.announce(kernel)
-            order = None
-            while order is None:
-                order = self.hear(None)
-            if order["op"] == "tune":
-                order = Tuning(self, kernel, order).run()
-        if order["op"] == "give_up":
-            raise RuntimeError(f"tunectl found no config of {kernel.name} that works")
-        return order.get("config")
+        try:
+            with self.lock:
+                order = self.ask(kernel)
+        except Exception as error:
+            self.pass_over(kernel.name, error)
+            return None
+        if "config" not in order:
+            return None
+        return Choice(order["config"], order.get("times", []), order.get("was_tuned", False))
+
+    def next_order(self) -> Json:
+        while (order := self.hear(None)) is None:
+            pass
+        return order
+
+    def ask(self, kernel: Kernel) -> Json:
+        """Gives the supervisor's `use`."""
+        if self.hashing:
+            self.hashing.join()
+        self.announce(kernel)
+        order = self.next_order()
+        if order["op"] != "tune":
+            return order
+        try:
+            return Tuning(self, kernel, order).run() | {"was_tuned": True}
+        except Exception as error:  # as when the copies of the arguments do not fit
+            traceback.print_exception(error)
+            self.say("abandoned", message=describe(error))
+        while (order := self.next_order())["op"] != "use":
+            pass
+        return order
 
     def announce(self, kernel: Kernel) -> None:
         files = kernel.native_files(kernel.configs[0], 0)
@@ -96,14 +121,15 @@ class Session(Chooser):
             "kernel": kernel.name,
             "toolchain": kernel.toolchain,
             "text": kernel.text,
-            "code": kernel.code,
+            "code": kernel.code.digest,
             "shape": kernel.shape,
             "open": kernel.is_open,
             "columns": kernel.columns,
             "rows": [[config.get(name) for name in kernel.columns] for config in kernel.configs],
         }
         paths = [file.get("path") for file in files.values()]
-        self.say("found", problem=problem, native_key=sha256(json.dumps(paths)))
+        names = source_names(kernel.code.functions, os.environ["TUNECTL_ROOT"])
+        self.say("found", problem=problem, native_key=sha256(json.dumps(paths)), names=names)
 
 
 class Tuning:
@@ -114,8 +140,11 @@ class Tuning:
 
     def run(self) -> Json:
         """Gives the supervisor's decision."""
-        with self.kernel.tuning():
+        with self.kernel.tuning(), contextlib.ExitStack() as closing:
+            closing.callback(vars(self).clear)  # the copies go now, not at the next collection
+            closing.callback(self.bench.memory.restore)
             self.builders = Builders(self.kernel, self.workers, self.report)
+            closing.callback(self.builders.close)
             try:
                 if self.kernel.is_open:
                     self.kernel.search(self.measure, self.seed)
@@ -123,10 +152,7 @@ class Tuning:
                 while True:
                     self.serve()
             except Decided as decided:
-                self.bench.memory.restore()
                 return decided.order
-            finally:
-                self.builders.close()
 
     def report(self, config: Config, outcome: Json) -> None:
         self.session.say("built", config=config, **outcome)
@@ -144,7 +170,7 @@ class Tuning:
                 wait_s = 0 if self.keep_cores_busy() else TICK_S
             elif order["op"] == "measured":
                 return list(order["trials"])
-            elif order["op"] in ("use", "give_up"):
+            elif order["op"] == "use":
                 raise Decided(order)
             elif order["op"] == "build":
                 self.builders.submit(order["config"], order["urgent"])

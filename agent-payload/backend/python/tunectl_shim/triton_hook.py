@@ -6,20 +6,24 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+import inspect
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import triton
 
-from . import identity, triton_files
-from .kernel import Chooser, Config, Json, Kernel
+from . import identity, triton_files, triton_settings
+from .code_digest import Code, is_library
+from .kernel import Choice, Chooser, Config, Json, Kernel, config_key
 
 HOOKS = {
-    "triton.runtime.autotuner": "Autotuner.check_disk_cache Autotuner.prune_configs "
-    "Config.all_kwargs",
+    "triton.runtime.autotuner": "Autotuner.check_disk_cache Config.all_kwargs",
     "triton.runtime.jit": "JITFunction._do_compile",
     "triton.runtime.cache": "triton_key",
     "triton.compiler": "CompiledKernel._init_handles",
+    "triton._C.libtriton": "get_cache_invalidating_env_vars",
     "triton": "knobs.cache.manager_class",
 }
 
@@ -35,6 +39,16 @@ def wrappers_of(tuner: Any) -> Iterator[Any]:
         yield tuner
 
 
+def functions_among(values: Iterable[Any]) -> Iterator[Any]:
+    """Those that a kernel is handed, such as an activation. A shape or config only names them."""
+    for value in values:
+        value = value.value if type(value).__name__ == "constexpr" else value
+        if isinstance(value, tuple):
+            yield from functions_among(value)
+        elif callable(value) and not is_library(getattr(value, "__module__", None)):
+            yield value
+
+
 class TritonKernel(Kernel):
     def __init__(self, tuner: Any, kwargs: Json, configs: list[Any], key: tuple[Any, ...]) -> None:
         self.tuner, self.kwargs, self.pruned, self.key = tuner, kwargs, configs, key
@@ -46,8 +60,10 @@ class TritonKernel(Kernel):
         self.jit = wrappers[-1]
         self.name = tuner.base_fn.__name__
         self.toolchain = {"name": "triton", "version": triton.__version__}
+        self.toolchain |= triton_settings.for_toolchain()
         self.text = identity.squeezed_source(tuner.base_fn)
-        self.code = identity.code_digest([tuner.base_fn, *heuristics])
+        handed = [*self.arguments.values(), *(v for own in configs for v in own.kwargs.values())]
+        self.code = Code([self.jit, *heuristics, *functions_among(handed)])
         self.shape = {name: identity.scalar(given[name]) for name in tuner.keys if name in given}
         self.shape |= identity.operand_shape(self.arguments)
         self.by_items: dict[frozenset[Any], Any] = {}
@@ -93,6 +109,19 @@ class TritonKernel(Kernel):
             raise
         self.tuner.post_hook(named, exception=None)
 
+    def timings(self, choice: Choice) -> dict[Any, list[float]]:
+        """As Triton keeps them: three quantiles a config, of which the least is the winner's."""
+        times_ms = {config_key(config): time_ms for config, time_ms in choice.times}
+        winner = self.own(choice.config)
+        least_ms = times_ms.get(config_key(choice.config), math.nan)
+
+        def time_of(own: Any) -> float:
+            time_ms = times_ms.get(config_key(config_of(own)), math.inf)
+            # A lucky sample of the sweep does not overrule the race.
+            return math.nextafter(least_ms, math.inf) if time_ms <= least_ms else time_ms
+
+        return {own: [least_ms if own is winner else time_of(own)] * 3 for own in self.pruned}
+
     def native_files(self, config: Config, time_ms: float) -> Json:
         own = self.own(config)
         return {
@@ -105,25 +134,24 @@ def attach(chooser: Chooser) -> None:
     chooser.require(f"Triton {triton.__version__}", HOOKS)
     chooser.prepare()
     tuner_class = triton.runtime.autotuner.Autotuner
-    prune, ask_disk = tuner_class.prune_configs, tuner_class.check_disk_cache
-    tuner_class.own_check_disk_cache = ask_disk
-
-    def prune_configs(tuner: Any, kwargs: Json) -> Any:
-        tuner.tunectl_kwargs = kwargs
-        return prune(tuner, kwargs)
+    ask_disk = tuner_class.own_check_disk_cache = tuner_class.check_disk_cache
 
     def check_disk_cache(tuner: Any, key: Any, configs: Any, benchmark: Callable[[], None]) -> Any:
-        kwargs = vars(tuner).pop("tunectl_kwargs", None)
+        """True for a hit, as Triton's own gives it."""
+        kwargs = inspect.getclosurevars(benchmark).nonlocals.get("kwargs")
         if kwargs is not None and not kwargs.get("warmup") and not triton.knobs.runtime.interpret:
-            kernel = TritonKernel(tuner, kwargs, list(configs), key)
-            if (config := chooser.choose(kernel)) is not None:
-                tuner.cache[key] = kernel.own(config)
+            start_s = time.time()
+            describe = functools.partial(TritonKernel, tuner, kwargs, list(configs), key)
+            if decided := chooser.decide(tuner.base_fn.__name__, describe):
+                kernel, choice = decided
+                tuner.cache[key] = kernel.own(choice.config)
+                tuner.configs_timings = kernel.timings(choice)
+                tuner.bench_time = time.time() - start_s
                 # Triton does this after tuning, and programs have come to rely on it.
-                tuner.pre_hook(kernel.named_arguments(config), reset_only=True)
-                return True
+                tuner.pre_hook(kernel.named_arguments(choice.config), reset_only=True)
+                return not choice.was_tuned
         return ask_disk(tuner, key, configs, benchmark) if tuner.uses_disk else benchmark()
 
-    tuner_class.prune_configs = prune_configs
     tuner_class.check_disk_cache = check_disk_cache
     tuner_class.cache_results = property(
         lambda tuner: True, lambda tuner, wanted: setattr(tuner, "uses_disk", wanted)

@@ -8,7 +8,7 @@ import sys
 from typing import Any, NoReturn
 
 from . import device
-from .kernel import Chooser, Config, Json, Kernel
+from .kernel import Choice, Chooser, Json, Kernel
 
 EXIT_USAGE, EXIT_NOT_CACHED = 2, 4
 MISMATCH = 1000.0  # outweighs any difference in size
@@ -47,12 +47,17 @@ class Winners(Chooser):
         tell(message)
         sys.exit(EXIT_USAGE)
 
-    def choose(self, kernel: Kernel) -> Config | None:
+    def pass_over(self, name: str, error: Exception) -> None:
+        tell(f"{name} cannot be looked up: {type(error).__name__}: {error}")
+        if self.on_miss == "fail":
+            sys.exit(EXIT_NOT_CACHED)
+
+    def choose(self, kernel: Kernel) -> Choice | None:
         model = device.model()
 
         def misfit(winner: Json) -> tuple[bool, bool, float, bool]:
             return (
-                winner["code"] != kernel.code,
+                winner["code"] != kernel.code.digest,
                 (winner["device"].get("name"), winner["device"].get("sm_count")) != model,
                 shape_distance(winner["shape"], kernel.shape),
                 winner["toolchain"] != kernel.toolchain,
@@ -61,15 +66,15 @@ class Winners(Chooser):
         winners = sorted(self.by_name.get(kernel.name, []), key=misfit)
         nearest = next((each for each in winners if kernel.admits(each["config"])), None)
         if nearest and not any(misfit(nearest)):
-            return dict(nearest["config"])
-        causes = ("its code", "the GPU", "the shape", "the framework's version")
+            return Choice(nearest["config"], nearest["times"])
+        causes = ("its code", "the GPU", "the shape", "the framework's version or settings")
         differing = [c for c, differs in zip(causes, misfit(nearest)) if differs] if nearest else []
         why = f" (the nearest winner differs in {' and '.join(differing)})" if differing else ""
         return self.miss(
             kernel, nearest, f"{kernel.name} {words(kernel.shape)} is not tuned on {model[0]}{why}"
         )
 
-    def miss(self, kernel: Kernel, nearest: Json | None, what: str) -> Config | None:
+    def miss(self, kernel: Kernel, nearest: Json | None, what: str) -> Choice | None:
         if self.on_miss == "fail":
             tell(f"{what}; tune it with `tunectl run`, or allow --on-miss nearest")
             sys.exit(EXIT_NOT_CACHED)
@@ -78,6 +83,6 @@ class Winners(Chooser):
             return None
         if nearest:
             tell(f"{what}; using the winner of {words(nearest['shape'])}")
-            return dict(nearest["config"])
+            return Choice(nearest["config"])
         tell(f"{what}; using its default config")
-        return kernel.configs[0]
+        return Choice(kernel.configs[0])
