@@ -5,7 +5,7 @@
 enum { LEAST_ROUNDS = 3, SETTLED_ROUNDS = 10 };
 #define PRECISION 0.001      /* no more samples are spent on an error bar below this */
 #define NEAR_TIE 0.01        /* an error bar from few samples may be too small, so these stay in */
-#define LONGEST_STALL_MS 1e3 /* a machine that is slow for less than this fails no gate */
+#define LONGEST_STALL_MS 3e3 /* a machine that is slow for less than this fails no gate */
 
 size_t race_leader(const struct race *race) {
     size_t leader = 0;
@@ -38,7 +38,7 @@ bool race_needs_extension(const struct samples *times, const struct time_limit *
                           double spent_ms) {
     double error_ms = samples_error_ms(times);
     enum time_verdict verdict = time_limit_judge(limit, samples_time_ms(times), error_ms);
-    if (verdict == TIME_HOLDS || times->count == MAX_SAMPLES)
+    if (verdict == TIME_HOLDS)
         return false;
     if (spent_ms < LONGEST_STALL_MS)
         return true;

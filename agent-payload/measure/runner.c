@@ -171,6 +171,7 @@ struct field {
     size_t gated;           /* the entrant that it is */
     struct time_limit limit;
     double longest_ms; /* how long the race may get for its sake */
+    double begun_ms;   /* how far into the race its samples were last started afresh */
 };
 
 static void add_time(struct field *field, size_t index, double time_ms) {
@@ -201,13 +202,20 @@ static size_t next_round(struct field *field, double spent_ms, size_t order[MAX_
     field->race.extended =
         field->baseline && spent_ms < field->longest_ms &&
         race_needs_extension(&field->times[field->gated], &field->limit, spent_ms);
-    return race_next_round(&field->race, spent_ms, order);
+    /* A short kernel can spend all its samples within one stall of the machine. */
+    if (field->race.extended && field->times[field->gated].count == MAX_SAMPLES) {
+        for (size_t i = 0; i < field->race.count; i++)
+            field->race.entrants[i].samples.count = field->times[i].count = 0;
+        field->begun_ms = spent_ms;
+    }
+    return race_next_round(&field->race, spent_ms - field->begun_ms, order);
 }
 
 static bool run_rounds(struct bench *bench, struct field *field, struct buf *complaint,
                        struct error *err) {
     struct race *race = &field->race;
     double start_ms = clock_ms() - bench->rested_ms;
+    field->begun_ms = 0;
     for (size_t i = 0; i < race->count && !complaint->length; i++) {
         struct launch launch = {0};
         bench->watch->entrant = (int)i;

@@ -89,6 +89,12 @@ edit_winners() { jq "$1" winners.json >edited.json && mv edited.json winners.jso
     assert_equal "$(events baseline '[.status, .samples > 5]')" '["ok",true]'
 }
 
+@test "a stall that outlasts a short kernel's samples does not fail it" {
+    edit_winners '.winners[0] += {time_ms: 0.02, error_ms: 0}'
+    sed -i 's/usleep(.*/static int calls; if (++calls < 450) usleep(100);/' doze.c
+    gate -0 --param X=2
+}
+
 @test "a kernel that stays too noisy to judge does not pass" {
     edit_winners '.winners[0] += {time_ms: 10, error_ms: 0}'
     sed -i 's/X == 2 ? 1000 :/X == 2 ? ({ static int calls; ++calls % 2 ? 100000 : 100; }) :/' doze.c

@@ -53,10 +53,10 @@ TEST(a_race_is_extended_only_while_that_could_change_the_verdict) {
     assert_in_range(spent_ms, 300, 310);
     assert_int_equal(raced(quiet, 100, 3, &spent_ms), TIME_HOLDS);
     assert_int_equal(raced(quiet, 150, 0, &spent_ms), TIME_SLOWER);
-    assert_in_range(spent_ms, 1000, 1200);
+    assert_in_range(spent_ms, 3000, 3200);
     assert_int_equal(raced("{\"time_ms\": 100, \"error_ms\": 90}", 150, 0, &spent_ms),
                      TIME_UNDECIDED);
-    assert_in_range(spent_ms, 1000, 1200);
+    assert_in_range(spent_ms, 3000, 3200);
 }
 
 int main(void) {
