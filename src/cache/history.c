@@ -2,6 +2,7 @@
 
 #include "cache/history_parts.h"
 #include "cache/layout.h"
+#include "cache/narrowing.h"
 #include "cache/record.h"
 #include "common/clock.h"
 #include "common/host_files.h"
@@ -15,7 +16,7 @@ static const struct sheet empty_sheet;
 
 /* The two are in the ledger's order, which cannot know that a time has yet to come. Within a stream
  * the sequence decides, since a host's clock may be set back. */
-static bool replaces(const struct entry *later, const struct entry *earlier) {
+bool history_entry_replaces(const struct entry *later, const struct entry *earlier) {
     if (later->stream_text == earlier->stream_text)
         return later->seq > earlier->seq;
     return !clock_is_future(later->at) || clock_is_future(earlier->at);
@@ -28,7 +29,7 @@ bool history_is_young(const struct history *history, double at_s) {
 const struct entry *history_latest_result(const struct history *history) {
     const struct entry *latest = NULL;
     for (size_t i = 0; i < history->sheet->result_count; i++)
-        if (!latest || replaces(&history->sheet->results[i], latest))
+        if (!latest || history_entry_replaces(&history->sheet->results[i], latest))
             latest = &history->sheet->results[i];
     return latest;
 }
@@ -76,7 +77,7 @@ static void gather_words(struct history *history) {
         const struct entry **next = history->words + history->word_count;
         if (!history->word_count || !ledger_same_config(ledger, next[-1], trial))
             history->words[history->word_count++] = trial;
-        else if (replaces(trial, next[-1]))
+        else if (history_entry_replaces(trial, next[-1]))
             next[-1] = trial;
     }
 }
@@ -159,8 +160,9 @@ struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
     struct history *history = history_new(cache, ledger, sheet);
     if (goal)
         set_goal(history, goal);
-    const struct entry *latest =
-        sheet->result_count ? history_latest_result(history) : latest_ok_trial(history);
+    const struct entry *whole = narrowing_latest_whole(history), *latest = whole;
+    if (!latest)
+        latest = sheet->result_count ? history_latest_result(history) : latest_ok_trial(history);
     if (!latest && sheet->trial_count)
         latest = sheet->trials;
     const json_t *record = latest ? ledger_json(ledger, latest->body_text) : NULL;
@@ -169,6 +171,8 @@ struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
     history->objective = json_get_text(record, "objective", "time");
     history->streams = json_get_int(record, "streams", 0);
     gather_words(history);
+    if (sheet->result_count && !whole)
+        narrowing_choose_part(history);
     history_choose_result(history);
     return history;
 }

@@ -47,6 +47,8 @@ const struct entry *history_word_on(const struct history *history, const json_t 
 bool history_is_young(const struct history *history, double at_s);
 /* Whether the host files that a record's builds read are today's. */
 bool history_has_files_of(const struct history *history, const json_t *record);
+/* Whether a record outdates one that comes before it in the ledger. */
+bool history_entry_replaces(const struct entry *later, const struct entry *earlier);
 /* The latest of the sheet's results, or NULL. */
 const struct entry *history_latest_result(const struct history *history);
 /* How many of the `words` that it admits are young enough to reuse, and how many are not. */

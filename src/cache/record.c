@@ -130,8 +130,10 @@ bool record_compose(const struct problem *problem, const json_t *setting, const 
     json_object_update_missing(record, (json_t *)event);
     json_object_del(record, "tuning"); /* means nothing outside its order */
     bound_fields(record);
-    if (is_result(record))
+    if (is_result(record)) {
         add_metrics(problem, setting, record);
+        json_set_bool(record, "narrowed", problem->narrowed);
+    }
     size_t start = into->length;
     json_append_line(into, record);
     if (into->length - start <= MAX_RECORD_BYTES)

@@ -11,6 +11,7 @@
  *   "searched"  {parameter: [values]} from --param
  *   "unused"    {parameter: {"headers", "message", "hint"}} where only these headers of the host
  *               could use it, with the error for the case that they do not
+ *   "narrowed"  true if --spec or a playbook's task took configs out of the file's own space
  *   "signatures" {function: [the declaration of each parameter]}, to type bare scalars
  *
  * All paths in it are relative to the root, and "kernel" is always given. */
@@ -86,6 +87,7 @@ struct problem {
     int streams;       /* launches at once, for the throughput; 0 if that is not measured */
     double sm_percent; /* 0 is the whole GPU */
     bool cold_l2;
+    bool narrowed; /* as in the document, or --param leaves out some of the spec's values */
     struct python_problem *python; /* NULL for any other language; see problem_python.h */
     struct problem_parts *parts;   /* the parsed expressions: for src/common alone */
 };

@@ -81,6 +81,7 @@ static bool add_param(struct reader *reader, struct param head, const struct val
         if (!place_value(reader, param, searched.count, written, i, &order[i]))
             return false;
         is_written[order[i]] = true;
+        problem->narrowed |= chosen && order[i] >= searched.count;
         /* --param X=2 means the spec's 2.0, or it would change the default's code. */
         param->values[order[i]] = written->values[i];
         param->texts[order[i]] = written->texts[i];
@@ -238,6 +239,7 @@ static bool read_default(struct reader *reader) {
 bool read_params(struct reader *reader) {
     const json_t *document = reader->problem->document,
                  *variants = reader_get(document, "variants");
+    reader->problem->narrowed = json_get_bool(document, "narrowed");
     reader->problem->params = ARENA_NEW(reader->arena, struct param, MAX_PARAMS);
     if (variants &&
         !(reader_mapping(reader, variants, NULL) && add_variant_param(reader, variants)))

@@ -1,6 +1,7 @@
 /* A tuning's dealings with the cache. */
 #include "fleet/job_state.h"
 
+#include "cache/narrowing.h"
 #include "common/clock.h"
 #include "common/problem_python.h"
 #include "common/text.h"
@@ -122,6 +123,15 @@ bool tuning_offer_best(struct tuning *tuning, const struct config *config, doubl
     return true;
 }
 
+static void restate_result(const struct job *job, const struct tuning *tuning,
+                           const struct history *history) {
+    if (!history || job->mode == JOB_PLAN || job->mode == JOB_PEEK)
+        return;
+    struct cache_key key = tuning_key(job, tuning);
+    AUTO_FREE char *stream = xprintf("restated.%s.%zu", job->id.text, tuning->index);
+    narrowing_restate(history, &key, stream);
+}
+
 void tuning_consult(struct job *job, struct tuning *tuning) {
     SCOPED(history) *history = NULL;
     struct winner winner;
@@ -140,6 +150,7 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
     if (tuning->cached) {
         tuning->finish = json_pack("{ss}", "end", "cached");
         tuning->best = history_best_event(history, true);
+        restate_result(job, tuning, history);
         return;
     }
     SCOPED(space) *space = NULL;

@@ -1,6 +1,8 @@
 #include "spec/spec.h"
 
 #include "common/fs.h"
+#include "common/identity.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "spec/buffer_types.h"
 #include "spec/bundle.h"
@@ -145,8 +147,8 @@ static bool read_layers(struct loader *loader, struct error *err) {
 
 /* The document has keys that only the loader may write. */
 static bool check_own_keys(const struct loader *loader, const json_t *document, struct error *err) {
-    static const char *const reserved[] = {"language", "files",      "external",
-                                           "searched", "signatures", "unused"};
+    static const char *const reserved[] = {"language", "files",      "external", "searched",
+                                           "narrowed", "signatures", "unused"};
     for (size_t i = 0; i < ARRAY_LEN(reserved); i++) {
         const json_t *node = json_object_get(document, reserved[i]);
         if (!node)
@@ -213,6 +215,53 @@ static bool merge_documents(struct loader *loader, json_t *documents, struct err
     return request_apply(loader->request, documents, &loader->origins, err);
 }
 
+static bool has_values_of(const struct problem *whole, const struct param *param) {
+    struct map values = {0};
+    for (const struct param *own = whole->params; own < whole->params + whole->param_count; own++)
+        for (size_t i = 0; text_equal(own->name, param->name) && i < own->count; i++)
+            map_put_text(&values, own->texts[i], 0);
+    size_t found = 0;
+    while (found < param->count && map_get_text(&values, param->texts[found], NULL))
+        found++;
+    map_release(&values);
+    return found == param->count;
+}
+
+/* Whether the two share their records, and `part` searches otherwise with no value of its own. */
+static bool narrows(const struct problem *part, const struct problem *whole) {
+    AUTO_JSON json_t *first = identity_problem(part), *second = identity_problem(whole);
+    bool is_part = json_equal(first, second) &&
+                   !text_equal(identity_space(part).hex, identity_space(whole).hex);
+    for (size_t i = 0; is_part && i < part->param_count; i++)
+        is_part = has_values_of(whole, &part->params[i]);
+    return is_part;
+}
+
+static bool chosen_layers_set_space(const struct loader *loader) {
+    const struct layers *chosen = &loader->stack.chosen;
+    for (const struct layer *layer = chosen->items; layer < chosen->items + chosen->count; layer++)
+        if (json_object_get(layer->keys, "params") || json_object_get(layer->keys, "require") ||
+            json_object_get(layer->keys, "variants"))
+            return loader->request->spec_path || json_object_size(loader->request->overrides);
+    return false;
+}
+
+/* Holds the specs against those that the file has without --spec and a playbook's keys, if any. */
+static void mark_narrowed(const struct spec_request *request, struct spec_list *specs) {
+    struct spec_request plain = {.path = request->path, .allow_paths = request->allow_paths};
+    AUTO_SPECS struct spec_list own = {0};
+    struct error ignored;
+    if (!spec_load(&plain, &own, &ignored))
+        return;
+    for (size_t i = 0; i < specs->count; i++) {
+        struct problem *problem = specs->items[i].problem;
+        for (size_t k = 0; k < own.count; k++)
+            problem->narrowed |= narrows(problem, own.items[k].problem);
+        if (problem->narrowed)
+            json_set_bool(problem->document, "narrowed", true);
+    }
+}
+
 bool spec_load(const struct spec_request *request, struct spec_list *into, struct error *err) {
     if (path_has_ending(request->path, ".py"))
         return program_load(request, into, err);
@@ -225,6 +274,8 @@ bool spec_load(const struct spec_request *request, struct spec_list *into, struc
         if (!build_spec(&loader, json_array_get(documents, i), APPEND(specs.items, specs.count),
                         err))
             return false;
+    if (chosen_layers_set_space(&loader))
+        mark_narrowed(request, &specs);
     for (size_t i = 0; i < specs.count; i++)
         *APPEND(into->items, into->count) = specs.items[i];
     specs.count = 0;

@@ -55,7 +55,7 @@ refused() {
     assert_equal "$(exported_shapes k.c)" 1
     assert_equal "$(exported_shapes k.c --shape N=1 --shape N=2)" 1
     run -0 --separate-stderr tunectl export k.c --format flags
-    assert_equal "$output" -DP=1
+    assert_equal "${output%% *}" -DP=1
     assert_contains "$stderr" 'N=8 on'
     refused 'no winner' k.c --shape N=2
 }
@@ -85,4 +85,67 @@ refused() {
         assert_equal "$(outcomes | cut -d' ' -f2-)" 'failed ok'
         [ ! -e out.json ]
     done
+}
+
+# The winner of cache.json, which must be that of a report without a file too.
+shown() {
+    local summary
+    summary=$(jq -r '.winners[] | "\(.config.P) \(.provisional)"' "${1:-cache}"/v1/*/*/*/default/cache.json)
+    tunectl report --cache "${1:-cache}" -o - | grep -qF "\"config\":[[\"P\",\"${summary% *}\"]]" && echo "$summary"
+}
+
+@test "a narrowed run replaces no winner, here or for a teammate" {
+    ranked k.c 1
+    export TUNECTL_REMOTE=$PWD/team
+    tunectl run -q k.c --cache alice
+    local values
+    for values in 90 40,90 90,95; do
+        tunectl run -q k.c --cache bob --param P=$values --retune
+        tunectl cache pull -q --cache alice
+        tunectl cache pull -q --cache bob
+        assert_equal "$(shown alice), $(shown bob)" '1 false, 1 false'
+    done
+    assert_contains "$(tunectl report k.c --cache alice -o -)" '"config":[["P","1"]]'
+    run -0 --separate-stderr tunectl best k.c --cache alice --param P=90 --json
+    assert_equal "$(events best '[.config.P, .provisional]')" '[90,false]'
+}
+
+@test "nor does one that a playbook or --spec narrows" {
+    export TUNECTL_CACHE=$PWD/cache
+    ranked k.c 1
+    tunectl run -q k.c
+    local keys
+    for keys in 'params: {P: [90]}' 'require: [P > 1]' 'param: {P: [40, 90]}'; do
+        echo "tasks: [{tune: k.c, $keys}]" >play.yml
+        tunectl play -q play.yml
+        assert_equal "$(shown)" '1 false'
+    done
+    echo 'params: {P: [90, 40]}' >few.yml
+    tunectl run -q k.c --spec few.yml
+    assert_equal "$(shown)" '1 false'
+    echo 'params: {P: [90, 20]}' >other.yml
+    tunectl run -q k.c --spec other.yml
+    assert_equal "$(shown)" '20 false'
+}
+
+@test "among narrowed runs alone, the fastest config stays the winner" {
+    export TUNECTL_CACHE=$PWD/cache
+    ranked k.c 1
+    tunectl run -q k.c --param P=1
+    tunectl run -q k.c --param P=40,90
+    assert_equal "$(shown)" '1 false'
+}
+
+@test "an edited list gets its new winner, and so does an edit that is undone" {
+    export TUNECTL_CACHE=$PWD/cache
+    ranked k.c 1 && tunectl run -q k.c
+    ranked k.c 1 '[40, 90]' && tunectl run -q k.c
+    assert_equal "$(shown)" '40 false'
+    ranked k.c 1 && tunectl run -q k.c --dry-run
+    assert_equal "$(shown)" '40 false'
+    run -0 --separate-stderr tunectl run k.c --json
+    assert_equal "$(events best .cached) $(shown)" 'true 1 false'
+    cp -r cache before
+    tunectl run -q k.c
+    diff -r before cache
 }

@@ -1,0 +1,18 @@
+/* Which result speaks for a shape where no spec is at hand, as in cache.json. A run over a part of
+ * the spec's space, as with --param, answers a question of its own and leaves that winner alone. */
+#pragma once
+
+#include "cache/history.h"
+
+struct entry;
+
+/* The latest result that is not narrowed, or NULL. */
+const struct entry *narrowing_latest_whole(const struct history *history);
+/* Where all results are narrowed: sets the history's space to that of one which raced the fastest
+ * trial, or else to none, which leaves that trial the provisional winner. Needs its `words`. */
+void narrowing_choose_part(struct history *history);
+/* Stores the standing result again, under the new name `stream`, if another list of values has been
+ * tuned since. A run that measures nothing thus still makes its spec the latest. Failure is silent,
+ * as the run has its answer. */
+void narrowing_restate(const struct history *history, const struct cache_key *key,
+                       const char *stream);
