@@ -21,7 +21,7 @@ setup() {
 
 # The kernels on the remote, which is then emptied.
 pushed() {
-    find "$REMOTE" -name problem.json -exec jq -r .kernel {} + | sort | xargs
+    jq -r .kernel "$REMOTE"/v1/*/*/*/*/problem.json | sort | xargs
     rm -r "$REMOTE"
 }
 

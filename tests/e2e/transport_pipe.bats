@@ -114,13 +114,13 @@ through_both() {
     prepare_sshds
     host_line here ansible_connection=local >>"$INVENTORY"
     host_line login ansible_connection=local tunectl_launcher=slurm >>"$INVENTORY"
-    export GITHUB_TOKEN=marked SLURM_CONF=/etc/elsewhere
+    export NPM_TOKEN=marked SBATCH_ACCOUNT=team
     # shellcheck disable=SC2016 # the host expands them
-    local script='echo "[$GITHUB_TOKEN] [$SLURM_CONF]"'
+    local script='echo "[$NPM_TOKEN] [$SBATCH_ACCOUNT]"'
     run -0 "$PIPE" "$INVENTORY" here "$script" </dev/null
-    assert_contains "$output" '[marked] [/etc/elsewhere]'
+    assert_contains "$output" '[marked] [team]'
     run -0 "$PIPE" "$INVENTORY" login "$script" </dev/null
-    assert_contains "$output" '[] [/etc/elsewhere]'
+    assert_contains "$output" '[] [team]'
 }
 
 @test "a name that ssh cannot resolve points to the inventory" {

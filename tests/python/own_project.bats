@@ -17,7 +17,7 @@ setup() {
     (cd ours && tunectl cache push ../called)
     rm -r "$HOME/.local/state"
     (cd theirs && tunectl cache push ../defined)
-    assert_equal "$(find called defined -name problem.json -exec jq -r .kernel {} + | xargs)" 'scale scale'
+    assert_equal "$(jq -r .kernel {called,defined}/v1/*/*/*/*/problem.json | xargs)" 'scale scale'
 }
 
 @test "a host is not sent the source that cached messages quote" {
