@@ -9,7 +9,7 @@
 # make format            format the same files
 # make test              unit and end-to-end tests; TESTS=WORD narrows them, SANITIZE=1 adds ASan and UBSan
 # make test-gpu          what only a GPU can show
-# make test-python       Python programs, against the real Triton and Helion
+# make test-python       Python programs, against the oldest and the newest Triton and Helion
 # make test-toolkits     the oldest supported NVRTCs, and NVIDIA's headers
 # make test-libssh2      the SSH transport with later versions of libssh2
 # make test-formats      exports in the programs that read them, and reports in Chromium

@@ -147,8 +147,7 @@ static void drive(struct program *program) {
     double stepped_ms = clock_ms();
     for (bool busy = true; !program->end;) {
         enum turn_advice advice = take_turn(program, &stepped_ms);
-        if (advice == TURN_GO && !program->script.child.pid &&
-            !start(program)) {
+        if (advice == TURN_GO && !program->script.child.pid && !start(program)) {
             program->end = "failed";
             break;
         }
@@ -208,7 +207,7 @@ bool program_run(struct tuning *own, double budget_ms, int64_t *next_id) {
                                          .gpu_id = gpu_id ? gpu_id : ""},
                               .decisions = decisions,
                               .deadline_ms = clock_ms() + budget_ms,
-.silent_until_ms = INFINITY};
+                              .silent_until_ms = INFINITY};
     struct error err;
     if (guest_error(job->guest)) {
         program.error = *guest_error(job->guest);

@@ -326,7 +326,8 @@ void calls_close(struct program *program) {
     json_object_set_new(program->decisions, call->id.hex, decision);
     if (call->attached)
         program_send(program, json_incref(decision));
-    json_t *owned[] = {call->ordered, call->extras, call->choice, call->request, call->batch, call->times, call->slow};
+    json_t *owned[] = {call->ordered, call->extras, call->choice, call->request,
+                       call->batch,   call->times,  call->slow};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         json_decref(owned[i]);
     for (struct build_request dropped;

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 
 enum { TICK_MS = 20 };
-#define FIRST_LAUNCH_MS 2e3     /* more for the reference, in which the framework warms up */
-#define OVERHEAD_FACTOR 3.0     /* a sample through Python takes about that much longer */
+#define FIRST_LAUNCH_MS 2e3 /* more for the reference, in which the framework warms up */
+#define OVERHEAD_FACTOR 3.0 /* a sample through Python takes about that much longer */
 
 struct errand {
     struct program *program;
@@ -33,8 +33,9 @@ static bool explain_death(struct errand *errand, bool in_compile) {
     if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM))
         return fail(errand, TRIAL_HOST_FAULT,
                     "the program was killed from outside, perhaps for want of memory");
-    AUTO_FREE char *message = xprintf("%s ended the program with %s",
-                                      in_compile ? "compiling it" : "it", process_describe(status).text);
+    AUTO_FREE char *message =
+        xprintf("%s ended the program with %s", in_compile ? "compiling it" : "it",
+                process_describe(status).text);
     return fail(errand, in_compile ? TRIAL_COMPILE_ERROR : TRIAL_CRASH, message);
 }
 
@@ -157,8 +158,9 @@ static void list_times(struct call *call, const json_t *entries, const struct ra
     for (size_t i = 0; i < all->count && !problem_is_open(call->problem); i++)
         if (entry_has_time(all->all[i]))
             json_array_append_new(
-                call->times, json_pack("[of]", config_to_json(call->problem, &all->all[i]->trial.config),
-                                       all->all[i]->trial.time_ms));
+                call->times,
+                json_pack("[of]", config_to_json(call->problem, &all->all[i]->trial.config),
+                          all->all[i]->trial.time_ms));
     for (size_t i = 0; i < race->count; i++)
         json_array_append_new(call->times, json_pack("[Of]", config_at(entries, i),
                                                      samples_time_ms(&race->entrants[i].samples)));

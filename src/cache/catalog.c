@@ -245,7 +245,9 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
     /* Only a host can tell which version of a library's kernel is today's. Nor is it known here
      * under which settings the program will run, so each has a winner. */
     const char *subject = item->identity ? item->kernel : found.hash;
-    AUTO_JSON json_t *place = json_pack("[sssOO]", subject, found.tag, json_get_text(found.toolchain, "settings", ""), found.device, found.shape);
+    AUTO_JSON json_t *place =
+        json_pack("[sssOO]", subject, found.tag, json_get_text(found.toolchain, "settings", ""),
+                  found.device, found.shape);
     AUTO_FREE char *key = json_canonical(place);
     size_t at = champions->count;
     if (!map_get_text(&gathering->places, key, &at)) {

@@ -35,7 +35,8 @@ static bool is_vouched_for(const struct problem *program, const struct history *
         const struct sheet *other = &ledger->sheets[i];
         if (!other->result_count)
             continue;
-        const json_t *result = ledger_json(ledger, other->results[other->result_count - 1].body_text);
+        const json_t *result =
+            ledger_json(ledger, other->results[other->result_count - 1].body_text);
         const char *listed = json_get_text(result, "listed", NULL);
         if ((!listed || !best || python_is_listed(listed, json_object_get(best, "config"))) &&
             python_sources_hold(json_object_get(result, "sources"), program->python->outlines))

@@ -207,8 +207,9 @@ json_t *history_times(const struct history *history) {
     size_t i = 0;
     for (i = 0; i < history->word_count; i++)
         if (history->words[i]->status == TRIAL_OK)
-            json_array_append_new(times, json_pack("[of]", ledger_config(history->ledger, history->words[i]),
-                                                   history->words[i]->time_ms));
+            json_array_append_new(
+                times, json_pack("[of]", ledger_config(history->ledger, history->words[i]),
+                                 history->words[i]->time_ms));
     json_array_foreach (json_object_get(history->result, "finalists"), i, finalist)
         json_array_append_new(times, json_pack("[OO]", json_object_get(finalist, "config"),
                                                json_object_get(finalist, "time_ms")));

@@ -10,9 +10,9 @@
     X(__init__)                                                                                    \
     X(bench)                                                                                       \
     X(builders)                                                                                    \
-    X(code_digest) X(source_names) X(triton_settings) X(device)                                                                                      \
-    X(helion_hook)                                                                                 \
-    X(identity) X(kernel) X(memory) X(session) X(triton_files) X(triton_hook) X(winners)
+    X(code_digest)                                                                                 \
+    X(source_names) X(triton_settings) X(device) X(helion_hook) X(identity) X(kernel) X(memory)    \
+        X(session) X(triton_files) X(triton_hook) X(winners)
 
 #define EMBED_MODULE(name) EMBED_FILE(shim_##name, SHIM_DIR "tunectl_shim/" #name ".py");
 #define LIST_MODULE(name) {"tunectl_shim/" #name ".py", shim_##name},

@@ -1,4 +1,5 @@
 /* Merging, verifying and collecting garbage. */
+#include "cache/layout.h"
 #include "cache/remote.h"
 #include "cache/upkeep.h"
 #include "common/clock.h"
