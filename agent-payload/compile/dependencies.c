@@ -23,6 +23,7 @@ void dependencies_begin(void) {
     setenv("SUNPRO_DEPENDENCIES", rules, true);
     unsetenv("DEPENDENCIES_OUTPUT"); /* which would go before it */
     setenv("CC_PRINT_HEADERS", "1", true);
+    unsetenv("PWD"); /* NVRTC would list the paths below it without that start */
     setenv("CC_PRINT_HEADERS_FILE", list, true);
 }
 
@@ -62,6 +63,7 @@ void dependencies_end(struct compilation *compilation) {
     add_words_of_rules(buf_text(&rules), &list);
     AUTO_FREE char *own = path_parent(compilation->scratch); /* the job's folder of builds */
     for (const char *path; (path = buf_next_line(&list));) {
+        path += strspn(path, " "); /* NVRTC indents by depth */
         if (*path != '/' || text_starts(path, own) ||
             compiler_covers(compilation->compiler, path) || !fs_is_file(path))
             continue;

@@ -49,6 +49,7 @@ void sweep_learn(struct tuning *tuning, const json_t *record) {
         return;
     bool replaces = entry->state == ENTRY_DONE;
     entry->trial = trial;
+    target_add_files_read(tuning->target, json_object_get(record, "read"));
     entry->cut_short = json_get_bool(record, "cut_short");
     entries_set_message(&tuning->entries, entry, json_get_text(record, "message", NULL));
     note_done(tuning, entry, replaces);
@@ -122,6 +123,9 @@ static void journal_trial(struct tuning *tuning, const struct entry *entry,
     json_set_text(event, "message", entry->message ? entry->message : "");
     json_set_text(event, "verdict", tuning->verdict.hex);
     json_set_shared(event, "sources", json_object_get(tuning->ordered, "sources"));
+    json_set_shared(event, "read", target_files_read(tuning->target));
+    if (entry->trial.status == TRIAL_COMPILE_ERROR)
+        json_set_bool(event, "confirmed", true);
     if (twin)
         json_object_set_new(event, "same_code_as",
                             config_to_json(tuning->problem, &twin->trial.config));

@@ -5,6 +5,7 @@
 #include "cache/ledger.h"
 #include "common/clock.h"
 #include "common/fs.h"
+#include "common/text.h"
 #include "common/host_files.h"
 
 #include <math.h>
@@ -138,6 +139,28 @@ json_t *cache_host_files(struct cache *cache, const struct problem *problem, con
                 host_files_merge(&files, json_object_get(ledger_json(ledger, text), "read"));
     }
     return files;
+}
+
+double cache_rival_result_s(struct cache *cache, const struct cache_key *key, const json_t *shape) {
+    AUTO_FREE char *own = folder_of(key->problem, key->device, key->toolchain, key->tag);
+    AUTO_STRINGS struct strings folders = {0};
+    struct error ignored; /* whoever reads the records reports it */
+    double latest_s = 0;
+    (void)!list_folders(cache, key->problem, key->tag, &folders, &ignored);
+    for (size_t i = 0; i < folders.count; i++) {
+        SCOPED(ledger) *ledger = NULL;
+        if (text_equal(folders.items[i], own) ||
+            !text_equal(folder_part(folders.items[i], PART_DEVICE).text,
+                        folder_part(own, PART_DEVICE).text) ||
+            !ledger_open(cache, folders.items[i], &ledger, &ignored) || !ledger->sheet_count)
+            continue;
+        const struct sheet *sheet =
+            ledger_find(ledger, key->device, ledger->sheets->toolchain, shape);
+        for (size_t k = 0; sheet && k < sheet->result_count; k++)
+            if (!clock_is_future(sheet->results[k].place_s))
+                latest_s = fmax(latest_s, sheet->results[k].place_s);
+    }
+    return latest_s;
 }
 
 double cache_folder_age_s(struct cache *cache, const struct cache_key *key) {

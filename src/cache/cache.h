@@ -34,6 +34,8 @@ json_t *cache_host_files(struct cache *cache, const struct problem *problem, con
 
 /* The age of the oldest record in the folder, of whatever shape; INFINITY if that is not known. */
 double cache_folder_age_s(struct cache *cache, const struct cache_key *key);
+/* When the latest result for that shape and device under another toolchain was placed; or 0. */
+double cache_rival_result_s(struct cache *cache, const struct cache_key *key, const json_t *shape);
 
 /* Records on their way in. They grow in a locked log in the user's state folder and are published
  * as segments from time to time; a log whose writer died is published by the next cache_open().

@@ -60,8 +60,8 @@ static bool device_matches(const json_t *device, const char *wanted) {
 }
 
 static bool toolchain_matches(const json_t *toolchain, const char *wanted) {
-    AUTO_FREE char *label = toolchain_label(toolchain);
-    return !wanted || has_part(label, wanted);
+    AUTO_FREE char *label = toolchain_label(toolchain), *setup = toolchain_setup(toolchain);
+    return !wanted || has_part(label, wanted) || text_equal(setup, wanted);
 }
 
 struct walk {
@@ -239,8 +239,11 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
     };
     history_admits(item->history, json_object_get(event, "config"), &found.config);
     struct winner winner;
-    if (!json_get_bool(event, "provisional") && history_winner(item->history, &winner))
+    if (!json_get_bool(event, "provisional") && history_winner(item->history, &winner)) {
         found.build = json_share(json_object_get(winner.result, "build"));
+        found.place_s = MAX(json_get_real(winner.result, "at", 0),
+                            json_get_real(winner.result, "not_before", 0));
+    }
 
     /* Only a host can tell which version of a library's kernel is today's. Nor is it known here
      * under which settings the program will run, so each has a winner. */
@@ -255,10 +258,9 @@ static bool gather_champion(void *context, const struct catalog_item *item, stru
         *APPEND(champions->items, champions->count) = found;
         return true;
     }
-    /* A provisional winner has no `at`. */
     struct champion *held = &champions->items[at];
     found.passed_over = ++held->passed_over;
-    double at_s = json_get_real(event, "at", 0), held_s = json_get_real(held->event, "at", 0);
+    double at_s = found.place_s, held_s = held->place_s;
     bool replaces = held_s <= 0 || (at_s > 0 && clock_compare(at_s, held_s) >= 0);
     champion_release(replaces ? held : &found);
     if (replaces)

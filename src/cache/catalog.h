@@ -43,6 +43,7 @@ struct champion {
     json_t *event;        /* its `best` event */
     json_t *build;        /* of its result, as some host wrote it; or NULL */
     size_t passed_over;   /* winners of other toolchains */
+    double place_s;       /* of its result, in the order of records; 0 if it is provisional */
 };
 
 struct champions {

@@ -39,6 +39,9 @@ json_t *history_best_event(const struct history *history, bool cached);
 /* [config, time_ms] of each config that ran. The race's times come last, after the sweep's. */
 json_t *history_times(const struct history *history);
 char *toolchain_label(const json_t *toolchain); /* as in that event: "nvrtc 13.0" */
+/* A short digest of its libraries, macro-named headers and variables; NULL if it has none. */
+char *toolchain_setup(const json_t *toolchain);
+char *best_event_toolchain(const json_t *event); /* for people: "cc 12.2.0 (1f0c93ab)" */
 /* The ids of the current results, which a new one supersedes: an array. */
 json_t *history_result_ids(const struct history *history);
 double history_result_at(const struct history *history); /* of the standing result; 0 without one */

@@ -98,21 +98,35 @@ void narrowing_choose_part(struct history *history) {
 }
 
 /* It goes by the mark alone, so that a cache.json which was written without the mark is mended. */
-static bool is_overshadowed(const struct history *history) {
+static bool is_behind_other_result(const struct history *history) {
     const struct entry *latest = latest_unless(history, is_marked);
     const json_t *shown = latest ? result_of(history, latest) : NULL;
-    return !shown || (has_objective_of(history, shown) &&
-                      !text_equal(json_get_text(shown, "space", ""), history->space_digest.hex));
+    return !shown || !history_has_files_of(history, shown) ||
+           (has_objective_of(history, shown) &&
+            !text_equal(json_get_text(shown, "space", ""), history->space_digest.hex));
+}
+
+static double result_place_s(const struct history *history) {
+    return MAX(json_get_real(history->result, "at", 0),
+               json_get_real(history->result, "not_before", 0));
+}
+
+bool narrowing_hides_result(const struct history *history, const struct cache_key *key) {
+    return history->result && !history->problem->narrowed &&
+           (is_behind_other_result(history) ||
+            cache_rival_result_s(history->cache, key, history->shape) > result_place_s(history));
 }
 
 void narrowing_restate(const struct history *history, const struct cache_key *key,
                        const char *stream) {
-    if (!history->result || history->problem->narrowed || !is_overshadowed(history))
+    if (!narrowing_hides_result(history, key))
         return;
     AUTO_FREE char *folder = path_join(history->ledger->root, history->ledger->folder);
     AUTO_JSON json_t *record = json_copy(history->result);
     json_set_text(record, "stream", stream);
-    json_set_real(record, "not_before", history_not_before(history));
+    json_set_real(record, "not_before",
+                  MAX(history_not_before(history),
+                      cache_rival_result_s(history->cache, key, history->shape) + 1e-3));
     json_object_set_new(record, "supersedes", history_result_ids(history));
     json_object_del(record, "entrants"); /* they raced for another job */
     SCOPED(cache_writer) *writer = NULL;

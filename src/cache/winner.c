@@ -193,7 +193,12 @@ json_t *history_best_event(const struct history *history, bool cached) {
     json_set_text(event, "arch", json_get_text(sheet->device, "arch", ""));
     AUTO_FREE char *toolchain = toolchain_label(sheet->toolchain);
     json_set_text(event, "toolchain", toolchain);
+    AUTO_FREE char *setup = toolchain_setup(sheet->toolchain);
+    json_set_text(event, "setup", setup);
     json_set_text(event, "objective", history->objective);
+    const json_t *first = json_array_get(json_object_get(winner.result, "finalists"), 0);
+    json_set_shared(event, "fastest_ms", json_object_get(first, "fastest_ms"));
+    json_set_shared(event, "answer", json_object_get(winner.result, "answer"));
     add_figures(&winner, event);
     json_set_shared(event, "at", json_object_get(winner.result, "at"));
     if (json_get_bool(winner.result, "disturbed"))
@@ -214,6 +219,20 @@ json_t *history_times(const struct history *history) {
         json_array_append_new(times, json_pack("[OO]", json_object_get(finalist, "config"),
                                                json_object_get(finalist, "time_ms")));
     return times;
+}
+
+char *toolchain_setup(const json_t *toolchain) {
+    enum { SETUP_DIGITS = 8 };
+    static const char *const keys[] = {"libraries", "macro_headers", "env"};
+    AUTO_JSON json_t *setup = json_object();
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        json_set_shared(setup, keys[i], json_object_get(toolchain, keys[i]));
+    return json_object_size(setup) ? xstrndup(json_digest(setup).hex, SETUP_DIGITS) : NULL;
+}
+
+char *best_event_toolchain(const json_t *event) {
+    const char *setup = json_get_text(event, "setup", NULL);
+    return xprintf(setup ? "%s (%s)" : "%s", json_get_text(event, "toolchain", ""), setup);
 }
 
 char *toolchain_label(const json_t *toolchain) {

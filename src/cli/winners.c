@@ -1,5 +1,6 @@
 #include "cli/winners.h"
 
+#include "cache/history.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "common/objective.h"
@@ -84,16 +85,19 @@ static const char *origin_of(const json_t *event) {
 
 /* The toolchain is shown only where it tells two rows apart. */
 static bool mixes_toolchains(const json_t *events) {
-    const char *first = json_get_text(json_array_get(events, 0), "toolchain", "");
-    for (size_t i = 1; i < json_array_size(events); i++)
-        if (!text_equal(first, json_get_text(json_array_get(events, i), "toolchain", "")))
+    AUTO_FREE char *first = best_event_toolchain(json_array_get(events, 0));
+    for (size_t i = 1; i < json_array_size(events); i++) {
+        AUTO_FREE char *other = best_event_toolchain(json_array_get(events, i));
+        if (!text_equal(first, other))
             return true;
+    }
     return false;
 }
 
 static void add_winner(struct table *table, const json_t *event, bool with_toolchain) {
     table_cell(table, "%s", json_get_text(event, "device", ""));
-    table_cell(table, "%s", with_toolchain ? json_get_text(event, "toolchain", "") : "");
+    AUTO_FREE char *toolchain = best_event_toolchain(event);
+    table_cell(table, "%s", with_toolchain ? toolchain : "");
     table_cell(table, "%s", json_get_text(event, "kernel", ""));
     add_assignments(table, json_object_get(event, "shape"));
     add_time(table, event);

@@ -11,8 +11,9 @@ const char *const problem_keys[] = {"kernel",  "params",    "default", "let",   
                                     "metrics", "objective", "timing",  "version", NULL};
 
 static bool check_keys(struct reader *reader) {
-    static const char *const added[] = {"language", "source",   "files",      "external",
-                                        "searched", "narrowed", "signatures", "unused"};
+    static const char *const added[] = {"language",   "source",   "files",
+                                        "external",   "searched", "narrowed",
+                                        "signatures", "unused",   "macro_external"};
     const json_t *document = reader->problem->document;
     if (!json_is_object(document))
         return reader_fail(reader, document, "a spec must be a mapping of keys such as 'params'");

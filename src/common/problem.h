@@ -8,6 +8,7 @@
  *               and the others list the paths of their "includes"; a header "has_rival" if
  *               another variant's folder holds one of the same name
  *   "external"  the #include names that no travelling file answers, such as "cuda_fp16.h"
+ *   "macro_external"  those that only `#include MACRO` leads to, if any
  *   "searched"  {parameter: [values]} from --param
  *   "unused"    {parameter: {"headers", "message", "hint"}} where only these headers of the host
  *               could use it, with the error for the case that they do not

@@ -61,12 +61,11 @@ static void add_pick(const struct question *question, struct pick pick, struct s
     const struct champion *champion = pick.champion;
     AUTO_FREE char *tuned = assignments_text(champion->shape);
     AUTO_FREE char *wanted = assignments_text(pick.shape);
+    AUTO_FREE char *toolchain = best_event_toolchain(champion->event);
     if (champion->passed_over)
         strings_adopt(question->notices,
                       xprintf("%s: showing %s for %s; --toolchain selects another",
-                              device_name(champion),
-                              json_get_text(champion->event, "toolchain", ""),
-                              *tuned ? tuned : "its one shape"));
+                              device_name(champion), toolchain, *tuned ? tuned : "its one shape"));
     if (shape_distance(pick.shape, champion->shape) > 0)
         strings_adopt(
             question->notices,

@@ -258,6 +258,7 @@ void job_settle_record(struct job *job) {
 static void sum_up_tuning(struct job *job, struct tuning *tuning, struct job_summary *summary) {
     if (!tuning->told && !job->error.kind && job->mode != JOB_PEEK && job->mode != JOB_DETACH)
         tuning_tell_unfinished(job, tuning);
+    tuning_restate(job, tuning);
     summary->evaluated += tuning_evaluated(tuning);
     summary->reused += tuning->reused;
     summary->results += tuning->won;

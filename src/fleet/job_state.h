@@ -30,6 +30,7 @@ struct tuning {
     json_t *adopter;    /* the hosts' toolchain, if `toolchain` is an older form of it */
     bool any_compiler;  /* the host may still choose another toolchain */
     bool cached;        /* the cache had all that was asked for */
+    bool is_hidden;     /* but `best` would show a later result */
     double size;        /* of the space */
     int64_t reused;
     double not_before;  /* see history.h: for the order that is being written */
@@ -204,6 +205,8 @@ struct goal tuning_goal(const struct job *job, const struct tuning *tuning);
 bool job_may_reuse(const struct job *job, const json_t *trial); /* as far as --retune goes */
 /* Asks the cache and the space whether there is anything to do. */
 void tuning_consult(struct job *job, struct tuning *tuning);
+/* Makes a hidden cached result the latest, unless the job has several for its shape and device. */
+void tuning_restate(struct job *job, struct tuning *tuning);
 /* Answers from records that do not say which of today's `libraries` and `macro_headers` they had,
  * if those files have not changed since before the first of them. */
 void tuning_adopt(struct job *job, struct tuning *tuning, const json_t *toolchain,

@@ -123,9 +123,20 @@ bool tuning_offer_best(struct tuning *tuning, const struct config *config, doubl
     return true;
 }
 
-static void restate_result(const struct job *job, const struct tuning *tuning,
-                           const struct history *history) {
-    if (!history || job->mode == JOB_PLAN || job->mode == JOB_PEEK)
+static bool has_rival(const struct job *job, const struct tuning *tuning) {
+    for (size_t i = 0; i < job->tuning_count; i++) {
+        const struct tuning *other = job->tunings[i];
+        if (other != tuning && other->task == tuning->task && other->shape == tuning->shape &&
+            json_equal(other->device, tuning->device))
+            return true;
+    }
+    return false;
+}
+
+void tuning_restate(struct job *job, struct tuning *tuning) {
+    SCOPED(history) *history = NULL;
+    if (!tuning->is_hidden || job->mode == JOB_PLAN || has_rival(job, tuning) ||
+        !tuning_history(job, tuning, &history))
         return;
     struct cache_key key = tuning_key(job, tuning);
     AUTO_FREE char *stream = xprintf("restated.%s.%zu", job->id.text, tuning->index);
@@ -150,7 +161,8 @@ void tuning_consult(struct job *job, struct tuning *tuning) {
     if (tuning->cached) {
         tuning->finish = json_pack("{ss}", "end", "cached");
         tuning->best = history_best_event(history, true);
-        restate_result(job, tuning, history);
+        struct cache_key key = tuning_key(job, tuning);
+        tuning->is_hidden = narrowing_hides_result(history, &key);
         return;
     }
     SCOPED(space) *space = NULL;

@@ -148,6 +148,25 @@ static bool add_kernel_file(struct bundle *bundle, const char *source_path, stru
     return error_wrap(err, "%s", source_path);
 }
 
+static void place_paths(struct bundle *bundle, json_t *document) {
+    json_object_clear(bundle->data_folders);
+    paths_visit(document, visit_to_place, bundle);
+    AUTO_FREE char *source = tree_place(&bundle->tree, bundle->sources.items[0].path);
+    json_set_text(document, "source", source);
+}
+
+/* Such headers can move every path of the tree, so the macros' values come from a trial copy. */
+static bool follow_macro_includes(struct bundle *bundle, struct error *err) {
+    if (!sources_have_macro_includes(&bundle->sources))
+        return true;
+    AUTO_JSON json_t *copy = json_deep_copy(bundle->document);
+    place_paths(bundle, copy);
+    SCOPED(problem) *problem = NULL;
+    struct error ignored; /* the real document gets it, with its place */
+    return !problem_new(copy, &problem, NULL, &ignored) ||
+           sources_follow_macro_includes(&bundle->sources, problem, err);
+}
+
 bool bundle_new(const char *source_path, const struct strings *allow_paths, json_t *document,
                 const struct origins *origins, struct bundle **out, struct error *err) {
     SCOPED(bundle) *bundle = xcalloc(1, sizeof *bundle);
@@ -162,11 +181,9 @@ bool bundle_new(const char *source_path, const struct strings *allow_paths, json
         return false;
     paths_visit(document, visit_to_collect, bundle);
     if (bundle->failed || !add_preludes(bundle, err) ||
-        !sources_follow_includes(&bundle->sources, err))
+        !sources_follow_includes(&bundle->sources, err) || !follow_macro_includes(bundle, err))
         return false;
-    paths_visit(document, visit_to_place, bundle);
-    AUTO_FREE char *source = tree_place(&bundle->tree, bundle->sources.items[0].path);
-    json_set_text(document, "source", source);
+    place_paths(bundle, document);
     *out = TAKE(bundle);
     return true;
 }
@@ -268,6 +285,9 @@ bool bundle_finish(struct bundle *bundle, const struct problem *problem, json_t 
                                  err);
     json_object_set(problem->document, "files", files);
     json_object_set_new(problem->document, "external", strings_to_json(&bundle->sources.external));
+    if (bundle->sources.macro_external.count)
+        json_object_set_new(problem->document, "macro_external",
+                            strings_to_json(&bundle->sources.macro_external));
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "common/ctext.h"
 #include "common/fs.h"
 #include "common/text.h"
+#include "spec/macro_includes.h"
 #include "spec/source_text.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ void sources_release(struct sources *sources) {
     strings_release(&sources->folders);
     strings_release(&sources->variant_folders);
     strings_release(&sources->external);
+    strings_release(&sources->macro_external);
     map_release(&sources->by_path);
     map_release(&sources->is_external);
 }
@@ -69,6 +71,7 @@ static bool link_header(struct sources *sources, size_t from, const char *folder
     size_t index;
     if (!sources_add(sources, path, local_path, what, &index, err))
         return false;
+    sources->links_found++;
     /* The tree must also hold the folders that the name climbs through. */
     for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
         AUTO_FREE char *steps = xstrndup(name, slash - name);
@@ -77,6 +80,9 @@ static bool link_header(struct sources *sources, size_t from, const char *folder
     }
 
     struct source *source = &sources->items[from];
+    for (size_t i = 0; sources->macros && i < source->include_count; i++)
+        if (source->includes[i].line == line && source->includes[i].source == index)
+            return true; /* an earlier pass found it */
     *APPEND(source->includes, source->include_count) = (struct source_link){line, index};
     return true;
 }
@@ -117,19 +123,19 @@ static bool find_header(struct sources *sources, size_t from, const struct cincl
 
 static bool follow_include(struct sources *sources, size_t from, const struct cinclude *include,
                            int line, struct error *err) {
-    size_t linked = sources->items[from].include_count;
+    size_t linked = sources->links_found;
     if (*include->name != '/' && !find_header(sources, from, include, line, err))
         return false;
-    if (sources->items[from].include_count == linked &&
-        map_add_text(&sources->is_external, include->name))
-        strings_add(&sources->external, include->name);
+    if (sources->links_found == linked && map_add_text(&sources->is_external, include->name))
+        strings_add(sources->macros ? &sources->macro_external : &sources->external, include->name);
     return true;
 }
 
 static bool follow_text(struct sources *sources, size_t index, const char *text, bool is_prelude,
-                        struct error *err) {
+                        bool by_macro, struct error *err) {
     size_t count;
-    struct cinclude *includes = ctext_includes(text, &count);
+    struct cinclude *includes =
+        by_macro ? macro_includes_of(sources->macros, text, &count) : ctext_includes(text, &count);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         ok = follow_include(sources, index, &includes[i], is_prelude ? 0 : includes[i].line, err);
@@ -145,15 +151,40 @@ static bool follow_text(struct sources *sources, size_t index, const char *text,
 
 bool sources_add_prelude(struct sources *sources, size_t index, const char *text,
                          struct error *err) {
-    return follow_text(sources, index, text, true, err);
+    return follow_text(sources, index, text, true, false, err);
 }
 
 bool sources_follow_includes(struct sources *sources, struct error *err) {
     for (size_t i = 0; i < sources->count; i++)
-        if (!follow_text(sources, i, sources->items[i].text, false, err))
+        if (!follow_text(sources, i, sources->items[i].text, false, false, err))
             return false;
     strings_sort(&sources->external);
     return true;
+}
+
+bool sources_have_macro_includes(const struct sources *sources) {
+    for (size_t i = 0; i < sources->count; i++)
+        if (macro_includes_exist(sources->items[i].text))
+            return true;
+    return false;
+}
+
+/* A header that is found this way may define a macro that names another. */
+bool sources_follow_macro_includes(struct sources *sources, const struct problem *problem,
+                                   struct error *err) {
+    SCOPED(macro_table) *macros = sources->macros = macro_table_new(problem);
+    bool ok = true;
+    for (size_t followed = sources->count, read = 0; ok && read < sources->count;) {
+        for (; ok && followed < sources->count; followed++)
+            ok = follow_text(sources, followed, sources->items[followed].text, false, false, err);
+        for (; read < sources->count; read++)
+            macro_table_read(macros, sources->items[read].text);
+        for (size_t i = 0; ok && i < read; i++)
+            ok = follow_text(sources, i, sources->items[i].text, false, true, err);
+    }
+    sources->macros = NULL;
+    strings_sort(&sources->macro_external);
+    return ok;
 }
 
 bool sources_mention(const struct sources *sources, const char *name) {

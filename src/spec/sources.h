@@ -3,6 +3,7 @@
 
 #include "common/json.h"
 #include "common/map.h"
+#include "common/problem.h"
 #include "spec/tree.h"
 
 enum { MAX_SOURCE_FILES = 20000 };
@@ -27,8 +28,10 @@ struct sources {
     struct strings folders;         /* the include path */
     struct strings variant_folders; /* each goes on that path in some variants only */
     struct strings external;        /* the names that no local file answers */
+    struct strings macro_external;  /* likewise, where only a macro leads to them */
     struct source *items;
-    size_t count;
+    size_t count, links_found;
+    struct macro_table *macros; /* while those that a macro names are followed */
     struct map by_path, is_external;
 };
 
@@ -41,6 +44,10 @@ MUST_USE bool sources_add_prelude(struct sources *sources, size_t index, const c
                                   struct error *err);
 /* Adds the headers of all that was added. Errors start with the #include's "FILE:LINE: ". */
 MUST_USE bool sources_follow_includes(struct sources *sources, struct error *err);
+bool sources_have_macro_includes(const struct sources *sources);
+/* Adds the headers that `#include MACRO` may name under any of the problem's configs. */
+MUST_USE bool sources_follow_macro_includes(struct sources *sources, const struct problem *problem,
+                                            struct error *err);
 
 bool files_are_same(const char *a, const char *b);
 bool sources_mention(const struct sources *sources, const char *name);    /* as a word of code */

@@ -148,7 +148,7 @@ static bool read_layers(struct loader *loader, struct error *err) {
 /* The document has keys that only the loader may write. */
 static bool check_own_keys(const struct loader *loader, const json_t *document, struct error *err) {
     static const char *const reserved[] = {"language", "files",      "external", "searched",
-                                           "narrowed", "signatures", "unused"};
+                                           "narrowed", "signatures", "unused",   "macro_external"};
     for (size_t i = 0; i < ARRAY_LEN(reserved); i++) {
         const json_t *node = json_object_get(document, reserved[i]);
         if (!node)

@@ -91,7 +91,7 @@ edit_winners() { jq "$1" winners.json >edited.json && mv edited.json winners.jso
 
 @test "a stall that outlasts a short kernel's samples does not fail it" {
     edit_winners '.winners[0] += {time_ms: 0.02, error_ms: 0}'
-    sed -i 's/usleep(.*/static int calls; if (++calls < 450) usleep(100);/' doze.c
+    sed -i 's/usleep(.*/static int calls; if (++calls < 450) usleep(50 * X);/' doze.c
     gate -0 --param X=2
 }
 

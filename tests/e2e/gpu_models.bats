@@ -3,7 +3,7 @@ load helpers/common
 
 add_host() { # NAME MAJOR
     mkdir -p "$1"
-    sed "s/which == 75 ? 9/which == 75 ? $2/; s/\"Stand-in\"/\"Model $2\"/" \
+    sed "s/\"90\"/\"${2}0\"/; s/\"Stand-in\"/\"Model $2\"/" \
         "$ROOT/tests/fixtures/stand_in_driver/libcuda.c" | cc -w -shared -fPIC -o "$1/libcuda.so.1" -x c -
     echo "$1 ansible_connection=local tunectl_workdir=$PWD/$1 tunectl_queue_dir=$PWD/$1/queue" \
         "tunectl_env='LD_LIBRARY_PATH=$PWD/$1 STAND_IN_LOG=/dev/null'" >>inventory

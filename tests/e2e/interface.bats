@@ -120,8 +120,8 @@ record() { # STATUS COMMAND [ARGUMENT]...
     record 0 export plain.c --format csv --output space.csv
     record 0 replay space.csv
     record 0 best plain.c --shape N=5 --nearest
-    record 0 export plain.c --format flags
-    record 0 export plain.c --format json --output winners.json
+    record 0 export plain.c --param FATE=0 --format flags
+    record 0 export plain.c --param FATE=0 --format json --output winners.json
     jq '.winners[0] += {time_ms: 1e-9, error_ms: 0}' winners.json >faster.json
     record 5 run plain.c --param FATE=0 --baseline faster.json
     mkdir remote

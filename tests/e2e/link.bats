@@ -77,7 +77,7 @@ has_reconnected() { (($(grep -c reconnected err) >= $1)); }
     start_sshd alpha "$(gated)" "tunectl_workdir=$PWD/disk" \
         --shell "$(shell_after "mkdir -p '$PWD/disk'; mount -t tmpfs -o size=96m none '$PWD/disk'")"
     cp "${NAP%.c}".[ch] .
-    sed -i 's/X: \[4, 1, 2, 3, 5, 6\]/&\n  Y: {values: "range(1, 9)", as: launch}/' nap.c
+    sed -i 's/X: \[4, 1, 2, 3, 5, 6\]/&\n  Y: {values: "range(1, 9)", as: launch}\nrequire: [Y > 0]/' nap.c
     NAP=$PWD/nap.c start_run alpha
     await_gate
     disk=/proc/$(payload_pids relay | head -n 1)/root$PWD/disk

@@ -105,7 +105,7 @@ END
     local file=$ODD_FILE/$ODD_FILE.c
     mv nap.c "$file"
     start_host alpha
-    tunectl hosts --list --json -i "$INVENTORY" | jq --arg odd "${ODD//\[/}" --arg work "$PWD/w $ODD_FILE" \
+    tunectl hosts --list --json -i "$INVENTORY" | jq -a --arg odd "${ODD//\[/}" --arg work "$PWD/w $ODD_FILE" \
         '{all: {hosts: {($odd): (.vars + {tunectl_workdir: $work})}}}' >odd.json
 
     inertly 0 hosts -v -i odd.json

@@ -1,6 +1,7 @@
 /* A known_hosts file. Whatever it holds, a key that is appended to it must then be recognised. */
 #include "fuzz.h"
 
+#include "common/fs.h"
 #include "common/text.h"
 #include "transport/keys.h"
 #include "transport/known_hosts.h"
@@ -22,15 +23,17 @@ static enum key_verdict judge(const struct strings *files, int port, const struc
 
 void fuzz_known_hosts(struct input input) {
     AUTO_STRINGS struct strings files = {0};
-    AUTO_BUF struct buf blob = {0};
+    AUTO_BUF struct buf blob = {0}, text = {0};
+    struct error err = {0};
     strings_adopt(&files, input_save(input, "known_hosts"));
+    if (!fs_read_text(files.items[0], SIZE_MAX, &text, &err))
+        return; /* it claims to be UTF-16, and is not */
     assert_true(key_parse(key, &blob));
     judge(&files, 2222, &blob);
     enum key_verdict before = judge(&files, 22, &blob);
 
     if (text_starts(input.bytes, "\xff\xfe") || text_starts(input.bytes, "\xfe\xff"))
         return; /* UTF-16 is read, but lines are added as OpenSSH adds them */
-    struct error err = {0};
     assert_ok(
         known_hosts_append(files.items[0], "gpu1.example.com", false, blob.data, blob.length, &err),
         err);

@@ -39,7 +39,7 @@ gate() { # STATUS EXPRESSION
 }
 
 @test "the device makes the fingerprint that a CPU makes" {
-    sed -e '/^block:/d; /^grid:/d; s/__global__ //; /int i = /d; s/if (i < n)/for (int i = 0; i < n; i++)/' twice.cu >twice.c
+    sed -e '/^block:/d; /^grid:/d; s/__global__ //; /int i = /d; s/if (i < n)/for (int i = 0 * BLOCK; i < n; i++)/' twice.cu >twice.c
     run -0 --separate-stderr tunectl run twice.c --json
     assert_equal "$(events best .answer | jq -S .)" "$(jq -S '.winners[0].answer' winners.json)"
 }

@@ -40,7 +40,7 @@ assert_no_benchmarks() {
 @test "compiles may collect garbage and ask about the GPU, and no copy of an argument stays" {
     tune -v collecting.py
     assert_equal "$(statuses fill)" '256 ok 256 ok 1024 ok 1024 ok'
-    assert_contains "$(xargs <<<"${stderr?}")" '1.0 with 256 MiB 2.0 with 256 MiB'
+    assert_contains "$(tr '\n' ' ' <<<"${stderr?}")" '1.0 with 256 MiB 2.0 with 256 MiB'
 }
 
 @test "loads with evict_last find the L2 as cold as any" {

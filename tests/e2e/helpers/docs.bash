@@ -62,7 +62,8 @@ try_tunectl() {
     check) tolerate '0 3' "${own[@]}" ;; # 3 for --arch on a machine without CUDA
     jobs | replay) tolerate 0 "${own[@]}" ;;
     init) tolerate 0 "${own[@]}" --stdout ;;
-    best | export | report) tolerate 4 "${own[@]}" ;;
+    export) tolerate "$([[ $* == *--check* ]] && echo 5 || echo 4)" "${own[@]}" ;;
+    best | report) tolerate 4 "${own[@]}" ;;
     run | play) tolerate '0 1' "${own[@]}" --dry-run --hosts localhost "${program[@]}" ;;
     esac
 }
