@@ -141,24 +141,32 @@ json_t *cache_host_files(struct cache *cache, const struct problem *problem, con
     return files;
 }
 
+static double latest_rival_s(const struct ledger *ledger, const struct cache_key *key,
+                             const json_t *shape) {
+    double latest_s = 0;
+    for (size_t at = 0; at < ledger->sheet_count; at += ledger_environment_size(ledger, at)) {
+        const json_t *toolchain = ledger->sheets[at].toolchain;
+        const struct sheet *sheet = json_equal(toolchain, key->toolchain)
+                                        ? NULL
+                                        : ledger_find(ledger, key->device, toolchain, shape);
+        for (size_t i = 0; sheet && i < sheet->result_count; i++)
+            if (!clock_is_future(sheet->results[i].place_s))
+                latest_s = fmax(latest_s, sheet->results[i].place_s);
+    }
+    return latest_s;
+}
+
 double cache_rival_result_s(struct cache *cache, const struct cache_key *key, const json_t *shape) {
-    AUTO_FREE char *own = folder_of(key->problem, key->device, key->toolchain, key->tag);
     AUTO_STRINGS struct strings folders = {0};
     struct error ignored; /* whoever reads the records reports it */
     double latest_s = 0;
     (void)!list_folders(cache, key->problem, key->tag, &folders, &ignored);
     for (size_t i = 0; i < folders.count; i++) {
         SCOPED(ledger) *ledger = NULL;
-        if (text_equal(folders.items[i], own) ||
-            !text_equal(folder_part(folders.items[i], PART_DEVICE).text,
-                        folder_part(own, PART_DEVICE).text) ||
-            !ledger_open(cache, folders.items[i], &ledger, &ignored) || !ledger->sheet_count)
-            continue;
-        const struct sheet *sheet =
-            ledger_find(ledger, key->device, ledger->sheets->toolchain, shape);
-        for (size_t k = 0; sheet && k < sheet->result_count; k++)
-            if (!clock_is_future(sheet->results[k].place_s))
-                latest_s = fmax(latest_s, sheet->results[k].place_s);
+        if (text_equal(folder_part(folders.items[i], PART_DEVICE).text,
+                       name_of_device(key->device).text) &&
+            ledger_open(cache, folders.items[i], &ledger, &ignored))
+            latest_s = fmax(latest_s, latest_rival_s(ledger, key, shape));
     }
     return latest_s;
 }

@@ -14,6 +14,7 @@ static json_t *winners_of(struct cache *cache, struct ledger *ledger) {
         json_t *winner = history_best_event(history, true);
         json_object_del(winner, "event");
         json_object_del(winner, "cached");
+        json_object_del(winner, "answer");
         if (winner)
             json_array_append_new(winners, winner);
     }

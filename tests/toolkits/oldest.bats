@@ -17,7 +17,7 @@ examples_compile() {
 tunes() {
     export CUDA_HOME=$TOOLKITS/$1
     use_stand_in_gpus
-    sed "s/which == 75 ? 9/which == 75 ? $2/" "$ROOT/tests/fixtures/stand_in_driver/libcuda.c" |
+    sed "s/\"90\"/\"${2}0\"/" "$ROOT/tests/fixtures/stand_in_driver/libcuda.c" |
         cc -w -shared -fPIC -o libcuda.so.1 -x c -
     run -0 --separate-stderr tunectl run --json --param BLOCK=32,64,128,256 k.cu
     assert_equal "$(count_events trial '.status == "ok"') $(events best .config.BLOCK)" '12 128'
