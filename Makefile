@@ -54,10 +54,10 @@ PAYLOAD_LIBS = -Wl,-Bstatic -ljansson -lzstd -Wl,-Bdynamic -lm -ldl -pthread
 BUILD_PACKAGES = gcc libc6-dev libssh2-1-dev libcurl4-openssl-dev libssl-dev libyaml-dev \
     libjansson-dev libzstd-dev libexpat1-dev
 
-sources = $(filter-out %/main.c,$(sort $(shell find $(1) -name '*.c')))
+sources = $(filter-out %main.c,$(sort $(shell find $(1) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 archives = $(1:%=$(BUILD)/lib%.a)
-COMMON_OBJECTS := $(call objects,$(call sources,src/common))
+COMMON_OBJECTS := $(call objects,$(call sources,src/base src/csource src/model src/protocol))
 CONTROLLER_OBJECTS := $(filter-out $(COMMON_OBJECTS),$(call objects,$(call sources,src)))
 PAYLOAD_OBJECTS := $(call objects,$(call sources,agent-payload))
 
@@ -68,6 +68,9 @@ define link
 @$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(1)
 endef
 
+# The recipe of a file that a shell command prints. Its time changes only with its text.
+write_if_changed = mkdir -p $(@D) && { $(1); } >$@.new && if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
 .PHONY: all demo help clean build-packages FORCE
 .DELETE_ON_ERROR:
 
@@ -76,7 +79,7 @@ all: $(BUILD)/tunectl
 $(BUILD)/tunectl: $(call objects,src/main.c) $(call archives,controller common)
 	$(call link,$(CONTROLLER_LIBS))
 
-$(BUILD)/tunectl-payload: $(call objects,agent-payload/main.c) $(call archives,payload common)
+$(BUILD)/tunectl-payload: $(call objects,agent-payload/roles/payload_main.c) $(call archives,payload common)
 	$(call link,$(PAYLOAD_LIBS))
 
 $(BUILD)/tunectl-payload.stripped: $(BUILD)/tunectl-payload
@@ -93,15 +96,13 @@ $(BUILD)/obj/%.o: %.c | build-packages
 	@mkdir -p $(@D)
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
-# src/cli/commands/NAME.c defines command_NAME. These come first in --help, the rest by name.
+# src/cli/commands/command_NAME.c defines command_NAME. These come first in --help, the rest by name.
 LEADING_COMMANDS = run init check best export report exec hosts jobs wait fetch cancel play
-COMMANDS := $(sort $(basename $(notdir $(wildcard src/cli/commands/*.c))))
+COMMANDS := $(sort $(patsubst src/cli/commands/command_%.c,%,$(wildcard src/cli/commands/*.c)))
 $(call objects,src/cli/commands.c): $(BUILD)/commands.inc
 $(BUILD)/commands.inc: FORCE
-	@mkdir -p $(@D)
-	@for name in $(filter $(COMMANDS),$(LEADING_COMMANDS)) $(filter-out $(LEADING_COMMANDS),$(COMMANDS)); \
-	    do echo "COMMAND($$name)"; done >$@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+	@$(call write_if_changed,for name in $(LEADING_COMMANDS) $(filter-out $(LEADING_COMMANDS),$(COMMANDS)); \
+	    do echo "COMMAND($$name)"; done)
 
 build-packages:
 	@scripts/need-packages $(BUILD_PACKAGES)

@@ -7,7 +7,7 @@ DIST_PAYLOADS = $(DIST_MACHINES:%=$(DIST)/%/tunectl-payload)
 ZIG ?= $(abspath $(DIST)/tools/zig)
 FOREIGN_TOOLS = $(if $(filter aarch64,$(shell uname -m)), \
     gcc-x86-64-linux-gnu libc6-dev-amd64-cross,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-VERSION := $(shell sed -n 's/.*define TUNECTL_VERSION "\(.*\)"/\1/p' src/common/base.h)
+VERSION := $(shell sed -n 's/.*define TUNECTL_VERSION "\(.*\)"/\1/p' src/base/base.h)
 DEB = $(DIST)/tunectl_$(VERSION)_$(shell dpkg --print-architecture 2>/dev/null).deb
 TARBALL = $(DIST)/tunectl-$(VERSION)-linux-$(shell uname -m).tar.gz
 
@@ -30,7 +30,7 @@ test-dist: $(DIST)/tunectl | test-packages
 $(DIST)/tunectl: $(DIST)/payload.o $(call objects,src/main.c) $(call archives,controller common)
 	$(call link,-s $(CONTROLLER_LIBS))
 
-$(DIST)/payload.o: src/fleet/payload.c src/fleet/payload.h $(DIST_PAYLOADS:%=%.sha256)
+$(DIST)/payload.o: src/fleet/link/payload.c src/fleet/link/payload.h $(DIST_PAYLOADS:%=%.sha256)
 	@$(COMPILE) -DDIST_PAYLOADS='"$(DIST)"' -c -o $@ $<
 
 # The inner make builds a payload by the usual rules, so it must not see these.

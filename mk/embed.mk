@@ -1,12 +1,17 @@
 # The files that EMBED_FILE puts into the programs, which the compiler does not list as dependencies.
-$(call objects,src/fleet/payload.c): $(addprefix $(BUILD)/tunectl-payload,.stripped .stripped.sha256)
-$(call objects,src/cli/manual.c): src/cli/manual.man
+$(call objects,src/fleet/link/payload.c): $(addprefix $(BUILD)/tunectl-payload,.stripped .stripped.sha256)
+$(call objects,src/cli/flags/manual.c): src/cli/flags/manual.man
 $(call objects,src/export/header/header.c): $(wildcard src/export/header/text/*)
 $(call objects,src/export/report/report.c): $(wildcard src/export/report/page/*)
-$(call objects,src/common/shim.c): $(shell find agent-payload/backend/python -name '*.py')
-$(call objects,src/fleet/bootstrap.c): src/fleet/bootstrap.sh
-$(call objects,agent-payload/backend/cuda/chores.c): agent-payload/backend/cuda/inspect.cu
-$(call objects,agent-payload/compile/std_headers.c): agent-payload/compile/std_headers.txt
+SHIM_FILES := $(sort $(shell find python -name '*.py'))
+$(call objects,src/model/python/shim.c): $(SHIM_FILES) $(BUILD)/shim_files.inc
+$(call objects,src/fleet/link/bootstrap.c): src/fleet/link/bootstrap.sh
+$(call objects,agent-payload/platform/cuda/utility_kernel.c): agent-payload/platform/cuda/inspect.cu
+$(call objects,agent-payload/compile/toolchain/std_headers.c): agent-payload/compile/toolchain/std_headers.txt
+
+$(BUILD)/shim_files.inc: FORCE
+	@$(call write_if_changed,for file in $(SHIM_FILES); \
+	    do echo "SHIM_FILE($$(echo $$file | tr /. __), \"$${file#python/}\")"; done)
 
 %.sha256: %
 	@sha256sum <$< | head -c 64 >$@

@@ -12,8 +12,9 @@ fuzz: | test-packages
 	@tests/fuzz/run build/fuzz/fuzzer $(FUZZ_SECONDS) $(or $(TARGETS),$(FUZZ_TARGETS))
 
 # The readers alone, so that the instrumented build leaves out the fleet and the payload.
-FUZZ_READERS = $(wildcard src/spec/*.c src/inventory/*.c src/cache/*.c) agent-payload/measure/fill_file.c \
-    $(addprefix src/transport/,known_hosts.c keys.c wildcard.c) \
+FUZZ_READERS = $(filter-out src/cache/remote/%,$(call sources,src/spec src/inventory src/cache)) \
+    agent-payload/executor/native/fill_file.c \
+    $(addprefix src/transport/ssh/,known_hosts.c keys.c wildcard.c) \
     $(addprefix tests/unit/support/,test.c cache_rig.c)
 $(BUILD)/libreaders.a: $(call objects,$(FUZZ_READERS))
 

@@ -1,13 +1,13 @@
 # FILES="a.c b.h" narrows `lint` and `format`. C files that are kernels to tune are only formatted.
 LINT_PACKAGES += clang-format clang-tidy shellcheck
-FILES ?= $(shell find $(wildcard src agent-payload tests kernels scripts .ci) -type f)
+FILES ?= $(shell find $(wildcard src agent-payload python tests kernels scripts .ci) -type f)
 FORMATTED = $(filter-out tests/fixtures/%,$(filter %.c %.h %.cu %.cuh,$(FILES)))
 ANALYSED = $(filter src/% agent-payload/% tests/unit/% tests/fuzz/% tests/bench/tools/%,$(filter %.c,$(FILES)))
 SHELL_SCRIPTS = $(filter %.bats %.bash,$(FILES)) \
     $(shell grep -lE '^$(HASH)!/(bin/sh|usr/bin/env bash)' $(filter-out tests/fixtures/%,$(FILES)) /dev/null)
 HASH := \#
 PYTHON_FILES = $(filter-out tests/fixtures/%,$(filter %.py,$(FILES)))
-TYPED_PYTHON = $(filter agent-payload/% src/%,$(PYTHON_FILES))
+TYPED_PYTHON = $(filter python/%,$(PYTHON_FILES))
 LINT_VENV ?= build/venv/lint
 
 .PHONY: lint lint-format lint-includes lint-shell lint-python lint-packages lint-venv format
@@ -35,7 +35,7 @@ lint-python: lint-venv
 	@$(if $(TYPED_PYTHON),$(LINT_VENV)/bin/mypy --strict --ignore-missing-imports \
 	    --no-error-summary --cache-dir build/mypy $(TYPED_PYTHON))
 
-lint-c/%: $(BUILD)/commands.inc lint-packages
+lint-c/%: $(BUILD)/commands.inc $(BUILD)/shim_files.inc lint-packages
 	@echo "  lint    $*"
 	@$(COMPILE) -Werror -Wjump-misses-init -S -o /dev/null $*
 	@found=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(CPPFLAGS) 2>&1) || { echo "$$found"; exit 1; }

@@ -1,11 +1,11 @@
+#include "base/text.h"
 #include "cli/command.h"
-#include "cli/completion.h"
-#include "cli/global_flags.h"
-#include "cli/help.h"
-#include "cli/manual.h"
-#include "cli/output.h"
-#include "cli/settings.h"
-#include "common/text.h"
+#include "cli/flags/completion.h"
+#include "cli/flags/global_flags.h"
+#include "cli/flags/help.h"
+#include "cli/flags/manual.h"
+#include "cli/flags/settings.h"
+#include "cli/print/output.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 #include "compile/build_store.h"
 
-#include "common/clock.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,13 +1,13 @@
 /* The host's cache of builds, shared by jobs without a lock.
  *
- *   v1/NAME.json       the outcome of a build (compile/recipe.h)
+ *   v1/NAME.json       the outcome of a build (compile/unit_request.h)
  *   v1/SHA-256.cubin   or .so: the object that outcomes name
  *   live/HOST.RANDOM/  one job's scratch files, its failures, and hard links to its objects
  *
  * Eviction only unlinks from v1/, so it cannot take an object from a live job. */
 #pragma once
 
-#include "common/json.h"
+#include "base/json.h"
 
 struct build_store;
 MUST_USE bool build_store_new(const char *dir, size_t limit_bytes, struct build_store **out,

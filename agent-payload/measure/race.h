@@ -2,9 +2,9 @@
  * all alike, and one leaves as soon as it is surely beaten. Plain arithmetic. */
 #pragma once
 
-#include "common/rng.h"
-#include "common/time_limit.h"
+#include "base/rng.h"
 #include "measure/samples.h"
+#include "protocol/time_limit.h"
 
 enum { MAX_ENTRANTS = 20 };
 

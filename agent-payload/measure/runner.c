@@ -1,11 +1,11 @@
 #include "measure/runner.h"
 
-#include "common/clock.h"
-#include "common/text.h"
-#include "common/trial.h"
-#include "measure/fingerprint.h"
-#include "measure/gauge.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "executor/native/fingerprint.h"
+#include "executor/native/gauge.h"
 #include "measure/race.h"
+#include "protocol/trial.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -35,8 +35,8 @@ static double in_whole_ns(double time_ms) {
 
 /* Whether to measure again. A device that never stops throttling is measured as it is. */
 static bool should_repeat(struct runner *runner, json_t *reply) {
-    const struct backend *backend = runner->setup->backend;
-    enum disturbance cause = backend->disturbance ? backend->disturbance() : DISTURBED_NOT;
+    const struct platform *platform = runner->setup->platform;
+    enum disturbance cause = platform->disturbance ? platform->disturbance() : DISTURBED_NOT;
     if (cause == DISTURBED_BY_FOREIGN_WORK)
         json_set_bool(reply, "disturbed", true);
     runner->throttled = cause == DISTURBED_BY_THROTTLING ? runner->throttled + 1 : 0;
@@ -129,7 +129,7 @@ static bool sample_trial(struct runner *runner, struct contender *contender, dou
     while (!found->complaint.length) {
         enum sampling_verdict verdict =
             samples_judge(&samples, best_ms, clock_ms() - start_ms,
-                          sampling_rules_for(runner->setup->backend->shares_cores));
+                          sampling_rules_for(runner->setup->platform->shares_cores));
         if (verdict == SAMPLE_MORE) {
             has_unchecked_launches = true;
             if (!add_sample(bench, contender, &samples, err))
@@ -392,17 +392,17 @@ static void adopt_tuning(struct runner *runner, json_t *request) {
 
 static bool carry_out(struct runner *runner, json_t *request, struct findings *found,
                       struct error *err) {
-    const struct backend *backend = runner->setup->backend;
-    const json_t *chores = json_object_get(request, "chores");
+    const struct platform *platform = runner->setup->platform;
+    const json_t *utility = json_object_get(request, "chores");
     const char *op = json_get_text(request, "op", "");
     double start_ms = clock_ms();
     bench_pace(&runner->bench, json_get_real(request, "max_load", 1));
     bench_enter(&runner->bench, STAGE_SETUP);
-    runner->opened = runner->opened || backend->open(runner->setup->device_id, err);
-    if (!runner->opened || (chores && !backend->take_chores(chores, err)))
+    runner->opened = runner->opened || platform->open(runner->setup->device_id, err);
+    if (!runner->opened || (utility && !platform->take_utility(utility, err)))
         return false;
     bench_charge(&runner->bench, PHASE_OPEN, start_ms);
-    if (json_get_bool(request, "wary") && backend->disturbance() == DISTURBED_BY_FOREIGN_WORK) {
+    if (json_get_bool(request, "wary") && platform->disturbance() == DISTURBED_BY_FOREIGN_WORK) {
         json_set_bool(found->reply, "disturbed", true);
         json_set_bool(found->reply, "declined", true);
         return true;
@@ -435,14 +435,15 @@ static enum trial_status status_of(enum error_kind kind) {
 
 void runner_serve(struct channel *channel, void *setup) {
     struct runner runner = {.setup = setup};
-    runner.bench = (struct bench){runner.setup->watch, .workspace.backend = runner.setup->backend};
+    runner.bench =
+        (struct bench){runner.setup->watch, .workspace.platform = runner.setup->platform};
     /* A kernel that complains on every launch must not fill the job's log. */
     int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     dup2(nothing, STDERR_FILENO);
 
     struct error err = {0};
     double start_ms = clock_ms();
-    bool loaded = runner.setup->backend->load(&runner.setup->tenancy, &err), last = false;
+    bool loaded = runner.setup->platform->load(&runner.setup->device_mode, &err), last = false;
     bench_charge(&runner.bench, PHASE_OPEN, start_ms);
     for (json_t *request; !last && (request = channel_wait(channel));) {
         struct findings found = {json_object()};

@@ -19,8 +19,8 @@
  * error's fields. After a reply with `last`, the runner is gone. */
 #pragma once
 
-#include "job/child.h"
-#include "measure/bench.h"
+#include "base/child.h"
+#include "executor/native/native.h"
 
 struct task {
     struct problem *problem; /* NULL if the document was refused */
@@ -28,11 +28,11 @@ struct task {
 };
 
 struct runner_setup {
-    const struct backend *backend;
+    const struct platform *platform;
     const char *device_id;
     const struct task *tasks;
     struct bench_watch *watch;
-    struct tenancy tenancy;
+    struct device_mode device_mode;
 };
 
 /* The body of a child, given a struct runner_setup. It opens the device at its first request. */

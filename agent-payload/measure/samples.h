@@ -1,7 +1,7 @@
 /* Times of one config, what they amount to, and when there are enough. Plain arithmetic. */
 #pragma once
 
-#include "common/base.h"
+#include "base/base.h"
 
 enum { MAX_SAMPLES = 400 };
 

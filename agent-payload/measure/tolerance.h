@@ -1,8 +1,8 @@
 /* How far an output may be from the reference: |got - expected| <= atol + rtol * |expected|. */
 #pragma once
 
-#include "common/dtype.h"
-#include "common/problem.h"
+#include "model/expr/dtype.h"
+#include "model/problem/problem.h"
 
 struct tolerance {
     double rtol, atol;

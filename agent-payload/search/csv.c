@@ -1,6 +1,6 @@
 #include "search/csv.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

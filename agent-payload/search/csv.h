@@ -2,7 +2,7 @@
  * semicolons or tabs between cells, whichever the first line uses. */
 #pragma once
 
-#include "common/error.h"
+#include "base/error.h"
 
 struct csv {
     char *at; /* the text, which is changed in place */

@@ -2,7 +2,7 @@
  * values are looked at, never the names. */
 #pragma once
 
-#include "common/problem.h"
+#include "model/problem/problem.h"
 
 enum { MAX_PRODUCTS = 28, MAX_FEATURES = 5 * MAX_PARAMS + MAX_PRODUCTS };
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "search/features.h"
-#include "search/lanes.h"
+#include "search/simd.h"
 
 enum { GP_MAX_ROWS = 320, GP_MAX_TRENDS = 3, GP_MAX_WIDTH = MAX_FEATURES + GP_MAX_TRENDS };
 

@@ -1,7 +1,7 @@
 #include "search/hints.h"
 
-#include "common/text.h"
-#include "common/trial.h"
+#include "base/text.h"
+#include "protocol/trial.h"
 #include "search/regression.h"
 
 #include <math.h>

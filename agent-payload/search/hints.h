@@ -2,7 +2,7 @@
  * source of its own, so that the model can find out which to believe. */
 #pragma once
 
-#include "common/space.h"
+#include "model/space/space.h"
 #include "search/gp.h"
 
 enum { MAX_SOURCES = GP_MAX_TRENDS };

@@ -1,8 +1,8 @@
 /* What a search knows: each config that is in flight or has been tried, and which it may ask. */
 #pragma once
 
-#include "common/space.h"
-#include "common/trial.h"
+#include "model/space/space.h"
+#include "protocol/trial.h"
 
 /* A smaller improvement may be noise, and is not worth a longer search. */
 #define GAIN_THAT_MATTERS 0.005F

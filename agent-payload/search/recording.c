@@ -1,9 +1,9 @@
 #include "search/recording.h"
 
-#include "common/compress.h"
-#include "common/fs.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "base/compress.h"
+#include "base/fs.h"
+#include "base/map.h"
+#include "base/text.h"
 #include "search/csv.h"
 
 #include <math.h>

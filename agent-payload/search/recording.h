@@ -1,8 +1,8 @@
 /* A space whose every config has been timed, read from CSV (docs/search.md). */
 #pragma once
 
-#include "common/space.h"
-#include "common/trial.h"
+#include "model/space/space.h"
+#include "protocol/trial.h"
 
 struct recorded {
     enum trial_status status;

@@ -1,7 +1,7 @@
 #include "search/search.h"
 
-#include "common/problem_python.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "model/python/python_problem.h"
 #include "search/model.h"
 #include "search/policy.h"
 

@@ -2,8 +2,8 @@
  * results in any order. It knows no back end and reads no clock, so a seed fixes its answers. */
 #pragma once
 
-#include "common/space.h"
-#include "common/trial.h"
+#include "model/space/space.h"
+#include "protocol/trial.h"
 
 struct search_options {
     const char *strategy; /* "auto", "exhaustive", "random" or "model" */

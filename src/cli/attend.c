@@ -1,13 +1,13 @@
 #include "cli/attend.h"
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "cli/interrupts.h"
-#include "cli/job_report.h"
 #include "cli/on_demand.h"
-#include "cli/output.h"
-#include "cli/progress.h"
-#include "common/clock.h"
-#include "common/text.h"
-#include "fleet/records.h"
+#include "cli/print/job_report.h"
+#include "cli/print/output.h"
+#include "cli/print/progress.h"
+#include "fleet/job/job_store.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -188,7 +188,7 @@ enum exit_status attend_recorded(const char *word, const struct connection_reque
     AUTO_FREE char *id = NULL;
     SCOPED(job) *job = NULL;
     struct error err;
-    if (!records_resolve(word, &id, &err) || !job_open(fleet, id, &job, &err))
+    if (!job_store_resolve(word, &id, &err) || !job_open(fleet, id, &job, &err))
         return output_error(&err);
     struct attendance with_remote = *how;
     with_remote.remote = connection->remote;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "fleet/job.h"
+#include "fleet/job/job.h"
 
 /* The flags of every command that connects to a job's hosts. */
 struct connection_request {

@@ -1,8 +1,8 @@
 #include "cli/cache_copy.h"
 
-#include "cli/output.h"
-#include "cli/winners.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "cli/print/output.h"
+#include "cli/print/winners.h"
 
 enum exit_status cache_copy(struct cache *cache, enum remote_direction direction,
                             const struct remote_request *request) {

@@ -1,7 +1,7 @@
 /* A command parses, calls and prints. main() parses its flags and hands them over. */
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 
 enum exit_status {
     EXIT_DONE = 0,

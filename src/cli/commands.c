@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #define COMMAND(name) extern const struct command command_##name;
 #include "commands.inc"

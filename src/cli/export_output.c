@@ -1,11 +1,11 @@
 #include "cli/export_output.h"
 
-#include "cli/output.h"
-#include "cli/spec_flags.h"
-#include "cli/winners.h"
-#include "common/fs.h"
-#include "common/text.h"
-#include "fleet/records.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "cli/flags/spec_flags.h"
+#include "cli/print/output.h"
+#include "cli/print/winners.h"
+#include "fleet/job/job_store.h"
 
 #include <unistd.h>
 
@@ -53,7 +53,7 @@ enum exit_status export_deliver(const struct export *export, const char *format,
 
 /* A detached job's results reach the cache only when a command fetches them. */
 static void mention_unfinished_job(const char *file) {
-    AUTO_FREE char *id = records_unfinished_on(file);
+    AUTO_FREE char *id = job_store_unfinished_on(file);
     if (id)
         output_progress("  job %s may have results on its hosts; `tunectl wait %s` stores them", id,
                         id);

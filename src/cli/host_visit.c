@@ -1,8 +1,8 @@
 #include "cli/host_visit.h"
 
-#include "cli/output.h"
-#include "common/text.h"
-#include "fleet/links.h"
+#include "base/text.h"
+#include "cli/print/output.h"
+#include "fleet/link/links.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "fleet/link.h"
+#include "fleet/link/link.h"
 
 struct host_visit {
     const struct host_list *hosts;

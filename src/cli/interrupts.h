@@ -1,7 +1,7 @@
 /* Signals as something that a poll loop can see. */
 #pragma once
 
-#include "common/base.h"
+#include "base/base.h"
 
 /* Catches SIGINT, SIGTERM and SIGHUP from now on. Gives a descriptor that they make readable. */
 int interrupts_catch(void);

@@ -1,13 +1,13 @@
 #include "cli/on_demand.h"
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "cli/attend.h"
 #include "cli/interrupts.h"
-#include "cli/output.h"
-#include "cli/table.h"
-#include "common/clock.h"
-#include "common/text.h"
-#include "fleet/launcher.h"
-#include "fleet/records.h"
+#include "cli/print/output.h"
+#include "cli/print/table.h"
+#include "fleet/job/job_store.h"
+#include "fleet/link/launcher.h"
 
 static void tell(const struct lease *lease, const char *message) {
     output_progress("%s: %s", lease->host.name, message);
@@ -44,11 +44,11 @@ struct job *on_demand_job_for(struct fleet *fleet, const struct job_request *req
         SCOPED(job) *job = NULL;
         struct error ignored;
         if (!id || !text_equal(json_get_text(leases.items[i].record, "name", NULL), name) ||
-            !records_is_unfinished(id) || records_has_mark(id, "cancelled") ||
+            !job_store_is_unfinished(id) || job_store_has_mark(id, "cancelled") ||
             !job_open(fleet, id, &job, &ignored) || !job_answers(job, request))
             continue;
         if (request->baseline)
-            records_mark_asked_here(id);
+            job_store_mark_asked_here(id);
         return TAKE(job);
     }
     return NULL;
@@ -159,9 +159,10 @@ enum lease_use { LEASE_IN_USE, LEASE_DETACHED, LEASE_LEFT };
 /* Only a lease without a job is locked for this, so as not to get in the way of a job's driver. */
 static enum lease_use use_of(struct lease *lease) {
     const char *job = lease_job(lease);
-    if (job ? records_has_mark(job, "job.json") && records_has_driver(job) : !lease_try_lock(lease))
+    if (job ? job_store_has_mark(job, "job.json") && job_store_has_driver(job)
+            : !lease_try_lock(lease))
         return LEASE_IN_USE;
-    bool awaited = job && json_get_bool(lease->record, "detached") && records_is_unfinished(job);
+    bool awaited = job && json_get_bool(lease->record, "detached") && job_store_is_unfinished(job);
     return awaited ? LEASE_DETACHED : LEASE_LEFT;
 }
 
@@ -198,7 +199,7 @@ static bool bring_home(const char *id) {
     SCOPED(fleet) *fleet = attend_fleet(&(struct connection_request){0}, FLEET_NEEDS_NOTHING);
     SCOPED(job) *job = NULL;
     struct error err;
-    if (!id || !records_is_unfinished(id) || !job_open(fleet, id, &job, &err))
+    if (!id || !job_store_is_unfinished(id) || !job_open(fleet, id, &job, &err))
         return true;
     job_begin(job, JOB_ATTACH, &(struct job_listener){0});
     job_cancel(job);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "fleet/lease.h"
+#include "fleet/provision/lease.h"
 
 struct on_demand {
     struct host_list hosts; /* those to reach */

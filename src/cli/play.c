@@ -1,10 +1,10 @@
 #include "cli/play.h"
 
+#include "base/fs.h"
+#include "base/text.h"
 #include "cli/interrupts.h"
-#include "cli/output.h"
-#include "common/fs.h"
-#include "common/text.h"
-#include "fleet/records.h"
+#include "cli/print/output.h"
+#include "fleet/job/job_store.h"
 
 #include <signal.h>
 #include <string.h>
@@ -158,7 +158,7 @@ static enum exit_status accompany(struct play *play) {
         const char *id = play_record_is_open(play->record) ? current_job(play) : NULL;
         if (id && play->detaching)
             return only_name_job(play);
-        if (id && !text_equal(id, play->last_job) && records_has_mark(id, "job.json")) {
+        if (id && !text_equal(id, play->last_job) && job_store_has_mark(id, "job.json")) {
             enum exit_status status = follow_job(play, id, NULL);
             if (status > 128)
                 return status;
@@ -176,7 +176,7 @@ static bool job_is_at_work(struct play *play) {
     SCOPED(job) *job = NULL;
     struct error ignored;
     if (!play_record_is_open(play->record) || !current_job(play) ||
-        records_has_mark(current_job(play), "closed") ||
+        job_store_has_mark(current_job(play), "closed") ||
         !text_equal(play->book->digest.hex, json_get_text(play->record->state, "digest", "")) ||
         !open_job(play, current_job(play), &job, &ignored))
         return false;
@@ -253,7 +253,7 @@ enum exit_status play_start(const struct invocation *call) {
 enum exit_status play_wait(const char *word, const struct connection_request *connection) {
     AUTO_FREE char *id = NULL;
     struct error err;
-    if (!records_resolve(word, &id, &err))
+    if (!job_store_resolve(word, &id, &err))
         return output_error(&err);
     struct play play = {play_record_of_job(id), .connection = connection, .waits = true};
     if (!play.record)

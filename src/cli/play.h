@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/play_args.h"
-#include "fleet/play_record.h"
+#include "playbook/play_record.h"
 
 /* `tunectl play`: joins the same command if that is still at work, and otherwise starts. */
 enum exit_status play_start(const struct invocation *call);

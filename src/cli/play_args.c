@@ -1,9 +1,9 @@
 #include "cli/play_args.h"
 
-#include "cli/settings.h"
-#include "cli/spec_flags.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "cli/flags/settings.h"
+#include "cli/flags/spec_flags.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
  * settings. */
 #pragma once
 
+#include "base/arena.h"
 #include "cli/run.h"
-#include "common/arena.h"
-#include "fleet/playbook.h"
+#include "playbook/playbook.h"
 
 struct play_args {
     struct run_args run;

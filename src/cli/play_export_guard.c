@@ -2,9 +2,9 @@
  * older run's winners, or ones that the gate has just refused. */
 #include "cli/play.h"
 
-#include "common/fs.h"
-#include "common/text.h"
-#include "spec/sources.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "spec/bundle/sources.h"
 
 /* A sidecar or a T1 problem may stand for any source. */
 static bool names_another_file(const char *path) {

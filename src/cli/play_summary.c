@@ -1,8 +1,8 @@
 #include "cli/play.h"
 
-#include "cli/output.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/print/output.h"
 
 #include <math.h>
 

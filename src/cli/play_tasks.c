@@ -1,13 +1,13 @@
 #include "cli/play.h"
 
+#include "base/fs.h"
+#include "base/text.h"
 #include "cli/cache_copy.h"
 #include "cli/export_output.h"
-#include "cli/output.h"
-#include "common/fs.h"
-#include "common/identity.h"
-#include "common/text.h"
-#include "fleet/gate.h"
-#include "fleet/webhook.h"
+#include "cli/print/output.h"
+#include "fleet/job/baseline.h"
+#include "model/problem/identity.h"
+#include "playbook/webhook.h"
 
 #include <string.h>
 
@@ -71,7 +71,7 @@ static void add_inputs(const struct play *play, const struct play_task *task, st
     AUTO_JSON json_t *baseline = NULL;
     struct error err;
     if (!play_args_read(play->book, task, play->typed, &args, &err) ||
-        !gate_load(&args.run.baselines, args.run.fail_slower, &baseline, &err))
+        !baseline_load(&args.run.baselines, args.run.fail_slower, &baseline, &err))
         sha256_add_text(hash, err.message);
     else
         load_task(play, task, &args, &input);

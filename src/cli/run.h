@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/attend.h"
-#include "cli/search_flags.h"
+#include "cli/flags/search_flags.h"
 
 struct run_args {
     const char *hosts, *inventory, *tag, *name, *window;

@@ -1,7 +1,7 @@
 #include "export/format.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "export/finality.h"
 
 #include <fcntl.h>

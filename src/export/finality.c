@@ -1,7 +1,7 @@
 #include "export/finality.h"
 
-#include "common/space.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "model/space/space.h"
 
 enum { MOST_LISTED_BYTES = 1500 }; /* of an error's message */
 

@@ -1,9 +1,9 @@
 /* Every trial as a row, in the layout that `tunectl replay` reads. */
 #include "export/format.h"
 
-#include "common/space.h"
-#include "common/text.h"
+#include "base/text.h"
 #include "export/trials.h"
+#include "model/space/space.h"
 
 #include <string.h>
 

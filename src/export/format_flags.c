@@ -1,8 +1,8 @@
 /* The compiler options that build the winner, as words of a shell. */
 #include "export/format.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "export/rebuild.h"
 
 #include <unistd.h>

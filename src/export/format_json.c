@@ -1,11 +1,11 @@
 /* The winners as one document, to commit and to give to `run --baseline`. */
 #include "export/format.h"
 
-#include "cache/winners_file.h"
-#include "common/plan.h"
-#include "common/time_limit.h"
+#include "cache/catalog/winners_file.h"
 #include "export/freshness.h"
 #include "export/rebuild.h"
+#include "model/plan/plan.h"
+#include "protocol/time_limit.h"
 
 #define NOISY_SHARE 0.05 /* the default --fail-slower */
 

@@ -1,7 +1,7 @@
 /* The trials of one search as a cache file of Kernel Tuner. */
 #include "export/format.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "export/trials.h"
 
 /* Kernel Tuner gives every config every parameter, so another variant's take their first value. */

@@ -2,10 +2,10 @@
  * their names, so each result carries them; here they are checked, merged and laid out. */
 #include "export/format.h"
 
-#include "cache/layout.h"
-#include "common/clock.h"
-#include "common/problem_python.h"
-#include "common/text.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cache/store/layout.h"
+#include "model/python/python_problem.h"
 
 #include <string.h>
 

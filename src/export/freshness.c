@@ -1,8 +1,8 @@
 #include "export/freshness.h"
 
-#include "common/fs.h"
-#include "common/identity.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "model/problem/identity.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "export/rebuild.h"
 
-#include "common/fs.h"
-#include "common/phrase.h"
-#include "common/plan_symbol.h"
-#include "spec/paths.h"
+#include "base/fs.h"
+#include "model/expr/phrase.h"
+#include "model/plan/plan_symbol.h"
+#include "spec/bundle/paths.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  * what the host noted in the result's `build` (docs/protocol.md). */
 #pragma once
 
-#include "common/plan.h"
 #include "export/selection.h"
+#include "model/plan/plan.h"
 
 struct rebuild {
     const struct pick *pick;

@@ -1,7 +1,7 @@
 #include "export/selection.h"
 
-#include "cache/shape.h"
-#include "common/phrase.h"
+#include "cache/history/shape.h"
+#include "model/expr/phrase.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 /* The winners that a file, a device and shapes select from the cache. */
 #pragma once
 
-#include "cache/catalog.h"
+#include "cache/catalog/catalog.h"
 #include "spec/spec.h"
 
 struct selection_request {

@@ -1,8 +1,8 @@
 /* The trials behind a winner, for the formats that list them. */
 #pragma once
 
-#include "common/trial.h"
 #include "export/selection.h"
+#include "protocol/trial.h"
 
 struct listed_trial {
     struct trial trial;

@@ -1,6 +1,6 @@
 #include "inventory/destination.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <arpa/inet.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* What the readers of all formats share. */
 #include "inventory/readers.h"
 
-#include "common/fs.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/yaml.h"
 
 #include <string.h>
 

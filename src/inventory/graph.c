@@ -1,6 +1,6 @@
 #include "inventory/graph.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "inventory/destination.h"
 #include "inventory/inventory.h"
 #include "inventory/range.h"

@@ -2,7 +2,7 @@
  * add to it, graph_finish() completes it, and then it only answers. */
 #pragma once
 
-#include "common/map.h"
+#include "base/map.h"
 #include "inventory/host.h"
 
 enum { GROUP_ALL, GROUP_UNGROUPED };

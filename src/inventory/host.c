@@ -1,7 +1,7 @@
 #include "inventory/host.h"
 
-#include "common/text.h"
-#include "common/yaml.h"
+#include "base/text.h"
+#include "base/yaml.h"
 #include "inventory/words.h"
 
 #include <string.h>

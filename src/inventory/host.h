@@ -1,8 +1,8 @@
 /* A machine to tune on, with every inventory variable that applies to it. */
 #pragma once
 
-#include "common/json.h"
-#include "common/strings.h"
+#include "base/json.h"
+#include "base/strings.h"
 
 struct host {
     char *name; /* as the inventory or the user wrote it */

@@ -1,7 +1,7 @@
 /* INI inventories. */
 #include "inventory/readers.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "inventory/words.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 /* Finding an inventory, and telling its format. */
 #include "inventory/inventory.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "inventory/readers.h"
 
 #include <fcntl.h>

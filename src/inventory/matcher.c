@@ -1,6 +1,6 @@
 #include "inventory/matcher.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Matching names against one term of a pattern: a shell wildcard, or ~REGEX in Python's syntax. */
 #pragma once
 
-#include "common/error.h"
+#include "base/error.h"
 
 #include <regex.h>
 

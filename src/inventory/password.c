@@ -1,7 +1,7 @@
 #include "inventory/password.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "inventory/destination.h"
 #include "inventory/graph.h"
 #include "inventory/inventory.h"

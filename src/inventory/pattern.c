@@ -1,6 +1,6 @@
 #include "inventory/pattern.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "inventory/destination.h"
 #include "inventory/matcher.h"
 

@@ -1,6 +1,6 @@
 #include "inventory/range.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <string.h>

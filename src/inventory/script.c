@@ -1,8 +1,8 @@
 /* Dynamic inventories: programs that answer --list, and --host NAME. */
 #include "inventory/readers.h"
 
-#include "common/process.h"
-#include "common/yaml.h"
+#include "base/process.h"
+#include "base/yaml.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* From a pattern to hosts with their variables. */
 #include "inventory/inventory.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "inventory/destination.h"
 #include "inventory/pattern.h"
 #include "inventory/variables.h"

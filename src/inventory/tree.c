@@ -1,8 +1,8 @@
 /* YAML and JSON inventories. */
 #include "inventory/readers.h"
 
-#include "common/text.h"
-#include "common/yaml.h"
+#include "base/text.h"
+#include "base/yaml.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "inventory/variables.h"
 
-#include "common/map.h"
-#include "common/text.h"
+#include "base/map.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* group_vars/ and host_vars/: a file, or a folder of files, for each name. */
 #include "inventory/readers.h"
 
-#include "common/fs.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/yaml.h"
 #include "inventory/destination.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "inventory/words.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "common/error.h"
-#include "common/strings.h"
+#include "base/error.h"
+#include "base/strings.h"
 
 /* With `comments`, an unquoted '#' ends the line, even within a word. */
 MUST_USE bool words_split(const char *line, bool comments, struct strings *words,

@@ -1,8 +1,8 @@
 #include "spec/layer.h"
 
-#include "common/ctext.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "csource/ctext.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Decides which kernel each layer is about, and merges the layers of each kernel. */
 #pragma once
 
-#include "common/ctext.h"
+#include "csource/ctext.h"
 #include "spec/layer.h"
 #include "spec/spec.h"
 

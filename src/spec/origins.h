@@ -1,8 +1,8 @@
 /* Where each node of a spec was written, so that an error found after merging names its line. */
 #pragma once
 
-#include "common/strings.h"
-#include "common/yaml.h"
+#include "base/strings.h"
+#include "base/yaml.h"
 
 /* {0} is an empty one. */
 struct origins {

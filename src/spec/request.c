@@ -1,7 +1,7 @@
 #include "spec/request.h"
 
-#include "common/phrase.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "model/expr/phrase.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* From a file on the command line to validated problems, and the files that travel with them. */
 #pragma once
 
-#include "common/problem.h"
-#include "common/strings.h"
+#include "base/strings.h"
+#include "model/problem/problem.h"
 
 struct yaml;
 

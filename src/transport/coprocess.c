@@ -1,8 +1,8 @@
 #include "transport/coprocess.h"
 
-#include "common/clock.h"
-#include "common/fs.h"
-#include "common/process.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/process.h"
 #include "transport/environment.h"
 
 #include <errno.h>

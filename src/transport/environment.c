@@ -1,8 +1,8 @@
 #include "transport/environment.h"
 
-#include "common/fs.h"
-#include "common/text.h"
-#include "transport/wildcard.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "transport/ssh/wildcard.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The local and exec transports. */
 #include "transport/carrier.h"
 
-#include "common/clock.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "transport/coprocess.h"
 #include "transport/environment.h"
 

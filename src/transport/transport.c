@@ -1,7 +1,7 @@
 #include "transport/transport.h"
 
 #include "transport/carrier.h"
-#include "transport/terminal.h"
+#include "transport/ssh/terminal.h"
 
 #include <math.h>
 #include <sys/resource.h>

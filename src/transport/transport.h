@@ -2,7 +2,7 @@
  * gives, until transport_deadline_ms() at the latest, and call transport_step() again. */
 #pragma once
 
-#include "common/buf.h"
+#include "base/buf.h"
 #include "inventory/host.h"
 
 #include <poll.h>

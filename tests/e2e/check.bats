@@ -93,7 +93,7 @@ cuda_kernel() {
 @test "NVRTC's declarations match nvrtc.h" {
     local include=${CUDA_HOME:-/usr/local/cuda}/include
     [ -e "$include/nvrtc.h" ] || skip "no nvrtc.h in $include"
-    printf '%s\n' '#include <nvrtc.h>' '#include "compile/nvrtc_api.h"' \
+    printf '%s\n' '#include <nvrtc.h>' '#include "compile/toolchain/nvrtc_api.h"' \
         '#define FUNCTION(result, name, ...) _Static_assert(__builtin_types_compatible_p(__typeof__(name), result(__VA_ARGS__)), #name);' \
         '#define RESULT(name, value) _Static_assert(NVRTC_##name == value, #name);' \
         'NVRTC_FUNCTIONS(FUNCTION) NVRTC_RESULTS(RESULT)' >agrees.c

@@ -7,7 +7,7 @@ setup() { isolate; }
 agrees() {
     local include=${CUDA_HOME:-/usr/local/cuda}/include
     [ -e "$include/$1" ] || skip "no $1 in $include"
-    printf '%s\n' "#include <$1>" '#include "backend/cuda/declarations.h"' \
+    printf '%s\n' "#include <$1>" '#include "platform/cuda/declarations.h"' \
         '#define FUNCTION(member, symbol, parameters) _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), unsigned parameters), #symbol);' \
         '#define CONSTANT(name, theirs, value) _Static_assert((long)name == (long)theirs, #theirs);' \
         '#define SAME(ours, theirs) _Static_assert(ours == theirs, #ours);' \

@@ -17,23 +17,23 @@ refuses() { # FILE LINE
 @test "no folder may include what lies above it" {
     run -0 "$ROOT/scripts/check-includes" .
     for folder in src/*/ agent-payload/{,*/}; do
-        [ "$folder" = src/cli/ ] || refuses "${folder}new.c" '#include "cli/flags.h"'
+        [ "$folder" = src/cli/ ] || refuses "${folder}new.c" '#include "cli/flags/flags.h"'
     done
-    for folder in src/{,*/} agent-payload/{backend,compile,measure,search}/; do
-        refuses "${folder}new.c" '#include "job/supervisor.h"'
+    for folder in src/{,*/} agent-payload/{platform,compile,measure,search}/; do
+        refuses "${folder}new.c" '#include "supervisor/supervisor.h"'
     done
-    refuses src/cache/remote/new.h '#include "fleet/job.h"'
-    refuses src/export/new.c '#include "fleet/job.h"'
+    refuses src/cache/remote/new.h '#include "fleet/job/job.h"'
+    refuses src/export/new.c '#include "fleet/job/job.h"'
     refuses src/inventory/new.c '#include "transport/transport.h"'
 }
 
 @test "neither another spelling nor a new folder escapes the check of includes" {
-    refuses src/common/new.c '#include <cli/flags.h>'
-    refuses src/common/new.c ' #  include"cli/flags.h"'
-    refuses src/common/new.c '#include "../cli/flags.h"'
-    refuses src/common/new.c '#include "common/../cli/flags.h"'
-    refuses src/common/new.c '#include "roles.h"'
-    refuses src/novel/new.c '#include "common/base.h"'
+    refuses src/base/new.c '#include <cli/flags/flags.h>'
+    refuses src/base/new.c ' #  include"cli/flags/flags.h"'
+    refuses src/base/new.c '#include "../cli/flags.h"'
+    refuses src/base/new.c '#include "base/../cli/flags.h"'
+    refuses src/base/new.c '#include "roles/roles.h"'
+    refuses src/novel/new.c '#include "base/base.h"'
 }
 
 @test "make help lists every target that is meant for people" {

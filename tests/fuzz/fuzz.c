@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Changing single bytes seldom leaves YAML or JSON that parses. So half of all mutations swap a
  * whole word, bracket or line for another, or for an extreme value. */
-#include "common/rng.h"
-#include "common/text.h"
+#include "base/rng.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * the last name is the one that failed. */
 #include "fuzz.h"
 
-#include "common/fs.h"
+#include "base/fs.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* What both a native spec and a T1 problem go through once they are read. */
 #include "fuzz.h"
 
-#include "common/identity.h"
-#include "common/plan.h"
-#include "common/space.h"
+#include "model/plan/plan.h"
+#include "model/problem/identity.h"
+#include "model/space/space.h"
 
 static void exercise_point(const struct point *point) {
     static const enum plan_kind kinds[] = {PLAN_KERNEL, PLAN_REFERENCE};

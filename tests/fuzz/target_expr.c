@@ -2,8 +2,8 @@
  */
 #include "fuzz.h"
 
-#include "common/expr.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "model/expr/expr.h"
 
 static bool resolve(void *arena, const char *name, bool subscripted, const struct expr **out,
                     struct error *err) {

@@ -2,7 +2,7 @@
  * runs, and no host is reached. */
 #include "fuzz.h"
 
-#include "common/fs.h"
+#include "base/fs.h"
 #include "inventory/graph.h"
 #include "inventory/inventory.h"
 

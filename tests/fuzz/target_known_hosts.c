@@ -1,10 +1,10 @@
 /* A known_hosts file. Whatever it holds, a key that is appended to it must then be recognised. */
 #include "fuzz.h"
 
-#include "common/fs.h"
-#include "common/text.h"
-#include "transport/keys.h"
-#include "transport/known_hosts.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "transport/ssh/keys.h"
+#include "transport/ssh/known_hosts.h"
 
 static const char key[] =
     "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g";

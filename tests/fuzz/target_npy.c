@@ -2,7 +2,7 @@
  */
 #include "fuzz.h"
 
-#include "measure/fill.h"
+#include "executor/native/fill.h"
 
 void fuzz_npy(struct input input) {
     static const struct dtype types[] = {{TYPE_F32, 1}, {TYPE_F64, 2},  {TYPE_I32, 1},

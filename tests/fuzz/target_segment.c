@@ -4,13 +4,13 @@
  * index; more would only slow the fuzzer. */
 #include "fuzz.h"
 
-#include "cache/ledger.h"
-#include "cache/record.h"
-#include "cache/segment.h"
-#include "cache/upkeep.h"
-#include "common/compress.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/compress.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "cache/store/ledger.h"
+#include "cache/store/record.h"
+#include "cache/store/segment.h"
+#include "cache/upkeep/upkeep.h"
 #include "support/cache_rig.h"
 
 #include <unistd.h>

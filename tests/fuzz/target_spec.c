@@ -1,7 +1,7 @@
 /* The parts are a source, its sidecar and a header. */
 #include "fuzz.h"
 
-#include "spec/draft.h"
+#include "spec/draft/draft.h"
 
 void fuzz_spec(struct input input) {
     struct input source = input_next_part(&input), none = {.dir = input.dir};

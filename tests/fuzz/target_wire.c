@@ -1,7 +1,7 @@
 /* A stream of frames, which must read the same whether it arrives at once or byte by byte. */
 #include "fuzz.h"
 
-#include "common/wire.h"
+#include "protocol/wire.h"
 
 /* Writes what was understood as frames again. */
 static void echo_frame(const struct wire_frame *frame, struct buf *echo) {

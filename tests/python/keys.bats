@@ -8,7 +8,7 @@ setup() {
     export PYTHONDONTWRITEBYTECODE=1
 }
 
-digests() { NUMBER=$1 PYTHONPATH=$ROOT/agent-payload/backend/python run -0 python digests.py reads.py tables.py; }
+digests() { NUMBER=$1 PYTHONPATH=$ROOT/python run -0 python digests.py reads.py tables.py; }
 count_digests() { echo "${#lines[@]} $(cut -d' ' -f2 <<<"$output" | sort -u | wc -l)"; }
 serves() { run "-$1" tunectl exec --on-miss fail -- python reads.py; }
 

@@ -89,7 +89,7 @@ teardown() { stop_sshds; }
 }
 
 @test "a kernel's code has the same key in every version of Python" {
-    PYTHONPATH=$ROOT/agent-payload/backend/python run -0 python -B "$ROOT/tests/fixtures/python/keyed.py"
+    PYTHONPATH=$ROOT/python run -0 python -B "$ROOT/tests/fixtures/python/keyed.py"
     assert_equal "$output" 0a0834953725751383a2e639bdd5ef6c6da9c6f80e41976e1f92ef84323a3e3e
 }
 

@@ -1,9 +1,9 @@
 #include "support/test.h"
 
-#include "common/compress.h"
-#include "common/fs.h"
-#include "common/process.h"
-#include "common/yaml.h"
+#include "base/compress.h"
+#include "base/fs.h"
+#include "base/process.h"
+#include "base/yaml.h"
 
 #include <iconv.h>
 

@@ -1,6 +1,6 @@
 /* What is made of the records: reuse, winners, completeness and warm starts. */
-#include "cache/catalog.h"
-#include "common/clock.h"
+#include "base/clock.h"
+#include "cache/catalog/catalog.h"
 #include "support/cache_rig.h"
 
 static void expect_winner(const struct rig *rig, const char *config, bool provisional) {

@@ -1,6 +1,6 @@
 /* Results as version 0.1.0 wrote them: with no mark of narrowing, and final however short. */
-#include "cache/catalog.h"
-#include "cache/narrowing.h"
+#include "cache/catalog/catalog.h"
+#include "cache/history/narrowing.h"
 #include "support/cache_rig.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* What is sent to remotes and made of their answers. tests/remote/ has real servers. */
-#include "cache/remote.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "cache/remote/aws.h"
 #include "cache/remote/listing.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "cache/remote/remote.h"
 #include "support/cache_rig.h"
 
 #include <netinet/in.h>

@@ -1,8 +1,8 @@
 /* Records that must not be believed: from the future, of other host files, or of a host's fault. */
-#include "cache/catalog.h"
-#include "cache/upkeep.h"
-#include "common/build_failure.h"
-#include "common/clock.h"
+#include "base/clock.h"
+#include "cache/catalog/catalog.h"
+#include "cache/upkeep/upkeep.h"
+#include "protocol/build_failure.h"
 #include "support/cache_rig.h"
 
 enum { YEAR_S = 365 * 86400 };

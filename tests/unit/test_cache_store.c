@@ -1,8 +1,8 @@
 /* How records reach the disk and come back. */
-#include "cache/layout.h"
-#include "cache/record.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "cache/store/layout.h"
+#include "cache/store/record.h"
 #include "support/cache_rig.h"
 
 #include <signal.h>

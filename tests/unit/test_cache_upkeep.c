@@ -1,10 +1,10 @@
 /* Merging, verifying and collecting garbage. */
-#include "cache/layout.h"
-#include "cache/remote.h"
-#include "cache/upkeep.h"
-#include "common/clock.h"
-#include "common/fs.h"
-#include "common/rng.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/rng.h"
+#include "cache/remote/remote.h"
+#include "cache/store/layout.h"
+#include "cache/upkeep/upkeep.h"
 #include "support/cache_rig.h"
 
 #include <sys/stat.h>

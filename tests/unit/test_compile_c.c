@@ -1,7 +1,7 @@
 /* The compile pool, with the host's C compiler. */
-#include "common/fs.h"
-#include "common/text.h"
-#include "compile/pool_parts.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "compile/pool/pool_parts.h"
 #include "support/pool_tests.h"
 
 #include <sched.h>

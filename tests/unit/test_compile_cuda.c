@@ -1,8 +1,8 @@
 /* The compile pool, with the real NVRTC and nvcc. */
-#include "common/fs.h"
-#include "common/text.h"
-#include "compile/toolchain.h"
-#include "compile/toolkit.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "compile/toolchain/toolchain.h"
+#include "compile/toolchain/toolkit.h"
 #include "support/pool_tests.h"
 
 #include <unistd.h>

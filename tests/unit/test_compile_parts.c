@@ -1,13 +1,13 @@
 /* The parts of the compile pool that need no compiler. */
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "compile/build_store.h"
-#include "compile/diagnostics.h"
-#include "compile/elf_file.h"
-#include "compile/header_walk.h"
-#include "compile/pace.h"
-#include "compile/source_set.h"
-#include "compile/toolkit.h"
+#include "compile/pool/pace.h"
+#include "compile/toolchain/diagnostics.h"
+#include "compile/toolchain/elf_file.h"
+#include "compile/toolchain/toolkit.h"
+#include "compile/worker/source_set.h"
+#include "csource/header_walk.h"
 #include "support/loading.h"
 
 #include <fcntl.h>

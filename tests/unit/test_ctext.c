@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "common/ctext.h"
+#include "csource/ctext.h"
 
 static void append_names(struct buf *into, const struct cparam *params, size_t count) {
     for (size_t i = 0; i < count; i++)

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "common/cuda_target.h"
+#include "model/cuda_target.h"
 
 static void assert_chooses(const char *flags, int device, const char *expected) {
     AUTO_STRINGS struct strings words = {0};

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "common/dtype.h"
+#include "model/expr/dtype.h"
 
 #include <math.h>
 

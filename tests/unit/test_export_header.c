@@ -1,11 +1,11 @@
 /* Compiles what the header's writer gives, and holds its answers against tunectl's own. */
 #include "support/specs.h"
 
-#include "common/fs.h"
-#include "common/process.h"
-#include "common/space.h"
+#include "base/fs.h"
+#include "base/process.h"
 #include "export/format.h"
 #include "export/header/c_text.h"
+#include "model/space/space.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #include "support/specs.h"
 
-#include "common/expr.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "model/expr/expr.h"
 
 #include <math.h>
 

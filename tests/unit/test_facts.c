@@ -1,7 +1,7 @@
 #include "support/test.h"
 
-#include "job/facts.h"
-#include "job/shipped.h"
+#include "host/facts.h"
+#include "relay/shipped.h"
 
 #include <sched.h>
 

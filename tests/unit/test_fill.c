@@ -1,8 +1,8 @@
 #include "support/specs.h"
 
-#include "common/fs.h"
-#include "common/text.h"
-#include "measure/fill.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "executor/native/fill.h"
 
 #include <math.h>
 

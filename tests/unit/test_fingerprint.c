@@ -1,7 +1,7 @@
 #include "support/specs.h"
 
-#include "common/rng.h"
-#include "measure/fingerprint.h"
+#include "base/rng.h"
+#include "executor/native/fingerprint.h"
 
 #include <math.h>
 
@@ -26,7 +26,7 @@ static void rig_run(struct rig *rig, const char *type, size_t count, const char 
     struct error err;
     rig->problem = problem_of_spec(spec);
     rig->plan = plan_in(rig->problem, NULL, PLAN_KERNEL);
-    rig->workspace = (struct workspace){&cpu_backend};
+    rig->workspace = (struct workspace){&cpu_platform};
     assert_true(workspace_fit(&rig->workspace, rig->plan, &err) &&
                 workspace_seal(&rig->workspace, &err));
     enum scalar_type scalar = rig->plan->buffers[0].type.scalar;

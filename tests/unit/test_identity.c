@@ -1,7 +1,7 @@
 #include "support/specs.h"
 
-#include "common/identity.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "model/problem/identity.h"
 
 static const char base[] = "kernel: k<BM>\n"
                            "params: {BM: [64, 32], U: [1, 2]}\n"

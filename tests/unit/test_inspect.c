@@ -1,8 +1,8 @@
 #include "support/test.h"
 
-#include "backend/inspect.h"
-#include "common/rng.h"
+#include "base/rng.h"
 #include "measure/tolerance.h"
+#include "platform/inspect.h"
 
 #include <math.h>
 

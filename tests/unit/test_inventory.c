@@ -1,7 +1,7 @@
 #include "support/test.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "inventory/inventory.h"
 #include "inventory/password.h"
 #include "inventory/words.h"

@@ -1,8 +1,8 @@
 /* The inventories of tests/fixtures/inventories, against what Ansible 2.14 makes of them. */
 #include "support/test.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "inventory/inventory.h"
 
 #define FIXTURES "tests/fixtures/inventories/"

@@ -1,12 +1,12 @@
 #include "support/test.h"
 
-#include "common/clock.h"
-#include "common/fs.h"
-#include "common/rng.h"
-#include "job/folder.h"
-#include "job/follower.h"
-#include "job/journal.h"
-#include "job/vitals.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/rng.h"
+#include "jobdir/folder.h"
+#include "jobdir/journal.h"
+#include "jobdir/liveness.h"
+#include "relay/follower.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -72,14 +72,14 @@ TEST(events_are_followed_from_any_point_to_the_end) {
     struct follower *follower = follower_new(job, 1, 60, -1);
     assert_next_event(follower, 2, "trial");
     assert_null(follower_next(follower));
-    assert_int_equal(vitals_read(job, 60, NULL).state, JOB_RUNNING);
+    assert_int_equal(liveness_read(job, 60, NULL).state, JOB_RUNNING);
     journal_append(journal, test_json("{'event': 'end'}"));
     assert_true(journal_close(journal));
     assert_next_event(follower, 3, "end");
     assert_true(follower_is_done(follower));
     follower_free(follower);
-    assert_int_equal(vitals_read(job, -1, NULL).state, JOB_ENDED);
-    assert_int_equal(vitals_read(job, -1, NULL).seq, 3);
+    assert_int_equal(liveness_read(job, -1, NULL).state, JOB_ENDED);
+    assert_int_equal(liveness_read(job, -1, NULL).seq, 3);
 }
 
 /* Some events are longer than what is read at once. Gives the journal's bytes. */
@@ -122,7 +122,7 @@ static void assert_resumes(const char *job, const struct buf *whole, size_t cut)
     int64_t seq = take_events(first, &heard);
     const char *last_end = memrchr(whole->data, '\n', cut);
     assert_int_equal(heard.length, last_end ? last_end + 1 - whole->data : 0);
-    assert_int_equal(vitals_read(job, 1e6, NULL).seq, seq);
+    assert_int_equal(liveness_read(job, 1e6, NULL).seq, seq);
 
     buf_puts(&resumed, buf_text(&heard));
     assert_int_equal(pwrite(fd, whole->data + cut, whole->length - cut, (off_t)cut),

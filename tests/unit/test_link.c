@@ -1,11 +1,11 @@
 /* A real link to a real relay on this machine. */
 #include "support/test.h"
 
-#include "common/clock.h"
-#include "common/fs.h"
-#include "common/text.h"
-#include "compile/toolchain.h"
-#include "fleet/links.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "compile/toolchain/toolchain.h"
+#include "fleet/link/links.h"
 
 #include <signal.h>
 

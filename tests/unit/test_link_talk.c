@@ -1,8 +1,8 @@
 #include "support/test.h"
 
-#include "common/wire.h"
-#include "fleet/link_talk.h"
-#include "fleet/turnstile.h"
+#include "fleet/link/handshake_limit.h"
+#include "fleet/link/link_talk.h"
+#include "protocol/wire.h"
 
 #define AUTO_TALK __attribute__((cleanup(talk_release)))
 
@@ -122,9 +122,9 @@ static void what_was_not_asked_for_is_refused(void **state) {
     assert_int_equal(notes, 100);
 }
 
-static size_t enter_all(struct turnstile *turnstile, const char holders[32]) {
+static size_t enter_all(struct handshake_limit *handshake_limit, const char holders[32]) {
     size_t entered = 0;
-    while (entered < 32 && turnstile_enter(turnstile, &holders[entered]))
+    while (entered < 32 && handshake_limit_enter(handshake_limit, &holders[entered]))
         entered++;
     return entered;
 }
@@ -132,18 +132,19 @@ static size_t enter_all(struct turnstile *turnstile, const char holders[32]) {
 static void handshakes_take_turns_and_thin_out_when_dropped(void **state) {
     (void)state;
     static const char holders[32];
-    struct turnstile *turnstile = turnstile_join("a:22"), *same = turnstile_join("a:22"),
-                     *other = turnstile_join("b:22");
-    assert_int_equal(enter_all(turnstile, holders), 8);
-    assert_false(turnstile_enter(same, &holders[8]));
-    assert_true(turnstile_enter(other, &holders[8]));
-    assert_false(turnstile_exit(other, &holders[8], true));
+    struct handshake_limit *handshake_limit = handshake_limit_join("a:22"),
+                           *same = handshake_limit_join("a:22"),
+                           *other = handshake_limit_join("b:22");
+    assert_int_equal(enter_all(handshake_limit, holders), 8);
+    assert_false(handshake_limit_enter(same, &holders[8]));
+    assert_true(handshake_limit_enter(other, &holders[8]));
+    assert_false(handshake_limit_exit(other, &holders[8], true));
     for (size_t i = 0; i < 8; i++)
-        assert_int_equal(turnstile_exit(turnstile, &holders[i], i < 3), i < 3);
-    assert_int_equal(enter_all(turnstile, holders), 5);
-    turnstile_leave(turnstile);
-    turnstile_leave(same);
-    turnstile_leave(other);
+        assert_int_equal(handshake_limit_exit(handshake_limit, &holders[i], i < 3), i < 3);
+    assert_int_equal(enter_all(handshake_limit, holders), 5);
+    handshake_limit_leave(handshake_limit);
+    handshake_limit_leave(same);
+    handshake_limit_leave(other);
 }
 
 int main(void) {

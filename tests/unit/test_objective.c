@@ -1,4 +1,4 @@
-#include "common/objective.h"
+#include "model/problem/objective.h"
 #include "support/test.h"
 
 #include <math.h>

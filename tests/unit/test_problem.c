@@ -1,8 +1,8 @@
 #include "support/specs.h"
 
-#include "common/problem_files.h"
-#include "common/problem_parts.h"
-#include "common/recipe.h"
+#include "model/problem/problem_files.h"
+#include "model/problem/problem_parts.h"
+#include "model/problem/variant.h"
 
 #include <math.h>
 

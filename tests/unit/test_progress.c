@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "cli/progress.h"
+#include "cli/print/progress.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "support/search_rig.h"
 
-#include "common/problem_parts.h"
+#include "model/problem/problem_parts.h"
 
 #define TEN "range(1, 11)"
 #define TWELVE_PARAMS                                                                              \

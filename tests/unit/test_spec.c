@@ -1,9 +1,9 @@
 #include "support/loading.h"
 #include "support/specs.h"
 
-#include "common/fs.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/yaml.h"
 
 #define REST "block: B\ngrid: 1\nargs: {y: 'out f32[B]'}\n"
 #define SPEC "params: {B: [32, 64]}\n" REST

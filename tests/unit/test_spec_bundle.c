@@ -1,9 +1,9 @@
 #include "support/loading.h"
 
-#include "common/fs.h"
-#include "common/identity.h"
-#include "spec/code_digest.h"
-#include "spec/sources.h"
+#include "base/fs.h"
+#include "model/problem/identity.h"
+#include "spec/bundle/code_digest.h"
+#include "spec/bundle/sources.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "support/loading.h"
 
-#include "spec/draft.h"
+#include "spec/draft/draft.h"
 
 /* Drafts the file's sidecar, and gives its text. */
 static char *draft_text(const char *dir, const char *name, const char *source) {

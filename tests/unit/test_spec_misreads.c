@@ -1,7 +1,7 @@
 #include "support/loading.h"
 #include "support/specs.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #define KERNEL "void k(float *y) { y[0] = P; }\n"
 

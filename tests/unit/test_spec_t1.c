@@ -1,6 +1,6 @@
 #include "support/loading.h"
 
-#include "spec/pylist.h"
+#include "spec/t1/pylist.h"
 
 #define SPACE(parameters, conditions)                                                              \
     "'ConfigurationSpace': {'TuningParameters': [" parameters "], 'Conditions': [" conditions      \

@@ -1,5 +1,5 @@
-#include "common/fs.h"
-#include "job/ticket.h"
+#include "base/fs.h"
+#include "queue/ticket.h"
 #include "support/test.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "support/test.h"
 
-#include "common/fs.h"
-#include "job/blobs.h"
-#include "job/folder.h"
-#include "job/tidy.h"
+#include "base/fs.h"
+#include "jobdir/blobs.h"
+#include "jobdir/folder.h"
+#include "relay/tidy.h"
 
 #include <sys/time.h>
 #include <time.h>

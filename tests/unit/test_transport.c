@@ -1,11 +1,11 @@
 /* The transports that need no sshd, and the choices made before connecting. */
 #include "support/test.h"
 
-#include "common/clock.h"
-#include "common/process.h"
-#include "transport/route.h"
-#include "transport/ssh_config.h"
-#include "transport/ssh_target.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "transport/ssh/route.h"
+#include "transport/ssh/ssh_config.h"
+#include "transport/ssh/ssh_target.h"
 #include "transport/transport.h"
 
 #include <netinet/in.h>

@@ -1,4 +1,4 @@
-#include "common/window.h"
+#include "protocol/window.h"
 #include "support/test.h"
 
 static const time_t MINUTE = 60, HOUR = 3600, DAY = 86400;

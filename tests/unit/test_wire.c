@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "common/wire.h"
+#include "protocol/wire.h"
 
 static void a_message_arrives_whole_however_it_is_cut(void **state) {
     (void)state;

@@ -1,8 +1,8 @@
 #include "cache/remote/aws.h"
 
+#include "base/fs.h"
+#include "base/text.h"
 #include "cache/remote/http_store.h"
-#include "common/fs.h"
-#include "common/text.h"
 
 #include <openssl/hmac.h>
 #include <string.h>

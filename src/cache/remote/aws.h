@@ -2,9 +2,9 @@
  * shared files alone: no metadata service is ever asked. */
 #pragma once
 
-#include "common/buf.h"
-#include "common/error.h"
-#include "common/strings.h"
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/strings.h"
 
 #include <time.h>
 

@@ -1,9 +1,9 @@
 #include "cache/remote/http.h"
 
+#include "base/clock.h"
+#include "base/rng.h"
+#include "base/text.h"
 #include "cache/remote/libcurl.h"
-#include "common/clock.h"
-#include "common/rng.h"
-#include "common/text.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
  * go only where the user sent them. */
 #pragma once
 
+#include "base/strings.h"
 #include "cache/remote/url.h"
-#include "common/strings.h"
 
 enum patience {
     PATIENCE_FULL,  /* the transfer is what the user asked for */

@@ -1,7 +1,7 @@
 #include "cache/remote/http_store.h"
 
-#include "cache/segment.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "cache/store/segment.h"
 
 #include <ctype.h>
 

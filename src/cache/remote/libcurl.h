@@ -2,7 +2,7 @@
  * milliseconds to every command. */
 #pragma once
 
-#include "common/error.h"
+#include "base/error.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>

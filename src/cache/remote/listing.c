@@ -1,8 +1,8 @@
 #include "cache/remote/listing.h"
 
+#include "base/json.h"
+#include "base/text.h"
 #include "cache/remote/xml.h"
-#include "common/json.h"
-#include "common/text.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "cache/remote/store.h"
 
-#include "cache/segment.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "cache/store/segment.h"
 
 #include <string.h>
 #include <unistd.h>

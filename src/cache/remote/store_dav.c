@@ -1,11 +1,11 @@
 /* A web server. Folders are listed with PROPFIND or, where that is not offered, from their index
  * pages. */
-#include "cache/remote.h"
+#include "base/map.h"
+#include "base/text.h"
 #include "cache/remote/http_store.h"
 #include "cache/remote/listing.h"
-#include "cache/segment.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "cache/remote/remote.h"
+#include "cache/store/segment.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* A folder on this machine or on a shared file system. Its label is its path. */
+#include "base/fs.h"
 #include "cache/remote/store.h"
-#include "cache/segment.h"
-#include "common/fs.h"
+#include "cache/store/segment.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,11 +1,11 @@
 /* A bucket of Amazon S3, or of any store that speaks its protocol. */
-#include "cache/remote.h"
+#include "base/text.h"
 #include "cache/remote/aws.h"
 #include "cache/remote/http_store.h"
 #include "cache/remote/listing.h"
+#include "cache/remote/remote.h"
 #include "cache/remote/xml.h"
-#include "cache/segment.h"
-#include "common/text.h"
+#include "cache/store/segment.h"
 
 #include <ctype.h>
 #include <stdio.h>

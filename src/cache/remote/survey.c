@@ -1,6 +1,6 @@
 #include "cache/remote/survey.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

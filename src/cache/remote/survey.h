@@ -2,9 +2,9 @@
  * whatever a remote lists, what comes out is safe as a local path and in a URL. */
 #pragma once
 
-#include "cache/layout.h"
+#include "base/map.h"
 #include "cache/remote/store.h"
-#include "common/map.h"
+#include "cache/store/layout.h"
 
 /* A NULL field takes any. */
 struct survey_scope {

@@ -1,8 +1,8 @@
 /* Taking http(s) URLs apart, and percent-encoding. */
 #pragma once
 
-#include "common/buf.h"
-#include "common/error.h"
+#include "base/buf.h"
+#include "base/error.h"
 
 struct url {
     char *origin;    /* "https://host:8443" */

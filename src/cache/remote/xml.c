@@ -1,6 +1,6 @@
 #include "cache/remote/xml.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <expat.h>
 #include <stdio.h>

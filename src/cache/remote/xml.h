@@ -1,8 +1,8 @@
 /* Reading the flat XML of listings, through Expat. */
 #pragma once
 
-#include "common/buf.h"
-#include "common/error.h"
+#include "base/buf.h"
+#include "base/error.h"
 
 /* Called as each element closes, with its name and its parent's, both without a namespace, and the
  * text since the last tag. */

@@ -1,7 +1,7 @@
 /* Names, values and expressions as C source, which is also C++. */
 #pragma once
 
-#include "common/expr.h"
+#include "model/expr/expr.h"
 
 void c_string(struct buf *into, const char *text); /* a literal, in ASCII */
 void c_number(struct buf *into, struct value number);

@@ -3,14 +3,14 @@
  * changes it. */
 #include "export/format.h"
 
-#include "common/embed.h"
-#include "common/phrase.h"
-#include "common/plan_symbol.h"
-#include "common/recipe.h"
-#include "common/text.h"
+#include "base/embed.h"
+#include "base/text.h"
 #include "export/freshness.h"
 #include "export/header/tables.h"
 #include "export/header/target_check.h"
+#include "model/expr/phrase.h"
+#include "model/plan/plan_symbol.h"
+#include "model/problem/variant.h"
 
 #include <ctype.h>
 

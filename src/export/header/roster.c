@@ -1,8 +1,8 @@
 #include "export/header/roster.h"
 
-#include "common/problem_parts.h"
-#include "common/space.h"
-#include "common/text.h"
+#include "base/text.h"
+#include "model/problem/problem_parts.h"
+#include "model/space/space.h"
 
 static size_t index_in(const struct strings *list, const char *text) {
     size_t index = 0;

@@ -1,9 +1,9 @@
 /* What a header holds of one kernel: its winners and defaults, and the builds that they need. */
 #pragma once
 
-#include "common/plan.h"
 #include "export/header/c_text.h"
 #include "export/rebuild.h"
+#include "model/plan/plan.h"
 
 struct roster {
     const struct problem *problem;

@@ -1,6 +1,6 @@
 #include "export/header/tables.h"
 
-#include "common/recipe.h"
+#include "model/problem/variant.h"
 
 enum { MOST_BLOCKS_YZ = 65535, MOST_THREADS = 1024 };
 

@@ -1,8 +1,8 @@
 #include "export/report/report.h"
 
-#include "cache/layout.h"
-#include "common/embed.h"
-#include "common/text.h"
+#include "base/embed.h"
+#include "base/text.h"
+#include "cache/store/layout.h"
 #include "export/report/search_data.h"
 
 #include <openssl/evp.h>

@@ -1,9 +1,9 @@
 #include "export/report/search_data.h"
 
-#include "common/map.h"
-#include "common/text.h"
-#include "common/trial.h"
+#include "base/map.h"
+#include "base/text.h"
 #include "export/selection.h"
+#include "protocol/trial.h"
 
 #include <math.h>
 #include <string.h>

@@ -7,6 +7,6 @@
  * Values are texts because JavaScript would round long integers. */
 #pragma once
 
-#include "cache/catalog.h"
+#include "cache/catalog/catalog.h"
 
 MUST_USE bool search_data_make(const struct catalog_item *item, json_t **out, struct error *err);

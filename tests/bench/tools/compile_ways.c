@@ -1,8 +1,8 @@
 /* compile_ways ARCH FILE...: builds every config of each file alone and as a sweep does, both from
  * a cold cache. Prints the times, and fails if the machine code of any config differs. */
-#include "common/clock.h"
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "support/pool_rig.h"
 
 #include <stdio.h>

@@ -4,13 +4,13 @@
  *
  * Problem 0 is FILE's own; each other number adds a prelude to it. It prints the peak MiB after
  * it has also read each problem back as a run would. */
-#include "cache/history.h"
-#include "common/clock.h"
-#include "common/identity.h"
-#include "common/rng.h"
-#include "common/space.h"
-#include "common/text.h"
-#include "common/trial.h"
+#include "base/clock.h"
+#include "base/rng.h"
+#include "base/text.h"
+#include "cache/history/history.h"
+#include "model/problem/identity.h"
+#include "model/space/space.h"
+#include "protocol/trial.h"
 #include "spec/spec.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* A transport by itself, for tests and benchmarks: `pipe INVENTORY HOST SCRIPT` sends its stdin to
  * the script and prints its output. On stderr it says which transport served, and what failed.
  * It may prompt if it has a terminal and PIPE_INTERACTIVE is set. */
-#include "common/clock.h"
-#include "common/fs.h"
+#include "base/clock.h"
+#include "base/fs.h"
 #include "inventory/inventory.h"
 #include "transport/transport.h"
 

@@ -1,6 +1,6 @@
 /* search_table DIR SEEDS: how well the search does on recorded spaces (docs/search.md). */
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 #include "search/replay.h"
 
 #include <math.h>

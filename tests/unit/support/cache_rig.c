@@ -1,11 +1,11 @@
 #include "support/cache_rig.h"
 
-#include "cache/record.h"
-#include "cache/segment.h"
-#include "common/clock.h"
-#include "common/fs.h"
-#include "common/identity.h"
-#include "common/space.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "cache/store/record.h"
+#include "cache/store/segment.h"
+#include "model/problem/identity.h"
+#include "model/space/space.h"
 
 static const char document[] =
     "{'language': 'c', 'source': 'gemm.c', 'kernel': 'gemm', 'external': [],"

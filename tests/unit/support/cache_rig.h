@@ -2,7 +2,7 @@
  * as for test_json(). */
 #pragma once
 
-#include "cache/history.h"
+#include "cache/history/history.h"
 #include "support/test.h"
 
 struct rig {

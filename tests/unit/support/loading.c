@@ -1,6 +1,6 @@
 #include "support/loading.h"
 
-#include "common/fs.h"
+#include "base/fs.h"
 
 static bool load(const char *dir, struct spec_request request, struct spec_list *specs,
                  struct error *err) {

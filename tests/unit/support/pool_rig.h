@@ -1,8 +1,8 @@
 /* Drives a compile pool over a spec on disk, for tests and benchmarks. */
 #pragma once
 
-#include "common/space.h"
-#include "compile/pool.h"
+#include "compile/pool/pool.h"
+#include "model/space/space.h"
 #include "spec/spec.h"
 
 struct pool_rig {

@@ -1,7 +1,7 @@
 #include "support/pool_tests.h"
 
-#include "common/fs.h"
-#include "common/text.h"
+#include "base/fs.h"
+#include "base/text.h"
 
 #include <dlfcn.h>
 

@@ -1,6 +1,6 @@
 #include "support/specs.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <stdio.h>
 

@@ -3,8 +3,8 @@
 
 #include "support/test.h"
 
-#include "common/plan.h"
-#include "common/yaml.h"
+#include "base/yaml.h"
+#include "model/plan/plan.h"
 
 /* "language", "source" and "kernel" default to cuda, k.cu and k, and a CUDA spec that has no
  * "grid" gets a grid and a block of 1. */

@@ -1,8 +1,8 @@
 /* What every unit test includes. Tests run from the project's root. */
 #pragma once
 
-#include "common/error.h"
-#include "common/json.h"
+#include "base/error.h"
+#include "base/json.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

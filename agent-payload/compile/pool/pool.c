@@ -1,0 +1,210 @@
+#include "compile/pool/pool_parts.h"
+
+#include <sys/eventfd.h>
+
+enum { DEFAULT_LIMIT_S = 300, DEFAULT_CACHE_BYTES = 1 << 30 };
+/* For each worker: batches to have at hand, and configs among which to spot the long compiles. */
+enum { BATCHES_AHEAD = 2, CONFIGS_AHEAD = 8 };
+
+struct pool *pool_new(const struct pool_options *options) {
+    struct pool *pool = xcalloc(1, sizeof *pool);
+    pool->options =
+        (struct pool_options){.workers = MAX(options->workers, 1),
+                              .cuda_home = options->cuda_home ? xstrdup(options->cuda_home) : NULL,
+                              .cache_dir = xstrdup(options->cache_dir),
+                              .env = options->env ? xstrdup(options->env) : NULL,
+                              .full_priority = options->full_priority,
+                              .limit_s = options->limit_s > 0 ? options->limit_s : DEFAULT_LIMIT_S};
+    pool->workers = xcalloc(pool->options.workers, sizeof *pool->workers);
+    pool->libraries = json_object();
+    pool->host_files = json_object();
+    pool->wake_fd = eventfd(1, EFD_CLOEXEC);
+    if (!build_store_new(options->cache_dir,
+                         options->cache_bytes ? options->cache_bytes : DEFAULT_CACHE_BYTES,
+                         &pool->store, &pool->store_error))
+        error_format_context(&pool->store_error, "cannot open the cache of builds");
+    else if (options->rebuild)
+        build_store_keep_to_own(pool->store);
+    return pool;
+}
+
+void pool_free(struct pool *pool) {
+    if (!pool)
+        return;
+    crew_stop(pool);
+    for (struct built built; pool_take(pool, &built);)
+        built_release(&built);
+    for (size_t i = 0; i < pool->module_count; i++)
+        module_free(pool->modules[i]);
+    for (size_t i = 0; i < pool->families.count; i++)
+        family_free(pool->families.items[i]);
+    for (size_t i = 0; i < pool->targets.count; i++)
+        target_free(pool->targets.items[i]);
+    queue_release(&pool->families);
+    queue_release(&pool->targets);
+    queue_release(&pool->urgent);
+    queue_release(&pool->ready);
+    map_release(&pool->module_index);
+    build_store_free(pool->store);
+    fd_close(&pool->wake_fd);
+    free((char *)pool->options.cuda_home);
+    free((char *)pool->options.cache_dir);
+    free((char *)pool->options.env);
+    json_decref(pool->libraries);
+    json_decref(pool->host_files);
+    free(pool->modules);
+    free(pool->workers);
+    free(pool->std_dir);
+    free(pool);
+}
+
+void pool_submit(struct pool *pool, const struct build_request *request) {
+    if (request->target->problem->python) {
+        struct build_request *kept = xmalloc(sizeof *kept);
+        *kept = *request;
+        queue_push(&request->target->deferred, kept);
+        return;
+    }
+    pool->has_news = true;
+    request->target->to_come -= request->target->to_come > 0;
+    demand_submit(request);
+}
+
+bool target_take_deferred(struct target *target, struct build_request *out) {
+    if (!target->deferred.count)
+        return false;
+    AUTO_FREE struct build_request *kept = queue_take(&target->deferred, 0);
+    *out = *kept;
+    return true;
+}
+
+void pool_expect(struct pool *pool, struct target *target, size_t count) {
+    (void)pool;
+    target->to_come = count;
+}
+
+size_t pool_appetite(const struct pool *pool, const struct target *target) {
+    if (target->problem->python)
+        return (size_t)pool->options.workers -
+               MIN((size_t)pool->options.workers, target->deferred.count);
+    size_t queued = 0, batch = 1;
+    for (size_t i = 0; i < pool->families.count; i++) {
+        const struct family *family = pool->families.items[i];
+        if (family->target != target)
+            continue;
+        queued += family->queued.count;
+        batch = MAX(batch, family_batch_limit(family));
+    }
+    size_t each = MAX(BATCHES_AHEAD * batch, target->to_come && target->arch ? CONFIGS_AHEAD : 0U);
+    size_t wanted = each * (size_t)pool->options.workers + crew_idle(pool);
+    /* Before "auto" is decided nothing comes out, so what has gone in must count too. */
+    size_t present = target->compiler ? queued : MAX(queued, target->demands.count / 2);
+    return wanted > present ? wanted - present : 0;
+}
+
+static bool serves_probe(const struct pool *pool, const struct module *module) {
+    for (size_t i = 0; i < pool->families.count; i++)
+        if (((const struct family *)pool->families.items[i])->probe.witness == module)
+            return true;
+    return false;
+}
+
+static void cancel_in(struct pool *pool, struct queue *queue, const struct target *target) {
+    for (size_t i = queue->count; i-- > 0;) {
+        struct module *module = queue->items[i];
+        size_t kept = 0;
+        for (size_t k = 0; k < module->waiter_count; k++) {
+            const struct build_request *request = &module->waiters[k].demand->request;
+            if (request->target == target && !(request->flags & BUILD_URGENT))
+                demand_answer(module->waiters[k], NULL);
+            else
+                module->waiters[kept++] = module->waiters[k];
+        }
+        module->waiter_count = kept;
+        if (!kept && !serves_probe(pool, module))
+            module_finish(queue_take(queue, i), NULL);
+    }
+}
+
+void pool_cancel(struct pool *pool, struct target *target) {
+    target->to_come = 0;
+    cancel_in(pool, &pool->urgent, target);
+    for (size_t i = 0; i < pool->families.count; i++)
+        cancel_in(pool, &((struct family *)pool->families.items[i])->queued, target);
+}
+
+void pool_pause(struct pool *pool, bool paused) {
+    pool->has_news |= pool->paused && !paused;
+    pool->paused = paused;
+}
+
+size_t pool_running(const struct pool *pool) {
+    return (size_t)pool->options.workers - crew_idle(pool);
+}
+
+size_t pool_watch(const struct pool *pool, struct pollfd *fds) {
+    if (pool->has_news) { /* the caller's poll must not sleep before the next step */
+        fds[0] = (struct pollfd){pool->wake_fd, POLLIN, 0};
+        return 1;
+    }
+    size_t count = 0;
+    for (int i = 0; i < pool->options.workers; i++)
+        if (pool->workers[i].child.pid)
+            fds[count++] = child_watch(&pool->workers[i].child);
+    return count;
+}
+
+static size_t oldest_number(const struct family *family) {
+    return family->queued.count ? ((const struct module *)family->queued.items[0])->number
+                                : SIZE_MAX;
+}
+
+static bool start_next(struct pool *pool) {
+    size_t idle = crew_idle(pool);
+    if (pool->paused || !idle)
+        return false;
+    if (pool->urgent.count) {
+        crew_start(pool, family_job_for(queue_take(&pool->urgent, 0)));
+        return true;
+    }
+    struct family *oldest = NULL;
+    for (size_t i = 0; i < pool->families.count; i++)
+        if (oldest_number(pool->families.items[i]) < (oldest ? oldest_number(oldest) : SIZE_MAX))
+            oldest = pool->families.items[i];
+    if (oldest)
+        crew_start(pool, family_next_job(oldest, idle));
+    return oldest;
+}
+
+static void review(struct pool *pool) {
+    for (size_t i = 0; i < pool->families.count; i++)
+        family_review(pool->families.items[i]);
+    for (size_t i = 0; i < pool->targets.count; i++)
+        demands_review(pool->targets.items[i]);
+}
+
+void pool_step(struct pool *pool) {
+    pool->has_news = false;
+    crew_listen(pool);
+    do
+        review(pool);
+    while (start_next(pool));
+}
+
+bool pool_take(struct pool *pool, struct built *out) {
+    if (!pool->ready.count)
+        return false;
+    AUTO_FREE struct built *built = queue_take(&pool->ready, 0);
+    *out = *built;
+    return true;
+}
+
+void built_release(struct built *built) {
+    json_decref(TAKE(built->program));
+    free(TAKE(built->message));
+    free(TAKE(built->hint));
+}
+
+double pool_busy_ms(const struct pool *pool) {
+    return pool->busy_ms;
+}

@@ -1,0 +1,111 @@
+#include "platform/cuda/gpu.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <math.h>
+
+#define SPIN_MS 0.5
+
+struct gpu gpu;
+
+bool gpu_wait(struct error *err) {
+    double start_ms = clock_ms();
+    unsigned result = 0;
+    while ((result = cuda.stream_query(gpu.stream)) == RESULT_NOT_READY) {
+        double waited_ms = clock_ms() - start_ms;
+        if (waited_ms > SPIN_MS)
+            clock_sleep_ms(fmin(waited_ms / 200, 5));
+    }
+    return cuda_ok(result, "the GPU failed", err);
+}
+
+unsigned gpu_launch(cu_function function, const struct cu_launch_config *config, void **arguments) {
+    return cuda.launch((const struct CUlaunchConfig_st *)config, function, arguments, NULL);
+}
+
+static bool gpu_load(const struct device_mode *device_mode, struct error *err) {
+    gpu.device_mode = *device_mode;
+    /* Streams that share one of the driver's queues wait for each other. */
+    if (device_mode->streams > 1)
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", device_mode->streams <= 8 ? "8" : "32", 1);
+    return driver_load(err);
+}
+
+static bool find_device(const char *id, struct error *err) {
+    for (int index = 0; cuda.device_get(&gpu.device, index) == 0; index++)
+        if (text_equal(driver_gpu_id(gpu.device).text, id))
+            return true;
+    error_set(err, ERROR_HOST, "the GPU %s is gone", id);
+    return error_hint(err, "check that nvidia-smi lists it");
+}
+
+static bool gpu_open(const char *id, struct error *err) {
+    cu_context context = NULL;
+    if (!find_device(id, err) ||
+        !cuda_ok(cuda.context_retain(&context, gpu.device), "cannot open the GPU", err) ||
+        (gpu.device_mode.sm_percent > 0 &&
+         !partition_open(gpu.device_mode.sm_percent, &context, err)) ||
+        !cuda_ok(cuda.context_set(context), "cannot open the GPU", err) ||
+        !cuda_ok(cuda.stream_create(&gpu.stream, STREAM_NON_BLOCKING), "cannot open the GPU", err))
+        return false;
+    monitor_start(id);
+    return timing_open(err) && (!gpu.device_mode.meters_energy || meter_open(id, err));
+}
+
+static bool gpu_allocate(size_t size_bytes, device_address *out, struct error *err) {
+    cu_address address = 0;
+    AUTO_FREE char *what = xprintf("cannot allocate %s", text_of_bytes((double)size_bytes).text);
+    if (!cuda_ok(cuda.allocate(&address, MAX(size_bytes, 1)), what, err))
+        return error_hint(err, "use a smaller shape, or a GPU with more memory free");
+    *out = address;
+    return true;
+}
+
+static void gpu_release(device_address address, size_t size_bytes) {
+    (void)size_bytes;
+    cuda.release(address);
+}
+
+static bool gpu_upload(device_address to, const void *from, size_t size_bytes, struct error *err) {
+    return cuda_ok(cuda.upload(to, from, size_bytes, gpu.stream), "cannot upload", err) &&
+           gpu_wait(err);
+}
+
+static bool gpu_download(void *to, device_address from, size_t size_bytes, struct error *err) {
+    return cuda_ok(cuda.download(to, from, size_bytes, gpu.stream), "cannot download", err) &&
+           gpu_wait(err);
+}
+
+static bool gpu_copy(device_address to, device_address from, size_t size_bytes, struct error *err) {
+    return cuda_ok(cuda.copy(to, from, size_bytes, gpu.stream), "cannot copy a buffer", err);
+}
+
+static bool gpu_set(device_address to, unsigned char byte, size_t size_bytes, struct error *err) {
+    return cuda_ok(cuda.set(to, byte, size_bytes, gpu.stream), "cannot clear a buffer", err);
+}
+
+const struct platform cuda_platform = {
+    .kind = "gpu",
+    .load = gpu_load,
+    .open = gpu_open,
+    .utility_source = utility_source,
+    .take_utility = utility_take,
+    .allocate = gpu_allocate,
+    .release = gpu_release,
+    .upload = gpu_upload,
+    .download = gpu_download,
+    .copy = gpu_copy,
+    .set = gpu_set,
+    .inspect = utility_inspect,
+    .bind = program_bind,
+    .unbind = program_unbind,
+    .run = timing_run,
+    .run_together = timing_run_together,
+    .repeat = timing_repeat,
+    .wait = gpu_wait,
+    .meter_start = meter_start,
+    .meter_is_done = meter_is_done,
+    .meter_stop = meter_stop,
+    .disturbance = monitor_disturbance,
+};

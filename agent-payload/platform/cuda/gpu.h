@@ -1,0 +1,54 @@
+/* The runner's GPU, shared by the files of this back end. All work goes down one stream, but for
+ * the launches that measure throughput. */
+#pragma once
+
+#include "platform/cuda/driver.h"
+#include "platform/platform.h"
+
+extern struct gpu {
+    int device;
+    cu_stream stream;
+    struct device_mode device_mode;
+} gpu;
+
+/* Waits for the stream, without holding a core for long. */
+MUST_USE bool gpu_wait(struct error *err);
+unsigned gpu_launch(cu_function function, const struct cu_launch_config *config, void **arguments);
+
+/* program.c */
+struct gpu_program;
+MUST_USE bool program_bind(const struct plan *plan, const json_t *program, void **out,
+                           struct error *err);
+void program_unbind(void *bound);
+/* Queues what must precede a launch outside its timing: constants and tensor maps. */
+MUST_USE bool program_stage(struct gpu_program *program, const struct launch *launch,
+                            struct error *err);
+MUST_USE bool program_queue_step(const struct gpu_program *program, const struct launch *launch,
+                                 size_t step, cu_stream stream, struct error *err);
+
+/* chores.c */
+char *utility_source(void);
+MUST_USE bool utility_take(const json_t *program, struct error *err);
+MUST_USE bool utility_inspect(struct inspection *list, size_t count, struct error *err);
+MUST_USE bool utility_queue_flush(struct error *err);
+bool utility_hear_foreign_work(void);
+
+/* timing.c */
+MUST_USE bool timing_open(struct error *err);
+MUST_USE bool timing_run(void *bound, struct launch *launch, struct error *err);
+MUST_USE bool timing_run_together(void **bound, struct launch *launches, size_t count,
+                                  struct error *err);
+MUST_USE bool timing_repeat(void *bound, const struct launch *launch, struct error *err);
+
+/* partition.c */
+MUST_USE bool partition_open(double sm_percent, cu_context *out, struct error *err);
+
+/* meter.c */
+MUST_USE bool meter_open(const char *gpu_id, struct error *err);
+MUST_USE bool meter_start(struct error *err);
+bool meter_is_done(void);
+MUST_USE bool meter_stop(double *watts, struct error *err);
+
+/* monitor.c */
+void monitor_start(const char *gpu_id);
+enum disturbance monitor_disturbance(void);

@@ -1,0 +1,217 @@
+/* What a tuning asks of the compile pool: configs, their references, and the lone builds that show
+ * a batched config's machine code to be what the user's own compile would give. */
+#include "tuning/tuning.h"
+
+#include "base/text.h"
+#include "protocol/build_failure.h"
+#include "tuning/needs.h"
+
+#include <string.h>
+
+void builds_submit(struct tuning *tuning, const struct config *config, enum plan_kind kind,
+                   unsigned flags) {
+    pool_submit(tuning->job->pool,
+                &(struct build_request){tuning->target, space_point(tuning->space, config), kind,
+                                        flags, tuning});
+}
+
+void builds_ask_lone(struct tuning *tuning, struct entry *entry) {
+    if (entry->lone_asked)
+        return;
+    entry->lone_asked = true;
+    tuning->lone_pending++;
+    builds_submit(tuning, &entry->trial.config, PLAN_KERNEL, BUILD_ALONE | BUILD_URGENT);
+}
+
+static bool needs_reference_build(const struct tuning *tuning) {
+    enum reference_kind kind = tuning->problem->verify.kind;
+    return kind != REFERENCE_OFF && kind != REFERENCE_FILES;
+}
+
+static struct config reference_config(const struct tuning *tuning, const struct config *config) {
+    return plan_reference_config(tuning->problem, &tuning->standard->trial.config, config);
+}
+
+static struct built_reference *find_reference(const struct tuning *tuning,
+                                              const struct config *wanted) {
+    for (size_t i = 0; i < tuning->reference_count; i++)
+        if (memcmp(&tuning->references[i].config, wanted, sizeof *wanted) == 0)
+            return &tuning->references[i];
+    return NULL;
+}
+
+static const json_t *reference_program(const struct tuning *tuning, const struct config *config) {
+    struct config wanted = reference_config(tuning, config);
+    const struct built_reference *reference = find_reference(tuning, &wanted);
+    return reference ? reference->program : NULL;
+}
+
+void builds_ask_reference(struct tuning *tuning, const struct config *config) {
+    struct config wanted = reference_config(tuning, config);
+    if (!needs_reference_build(tuning) || find_reference(tuning, &wanted))
+        return;
+    APPEND(tuning->references, tuning->reference_count)->config = wanted;
+    builds_submit(tuning, &wanted, PLAN_REFERENCE, BUILD_ALONE | BUILD_URGENT);
+}
+
+bool builds_complete(const struct tuning *tuning, const struct entry *entry) {
+    return entry->program &&
+           (!needs_reference_build(tuning) || reference_program(tuning, &entry->trial.config));
+}
+
+json_t *builds_runner_entry(const struct tuning *tuning, const struct entry *entry) {
+    const struct config *config = &entry->trial.config;
+    struct config wanted = reference_config(tuning, config);
+    return json_pack("{so sO s{so sO*}}", "config", config_to_json(tuning->problem, config),
+                     "program", entry->program, "reference", "config",
+                     config_to_json(tuning->problem, &wanted), "program",
+                     reference_program(tuning, config));
+}
+
+static struct error error_of(const struct built *built) {
+    struct error err;
+    bool spec = built->args_mismatch || built->status == TRIAL_LAUNCH_ERROR;
+    enum error_kind kind = built->status == TRIAL_HOST_FAULT ? ERROR_HOST : ERROR_KERNEL;
+    error_set(&err, spec ? ERROR_SPEC : kind, "%s", built->message);
+    error_hint(&err, "%s", built->hint ? built->hint : "");
+    return err;
+}
+
+static void take_reference(struct tuning *tuning, const struct built *built) {
+    struct error err = {0};
+    if (built->status == TRIAL_OK) {
+        find_reference(tuning, &built->request.point.config)->program = json_incref(built->program);
+        return;
+    }
+    err = error_of(built);
+    if (built->args_mismatch && tuning->problem->verify.kind == REFERENCE_DEFAULT)
+        tuning_fail(tuning, &err, "args");
+    else
+        tuning_fail_reference(tuning, &err);
+}
+
+static uint64_t code_of(const json_t *program) {
+    const char *code = json_get_text(program, "code", "");
+    return map_hash(code, strlen(code));
+}
+
+static void adopt_program(struct tuning *tuning, struct entry *entry, const struct built *built) {
+    SCOPED(plan) *plan = NULL;
+    struct error ignored; /* the pool made the same plan */
+    struct {
+        uint64_t code;
+        struct config reference;
+        struct digest launch;
+    } work;
+    memset(&work, 0, sizeof work);
+    work.code = entry->code = code_of(built->program);
+    work.reference = reference_config(tuning, &entry->trial.config);
+    if (plan_new(&built->request.point, PLAN_KERNEL, &plan, &ignored))
+        work.launch = plan_launch_digest(plan);
+    entry->work = map_hash(&work, sizeof work);
+    entry->batched = json_get_bool(built->program, "batched");
+    json_decref(entry->program);
+    entry->program = json_incref(built->program);
+    builds_ask_reference(tuning, &entry->trial.config);
+}
+
+static void distrust_batches(struct tuning *tuning) {
+    if (tuning->distrusts_batches)
+        return;
+    tuning->distrusts_batches = true;
+    target_stop_batching(tuning->target);
+    tuning_note(tuning, "notice",
+                "a config compiled in a batch differs from its lone build; compiling each alone");
+    for (size_t i = 0; i < tuning->entries.count; i++) {
+        struct entry *entry = tuning->entries.all[i];
+        if (entry->batched && entry->state == ENTRY_DONE)
+            builds_ask_lone(tuning, entry);
+    }
+}
+
+static void take_lone(struct tuning *tuning, struct entry *entry, const struct built *built) {
+    bool built_well = built->status == TRIAL_OK;
+    bool differs = entry->batched && built->status != TRIAL_HOST_FAULT &&
+                   (!built_well || code_of(built->program) != entry->code);
+    entry->batched = false;
+    if (differs)
+        distrust_batches(tuning);
+    if (built_well) {
+        adopt_program(tuning, entry, built);
+        if (differs) {
+            finals_forget(tuning);
+            entries_move(&tuning->entries, entry, ENTRY_READY);
+        }
+    } else if (entry_has_time(entry)) {
+        sweep_fail_entry(tuning, entry, built->status, built->message);
+    } else {
+        entry->unraceable = true;
+        finals_forget(tuning);
+    }
+}
+
+static void take(struct tuning *tuning, const struct built *built) {
+    if (built->request.flags & BUILD_SURVEY) {
+        needs_take(tuning, built);
+        return;
+    }
+    if (built->request.kind == PLAN_REFERENCE) {
+        take_reference(tuning, built);
+        return;
+    }
+    struct entry *entry = entries_find(&tuning->entries, &built->request.point.config);
+    bool lone = entry->lone_asked && built->request.flags & BUILD_ALONE;
+    if (lone) {
+        entry->lone_asked = false;
+        tuning->lone_pending--;
+    }
+    if (entry == tuning->standard && !tuning->standard_built) {
+        struct error err = built->status == TRIAL_OK ? (struct error){0} : error_of(built);
+        tuning->standard_built = true;
+        tuning_announce(tuning);
+        if (err.kind == ERROR_SPEC || (err.kind && !tuning->announced)) {
+            tuning_fail(tuning, &err, built->args_mismatch ? "args" : NULL);
+            return;
+        }
+    }
+    if (entry->state != ENTRY_COMPILING) {
+        if (lone && entry->state != ENTRY_RUNNING)
+            take_lone(tuning, entry, built);
+        return;
+    }
+    entry->trial.compile_ms = built->compile_ms;
+    if (built->status != TRIAL_OK) {
+        sweep_fail_entry(tuning, entry, built->status, built->message);
+        return;
+    }
+    adopt_program(tuning, entry, built);
+    entries_move(&tuning->entries, entry, ENTRY_READY);
+}
+
+/* The pool calls a missing file a compile error, since another compiler may have it. Here no other
+ * is left. A trial has no hint, so the remedy goes into its message. */
+void builds_take(struct tuning *tuning, const struct built *built) {
+    bool has_failed = built->status == TRIAL_COMPILE_ERROR || built->status == TRIAL_HOST_FAULT;
+    enum build_failure failure = build_failure_of(has_failed ? built->message : "");
+    if (failure == BUILD_FAILURE_OF_CODE) {
+        take(tuning, built);
+        return;
+    }
+    struct built fault = *built;
+    fault.status = TRIAL_HOST_FAULT;
+    AUTO_FREE char *message = NULL;
+    if (failure != BUILD_FAILURE_OF_HOST) {
+        const char *remedy = build_failure_remedy(failure);
+        fault.message = message = xprintf("%s\n%s", built->message, remedy);
+        if (!built->hint || text_equal(built->hint, remedy))
+            fault.hint = (char *)build_failure_remedy(BUILD_FAILURE_OF_HOST);
+    }
+    /* Where the default fails, so does the tuning, most likely, and that says it all. */
+    if (message && !tuning->job->warned_of_missing_file && built->request.kind == PLAN_KERNEL &&
+        entries_find(&tuning->entries, &built->request.point.config) != tuning->standard) {
+        tuning->job->warned_of_missing_file = true;
+        AUTO_FREE char *warning = xprintf("some configs cannot be built: %s", message);
+        tuning_note(tuning, "warning", warning);
+    }
+    take(tuning, &fault);
+}

@@ -1,0 +1,197 @@
+#include "base/child.h"
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool channel_send(struct channel *channel, json_t *message) {
+    AUTO_BUF struct buf line = {0};
+    json_append_line(&line, message);
+    json_decref(message);
+    while (line.length) {
+        ssize_t count = TEMP_FAILURE_RETRY(send(channel->fd, line.data, line.length, MSG_NOSIGNAL));
+        if (count < 0)
+            return false;
+        buf_consume(&line, count);
+    }
+    return true;
+}
+
+/* Sets `*ended` at the end of the stream, and at a line that is not JSON. */
+static json_t *receive(struct channel *channel, int timeout_ms, bool *ended) {
+    for (;;) {
+        const char *line = buf_next_line(&channel->incoming);
+        if (line) {
+            json_t *message = json_loads(line, 0, NULL);
+            *ended = !message;
+            return message;
+        }
+        struct pollfd readable = {channel->fd, POLLIN, 0};
+        if (TEMP_FAILURE_RETRY(poll(&readable, 1, timeout_ms)) == 0)
+            return NULL;
+        if (buf_read(&channel->incoming, channel->fd) <= 0) {
+            *ended = true;
+            return NULL;
+        }
+    }
+}
+
+json_t *channel_wait(struct channel *channel) {
+    bool ended = false;
+    return receive(channel, -1, &ended);
+}
+
+static void visit_open_files(int kept, int (*visit)(int fd)) {
+    AUTO_STRINGS struct strings names = {0};
+    struct error ignored;
+    if (!fs_list("/proc/self/fd", &names, &ignored))
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        int64_t fd = 0;
+        if (text_to_int(names.items[i], &fd) && fd > STDERR_FILENO && fd != kept)
+            visit((int)fd);
+    }
+}
+
+static int close_on_exec(int fd) {
+    return fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+void child_withhold_open_files(void) {
+    visit_open_files(-1, close_on_exec);
+}
+
+/* An inherited lock or pipe would otherwise outlive the parent's use of it. */
+static void close_all_but(int kept) {
+    visit_open_files(kept, close);
+}
+
+static void isolate(pid_t parent, int kept) {
+    process_become_child(parent);
+    setpgid(0, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    close_all_but(kept);
+}
+
+bool child_start(struct child *child, void (*body)(struct channel *, void *), void *context,
+                 struct error *err) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "cannot start a worker");
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        isolate(parent, ends[1]);
+        body(&(struct channel){.fd = ends[1]}, context);
+        _exit(0);
+    }
+    fd_close(&ends[1]);
+    if (pid < 0) {
+        fd_close(&ends[0]);
+        return error_errno(err, "cannot start a worker");
+    }
+    setpgid(pid, pid);
+    *child = (struct child){.pid = pid, .channel.fd = ends[0]};
+    return true;
+}
+
+struct pollfd child_watch(const struct child *child) {
+    return (struct pollfd){child->pid ? child->channel.fd : -1, POLLIN, 0};
+}
+
+json_t *child_receive(struct child *child) {
+    return child->pid && !child->ended ? receive(&child->channel, 0, &child->ended) : NULL;
+}
+
+static bool is_stopped(const char *pid) {
+    enum { MAX_STAT_BYTES = 4096 };
+    AUTO_FREE char *path = xprintf("/proc/%s/stat", pid);
+    AUTO_BUF struct buf stat = {0};
+    struct error ignored;
+    const char *name_end =
+        fs_read(path, MAX_STAT_BYTES, &stat, &ignored) ? strrchr(buf_text(&stat), ')') : NULL;
+    return name_end && text_starts(name_end, ") T ");
+}
+
+static bool has_stopped_member(pid_t group) {
+    AUTO_STRINGS struct strings names = {0};
+    struct error ignored;
+    if (!fs_list("/proc", &names, &ignored))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        int64_t pid = 0;
+        if (text_to_int(names.items[i], &pid) && getpgid((pid_t)pid) == group &&
+            is_stopped(names.items[i]))
+            return true;
+    }
+    return false;
+}
+
+bool child_is_frozen(struct child *child, double busy_since_ms) {
+    enum { LOOK_MS = 2000, LOOKS = 2 }; /* a host that wakes may wake us before the child */
+    if (child->looked_ms < busy_since_ms)
+        child->stopped_looks = 0;
+    if (child->pid && clock_ms() >= fmax(child->looked_ms, busy_since_ms) + LOOK_MS) {
+        child->stopped_looks = has_stopped_member(child->pid) ? child->stopped_looks + 1 : 0;
+        child->looked_ms = clock_ms();
+    }
+    return child->stopped_looks >= LOOKS;
+}
+
+void child_kill(const struct child *child) {
+    if (!child->pid)
+        return;
+    kill(-child->pid, SIGKILL);
+    kill(child->pid, SIGKILL); /* user code may have left the group */
+}
+
+int child_stop(struct child *child) {
+    int status = 0;
+    if (!child->pid)
+        return status;
+    child_kill(child);
+    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    close(child->channel.fd);
+    buf_release(&child->channel.incoming);
+    *child = (struct child){0};
+    return status;
+}
+
+struct call {
+    json_t *(*ask)(void *);
+    void *context;
+};
+
+static void answer_call(struct channel *channel, void *context) {
+    const struct call *call = context;
+    channel_send(channel, call->ask(call->context));
+}
+
+bool child_call(json_t *(*ask)(void *), void *context, double timeout_s, json_t **out,
+                struct error *err) {
+    struct child child;
+    if (!child_start(&child, answer_call, &(struct call){ask, context}, err))
+        return false;
+    bool ended = false;
+    json_t *answer = receive(&child.channel, (int)(timeout_s * 1e3), &ended);
+    int status = child_stop(&child);
+    if (!answer && ended)
+        return error_set(err, ERROR_HOST, "the probe ended with %s", process_describe(status).text);
+    if (!answer)
+        return error_set(err, ERROR_HOST, "no answer within %s", text_of_seconds(timeout_s).text);
+    *out = answer;
+    return true;
+}

@@ -1,0 +1,66 @@
+#include "cache/catalog/program_kernels.h"
+
+#include "base/text.h"
+#include "cache/history/history_parts.h"
+#include "model/python/python_problem.h"
+#include "model/python/python_source.h"
+
+#include <string.h>
+
+static bool take_later_sources(void *latest, json_t *trial) {
+    json_t **held = latest;
+    if (json_object_get(trial, "sources") &&
+        json_get_real(trial, "at", 0) >= json_get_real(*held, "at", 0)) {
+        json_decref(*held);
+        *held = json_incref(trial);
+    }
+    return true;
+}
+
+/* NULL for the records of 0.1.0. */
+static json_t *sources_of(const struct history *history) {
+    AUTO_JSON json_t *trial = NULL;
+    struct error ignored; /* the reader of its trials meets that too */
+    if (!history->result && !history_visit_trials(history, take_later_sources, &trial, &ignored))
+        return NULL;
+    return json_share(json_object_get(history->result ? history->result : trial, "sources"));
+}
+
+/* All the shapes of a folder have one code. So a run of today's files on any of them vouches for
+ * the others, as long as their winners are still on the list. */
+static bool is_vouched_for(const struct problem *program, const struct history *history) {
+    const struct ledger *ledger = history->ledger;
+    AUTO_JSON json_t *best = history_best_event(history, true);
+    for (size_t i = 0; i < ledger->sheet_count; i++) {
+        const struct sheet *other = &ledger->sheets[i];
+        if (!other->result_count)
+            continue;
+        const json_t *result =
+            ledger_json(ledger, other->results[other->result_count - 1].body_text);
+        const char *listed = json_get_text(result, "listed", NULL);
+        if ((!listed || !best || python_is_listed(listed, json_object_get(best, "config"))) &&
+            python_sources_hold(json_object_get(result, "sources"), program->python->outlines))
+            return true;
+    }
+    return false;
+}
+
+enum kernel_standing program_kernel_standing(const struct problem *program, const json_t *identity,
+                                             const struct history *history) {
+    const char *kernel = json_get_text(identity, "kernel", "");
+    const char *text = buf_text(&program->python->text);
+    if (!text_equal(json_get_text(program->document, "only", kernel), kernel))
+        return KERNEL_FOREIGN;
+    AUTO_FREE char *definition = xprintf("def%s(", kernel);
+    bool is_defined = strstr(text, definition);
+    bool was_called = text_equal(json_get_text(history->result, "program", ""), program->name);
+    if (!is_defined && !was_called)
+        return KERNEL_FOREIGN; /* of a library's kernels, it has those that it had tuned */
+    if (is_defined && !strstr(text, json_get_text(identity, "text", "#")))
+        return was_called ? KERNEL_OUTDATED : KERNEL_FOREIGN;
+    AUTO_JSON json_t *sources = sources_of(history);
+    if (!sources || python_sources_hold(sources, program->python->outlines) ||
+        is_vouched_for(program, history))
+        return KERNEL_CURRENT;
+    return is_defined ? KERNEL_OUTDATED : KERNEL_FOREIGN;
+}

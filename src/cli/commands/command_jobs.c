@@ -1,0 +1,114 @@
+#include "base/text.h"
+#include "cli/attend.h"
+#include "cli/on_demand.h"
+#include "cli/print/output.h"
+#include "cli/print/table.h"
+#include "fleet/job/job_store.h"
+
+enum { CLOSED_JOBS_SHOWN = 10, NAMES_SHOWN = 3 };
+
+struct jobs_args {
+    bool all;
+};
+
+#define FIELD(member) .offset = offsetof(struct jobs_args, member)
+static const struct flag jobs_flags[] = {
+    {"all", 'a', FLAG_SWITCH, FIELD(all), .help = "every finished job, not only the last ten"},
+    {0},
+};
+
+static void add_names(struct table *table, const json_t *names) {
+    AUTO_BUF struct buf text = {0};
+    size_t count = json_array_size(names);
+    for (size_t i = 0; i < MIN(count, NAMES_SHOWN); i++)
+        buf_printf(&text, "%s%s", i ? "," : "", json_string_value(json_array_get(names, i)));
+    if (count > NAMES_SHOWN)
+        buf_printf(&text, " and %zu more", count - NAMES_SHOWN);
+    table_cell(table, "%s", buf_text(&text));
+}
+
+static void add_wait(struct table *table, const json_t *view) {
+    const json_t *waits = json_object_get(view, "waiting"), *first = json_array_get(waits, 0);
+    AUTO_BUF struct buf text = {0};
+    buf_puts(&text, json_get_text(first, "message", ""));
+    if (first && json_array_size(json_object_get(view, "hosts")) > 1)
+        buf_printf(&text, " on %s", json_get_text(first, "host", ""));
+    if (json_array_size(waits) > 1)
+        buf_printf(&text, ", and %zu more", json_array_size(waits) - 1);
+    table_cell(table, "%s", buf_text(&text));
+}
+
+static void add_row(struct table *table, const json_t *view) {
+    table_cell(table, "%s", json_get_text(view, "job", ""));
+    table_cell(table, "%s", json_get_text(view, "name", ""));
+    table_cell(table, "%s", json_get_text(view, "state", ""));
+    table_cell(table, "%lld/%lld", (long long)json_get_int(view, "evaluated", 0),
+               (long long)json_get_int(view, "planned", 0));
+    table_age(table, json_get_real(view, "created", 0), " ago");
+    add_names(table, json_object_get(view, "kernels"));
+    add_names(table, json_object_get(view, "hosts"));
+    add_wait(table, view);
+}
+
+static void say_why_unreachable(void *context, json_t *event) {
+    (void)context;
+    if (text_equal(json_get_text(event, "event", ""), "host_error"))
+        output_detail("%s: %s", json_get_text(event, "host", ""),
+                      json_get_text(event, "message", ""));
+}
+
+static json_t *look_at(struct job *job) {
+    job_begin(job, JOB_PEEK, &(struct job_listener){say_why_unreachable, NULL});
+    while (job_step(job, -1))
+        continue;
+    return job_describe(job);
+}
+
+static enum exit_status run(const struct invocation *call) {
+    const struct jobs_args *args = call->args;
+    AUTO_STRINGS struct strings ids = {0};
+    struct error err;
+    if (!job_store_list(&ids, &err))
+        return output_error(&err);
+
+    /* All hosts are reached side by side, before any job is looked at. */
+    SCOPED(fleet) *fleet = attend_fleet(&(struct connection_request){0}, FLEET_NEEDS_NOTHING);
+    AUTO_FREE struct job **jobs = xcalloc(ids.count + 1, sizeof *jobs);
+    size_t closed = 0;
+    for (size_t i = ids.count; i-- > 0;) {
+        if (job_store_has_mark(ids.items[i], "closed") && ++closed > CLOSED_JOBS_SHOWN &&
+            !args->all)
+            continue;
+        if (job_open(fleet, ids.items[i], &jobs[i], &err))
+            job_reach(jobs[i]);
+        else
+            output_warning("%s", err.message);
+    }
+
+    AUTO_TABLE struct table table = {.alignment = "lllrrlll"};
+    table_headings(&table, "JOB|NAME|STATE|CONFIGS|STARTED|KERNELS|HOSTS|WAITING FOR");
+    for (size_t i = 0; i < ids.count; i++) {
+        SCOPED(job) *job = jobs[i];
+        if (!job)
+            continue;
+        json_t *view = look_at(job);
+        add_row(&table, view);
+        output_event(view);
+    }
+    if (ids.count && !output_mode.quiet)
+        table_print(&table);
+    if (!on_demand_list() && !ids.count)
+        output_progress("there are no jobs");
+    return EXIT_DONE;
+}
+
+const struct command command_jobs = {
+    .name = "jobs",
+    .summary = "list jobs and how far they are",
+    .details =
+        "Lists the jobs that were started from this account, and asks the hosts of unfinished\n"
+        "ones how far they are. A job that is `ready` or `lost` needs `tunectl wait`.",
+    .flags = jobs_flags,
+    .args_bytes = sizeof(struct jobs_args),
+    .run = run,
+};

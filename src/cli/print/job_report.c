@@ -1,0 +1,301 @@
+#include "cli/print/job_report.h"
+
+#include "base/text.h"
+#include "cli/print/gate_report.h"
+#include "cli/print/output.h"
+#include "cli/print/table.h"
+#include "cli/print/winners.h"
+#include "model/problem/problem.h"
+#include "protocol/trial.h"
+
+#include <string.h>
+
+enum { MAX_EXAMPLE_BYTES = 200 };
+
+static char *subject_of(const json_t *event) {
+    struct buf subject = {0};
+    buf_printf(&subject, "%s ", json_get_text(event, "kernel", ""));
+    assignments_format(&subject, json_object_get(event, "shape"));
+    buf_printf(&subject, "%son %s", json_object_size(json_object_get(event, "shape")) ? " " : "",
+               json_get_text(event, "device", ""));
+    return buf_take(&subject);
+}
+
+static bool is_first_time(struct job_report *report, const char *text) {
+    if (map_get_text(&report->said, text, NULL))
+        return false;
+    map_put_text(&report->said, text, 0);
+    return true;
+}
+
+static void keep(json_t **list, json_t *event) {
+    if (!*list)
+        *list = json_array();
+    json_array_append(*list, event);
+}
+
+static void print_error(const json_t *event, const char *subject) {
+    struct error err;
+    json_get_error(event, &err);
+    if (subject)
+        error_wrap(&err, "%s", subject);
+    output_error(&err);
+}
+
+static void print_note(struct job_report *report, const json_t *event) {
+    const char *level = json_get_text(event, "level", ""),
+               *host = json_get_text(event, "host", NULL);
+    const char *message = json_get_text(event, "message", "");
+    AUTO_FREE char *text = host ? xprintf("%s: %s", host, message) : xstrdup(message);
+    if (text_equal(level, "warning") && is_first_time(report, text))
+        output_warning("%s", text);
+    else if (text_equal(level, "notice") && is_first_time(report, message))
+        output_progress("%s", text);
+    else
+        output_detail("%s", text);
+}
+
+static void print_wait(struct job_report *report, const json_t *event) {
+    AUTO_FREE char *text = xprintf("%s: waiting for %s", json_get_text(event, "host", ""),
+                                   json_get_text(event, "message", ""));
+    if (is_first_time(report, text))
+        output_progress("%s", text);
+}
+
+static void keep_example(struct job_report *report, json_t *trial) {
+    const char *status = json_get_text(trial, "status", "");
+    if (text_equal(status, "ok"))
+        return;
+    AUTO_FREE char *subject = subject_of(trial);
+    AUTO_FREE char *key = xprintf("%s\n%s", subject, status);
+    if (!report->examples)
+        report->examples = json_object();
+    if (!json_object_get(report->examples, key))
+        json_object_set(report->examples, key, trial);
+}
+
+/* The line of a compiler's output that names the error, else the first. */
+static char *gist_of(const char *message) {
+    const char *line = strstr(message, "error");
+    while (line && line > message && line[-1] != '\n')
+        line--;
+    line = line ? line : message;
+    return xstrndup(line, MIN(strcspn(line, "\n"), MAX_EXAMPLE_BYTES));
+}
+
+static void print_failed_configs(struct job_report *report, json_t *search, const char *subject) {
+    const char *status = NULL;
+    json_t *count = NULL;
+    json_object_foreach (json_object_get(search, "statuses"), status, count) {
+        if (text_equal(status, "ok"))
+            continue;
+        AUTO_FREE char *key = xprintf("%s\n%s", subject, status);
+        const json_t *example = json_object_get(report->examples, key);
+        AUTO_BUF struct buf text = {0};
+        buf_printf(&text, "  %lld %s", (long long)json_integer_value(count), status);
+        if (example) {
+            buf_puts(&text, json_integer_value(count) > 1 ? ", such as " : ": ");
+            assignments_format(&text, json_object_get(example, "config"));
+            AUTO_FREE char *gist = gist_of(json_get_text(example, "message", ""));
+            buf_printf(&text, ": %s", gist);
+        }
+        /* A config that fails is a result, but one that its host kept from running is not. */
+        if (output_mode.quiet && text_equal(status, trial_status_name(TRIAL_HOST_FAULT)))
+            output_warning("%s: %s", subject, text_trim(text.data));
+        else
+            output_progress("%s", buf_text(&text));
+    }
+}
+
+static const char *why_it_ended(const json_t *search) {
+    static const char *const reasons[][2] = {
+        {"exhausted", "every config was tried"}, {"converged", "the search converged"},
+        {"trials", "--trials was reached"},      {"budget", "--budget was spent"},
+        {"unreached", "--budget was spent"},     {"cancelled", "cancelled"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
+        if (text_equal(json_get_text(search, "end", ""), reasons[i][0]))
+            return json_get_text(search, "message", reasons[i][1]);
+    return "not finished";
+}
+
+/* Shapes tend to fail alike, so a cause is given once for a kernel. */
+static void print_failed_search(struct job_report *report, const json_t *search,
+                                const char *subject) {
+    AUTO_FREE char *key = xprintf("%s\n%s", json_get_text(search, "kernel", ""),
+                                  json_get_text(search, "message", ""));
+    if (is_first_time(report, key)) {
+        print_error(search, subject);
+        return;
+    }
+    struct error err;
+    error_set(&err, ERROR_KERNEL, "%s: failed in the same way", subject);
+    output_error(&err);
+}
+
+static void print_search(struct job_report *report, json_t *search) {
+    AUTO_FREE char *subject = subject_of(search);
+    const char *end = json_get_text(search, "end", "");
+    if (text_equal(end, "failed")) {
+        print_failed_search(report, search, subject);
+        return;
+    }
+    if (text_equal(end, "skipped")) {
+        output_progress("%s: skipped: %s", subject, json_get_text(search, "message", ""));
+        return;
+    }
+    if (text_equal(end, "unreached")) {
+        keep(&report->unreached, search);
+        if (!json_get_int(search, "evaluated", 0))
+            return;
+    }
+    AUTO_BUF struct buf effort = {0};
+    buf_printf(&effort, "%lld evaluated", (long long)json_get_int(search, "evaluated", 0));
+    size_t hosts = json_array_size(json_object_get(search, "hosts"));
+    if (hosts > 1)
+        buf_printf(&effort, " on %zu hosts", hosts);
+    if (json_get_int(search, "reused", 0))
+        buf_printf(&effort, ", %lld cached", (long long)json_get_int(search, "reused", 0));
+    output_progress("%s: %s; %s", subject, buf_text(&effort), why_it_ended(search));
+    print_failed_configs(report, search, subject);
+}
+
+static void print_baseline(const json_t *event) {
+    AUTO_FREE char *subject = subject_of(event);
+    gate_report_print(event, subject);
+}
+
+static void print_profile(json_t *profile) {
+    double wall_ms = json_get_real(profile, "wall_ms", 0);
+    double workers = json_get_real(profile, "workers", 0);
+    output_detail("%s: where the time went", json_get_text(profile, "host", ""));
+    output_detail("  %-20s %9.0f ms", "connect", json_get_real(profile, "connect_ms", 0));
+    output_detail("  %-20s %9.0f ms", "push and submit", json_get_real(profile, "push_ms", 0));
+    output_detail("  %-20s %9.0f ms, with %.0f compilers %.0f%% busy", "on the host", wall_ms,
+                  workers,
+                  100 * json_get_real(profile, "compile_busy_ms", 0) / MAX(wall_ms * workers, 1));
+    const char *phase = NULL;
+    json_t *spent = NULL;
+    json_object_foreach (json_object_get(profile, "phases"), phase, spent)
+        output_detail("    %-18s %9.0f ms", phase, json_number_value(spent));
+    output_detail("  %-20s %9.0f ms", "store and release", json_get_real(profile, "finish_ms", 0));
+}
+
+void job_report_hear(void *context, json_t *event) {
+    struct job_report *report = context;
+    const char *name = json_get_text(event, "event", "");
+    if (text_equal(name, "note")) {
+        print_note(report, event);
+        return;
+    }
+    if (!report->only_errors)
+        output_event(json_share(event));
+    if (text_equal(name, "trial"))
+        keep_example(report, event);
+    else if (text_equal(name, "best"))
+        keep(&report->winners, event);
+    else if (text_equal(name, "plan"))
+        keep(&report->plans, event);
+    else if (text_equal(name, "search"))
+        print_search(report, event);
+    else if (text_equal(name, "waiting") && !report->only_errors)
+        print_wait(report, event);
+    else if (text_equal(name, "baseline"))
+        print_baseline(event);
+    else if (text_equal(name, "profile"))
+        print_profile(event);
+    else if (text_equal(name, "host_error"))
+        print_error(event, json_get_text(event, "host", ""));
+    else if (text_equal(name, "spec_error"))
+        print_error(event, NULL);
+}
+
+static void print_plans(const json_t *plans) {
+    AUTO_TABLE struct table table = {.alignment = "lllrrl"};
+    table_headings(&table, "DEVICE|KERNEL|SHAPE|CONFIGS|CACHED|WOULD RUN ON");
+    for (size_t i = 0; i < json_array_size(plans); i++) {
+        const json_t *plan = json_array_get(plans, i), *hosts = json_object_get(plan, "hosts");
+        AUTO_BUF struct buf shape = {0}, names = {0};
+        assignments_format(&shape, json_object_get(plan, "shape"));
+        for (size_t j = 0; j < json_array_size(hosts); j++)
+            buf_printf(&names, "%s%s", j ? " " : "", json_string_value(json_array_get(hosts, j)));
+        table_cell(&table, "%s", json_get_text(plan, "device", ""));
+        table_cell(&table, "%s", json_get_text(plan, "kernel", ""));
+        table_cell(&table, "%s", buf_text(&shape));
+        if (json_object_get(plan, "configs"))
+            table_cell(&table, "%.10g", json_get_real(plan, "configs", 0));
+        else
+            table_cell(&table, "?");
+        table_cell(&table, "%lld", (long long)json_get_int(plan, "reused", 0));
+        table_cell(&table, "%s", buf_text(&names));
+    }
+    table_print(&table);
+}
+
+static int compare_subjects(const void *a, const void *b) {
+    const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
+    int order = strcmp(json_get_text(first, "device", ""), json_get_text(second, "device", ""));
+    AUTO_FREE char *left = subject_of(first), *right = subject_of(second);
+    return order ? order : strverscmp(left, right);
+}
+
+/* Searches end in any order. */
+static void print_winners_sorted(const json_t *winners) {
+    size_t count = json_array_size(winners);
+    AUTO_FREE json_t **order = xcalloc(count, sizeof(json_t *));
+    for (size_t i = 0; i < count; i++)
+        order[i] = json_array_get(winners, i);
+    qsort(order, count, sizeof(json_t *), compare_subjects);
+    AUTO_JSON json_t *sorted = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append(sorted, order[i]);
+    winners_print(sorted);
+}
+
+/* There may be hundreds, so each kernel and device gets one line. */
+static void print_unreached(const json_t *searches) {
+    AUTO_JSON json_t *groups = json_object();
+    for (size_t i = 0; i < json_array_size(searches); i++) {
+        const json_t *search = json_array_get(searches, i);
+        AUTO_FREE char *subject = xprintf("%s on %s", json_get_text(search, "kernel", ""),
+                                          json_get_text(search, "device", ""));
+        if (!json_object_get(groups, subject))
+            json_object_set_new(groups, subject, json_array());
+        json_array_append(json_object_get(groups, subject), json_object_get(search, "shape"));
+    }
+    const char *subject = NULL;
+    json_t *shapes = NULL;
+    json_object_foreach (groups, subject, shapes) {
+        AUTO_BUF struct buf listed = {0};
+        for (size_t i = 0; i < json_array_size(shapes); i++) {
+            buf_puts(&listed, i ? "; " : "");
+            assignments_format(&listed, json_array_get(shapes, i));
+        }
+        output_warning("not reached: %s%s%s", subject, listed.length ? " for " : "",
+                       buf_text(&listed));
+    }
+    struct error err;
+    size_t count = json_array_size(searches);
+    error_set(&err, ERROR_KERNEL, "--budget was spent, and left %zu %s unfinished", count,
+              count == 1 ? "search" : "searches");
+    error_hint(&err, "run the same command again to carry on, or raise --budget");
+    output_error(&err);
+}
+
+void job_report_print_tables(struct job_report *report) {
+    bool shown = !output_mode.json && !output_mode.quiet && !report->only_errors;
+    if (shown && report->winners)
+        print_winners_sorted(report->winners);
+    if (shown && report->plans)
+        print_plans(report->plans);
+    if (report->unreached)
+        print_unreached(report->unreached);
+}
+
+void job_report_release(struct job_report *report) {
+    json_decref(report->winners);
+    json_decref(report->plans);
+    json_decref(report->unreached);
+    json_decref(report->examples);
+    map_release(&report->said);
+}

@@ -1,0 +1,18 @@
+/* Aligned columns on stdout. */
+#pragma once
+
+#include "base/strings.h"
+
+struct table {
+    const char *alignment; /* a letter per column, 'l' or 'r' */
+    struct strings cells;  /* row by row; the first row is the heading */
+};
+
+#define AUTO_TABLE __attribute__((cleanup(table_release)))
+
+void table_headings(struct table *table, const char *headings); /* separated by '|' */
+void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+/* How long ago a time of the wall clock was, followed by `suffix`; or "in the future". */
+void table_age(struct table *table, double at_s, const char *suffix);
+void table_print(const struct table *table); /* leaves out columns that are empty in every row */
+void table_release(struct table *table);

@@ -1,0 +1,89 @@
+#include "fleet/job/job_state.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <math.h>
+
+struct order *order_add(struct job *job, struct member *member, const char *stream) {
+    struct order *order = xcalloc(1, sizeof *order);
+    order->stream = stream ? xstrdup(stream) : xprintf("%s.%zu", job->id.text, job->order_count);
+    order->member = member;
+    member->order = order;
+    map_put_text(&job->streams, order->stream, job->order_count);
+    return *APPEND(job->orders, job->order_count) = order;
+}
+
+struct part *order_add_part(struct order *order, struct tuning *tuning, enum part_kind kind) {
+    struct part *part = xcalloc(1, sizeof *part);
+    *part = (struct part){.order = order, .id = order->part_count, .tuning = tuning, .kind = kind};
+    *APPEND(tuning->parts, tuning->part_count) = part;
+    return *APPEND(order->parts, order->part_count) = part;
+}
+
+void order_free(struct order *order) {
+    for (size_t i = 0; i < order->part_count; i++) {
+        share_release(&order->parts[i]->share);
+        json_decref(order->parts[i]->finish);
+        free(order->parts[i]);
+    }
+    json_decref(order->profile);
+    json_decref(order->wait);
+    free(order->parts);
+    free(order->stream);
+    free(order->loss);
+    free(order);
+}
+
+void order_request(const struct order *order, const char *request, json_t *fields) {
+    json_t *message = json_pack("{ss ss}", "request", request, "stream", order->stream);
+    if (fields)
+        json_object_update_new(message, fields);
+    link_request(member_link(order->member), message);
+}
+
+void order_post(const struct order *order, json_t *message) {
+    order_request(order, "post", json_pack("{so}", "message", message));
+}
+
+bool order_is_live(const struct order *order) {
+    return order->state < ORDER_HOME && !order->abandoned;
+}
+
+bool order_is_replaying(const struct order *order) {
+    return order_is_live(order) && member_link(order->member) && order->follow != FOLLOW_OVER &&
+           order->seq < order->stored_seq;
+}
+
+bool part_is_live(const struct part *part) {
+    return !part->finish && order_is_live(part->order);
+}
+
+bool part_covers(const struct part *part) {
+    if (!part->finish)
+        return order_is_live(part->order);
+    return !text_equal(json_get_text(part->finish, "end", ""), "cancelled") &&
+           !text_equal(json_get_text(part->finish, "kind", ""), "host");
+}
+
+int64_t part_evaluated(const struct part *part) {
+    int64_t count = 0;
+    for (int status = 0; status < STATUS_COUNT; status++)
+        count += part->counts[status];
+    return count;
+}
+
+double part_left(const struct part *part) {
+    if (!part_is_live(part) || part->racing || part->kind == PART_RACE)
+        return 0;
+    return fmax(part->planned - part->done, 0);
+}
+
+double part_pace_s(const struct part *part) {
+    if (!part->started)
+        return NAN;
+    double elapsed_s = part->last_at - part->started_at;
+    if (!part->finish)
+        elapsed_s += (clock_ms() - part->heard_at_ms) / 1000;
+    return fmax(elapsed_s, 1e-6) / (double)MAX(part_evaluated(part), 1);
+}

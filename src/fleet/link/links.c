@@ -1,0 +1,91 @@
+#include "fleet/link/links.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+struct member {
+    struct link *link;
+    void *owner;
+    size_t first_fd, fd_count; /* its slots in the current poll */
+};
+
+struct links {
+    struct member *members;
+    size_t count;
+    size_t turn; /* whose news is taken next */
+};
+
+struct links *links_new(void) {
+    return xcalloc(1, sizeof(struct links));
+}
+
+void links_free(struct links *links) {
+    if (!links)
+        return;
+    for (size_t i = 0; i < links->count; i++)
+        link_free(links->members[i].link);
+    free(links->members);
+    free(links);
+}
+
+struct link *links_add(struct links *links, const struct host *host,
+                       const struct link_options *options, void *owner) {
+    struct link *link = link_new(host, options);
+    *APPEND(links->members, links->count) = (struct member){.link = link, .owner = owner};
+    return link;
+}
+
+void links_remove(struct links *links, struct link *link) {
+    for (size_t i = 0; i < links->count; i++) {
+        struct member *member = &links->members[i];
+        if (member->link != link)
+            continue;
+        memmove(member, member + 1, (--links->count - i) * sizeof *member);
+        link_free(link);
+        return;
+    }
+}
+
+static bool is_due(const struct member *member, const struct pollfd *fds, double now_ms) {
+    for (size_t i = 0; i < member->fd_count; i++)
+        if (fds[member->first_fd + i].revents)
+            return true;
+    return link_deadline_ms(member->link) <= now_ms;
+}
+
+void links_poll(struct links *links, struct pollfd *extra, size_t extra_count, double deadline_ms) {
+    AUTO_FREE struct pollfd *fds =
+        xcalloc(extra_count + links->count * TRANSPORT_MAX_FDS + 1, sizeof *fds);
+    size_t used = 0;
+    for (; used < extra_count; used++)
+        fds[used] = (struct pollfd){extra[used].fd, extra[used].events, 0};
+    for (size_t i = 0; i < links->count; i++) {
+        struct member *member = &links->members[i];
+        member->first_fd = used;
+        member->fd_count = link_watch(member->link, fds + used);
+        used += member->fd_count;
+        double due_ms = link_deadline_ms(member->link);
+        deadline_ms = MIN(deadline_ms, due_ms);
+    }
+    poll(fds, used, clock_timeout_until(deadline_ms));
+
+    for (size_t i = 0; i < extra_count; i++)
+        extra[i].revents = fds[i].revents;
+    double now_ms = clock_ms();
+    for (size_t i = 0; i < links->count; i++)
+        if (is_due(&links->members[i], fds, now_ms))
+            link_step(links->members[i].link);
+}
+
+json_t *links_take_news(struct links *links, void **owner) {
+    for (size_t asked = 0; asked < links->count; asked++, links->turn++) {
+        const struct member *member = &links->members[links->turn % links->count];
+        json_t *news = link_take_news(member->link);
+        if (news) {
+            *owner = member->owner;
+            return news;
+        }
+    }
+    return NULL;
+}

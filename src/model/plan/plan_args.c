@@ -1,0 +1,259 @@
+/* The bytes of a kernel's arguments, laid out as C lays them out. */
+#include "model/problem/variant.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+enum { POINTER_BYTES = 8, TENSORMAP_BYTES = 128 };
+
+static bool store_value(enum scalar_type type, struct value value, void *into, struct error *err) {
+    if (value.kind == VALUE_TOKEN)
+        return error_set(err, ERROR_SPEC, "the token '%s' is not a number", value.token);
+    if (scalar_is_real(type) || type == TYPE_BOOL) {
+        scalar_store(type, value_as_real(value), into);
+        return true;
+    }
+    int64_t whole = 0;
+    if (!expr_whole(&(struct expr){EXPR_CONSTANT, .constant = value}, NULL, &whole, err))
+        return false;
+    if (!scalar_holds(type, whole)) {
+        error_set(err, ERROR_SPEC, "%lld does not fit in %s", (long long)whole, scalar_name(type));
+        return error_hint(err, "use a type that holds it, in the spec and in the kernel");
+    }
+    scalar_store_integer(type, whole, into);
+    return true;
+}
+
+struct layout {
+    struct buf bytes;
+    struct plan_pointer *pointers;
+    size_t pointer_count;
+};
+
+static void layout_release(struct layout *layout) {
+    buf_release(&layout->bytes);
+    free(layout->pointers);
+}
+
+static char *add_zeros(struct layout *layout, size_t count) {
+    char *room = memset(buf_reserve(&layout->bytes, count), 0, count);
+    buf_commit(&layout->bytes, count);
+    return room;
+}
+
+static void align(struct layout *layout, size_t alignment) {
+    add_zeros(layout, -layout->bytes.length % alignment);
+}
+
+static bool alignment_of(const struct arg_recipe *recipe, const struct expr_env *env, size_t *out,
+                         struct error *err) {
+    struct dtype type = {TYPE_U64, 1};
+    if (recipe->kind == ARG_SCALAR && !type_evaluate(&recipe->type, env, &type, err))
+        return false;
+    *out = recipe->kind == ARG_STRUCT ? 1 : dtype_alignment(type);
+    for (size_t i = 0; i < recipe->member_count; i++) {
+        size_t member = 1;
+        if (!alignment_of(recipe->members[i], env, &member, err))
+            return false;
+        *out = MAX(*out, member);
+    }
+    return true;
+}
+
+static bool lay_out_scalar(struct layout *layout, const struct arg_recipe *recipe,
+                           const struct expr_env *env, struct error *err) {
+    struct dtype type;
+    if (!type_evaluate(&recipe->type, env, &type, err))
+        return false;
+    size_t count = type.lanes * recipe->repeat, given = recipe->values.count;
+    if (given != 1 && given != count)
+        return error_set(err, ERROR_SPEC, "it has %zu values, but its type holds %zu", given,
+                         count);
+    for (size_t i = 0; i < count; i++) {
+        struct value value;
+        if (!expr_eval(recipe->values.items[given == 1 ? 0 : i], env, &value, err) ||
+            !store_value(type.scalar, value, add_zeros(layout, scalar_bytes(type.scalar)), err))
+            return false;
+    }
+    return true;
+}
+
+static bool lay_out(struct layout *layout, const struct arg_recipe *recipe,
+                    const struct expr_env *env, struct error *err) {
+    size_t alignment = 1;
+    if (!alignment_of(recipe, env, &alignment, err))
+        return false;
+    align(layout, alignment);
+    if (recipe->kind == ARG_SCALAR)
+        return lay_out_scalar(layout, recipe, env, err);
+    if (recipe->kind != ARG_STRUCT) {
+        *APPEND(layout->pointers, layout->pointer_count) =
+            (struct plan_pointer){layout->bytes.length, recipe->buffer};
+        add_zeros(layout, recipe->kind == ARG_BUFFER ? POINTER_BYTES : TENSORMAP_BYTES);
+        return true;
+    }
+    for (size_t i = 0; i < recipe->member_count; i++)
+        if (!lay_out(layout, recipe->members[i], env, err))
+            return error_wrap(err, "member %zu", i + 1);
+    add_zeros(layout, recipe->member_count == 0); /* as C++ sizes an empty struct */
+    align(layout, alignment);
+    return true;
+}
+
+static bool retype(struct plan_arg *arg, enum scalar_type type, struct error *err) {
+    arg->type = (struct dtype){type, 1};
+    arg->size_bytes = scalar_bytes(type);
+    return store_value(type, arg->value, arg->bytes, err);
+}
+
+/* It takes the widest type until its parameter is known. */
+static bool make_untyped(struct plan *plan, const struct expr *expr, const struct expr_env *env,
+                         struct plan_arg *arg, struct error *err) {
+    arg->untyped = true;
+    arg->bytes = arena_alloc(&plan->arena, 1, sizeof(int64_t));
+    if (!expr_settle(expr, env, &arg->value, err))
+        return false;
+    return retype(arg, arg->value.kind == VALUE_REAL ? TYPE_F64 : TYPE_I64, err);
+}
+
+static void *keep(struct plan *plan, const void *bytes, size_t length) {
+    void *copy = arena_alloc(&plan->arena, length, 1);
+    return length ? memcpy(copy, bytes, length) : copy;
+}
+
+bool plan_make_arg(struct plan *plan, const struct arg_recipe *recipe, const struct expr_env *env,
+                   struct plan_arg *out, struct error *err) {
+    *out = (struct plan_arg){
+        keep(plan, recipe->name, strlen(recipe->name) + 1), recipe->kind, {TYPE_U8, 1}};
+    if (recipe->untyped)
+        return make_untyped(plan, recipe->values.items[0], env, out, err);
+    __attribute__((cleanup(layout_release))) struct layout layout = {0};
+    if (!lay_out(&layout, recipe, env, err))
+        return false;
+    out->size_bytes = layout.bytes.length;
+    out->bytes = keep(plan, layout.bytes.data, layout.bytes.length);
+    out->pointer_count = layout.pointer_count;
+    out->pointers = keep(plan, layout.pointers, layout.pointer_count * sizeof *layout.pointers);
+    if (recipe->kind == ARG_STRUCT)
+        return true;
+    if (recipe->kind == ARG_SCALAR)
+        return type_evaluate(&recipe->type, env, &out->type, err);
+    const struct plan_buffer *buffer = &plan->buffers[recipe->buffer];
+    out->type = buffer->type;
+    return recipe->kind == ARG_BUFFER ||
+           plan_make_tensormap(recipe, buffer, env, &out->tensormap, err);
+}
+
+/* False unless the parameter is a scalar of a known type. */
+static bool declared_type(const char *declaration, enum scalar_type *out) {
+    if (strpbrk(declaration, "*&[(<"))
+        return false;
+    AUTO_STRINGS struct strings words = {0};
+    AUTO_FREE char *declared = xstrndup(declaration, strcspn(declaration, "="));
+    strings_split(&words, declared, " \t\n");
+    /* The last word is the parameter's name, if it has one. */
+    for (size_t end = words.count; end > 0 && end + 2 > words.count; end--) {
+        AUTO_BUF struct buf name = {0};
+        for (size_t i = 0; i < end; i++)
+            if (!text_equal(words.items[i], "const") &&
+                !text_equal(words.items[i], "__grid_constant__"))
+                buf_printf(&name, "%s%s", name.length ? " " : "", words.items[i]);
+        struct dtype type;
+        if (dtype_parse(buf_text(&name), &type) && type.lanes == 1) {
+            *out = type.scalar;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the kernel would read the bytes as something else. Zero is the same in every type, and
+ * stands for a null pointer; narrow reals are often passed as their bits. */
+static bool is_misread(const struct plan_arg *arg, const char *declaration) {
+    static const unsigned char zeros[POINTER_BYTES];
+    if (arg->type.lanes != 1 || arg->size_bytes < sizeof(float) ||
+        memcmp(arg->bytes, zeros, arg->size_bytes) == 0)
+        return false;
+    enum scalar_type declared;
+    if (declared_type(declaration, &declared))
+        return scalar_is_real(declared) != scalar_is_real(arg->type.scalar);
+    return strchr(declaration, '*') && !strpbrk(declaration, "(<");
+}
+
+bool plan_type_arg(struct plan_arg *arg, const char *declaration, struct error *err) {
+    enum scalar_type declared;
+    if (arg->untyped && declared_type(declaration, &declared)) {
+        arg->untyped = false;
+        return retype(arg, declared, err);
+    }
+    if (arg->untyped || arg->kind != ARG_SCALAR || !is_misread(arg, declaration))
+        return true;
+    error_set(err, ERROR_SPEC, "it is %s, but the kernel takes '%s' there",
+              scalar_is_real(arg->type.scalar) ? "a real" : "an integer", declaration);
+    return error_hint(err, "list 'args' in the kernel's order, with the kernel's types");
+}
+
+/* The type that an untyped scalar takes in a parameter of `bytes`. */
+static bool fitting_type(struct value value, size_t bytes, enum scalar_type *out) {
+    enum scalar_type first = value.kind == VALUE_REAL ? TYPE_F32 : TYPE_I8;
+    enum scalar_type last = value.kind == VALUE_REAL ? TYPE_F64 : TYPE_U64;
+    for (*out = first; *out <= last; ++*out)
+        if (scalar_bytes(*out) == bytes &&
+            (value.kind == VALUE_REAL || scalar_holds(*out, value.integer)))
+            return true;
+    return false;
+}
+
+static bool arg_fits(const struct plan_arg *arg, size_t bytes) {
+    enum scalar_type type;
+    if (arg->untyped)
+        return fitting_type(arg->value, bytes, &type);
+    return bytes == arg->size_bytes || (arg->kind == ARG_TENSORMAP && bytes == POINTER_BYTES);
+}
+
+static bool refuse_size(const struct plan_step *step, size_t index, size_t bytes,
+                        struct error *err) {
+    static const char *const kinds[] = {[ARG_SCALAR] = "a scalar",
+                                        [ARG_BUFFER] = "a pointer",
+                                        [ARG_STRUCT] = "a struct",
+                                        [ARG_TENSORMAP] = "a tensormap"};
+    const struct plan_arg *arg = &step->args[index];
+    if (arg->untyped) {
+        error_set(err, ERROR_SPEC,
+                  "args: '%s' does not fit in the %zu bytes of parameter %zu of '%s'", arg->name,
+                  bytes, index + 1, step->kernel);
+        return error_hint(err, "give it a type, as in 'f16 = %s'", arg->name);
+    }
+    error_set(err, ERROR_SPEC, "args: '%s' is %s of %zu bytes, but parameter %zu of '%s' takes %zu",
+              arg->name, kinds[arg->kind], arg->size_bytes, index + 1, step->kernel, bytes);
+    return error_hint(err, "list 'args' in the kernel's order, with the kernel's types");
+}
+
+bool plan_check_args(const struct plan_step *step, const size_t *param_bytes, size_t count,
+                     struct error *err) {
+    if (count != step->arg_count) {
+        error_set(err, ERROR_SPEC, "args: the spec gives %zu, but '%s' takes %zu argument%s",
+                  step->arg_count, step->kernel, count, count == 1 ? "" : "s");
+        return error_hint(err,
+                          "list one entry in 'args' for each parameter, in the kernel's order");
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!arg_fits(&step->args[i], param_bytes[i]))
+            return refuse_size(step, i, param_bytes[i], err);
+    return true;
+}
+
+bool plan_fit_args(struct plan_step *step, const size_t *param_bytes, size_t count,
+                   struct error *err) {
+    if (!plan_check_args(step, param_bytes, count, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct plan_arg *arg = &step->args[i];
+        enum scalar_type type;
+        if (arg->untyped && fitting_type(arg->value, param_bytes[i], &type) &&
+            !retype(arg, type, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,19 @@
+/* The digests that decide what the cache may reuse. None needs a compiler. See docs/cache.md. */
+#pragma once
+
+#include "model/problem/problem.h"
+
+/* Raised when a change to the fill generator, or to how times are taken, outdates old records. */
+enum { FILL_VERSION = 1, TIMING_VERSION = 1 };
+
+/* All that can change a config's time. Its json_digest() is the problem hash. */
+json_t *identity_problem(const struct problem *problem);
+/* False if the flags name only sm_NNa targets, and none for this architecture. Records of that hash
+ * and device were then built for another target. */
+bool identity_covers_device(const struct problem *problem, int arch);
+/* The searched values, `require`, the default, and the formula of a metric that is the objective.
+ */
+struct digest identity_space(const struct problem *problem);
+/* The reference and tolerances, and the data files that the shape selects. `standard` holds the
+ * default config, which counts only where it is the reference. */
+struct digest identity_verdict(const struct point *standard);

@@ -1,0 +1,135 @@
+#include "model/problem/problem_options.h"
+
+#include "base/text.h"
+#include "model/expr/phrase.h"
+#include "model/problem/problem_files.h"
+#include "model/problem/variant.h"
+
+#include <string.h>
+
+enum { MAX_FORMS = 4096 };
+
+/* Goes through the shapes and parameter values that some expressions read. */
+struct sampler {
+    const struct problem *problem;
+    struct expr_reads reads;
+    struct config config;
+    size_t shape, count;
+    struct expr_env env;
+};
+
+static bool sampler_next(struct sampler *sampler) {
+    const struct problem *problem = sampler->problem;
+    if (sampler->count++ && !config_advance(problem, sampler->reads.params, &sampler->config) &&
+        (!sampler->reads.shape || ++sampler->shape == json_array_size(problem->shapes)))
+        return false;
+    point_env(&(struct point){problem, json_array_get(problem->shapes, sampler->shape),
+                              .config = sampler->config},
+              &sampler->env);
+    return sampler->count <= MAX_FORMS;
+}
+
+static struct sampler sampler_of(const struct problem *problem, const struct recipe *recipe,
+                                 struct expr_reads reads) {
+    struct sampler sampler = {problem, reads};
+    if (recipe->variant) {
+        sampler.config.index[0] = (uint16_t)(recipe - problem->parts->recipes);
+        sampler.reads.params &= ~UINT64_C(1);
+    }
+    return sampler;
+}
+
+static bool pattern_may_vary(const struct pattern *pattern, bool (*may_vary)(const char *word)) {
+    for (size_t i = 0; i < pattern->count; i++)
+        if (pattern->pieces[i].text && strpbrk(pattern->pieces[i].text, " \t\n"))
+            return true;
+    return !pattern->count || !pattern->pieces[0].text || may_vary(pattern->pieces[0].text);
+}
+
+static void add_flag_list(const struct recipe *recipe, const struct sampler *sampler,
+                          json_t *lists) {
+    AUTO_STRINGS struct strings words = {0};
+    for (size_t i = 0; i < recipe->flag_count; i++) {
+        AUTO_BUF struct buf text = {0};
+        struct error ignored;
+        if (pattern_expand(&text, &recipe->flags[i], &sampler->env, SPELL_FLAG,
+                           sampler->problem->language, &ignored))
+            phrase_add_words(buf_text(&text), &words);
+    }
+    AUTO_FREE char *list = strings_join(&words, "\n");
+    json_set_bool(lists, list, true);
+}
+
+json_t *problem_flag_lists(const struct problem *problem, bool (*may_vary)(const char *word)) {
+    json_t *lists = json_object();
+    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
+        const struct recipe *recipe = &problem->parts->recipes[i];
+        struct expr_reads reads = {0};
+        for (const struct pattern *flag = recipe->flags; flag < recipe->flags + recipe->flag_count;
+             flag++) {
+            if (pattern_may_vary(flag, may_vary)) {
+                reads.params |= flag->reads.params;
+                reads.shape |= flag->reads.shape;
+            }
+        }
+        struct sampler sampler = sampler_of(problem, recipe, reads);
+        while (recipe->flag_count && sampler_next(&sampler))
+            add_flag_list(recipe, &sampler, lists);
+    }
+    return lists;
+}
+
+static void add_define(const struct problem *problem, const struct recipe *recipe,
+                       const struct define_recipe *define, struct strings *into) {
+    if (define->verbatim) {
+        strings_adopt(into, xprintf("%s %s", define->name, define->verbatim));
+        return;
+    }
+    for (struct sampler sampler = sampler_of(problem, recipe, define->expr->reads);
+         sampler_next(&sampler);) {
+        struct value value;
+        struct error ignored;
+        if (!expr_settle(define->expr, &sampler.env, &value, &ignored))
+            continue;
+        struct buf line = {0};
+        buf_printf(&line, "%s ", define->name);
+        value_spell(&line, value, SPELL_CODE, problem->language);
+        strings_adopt(into, buf_take(&line));
+    }
+}
+
+static bool may_define(const char *word) {
+    return word[0] != '-' || !word[1] || word[1] == 'D';
+}
+
+static void add_flag_macros(const char *list, struct strings *into) {
+    AUTO_STRINGS struct strings words = {0};
+    strings_split(&words, list, "\n");
+    for (size_t i = 0; i < words.count; i++) {
+        char *word = words.items[i], *equals = strchr(word, '=');
+        if (!equals || !(text_starts(word, "-D") || (i && text_equal(words.items[i - 1], "-D"))))
+            continue;
+        *equals = ' ';
+        strings_add(into, word + (text_starts(word, "-D") ? 2 : 0));
+    }
+}
+
+void problem_macros(const struct problem *problem, struct strings *into) {
+    for (const struct param *param = problem->params;
+         param < problem->params + problem->param_count; param++)
+        for (size_t i = 0; param->use == USE_MACRO && i < param->total; i++)
+            strings_adopt(into, xprintf("%s %s", param->name, param->texts[i]));
+    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
+        const struct recipe *recipe = &problem->parts->recipes[i];
+        const struct step_list lists[] = {recipe->steps, recipe->reference};
+        for (const struct step_list *list = lists; list < lists + ARRAY_LEN(lists); list++)
+            for (size_t step = 0; step < list->count; step++)
+                for (size_t k = 0; k < list->items[step].define_count; k++)
+                    add_define(problem, recipe, &list->items[step].defines[k], into);
+    }
+    AUTO_JSON json_t *lists = problem_flag_lists(problem, may_define);
+    const char *list = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (lists, list, unused)
+        add_flag_macros(list, into);
+}

@@ -1,0 +1,106 @@
+/* Configs and points: as JSON, as text, and as what expressions see. */
+#include "model/problem/variant.h"
+
+#include "base/text.h"
+#include "model/python/python_problem.h"
+
+#include <math.h>
+#include <string.h>
+
+void point_env(const struct point *point, struct expr_env *env) {
+    const struct problem_parts *parts = point->problem->parts;
+    *env = (struct expr_env){point->problem->params, point->config, point->device};
+    for (size_t i = 0; i < parts->shape_name_count; i++)
+        if (!value_from_json(json_object_get(point->shape, parts->shape_names[i]), &env->shape[i]))
+            env->shape[i] = value_of_token(parts->shape_names[i]);
+}
+
+json_t *problem_metrics(const struct point *point, double time_ms) {
+    const struct recipe *recipe = recipe_of(point->problem, &point->config);
+    struct expr_env env;
+    point_env(point, &env);
+    env.time_ms = time_ms;
+    json_t *metrics = json_object();
+    for (size_t i = 0; i < recipe->metric_count; i++) {
+        struct value value;
+        struct error ignored;
+        bool known = expr_eval(recipe->metrics[i].expr, &env, &value, &ignored);
+        json_set_real(metrics, recipe->metrics[i].name, known ? value_as_real(value) : NAN);
+    }
+    return metrics;
+}
+
+struct device_traits device_traits_of(const json_t *device) {
+    const char *arch = json_get_text(device, "arch", "");
+    if (!text_starts(arch, "sm_"))
+        return (struct device_traits){.sm_count = 1};
+    return (struct device_traits){(int)strtol(arch + strlen("sm_"), NULL, 10),
+                                  (int)json_get_int(device, "sm_count", 1),
+                                  json_get_int(device, "max_shared", 0)};
+}
+
+bool config_is_active(const struct problem *problem, const struct config *config, size_t param) {
+    int variant = problem->params[param].variant;
+    return variant < 0 || variant == config->index[0];
+}
+
+json_t *config_to_json(const struct problem *problem, const struct config *config) {
+    if (problem->python)
+        return python_config_to_json(problem, config);
+    json_t *json = json_object();
+    for (size_t i = 0; i < problem->param_count; i++) {
+        const struct param *param = &problem->params[i];
+        if (config_is_active(problem, config, i))
+            json_object_set_new(json, param->name, value_to_json(param->values[config->index[i]]));
+    }
+    return json;
+}
+
+/* 2, 2.0 and true are equal, as are 0.0 and -0.0, but each compiles to code of its own. */
+static bool is_same(struct value a, struct value b) {
+    return a.kind == b.kind && value_alike(a, b) &&
+           (a.kind != VALUE_REAL || !signbit(a.real) == !signbit(b.real));
+}
+
+static bool find_config(const struct problem *problem, const json_t *json,
+                        bool (*matches)(struct value, struct value), struct config *out) {
+    if (problem->python)
+        return python_config_from_json(problem, json, out);
+    struct config config = {0};
+    size_t active = 0;
+    for (size_t i = 0; i < problem->param_count; i++) {
+        const struct param *param = &problem->params[i];
+        struct value value;
+        if (!config_is_active(problem, &config, i))
+            continue;
+        if (!value_from_json(json_object_get(json, param->name), &value))
+            return false;
+        while (!matches(param->values[config.index[i]], value))
+            if (++config.index[i] == param->total)
+                return false;
+        active++;
+    }
+    if (!json_is_object(json) || json_object_size(json) != active)
+        return false;
+    *out = config;
+    return true;
+}
+
+bool config_from_json(const struct problem *problem, const json_t *json, struct config *out) {
+    return find_config(problem, json, is_same, out);
+}
+
+bool config_like_json(const struct problem *problem, const json_t *json, struct config *out) {
+    return find_config(problem, json, value_alike, out);
+}
+
+void assignments_format(struct buf *into, const json_t *object) {
+    const char *name, *separator = "";
+    const json_t *node;
+    json_object_foreach ((json_t *)object, name, node) {
+        struct value value;
+        buf_printf(into, "%s%s=", separator, name);
+        value_format(into, value_from_json(node, &value) ? value : value_of_token("?"));
+        separator = " ";
+    }
+}

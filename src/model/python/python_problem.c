@@ -1,0 +1,188 @@
+#include "model/python/python_problem.h"
+
+#include "base/text.h"
+#include "model/problem/identity.h"
+#include "model/problem/variant.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+enum { PYTHON_IDENTITY_VERSION = 1, MAX_KEY_VALUES = 256 };
+#define ABSENT "" /* the value of a parameter that a config does not have */
+
+void python_squeeze(struct buf *into, const char *source) {
+    for (const char *at = source; *at; at++) {
+        if (*at == '#')
+            at += strcspn(at, "\n") - 1;
+        else if (!isspace((unsigned char)*at))
+            buf_putc(into, *at);
+    }
+}
+
+static bool find_value(const struct problem *problem, size_t column, const json_t *json,
+                       bool may_add, uint16_t *out) {
+    struct param *param = &problem->params[column];
+    struct value value = value_of_token(ABSENT);
+    if (json && !json_is_null(json) && !value_from_json(json, &value))
+        return false;
+    for (*out = 0; *out < param->count; ++*out)
+        if (param->values[*out].kind == value.kind && value_equal(param->values[*out], value))
+            return true;
+    if (!may_add || param->count == MAX_PARAM_VALUES)
+        return false;
+    struct buf text = {0};
+    value_format(&text, value);
+    const char *kept = arena_adopt(&problem->parts->arena, buf_take(&text));
+    *APPEND(param->values, param->count) = value.kind == VALUE_TOKEN ? value_of_token(kept) : value;
+    *APPEND(param->texts, param->total) = kept;
+    return true;
+}
+
+json_t *python_config_to_json(const struct problem *problem, const struct config *config) {
+    json_t *json = json_object();
+    for (size_t i = 0; i < problem->param_count; i++) {
+        struct value value = problem->params[i].values[config->index[i]];
+        if (!value_equal(value, value_of_token(ABSENT)))
+            json_object_set_new(json, problem->params[i].name, value_to_json(value));
+    }
+    return json;
+}
+
+bool python_config_from_json(const struct problem *problem, const json_t *json,
+                             struct config *out) {
+    struct config config = {0};
+    size_t named = 0;
+    for (size_t i = 0; i < problem->param_count; i++) {
+        const json_t *value = json_object_get(json, problem->params[i].name);
+        named += value != NULL;
+        if (!find_value(problem, i, value, problem->python->is_open, &config.index[i]))
+            return false;
+    }
+    if (!json_is_object(json) || named != json_object_size(json))
+        return false;
+    *out = config;
+    return true;
+}
+
+static bool read_table(struct problem *problem) {
+    const json_t *columns = json_object_get(problem->document, "columns");
+    const json_t *rows = json_object_get(problem->document, "rows");
+    if (json_array_size(columns) > MAX_PARAMS || json_array_size(rows) > MAX_PYTHON_CONFIGS)
+        return false;
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const char *name = json_string_value(json_array_get(columns, i));
+        if (!name)
+            return false;
+        *APPEND(problem->params, problem->param_count) = (struct param){name, USE_CONSTEXPR, -1};
+    }
+    problem->python->rows.width = problem->param_count;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        struct config config = {0};
+        for (size_t j = 0; j < problem->param_count; j++)
+            if (!find_value(problem, j, json_array_get(json_array_get(rows, i), j), true,
+                            &config.index[j]))
+                return false;
+        config_table_add(&problem->python->rows, &config, NULL);
+    }
+    return problem->param_count && problem->python->rows.count;
+}
+
+static bool is_shape(json_t *shape) {
+    const char *name = NULL;
+    json_t *json = NULL;
+    struct value value;
+    json_object_foreach (shape, name, json)
+        if (!value_from_json(json, &value))
+            return false;
+    return json_is_object(shape) && json_object_size(shape) <= MAX_KEY_VALUES;
+}
+
+bool python_problem_read(struct problem *problem, struct error *err) {
+    const json_t *document = problem->document, *verify = json_object_get(document, "verify");
+    struct python_problem *python = problem->python = xcalloc(1, sizeof *python);
+    python->is_program = !json_object_get(document, "rows");
+    python->is_open = python->is_program || json_get_bool(document, "open");
+    problem->language = LANGUAGE_PYTHON;
+    problem->name = json_get_text(document, "kernel", "");
+    problem->source = json_get_text(document, "source", NULL);
+    problem->compiler = "auto";
+    problem->objective = "time";
+    problem->cold_l2 = true;
+    problem->verify = (struct verify_rules){
+        json_get_bool(verify, "off") ? REFERENCE_OFF : REFERENCE_DEFAULT,
+        json_get_real(verify, "rtol", NAN), json_get_real(verify, "atol", NAN)};
+    problem->parts->recipe_count = 1;
+    problem->parts->recipes = ARENA_NEW(&problem->parts->arena, struct recipe, 1);
+    if (python->is_program) {
+        problem->shapes = json_pack("[{}]");
+        return problem->source || error_set(err, ERROR_SPEC, "a program needs a file");
+    }
+    json_t *shape = json_object_get(document, "shape");
+    problem->shapes = json_pack("[O*]", shape);
+    if (*problem->name && is_shape(shape) && read_table(problem) &&
+        json_is_object(json_object_get(document, "toolchain")))
+        return true;
+    return error_set(err, ERROR_KERNEL,
+                     "the kernel '%s' is past the limit of %d configs, %d parameters or %d "
+                     "values in its key, or is malformed",
+                     problem->name, MAX_PYTHON_CONFIGS, MAX_PARAMS, MAX_KEY_VALUES);
+}
+
+void python_problem_release(struct problem *problem) {
+    for (size_t i = 0; i < problem->param_count; i++) {
+        free(problem->params[i].values);
+        free((void *)problem->params[i].texts);
+    }
+    free(problem->params);
+    config_table_release(&problem->python->rows);
+    buf_release(&problem->python->text);
+    json_decref(problem->python->outlines);
+    free(problem->python);
+}
+
+static json_t *pick(const struct problem *problem, const char *const *keys) {
+    json_t *picked = json_object();
+    for (; *keys; keys++)
+        json_set_shared(picked, *keys, json_object_get(problem->document, *keys));
+    return picked;
+}
+
+json_t *python_identity(const struct problem *problem) {
+    static const char *const of_kernel[] = {"language", "kernel", "text", "code", NULL};
+    static const char *const of_program[] = {"language", "kernel", "files", "argv", "only", NULL};
+    json_t *identity = pick(problem, problem->python->is_program ? of_program : of_kernel);
+    json_set_int(identity, "version", PYTHON_IDENTITY_VERSION);
+    json_set_int(identity, "timing_version", TIMING_VERSION);
+    return identity;
+}
+
+struct digest python_space_digest(const struct problem *problem) {
+    AUTO_JSON json_t *space = pick(problem, (const char *const[]){"columns", "rows", "open", NULL});
+    return json_digest(space);
+}
+
+struct digest python_verdict(const struct problem *problem) {
+    AUTO_JSON json_t *verdict = pick(problem, (const char *const[]){"verify", NULL});
+    return json_digest(verdict);
+}
+
+json_t *python_listed(const struct problem *problem) {
+    struct buf listed = {0};
+    for (size_t i = 0; i < problem->python->rows.count; i++) {
+        struct config row = config_table_get(&problem->python->rows, i);
+        AUTO_JSON json_t *config = python_config_to_json(problem, &row);
+        buf_printf(&listed, "%.8s ", json_digest(config).hex);
+    }
+    return json_take_text(&listed);
+}
+
+bool python_is_listed(const char *listed, const json_t *config) {
+    AUTO_FREE char *word = xprintf("%.8s ", json_digest(config).hex);
+    return strstr(listed, word);
+}
+
+struct digest python_sheet_id(const char *hash, const json_t *toolchain, const json_t *shape) {
+    AUTO_JSON json_t *parts = json_pack("[o O O]", json_text(hash), toolchain, shape);
+    return json_digest(parts);
+}

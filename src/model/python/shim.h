@@ -1,0 +1,10 @@
+/* The Python package that hooks into frameworks (python/). Both programs carry it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* Writes it under `parent`, unless it is there, and gives the PYTHONPATH that loads it. */
+MUST_USE bool shim_install(const char *parent, char **python_path, struct error *err);
+/* Adds the frameworks that it has an adapter for, each by the name of its module, in order. */
+void shim_list_adapters(struct strings *names);

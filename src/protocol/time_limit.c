@@ -1,0 +1,21 @@
+#include "protocol/time_limit.h"
+
+#include <math.h>
+
+struct time_limit time_limit_of(const json_t *winner, double fraction) {
+    double time_ms = json_get_real(winner, "time_ms", 0);
+    double error_ms = fmax(json_get_real(winner, "error_ms", 0), 0);
+    /* Noise only adds time, so a stall that widens the error bar leaves the fastest sample. */
+    double least_ms = fmax(time_ms - error_ms, json_get_real(winner, "fastest_ms", 0));
+    if (json_get_bool(winner, "disturbed"))
+        least_ms = 0; /* other work may have stretched every sample alike */
+    return (struct time_limit){time_ms, time_ms - fmin(least_ms, time_ms), error_ms, fraction};
+}
+
+enum time_verdict time_limit_judge(const struct time_limit *limit, double time_ms,
+                                   double error_ms) {
+    double factor = 1 + limit->fraction, excess_ms = time_ms - factor * limit->time_ms;
+    if (excess_ms > hypot(limit->above_ms, error_ms))
+        return TIME_SLOWER;
+    return -excess_ms >= hypot(factor * limit->below_ms, error_ms) ? TIME_HOLDS : TIME_UNDECIDED;
+}

@@ -1,0 +1,19 @@
+/* The headers that `#include MACRO` may name. They must travel and count in the problem's hash,
+ * which every machine works out alike, with a compiler or without. So the macros are expanded here,
+ * in every way that their definitions allow, whatever #if those stand under. */
+#pragma once
+
+#include "csource/ctext.h"
+#include "model/problem/problem.h"
+
+struct macro_table;
+/* Starts with the macros that the spec gives: parameters, `defines`, and -D in `flags`. */
+struct macro_table *macro_table_new(const struct problem *problem);
+void macro_table_free(struct macro_table *table);
+DEFINE_SCOPED(macro_table);
+void macro_table_read(struct macro_table *table, const char *text); /* adds its #define lines */
+
+bool macro_includes_exist(const char *text);
+/* As ctext_includes(), for the #include lines that name no file outright. */
+struct cinclude *macro_includes_of(const struct macro_table *table, const char *text,
+                                   size_t *count);

@@ -1,0 +1,353 @@
+#include "spec/checks/buffer_types.h"
+
+#include "base/text.h"
+#include "csource/ctext.h"
+#include "model/problem/problem_files.h"
+#include "model/problem/variant.h"
+#include "spec/bundle/paths.h"
+#include "spec/checks/type_names.h"
+#include "spec/merge.h"
+
+#include <string.h>
+
+#define QUALIFIERS "const volatile restrict __restrict __restrict__ register __grid_constant__"
+#define KEYWORDS "char short int long float double signed unsigned"
+
+enum { MAX_STEPS_OF_A_TYPE = 64, MAX_CONFIGS = 1024 };
+
+struct checker {
+    const struct sources *sources;
+    const struct problem *problem;
+    json_t *meanings; /* for each name that was looked up, its type_name_meanings() */
+    json_t *given;    /* the texts of the flags and the prelude, which may define any name */
+    const struct recipe *recipe;
+    const struct step_recipe *step;
+    struct cfunction *functions; /* every definition of the step's kernel */
+    size_t function_count;
+    struct expr_env env;
+    struct expr_reads reads; /* what the step's types were found to depend on */
+};
+
+/* One parameter of one definition, as its names are being replaced. */
+struct reading {
+    struct checker *checker;
+    const struct cfunction *function;
+    const struct strings *arguments; /* of its template */
+    struct dtype buffer, element;    /* `element` is the last that was found */
+    unsigned steps;
+};
+
+static bool is_bytes(struct dtype type) {
+    return type.scalar == TYPE_U8 || type.scalar == TYPE_I8;
+}
+
+/* Narrow reals are often handled as their bits, alone or several to a word. */
+static bool types_agree(struct dtype buffer, struct dtype element) {
+    if (buffer.scalar == element.scalar || is_bytes(buffer) || is_bytes(element))
+        return true;
+    if (scalar_is_real(element.scalar) || element.scalar == TYPE_BOOL)
+        return false;
+    bool same_width = scalar_bytes(buffer.scalar) == scalar_bytes(element.scalar);
+    if (!scalar_is_real(buffer.scalar))
+        return same_width;
+    bool is_word = element.lanes > 1 || element.scalar >= TYPE_U8;
+    return scalar_bytes(buffer.scalar) < sizeof(float) && (same_width || is_word);
+}
+
+/* False if it needs a device. */
+static bool note_reads(struct checker *checker, struct expr_reads reads) {
+    checker->reads.params |= reads.params;
+    checker->reads.shape |= reads.shape;
+    return !reads.device;
+}
+
+/* The text of a macro that the spec sets; "" if it cannot be had; NULL if there is no such macro.
+ */
+static char *spec_macro(struct checker *checker, const char *name) {
+    const struct problem *problem = checker->problem;
+    for (size_t i = 0; i < checker->step->define_count; i++) {
+        const struct define_recipe *define = &checker->step->defines[i];
+        struct buf text = {0};
+        struct value value;
+        struct error ignored;
+        if (!text_equal(define->name, name))
+            continue;
+        if (note_reads(checker, define->expr->reads) &&
+            expr_settle(define->expr, &checker->env, &value, &ignored))
+            value_spell(&text, value, SPELL_CODE, problem->language);
+        return buf_take(&text);
+    }
+    for (size_t i = 0; i < problem->param_count; i++) {
+        const struct param *param = &problem->params[i];
+        if (!text_equal(param->name, name) || param->use != USE_MACRO ||
+            !config_is_active(problem, &checker->env.config, i))
+            continue;
+        checker->reads.params |= UINT64_C(1) << i;
+        return xstrdup(param->texts[checker->env.config.index[i]]);
+    }
+    return NULL;
+}
+
+static bool flags_or_prelude_name(const struct checker *checker, const char *name) {
+    AUTO_FREE char *flag = xprintf("-D%s", name);
+    for (size_t i = 0; i < json_array_size(checker->given); i++) {
+        const char *text = json_string_value(json_array_get(checker->given, i));
+        for (const char *at = text; at && (at = strstr(at, name)); at++)
+            if (!text_is_word_char(at[strlen(name)]) &&
+                (at == text || !text_is_word_char(at[-1]) || strstr(text, flag)))
+                return true;
+    }
+    return false;
+}
+
+static bool may_fit(struct reading *reading, const char *type, const char *skipped, int pointers,
+                    bool in_template);
+
+static bool name_may_fit(struct reading *reading, const char *name, int pointers,
+                         bool in_template) {
+    struct checker *checker = reading->checker;
+    for (size_t i = 0; in_template && i < reading->function->template_count; i++)
+        if (text_equal(reading->function->template_params[i].name, name))
+            return i >= reading->arguments->count ||
+                   may_fit(reading, reading->arguments->items[i], NULL, pointers, false);
+    AUTO_FREE char *macro = spec_macro(checker, name);
+    if (macro)
+        return may_fit(reading, macro, NULL, pointers, in_template);
+    bool is_builtin = text_is_any(name, KEYWORDS) || strpbrk(name, " :");
+    if (!is_builtin && flags_or_prelude_name(checker, name))
+        return true;
+    if (!is_builtin && !json_object_get(checker->meanings, name))
+        json_object_set_new_nocheck(checker->meanings, name,
+                                    type_name_meanings(checker->sources, name));
+    const json_t *meanings = json_object_get(checker->meanings, name);
+    for (size_t i = 0; i < json_array_size(meanings); i++) {
+        const char *meaning = json_string_value(json_array_get(meanings, i));
+        if (!meaning || may_fit(reading, meaning, NULL, pointers, false))
+            return true;
+    }
+    return !json_array_size(meanings) && (pointers != 1 || !dtype_parse(name, &reading->element) ||
+                                          types_agree(reading->buffer, reading->element));
+}
+
+/* False only if `type`, with `pointers` more stars, surely points to what the buffer does not hold.
+ * `skipped` is the name that it declares, if any. */
+static bool may_fit(struct reading *reading, const char *type, const char *skipped, int pointers,
+                    bool in_template) {
+    AUTO_BUF struct buf name = {0};
+    bool is_array = false, in_parentheses = false;
+    int brackets = 0;
+    struct clexer lexer = clexer_of(type);
+    for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
+        brackets += ctoken_is(token, "[") - ctoken_is(token, "]");
+        is_array |= brackets > 0;
+        in_parentheses |= ctoken_is(token, "(");
+        if (brackets || ctoken_is_any(token, QUALIFIERS " ] ( )") ||
+            (skipped && ctoken_is(token, skipped)))
+            continue;
+        if (ctoken_is(token, "*"))
+            pointers++;
+        else if (ctoken_is(token, ":") || (token.kind == CTOKEN_NAME && !in_parentheses))
+            buf_printf(&name, "%s%.*s",
+                       name.length && *token.start != ':' && !text_ends(name.data, ":") ? " " : "",
+                       (int)token.length, token.start);
+        else
+            return true;
+    }
+    pointers += is_array && !in_parentheses; /* float (*rows)[4] has its star */
+    return !name.length || ++reading->steps > MAX_STEPS_OF_A_TYPE ||
+           name_may_fit(reading, name.data, pointers, in_template);
+}
+
+/* Those of the step's `kernel`, then the function's defaults; fewer where some cannot be known. */
+static void list_arguments(struct checker *checker, const struct cfunction *function,
+                           struct strings *arguments) {
+    const struct pattern *kernel = &checker->step->kernel;
+    AUTO_BUF struct buf text = {0};
+    struct error ignored;
+    for (size_t i = 0; i < function->template_count; i++)
+        if (strstr(function->template_params[i].declaration, "..."))
+            return;
+    if (!function->template_count || kernel->reads.device ||
+        !pattern_expand(&text, kernel, &checker->env, SPELL_CODE, checker->problem->language,
+                        &ignored))
+        return;
+    checker->reads.shape |= kernel->reads.shape;
+    for (size_t i = 0; i < checker->problem->param_count; i++) /* a tile's size is no type */
+        if (kernel->reads.params >> i & 1 &&
+            checker->problem->params[i].values[0].kind != VALUE_INT)
+            checker->reads.params |= UINT64_C(1) << i;
+    const char *start = strchr(buf_text(&text), '<');
+    int depth = 0;
+    for (const char *at = start; at && *at; at++) {
+        depth += (strchr("<(", *at) != NULL) - (strchr(">)", *at) != NULL);
+        if ((*at == ',' && depth == 1) || (!depth && at > start + 1)) {
+            strings_adopt(arguments, xstrndup(start + 1, at - start - 1));
+            start = at;
+        }
+    }
+    if (depth) /* a comparison or a shift stands among them */
+        strings_release(arguments);
+    for (char *preset; !depth && arguments->count < function->template_count &&
+                       (preset = cfunction_next_preset(function, arguments));)
+        strings_adopt(arguments, preset);
+}
+
+static bool explain(const struct reading *reading, size_t index, struct error *err) {
+    const struct step_recipe *step = reading->checker->step;
+    AUTO_BUF struct buf given = {0};
+    dtype_format(&given, reading->buffer);
+    const char *wanted = scalar_name(reading->element.scalar);
+    error_set(err, ERROR_SPEC,
+              "args.%s: it holds %s, but '%s' takes '%s' there, which points to %s",
+              step->args[index]->name, given.data, step->function,
+              reading->function->params[index].declaration, wanted);
+    return error_hint(
+        err, "make it %s, and list 'args' in the kernel's order; packed data may be u8", wanted);
+}
+
+static bool check_arg(struct checker *checker, size_t index, struct error *err) {
+    const struct arg_recipe *arg = checker->step->args[index];
+    const struct type_recipe *type = &checker->recipe->buffers[arg->buffer].type;
+    struct reading reading = {checker};
+    struct error ignored;
+    if (arg->kind != ARG_BUFFER ||
+        (type->variable && !note_reads(checker, type->variable->reads)) ||
+        !type_evaluate(type, &checker->env, &reading.buffer, &ignored))
+        return true;
+    for (size_t i = 0; i < checker->function_count; i++) {
+        const struct cfunction *function = &checker->functions[i];
+        if (!kernel_names_match(function->name, checker->step->function))
+            continue;
+        if (function->is_conditional)
+            return true;
+        if (function->param_count != checker->step->arg_count)
+            continue;
+        AUTO_STRINGS struct strings arguments = {0};
+        list_arguments(checker, function, &arguments);
+        reading = (struct reading){checker, function, &arguments, reading.buffer};
+        if (may_fit(&reading, function->params[index].declaration, function->params[index].name, 0,
+                    true))
+            return true;
+        reading.arguments = NULL;
+    }
+    return !reading.function || explain(&reading, index, err);
+}
+
+/* Counts through the values of the parameters that the types depend on; false after the last. */
+static bool next_config(struct checker *checker) {
+    const struct problem *problem = checker->problem;
+    struct config *config = &checker->env.config;
+    for (size_t i = 0; i < problem->param_count; i++) {
+        if (!(checker->reads.params >> i & 1) || problem->params[i].use == USE_VARIANT)
+            continue;
+        if (++config->index[i] < problem->params[i].count)
+            return true;
+        config->index[i] = 0;
+    }
+    return false;
+}
+
+/* Whether `require` may keep the config or the shape out, for what its types depend on. */
+static bool may_be_excluded(const struct checker *checker) {
+    const struct problem_parts *parts = checker->problem->parts;
+    uint64_t variant = checker->recipe->variant != NULL, known = checker->reads.params | variant;
+    for (const struct rule *rule = parts->rules; rule < parts->rules + parts->rule_count; rule++) {
+        struct error ignored;
+        bool holds = false;
+        if (rule->variant >= 0 && rule->variant != checker->env.config.index[0])
+            continue;
+        if (rule->params & ~known || rule->expr->reads.device) {
+            if (rule->params & checker->reads.params & ~variant)
+                return true;
+        } else if (!expr_test(rule->expr, &checker->env, &holds, &ignored) || !holds) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool check_configs(struct checker *checker, const char **culprit, struct error *err) {
+    size_t count = 0;
+    do {
+        for (size_t i = 0; i < checker->step->arg_count; i++) {
+            struct error cause;
+            if (check_arg(checker, i, &cause) || may_be_excluded(checker))
+                continue;
+            *culprit = checker->step->args[i]->name;
+            *err = cause;
+            return false;
+        }
+    } while (++count < MAX_CONFIGS && next_config(checker));
+    return true;
+}
+
+/* Thousands of shapes may have one type. */
+static bool is_new_shape(const struct checker *checker, struct map *seen) {
+    AUTO_BUF struct buf key = {0};
+    for (size_t i = 0; i < checker->problem->parts->shape_name_count; i++) {
+        if (checker->reads.shape >> i & 1)
+            value_format(&key, checker->env.shape[i]);
+        buf_putc(&key, ',');
+    }
+    return map_add_text(seen, buf_text(&key));
+}
+
+static bool check_step(struct checker *checker, const char **culprit, struct error *err) {
+    const struct problem *problem = checker->problem;
+    AUTO_MAP struct map seen = {0};
+    checker->reads = (struct expr_reads){0};
+    for (size_t i = 0; i < json_array_size(problem->shapes); i++) {
+        struct point point = {problem, json_array_get(problem->shapes, i)};
+        point.config.index[0] = (uint16_t)(checker->recipe - problem->parts->recipes);
+        point_env(&point, &checker->env);
+        if (is_new_shape(checker, &seen) && !check_configs(checker, culprit, err))
+            return false;
+    }
+    return true;
+}
+
+static void find_functions(struct checker *checker) {
+    AUTO_STRINGS struct strings names = {0};
+    problem_kernels(checker->problem, &names);
+    for (size_t i = 0; i < checker->sources->count; i++) {
+        const char *text = checker->sources->items[i].text;
+        bool names_one = false;
+        for (size_t k = 0; k < names.count; k++)
+            names_one |= strstr(text, cname_unqualified(names.items[k])) != NULL;
+        size_t count = 0;
+        AUTO_FREE struct cfunction *found = names_one ? ctext_functions(text, &count) : NULL;
+        for (size_t k = 0; k < count; k++)
+            *APPEND(checker->functions, checker->function_count) = found[k];
+    }
+}
+
+static void checker_release(struct checker *checker) {
+    json_decref(checker->meanings);
+    json_decref(checker->given);
+    cfunctions_free(checker->functions, checker->function_count);
+}
+
+bool buffer_types_check(const struct sources *sources, const struct problem *problem,
+                        const struct origins *origins, struct error *err) {
+    __attribute__((cleanup(checker_release))) struct checker checker = {
+        sources, problem, json_object(), json_array()};
+    json_t *document = problem->document;
+    spec_gather(document, "flags", checker.given);
+    spec_gather(document, "prelude", checker.given);
+    find_functions(&checker);
+    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
+        checker.recipe = &problem->parts->recipes[i];
+        const struct step_list lists[] = {checker.recipe->steps, checker.recipe->reference};
+        for (const struct step_list *list = lists; list < lists + ARRAY_LEN(lists); list++) {
+            for (size_t k = 0; k < list->count; k++) {
+                const char *culprit = NULL;
+                checker.step = &list->items[k];
+                if (!check_step(&checker, &culprit, err))
+                    return origins_blame(
+                        origins, document,
+                        json_object_get(json_object_get(document, "args"), culprit), err);
+            }
+        }
+    }
+    return true;
+}
