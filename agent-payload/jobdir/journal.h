@@ -1,7 +1,7 @@
 /* The supervisor's side of a job folder: events out, messages in. See docs/protocol.md. */
 #pragma once
 
-#include "base/json.h"
+#include "protocol/event.h"
 
 struct journal;
 
@@ -17,6 +17,10 @@ bool journal_close(struct journal *journal);
 /* Adds `stream`, `seq` and `at`, writes the event as one line, and takes the reference. If the
  * disk is full the event waits in memory, and journal_is_stalled() says to stop making more. */
 void journal_append(struct journal *journal, json_t *event);
+static inline void journal_tell(struct journal *journal, const struct event *event) {
+    journal_append(journal, event_to_json(event));
+}
+
 bool journal_is_stalled(const struct journal *journal);
 
 /* Call at least every 100 ms: beats the heartbeat, syncs now and then, and retries what waits. */

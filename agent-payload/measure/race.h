@@ -4,9 +4,8 @@
 
 #include "base/rng.h"
 #include "measure/samples.h"
+#include "protocol/result.h"
 #include "protocol/time_limit.h"
-
-enum { MAX_ENTRANTS = 20 };
 
 struct race_entrant {
     struct samples samples;

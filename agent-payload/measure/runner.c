@@ -1,13 +1,10 @@
 #include "measure/runner.h"
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "executor/native/fingerprint.h"
-#include "executor/native/gauge.h"
 #include "measure/race.h"
-#include "protocol/trial.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -16,16 +13,14 @@ enum { MOST_THROTTLED = 10, SWEEP_BURSTS = 5, TIMES_PER_FIGURE = 5 };
 
 struct runner {
     const struct runner_setup *setup;
+    const struct executor *executor;
     struct bench bench;
-    json_t *tuning_request; /* the first of this tuning, which the bench borrows from */
-    bool opened;
+    json_t *tuning_document; /* of this tuning's first request, which the bench borrows from */
+    int64_t tuning;
     int throttled; /* measurements in a row that were thrown away */
-};
-
-/* What an op leaves: a complaint about a wrong result, or else its findings. */
-struct findings {
-    json_t *reply;
-    struct buf complaint;
+    const struct request *request;
+    struct reply reply;
+    struct error *err; /* the reply's */
 };
 
 /* No timer here tells more than nanoseconds; further digits would only swell the records. */
@@ -33,436 +28,325 @@ static double in_whole_ns(double time_ms) {
     return fmax(round(time_ms * 1e6), 1) / 1e6;
 }
 
-/* Whether to measure again. A device that never stops throttling is measured as it is. */
-static bool should_repeat(struct runner *runner, json_t *reply) {
-    const struct platform *platform = runner->setup->platform;
+/* The wall time that counts against a trial's or a race's allowance. */
+static double working_ms(const struct runner *runner) {
+    return (clock_ms() - runner->bench.rested_ms) / runner->executor->overhead;
+}
+
+static enum disturbance disturbance_of(struct runner *runner) {
+    const struct platform *platform = runner->bench.platform;
     enum disturbance cause = platform->disturbance ? platform->disturbance() : DISTURBED_NOT;
-    if (cause == DISTURBED_BY_FOREIGN_WORK)
-        json_set_bool(reply, "disturbed", true);
-    runner->throttled = cause == DISTURBED_BY_THROTTLING ? runner->throttled + 1 : 0;
+    runner->reply.disturbed |= cause == DISTURBED_BY_FOREIGN_WORK;
+    return cause;
+}
+
+/* Whether to measure again. A device that never stops throttling is measured as it is. */
+static bool should_repeat(struct runner *runner) {
+    bool throttles = disturbance_of(runner) == DISTURBED_BY_THROTTLING;
+    runner->throttled = throttles ? runner->throttled + 1 : 0;
     if (!runner->throttled || runner->throttled > MOST_THROTTLED)
         return false;
     clock_sleep_ms(COOLING_MS);
     return true;
 }
 
-static bool add_sample(struct bench *bench, struct contender *contender, struct samples *samples,
-                       struct error *err) {
-    double time_ms = 0;
-    if (!bench_time(bench, contender, &time_ms, err))
-        return false;
-    samples_add(samples, time_ms);
-    return true;
+static enum trial_status check(struct runner *runner, struct contender *contender,
+                               enum check_depth depth, struct samples *times) {
+    return runner->executor->check(&runner->bench, contender, depth, times, runner->err);
 }
 
-/* The launch that is checked is also a sample, where its time can be trusted. */
-static bool add_checked_sample(struct bench *bench, struct contender *contender,
-                               struct samples *samples, struct buf *complaint, struct error *err) {
-    struct launch launch = {0};
-    if (!bench_check(bench, contender, &launch, complaint, err))
-        return false;
-    if (launch.trusted && samples)
-        samples_add(samples, launch.time_ms);
-    return true;
-}
-
-static bool has_narrow_output(const struct plan *plan) {
-    for (size_t i = 0; i < plan->buffer_count; i++) {
-        enum scalar_type type = plan->buffers[i].type.scalar;
-        if (plan->buffers[i].role == ROLE_OUT && !scalar_is_real(type) && scalar_bytes(type) <= 2)
-            return true;
-    }
-    return false;
-}
-
-/* A narrow integer that was never written may look right under one poison, but not under both. */
-static bool add_first_samples(struct bench *bench, struct contender *contender,
-                              struct samples *samples, struct buf *complaint, struct error *err) {
-    if (!add_checked_sample(bench, contender, samples, complaint, err))
-        return false;
-    if (complaint->length || !has_narrow_output(contender->plan))
-        return true;
-    bench->workspace.second_poison = true;
-    bool ok = add_checked_sample(bench, contender, samples, complaint, err);
-    bench->workspace.second_poison = false;
-    return ok;
-}
-
-static bool add_gauged(struct bench *bench, struct contender *contender, enum objective_kind aim,
-                       int count, struct samples *costs, struct buf *complaint, struct error *err) {
-    for (int i = 0; i < count && !complaint->length; i++) {
+static enum trial_status add_gauged(struct runner *runner, struct contender *contender,
+                                    enum objective_kind aim, int count, struct samples *costs) {
+    for (int i = 0; i < count; i++) {
         double cost = 0;
-        if (!gauge_sample(bench, contender, aim, &cost, complaint, err))
-            return false;
+        TRY_STEP(runner->executor->gauge(&runner->bench, contender, aim, &cost, runner->err));
         samples_add(costs, cost);
     }
-    return true;
+    return TRIAL_OK;
 }
 
-static struct figures figures_of(const struct problem *problem, const struct samples *costs) {
-    return objective_needs_figure(problem) && costs->count
-               ? objective_figures(problem, samples_time_ms(costs))
-               : (struct figures){0};
+static struct raced_config summary_of(const struct problem *problem, const struct samples *times,
+                                      const struct samples *costs) {
+    struct raced_config summary = {.time_ms = in_whole_ns(samples_time_ms(times)),
+                                   .error_ms = in_whole_ns(samples_error_ms(times)),
+                                   .fastest_ms = in_whole_ns(times->ms[0]),
+                                   .samples = times->count};
+    if (objective_needs_figure(problem) && costs->count)
+        summary.figures = objective_figures(problem, samples_time_ms(costs));
+    return summary;
 }
 
-static bool gauge_trial(struct bench *bench, struct contender *contender, struct findings *found,
-                        struct error *err) {
-    const struct problem *problem = bench->point.problem;
-    struct samples costs = {0};
-    if (!add_gauged(bench, contender, problem->aim,
-                    problem->aim == AIM_THROUGHPUT ? SWEEP_BURSTS : 1, &costs, &found->complaint,
-                    err))
-        return false;
-    struct figures figures = figures_of(problem, &costs);
-    figures_to_json(&figures, found->reply);
-    return true;
-}
-
-static bool sample_trial(struct runner *runner, struct contender *contender, double best_ms,
-                         struct findings *found, struct error *err) {
-    struct bench *bench = &runner->bench;
-    struct samples samples = {0};
-    if (!add_first_samples(bench, contender, &samples, &found->complaint, err))
-        return false;
-    double start_ms = clock_ms() - (samples.count ? samples.ms[0] : 0);
-    bool has_unchecked_launches = objective_needs_figure(bench->point.problem);
-    while (!found->complaint.length) {
+static enum trial_status run_trial(struct runner *runner, struct contender *contender) {
+    const struct executor *executor = runner->executor;
+    const struct problem *problem = runner->bench.point.problem;
+    const struct sampling_rules *rules = sampling_rules_for(runner->bench.platform->shares_cores);
+    struct samples times = {0}, costs = {0};
+    TRY_STEP(check(runner, contender, CHECK_FIRST, &times));
+    double start_ms = working_ms(runner) - (times.count ? times.ms[0] : 0);
+    bool has_unchecked_launches = objective_needs_figure(problem);
+    for (;;) {
         enum sampling_verdict verdict =
-            samples_judge(&samples, best_ms, clock_ms() - start_ms,
-                          sampling_rules_for(runner->setup->platform->shares_cores));
+            samples_judge(&times, runner->request->best_ms, working_ms(runner) - start_ms, rules);
         if (verdict == SAMPLE_MORE) {
+            double time_ms = 0;
+            TRY_STEP(executor->sample(&runner->bench, contender, &time_ms, runner->err));
+            samples_add(&times, time_ms);
             has_unchecked_launches = true;
-            if (!add_sample(bench, contender, &samples, err))
-                return false;
-        } else if (verdict == SAMPLE_ENOUGH && objective_needs_figure(bench->point.problem) &&
-                   !gauge_trial(bench, contender, found, err)) {
-            return false;
-        } else if (should_repeat(runner, found->reply)) {
-            samples.count = 0;
-            start_ms = clock_ms();
-        } else {
-            json_set_real(found->reply, "time_ms", in_whole_ns(samples_time_ms(&samples)));
-            json_set_int(found->reply, "samples", samples.count);
-            json_set_bool(found->reply, "pruned", verdict == SAMPLE_TOO_SLOW);
-            break;
+            continue;
         }
+        if (verdict == SAMPLE_ENOUGH && objective_needs_figure(problem))
+            TRY_STEP(add_gauged(runner, contender, problem->aim,
+                                problem->aim == AIM_THROUGHPUT ? SWEEP_BURSTS : 1, &costs));
+        runner->reply.pruned = verdict == SAMPLE_TOO_SLOW;
+        if (!should_repeat(runner))
+            break;
+        times.count = costs.count = 0;
+        start_ms = working_ms(runner);
     }
+    runner->reply.entrants[0] = summary_of(problem, &times, &costs);
     /* A later launch that spoils an input must not be held against the next config. */
-    return found->complaint.length || !has_unchecked_launches ||
-           workspace_check(&bench->workspace, contender->plan, &found->complaint, err);
-}
-
-static bool run_trial(struct runner *runner, const json_t *request, struct findings *found,
-                      struct error *err) {
-    struct contender contender = {0};
-    bool ok =
-        bench_load(&runner->bench, json_object_get(request, "entry"), &contender, err) &&
-        sample_trial(runner, &contender, json_get_real(request, "best_ms", INFINITY), found, err);
-    contender_release(&contender);
-    return ok;
+    return has_unchecked_launches && executor->check_inputs
+               ? executor->check_inputs(&runner->bench, contender, runner->err)
+               : TRIAL_OK;
 }
 
 /* A race's entrants on the device. The race itself compares their costs. */
-struct field {
+struct race_field {
     struct race race;
-    struct contender contenders[MAX_ENTRANTS];
+    struct contender *contenders;
     struct samples times[MAX_ENTRANTS];
-    const json_t *baseline; /* the winner of the gate's baseline, or NULL */
-    size_t gated;           /* the entrant that it is */
+    size_t gated; /* the entrant that the request's `baseline` is about */
     struct time_limit limit;
-    double longest_ms; /* how long the race may get for its sake */
-    double begun_ms;   /* how far into the race its samples were last started afresh */
+    double begun_ms; /* how far into the race its samples were last started afresh */
 };
 
-static void add_time(struct field *field, size_t index, double time_ms) {
-    const struct point *point = &field->contenders[index].plan->point;
+static void add_time(struct race_field *field, size_t index, double time_ms) {
+    const struct point *point = &field->contenders[index].point;
     samples_add(&field->times[index], time_ms);
     if (!objective_needs_figure(point->problem))
         samples_add(&field->race.entrants[index].samples,
                     objective_cost(point, time_ms, &(struct figures){0}));
 }
 
-static bool run_lap(struct bench *bench, struct field *field, size_t index, struct buf *complaint,
-                    struct error *err) {
-    const struct problem *problem = bench->point.problem;
-    bool gauged = objective_needs_figure(problem);
-    bench_rest(bench);
-    bench->watch->entrant = (int)index;
-    for (int i = 0; i < (gauged ? TIMES_PER_FIGURE : 1); i++) {
-        double time_ms = 0;
-        if (!bench_time(bench, &field->contenders[index], &time_ms, err))
-            return false;
-        add_time(field, index, time_ms);
-    }
-    return !gauged || add_gauged(bench, &field->contenders[index], problem->aim, 1,
-                                 &field->race.entrants[index].samples, complaint, err);
+static void forget_times(struct race_field *field, double spent_ms) {
+    for (size_t i = 0; i < field->race.count; i++)
+        field->race.entrants[i].samples.count = field->times[i].count = 0;
+    field->begun_ms = spent_ms;
 }
 
-static size_t next_round(struct field *field, double spent_ms, size_t order[MAX_ENTRANTS]) {
+/* Whatever fails from here on is that entrant's doing. */
+static struct contender *turn_to(struct runner *runner, struct contender *contenders,
+                                 size_t index) {
+    runner->bench.watch->entrant = (int)index;
+    return &contenders[index];
+}
+
+static enum trial_status run_lap(struct runner *runner, struct race_field *field, size_t index) {
+    const struct problem *problem = runner->bench.point.problem;
+    bool gauged = objective_needs_figure(problem);
+    bench_rest(&runner->bench);
+    struct contender *contender = turn_to(runner, field->contenders, index);
+    for (int i = 0; i < (gauged ? TIMES_PER_FIGURE : 1); i++) {
+        double time_ms = 0;
+        TRY_STEP(runner->executor->sample(&runner->bench, contender, &time_ms, runner->err));
+        add_time(field, index, time_ms);
+    }
+    return add_gauged(runner, contender, problem->aim, gauged,
+                      &field->race.entrants[index].samples);
+}
+
+static size_t next_round(const struct request *request, struct race_field *field, double spent_ms,
+                         size_t order[MAX_ENTRANTS]) {
     field->race.extended =
-        field->baseline && spent_ms < field->longest_ms &&
+        request->baseline && spent_ms < request->longest_ms &&
         race_needs_extension(&field->times[field->gated], &field->limit, spent_ms);
     /* A short kernel can spend all its samples within one stall of the machine. */
-    if (field->race.extended && field->times[field->gated].count == MAX_SAMPLES) {
-        for (size_t i = 0; i < field->race.count; i++)
-            field->race.entrants[i].samples.count = field->times[i].count = 0;
-        field->begun_ms = spent_ms;
-    }
+    if (field->race.extended && field->times[field->gated].count == MAX_SAMPLES)
+        forget_times(field, spent_ms);
     return race_next_round(&field->race, spent_ms - field->begun_ms, order);
 }
 
-static bool run_rounds(struct bench *bench, struct field *field, struct buf *complaint,
-                       struct error *err) {
-    struct race *race = &field->race;
-    double start_ms = clock_ms() - bench->rested_ms;
-    field->begun_ms = 0;
-    for (size_t i = 0; i < race->count && !complaint->length; i++) {
-        struct launch launch = {0};
-        bench->watch->entrant = (int)i;
-        race->entrants[i].samples.count = field->times[i].count = 0;
-        if (!bench_check(bench, &field->contenders[i], &launch, complaint, err))
-            return false;
-        if (launch.trusted)
-            add_time(field, i, launch.time_ms);
+static enum trial_status run_rounds(struct runner *runner, struct race_field *field) {
+    double start_ms = working_ms(runner);
+    forget_times(field, 0);
+    for (size_t i = 0; i < field->race.count; i++) {
+        struct samples checked = {0};
+        TRY_STEP(check(runner, turn_to(runner, field->contenders, i), CHECK_AGAIN, &checked));
+        if (checked.count)
+            add_time(field, i, checked.ms[0]);
     }
     size_t order[MAX_ENTRANTS], count = 0;
-    while (!complaint->length &&
-           (count = next_round(field, clock_ms() - bench->rested_ms - start_ms, order)))
-        for (size_t i = 0; i < count && !complaint->length; i++)
-            if (!run_lap(bench, field, order[i], complaint, err))
-                return false;
-    return true;
+    while ((count = next_round(runner->request, field, working_ms(runner) - start_ms, order)))
+        for (size_t i = 0; i < count; i++)
+            TRY_STEP(run_lap(runner, field, order[i]));
+    return TRIAL_OK;
 }
 
-/* Once more after many launches, from fresh inputs if any entrant spoiled them meanwhile. */
-static bool check_winner(struct bench *bench, struct contender *winner, struct buf *complaint,
-                         struct error *err) {
-    AUTO_BUF struct buf anyones = {0};
-    return workspace_check(&bench->workspace, winner->plan, &anyones, err) &&
-           add_checked_sample(bench, winner, NULL, complaint, err);
-}
-
-/* Gives the winner. It is judged by the figures as reported, so that the record bears it out. */
-static size_t report_field(const struct field *field, json_t *reply) {
-    size_t winner = 0;
+/* The winner is chosen by the figures as reported, so that the record bears it out. */
+static void report_field(const struct race_field *field, struct reply *reply) {
     double winner_cost = INFINITY, winner_ms = INFINITY;
-    json_t *entrants = json_array();
     for (size_t i = 0; i < field->race.count; i++) {
-        const struct point *point = &field->contenders[i].plan->point;
-        const struct samples *times = &field->times[i];
-        struct figures figures = figures_of(point->problem, &field->race.entrants[i].samples);
-        double time_ms = in_whole_ns(samples_time_ms(times));
-        double cost = objective_cost(point, time_ms, &figures);
-        json_t *entrant = json_pack("{sf sf si}", "time_ms", time_ms, "error_ms",
-                                    in_whole_ns(samples_error_ms(times)), "samples", times->count);
-        json_set_real(entrant, "fastest_ms", in_whole_ns(times->ms[0]));
-        figures_to_json(&figures, entrant);
-        json_array_append_new(entrants, entrant);
+        const struct point *point = &field->contenders[i].point;
+        struct raced_config *raced = &reply->entrants[i];
+        *raced = summary_of(point->problem, &field->times[i], &field->race.entrants[i].samples);
+        double cost = objective_cost(point, raced->time_ms, &raced->figures);
         if (field->race.entrants[i].may_win &&
-            objective_precedes(cost, time_ms, winner_cost, winner_ms)) {
-            winner = i;
+            objective_precedes(cost, raced->time_ms, winner_cost, winner_ms)) {
+            reply->winner = (int64_t)i;
             winner_cost = cost;
-            winner_ms = time_ms;
+            winner_ms = raced->time_ms;
         }
     }
-    json_object_set_new(reply, "entrants", entrants);
-    json_set_int(reply, "winner", (int64_t)winner);
-    return winner;
 }
 
 /* Under another objective, `timing.streams` only asks what the winner's throughput is. */
-static bool add_throughput(struct bench *bench, struct contender *winner, json_t *entrant,
-                           struct buf *complaint, struct error *err) {
-    const struct problem *problem = bench->point.problem;
+static enum trial_status add_throughput(struct runner *runner, struct contender *winner,
+                                        struct figures *figures) {
+    const struct problem *problem = runner->bench.point.problem;
     struct samples costs = {0};
     if (!problem->streams || problem->aim == AIM_THROUGHPUT)
-        return true;
-    if (!add_gauged(bench, winner, AIM_THROUGHPUT, SWEEP_BURSTS, &costs, complaint, err))
-        return false;
-    figures_to_json(
-        &(struct figures){.throughput = 1e3 / samples_time_ms(&costs), .streams = problem->streams},
-        entrant);
-    return true;
+        return TRIAL_OK;
+    TRY_STEP(add_gauged(runner, winner, AIM_THROUGHPUT, SWEEP_BURSTS, &costs));
+    figures->throughput = 1e3 / samples_time_ms(&costs);
+    figures->streams = problem->streams;
+    return TRIAL_OK;
 }
 
-/* The winner's outputs lie in the workspace. */
-static bool take_fingerprint(struct bench *bench, struct contender *winner, struct findings *found,
-                             struct error *err) {
-    json_t *fingerprint = NULL;
-    if (!fingerprint_take(&bench->workspace, winner->plan, &fingerprint, err))
-        return false;
-    json_object_set_new(found->reply, "extras", json_pack("{so}", "answer", fingerprint));
-    return !fingerprint_needs_second_launch(winner->plan) ||
-           (add_checked_sample(bench, winner, NULL, &found->complaint, err) &&
-            fingerprint_drop_unsteady(fingerprint, &bench->workspace, winner->plan, err));
-}
+static enum trial_status inspect_winners(struct runner *runner, struct race_field *field) {
+    const struct executor *executor = runner->executor;
+    struct reply *reply = &runner->reply;
+    struct samples unused = {0};
+    struct contender *winner = turn_to(runner, field->contenders, reply->winner);
+    TRY_STEP(check(runner, winner, CHECK_AFRESH, &unused));
+    if (executor->annotate)
+        TRY_STEP(executor->annotate(&runner->bench, winner, reply, runner->err));
 
-static bool compare_fingerprint(struct bench *bench, struct field *field, size_t winner,
-                                struct findings *found, struct error *err) {
-    const json_t *fingerprint = json_object_get(field->baseline, "answer");
-    if (!fingerprint)
-        return true;
-    struct contender *gated = &field->contenders[field->gated];
-    json_t *record = json_array_get(json_object_get(found->reply, "entrants"), field->gated);
-    bench->watch->entrant = (int)field->gated;
-    return (field->gated == winner ||
-            add_checked_sample(bench, gated, NULL, &found->complaint, err)) &&
-           fingerprint_compare(fingerprint, &bench->workspace, gated->plan, record, err);
-}
-
-static bool inspect_winners(struct bench *bench, struct field *field, size_t winner,
-                            struct findings *found, struct error *err) {
-    struct contender *contender = &field->contenders[winner];
-    const struct buf *complaint = &found->complaint;
-    return check_winner(bench, contender, &found->complaint, err) &&
-           (complaint->length || take_fingerprint(bench, contender, found, err)) &&
-           (complaint->length || compare_fingerprint(bench, field, winner, found, err));
-}
-
-static bool hold_race(struct runner *runner, const json_t *entries, struct field *field,
-                      struct findings *found, struct error *err) {
-    struct bench *bench = &runner->bench;
-    for (size_t i = 0; i < field->race.count; i++) {
-        bench->watch->entrant = (int)i;
-        field->race.entrants[i].may_win = json_get_bool(json_array_get(entries, i), "may_win");
-        field->race.entrants[i].stays = json_get_bool(json_array_get(entries, i), "stays");
-        if (!bench_load(bench, json_array_get(entries, i), &field->contenders[i], err))
-            return false;
+    const json_t *fingerprint = json_object_get(runner->request->baseline, "answer");
+    if (fingerprint && executor->compare) {
+        struct contender *gated = turn_to(runner, field->contenders, field->gated);
+        if (gated != winner)
+            TRY_STEP(check(runner, gated, CHECK_AGAIN, &unused));
+        TRY_STEP(executor->compare(&runner->bench, gated, fingerprint,
+                                   &reply->entrants[field->gated], runner->err));
     }
-    do {
-        if (!run_rounds(bench, field, &found->complaint, err))
-            return false;
-    } while (!found->complaint.length && should_repeat(runner, found->reply));
-    if (found->complaint.length)
-        return true;
-
-    size_t winner = report_field(field, found->reply);
-    json_t *record = json_array_get(json_object_get(found->reply, "entrants"), winner);
-    bench->watch->entrant = (int)winner;
-    if (!inspect_winners(bench, field, winner, found, err))
-        return false;
-    if (found->complaint.length)
-        return true;
-    bench->watch->entrant = (int)winner;
-    return add_throughput(bench, &field->contenders[winner], record, &found->complaint, err);
+    return add_throughput(runner, turn_to(runner, field->contenders, reply->winner),
+                          &reply->entrants[reply->winner].figures);
 }
 
-static bool run_race(struct runner *runner, const json_t *request, struct findings *found,
-                     struct error *err) {
-    const json_t *entries = json_object_get(request, "entries");
-    AUTO_FREE struct field *field = xcalloc(1, sizeof *field);
-    field->race.count = MIN(json_array_size(entries), MAX_ENTRANTS);
-    field->race.budget_ms = json_get_real(request, "budget_ms", 0);
-    field->longest_ms = json_get_real(request, "longest_ms", 0);
-    for (size_t i = 0; i < field->race.count && !field->baseline; i++) {
-        field->gated = i;
-        field->baseline = json_object_get(json_array_get(entries, i), "baseline");
+static enum trial_status run_race(struct runner *runner, struct contender *contenders) {
+    const struct request *request = runner->request;
+    AUTO_FREE struct race_field *field = xcalloc(1, sizeof *field);
+    field->contenders = contenders;
+    field->race.count = request->count;
+    field->race.budget_ms = request->budget_ms;
+    field->limit =
+        time_limit_of(request->baseline, json_get_real(request->baseline, "fail_slower", 0));
+    for (size_t i = request->count; i-- > 0;) {
+        field->race.entrants[i].may_win = request->entrants[i].may_win;
+        field->race.entrants[i].stays = request->entrants[i].stays;
+        field->gated = request->entrants[i].stays ? i : field->gated;
     }
-    field->limit = time_limit_of(field->baseline, json_get_real(field->baseline, "fail_slower", 0));
-    bool ok = hold_race(runner, entries, field, found, err);
-    for (size_t i = 0; i < field->race.count; i++)
-        contender_release(&field->contenders[i]);
-    return ok;
+    do
+        TRY_STEP(run_rounds(runner, field));
+    while (should_repeat(runner));
+    report_field(field, &runner->reply);
+    return inspect_winners(runner, field);
 }
 
-static bool run_prepare(struct bench *bench, const json_t *request, struct error *err) {
-    SCOPED(plan) *plan = NULL;
-    double start_ms = clock_ms();
-    bool ok = bench_plan(bench, json_object_get(request, "entry"), PLAN_KERNEL, &plan, err) &&
-              workspace_fit(&bench->workspace, plan, err);
-    bench_charge(bench, PHASE_BUFFERS, start_ms);
-    return ok;
+static enum trial_status measure(struct runner *runner) {
+    const struct executor *executor = runner->executor;
+    const struct request *request = runner->request;
+    struct contender contenders[MAX_ENTRANTS];
+    enum trial_status status = TRIAL_OK;
+    size_t count = 0;
+    for (; status == TRIAL_OK && count < request->count; count++) {
+        contenders[count] = (struct contender){&request->entrants[count], runner->bench.point};
+        if (executor->load)
+            status =
+                executor->load(&runner->bench, turn_to(runner, contenders, count), runner->err);
+    }
+    if (status == TRIAL_OK)
+        status =
+            request->op == OP_RACE ? run_race(runner, contenders) : run_trial(runner, contenders);
+    for (size_t i = 0; executor->unload && i < count; i++)
+        executor->unload(&contenders[i]);
+    return status;
 }
 
-static void adopt_tuning(struct runner *runner, json_t *request) {
+char *runner_stash_dir(const char *job_dir, int64_t tuning) {
+    return xprintf("%s/stash/%" PRId64, job_dir, tuning);
+}
+
+static void adopt_tuning(struct runner *runner) {
+    const struct request *request = runner->request;
     struct bench *bench = &runner->bench;
-    bench->limit_ms = json_get_real(request, "limit_ms", 0);
-    bench->reference_limit_ms = json_get_real(request, "reference_limit_ms", 0);
-    if (json_get_int(request, "tuning", 0) == json_get_int(runner->tuning_request, "tuning", -1))
+    bench->limit_ms = request->limit_ms;
+    bench->reference_limit_ms = request->reference_limit_ms;
+    if (runner->tuning_document && request->tuning == runner->tuning)
         return;
-    bench_release(bench);
-    json_decref(runner->tuning_request);
-    runner->tuning_request = json_incref(request);
-    const struct task *task = &runner->setup->tasks[json_get_int(request, "task", 0)];
-    bench->point = (struct point){task->problem, json_object_get(request, "shape"),
-                                  device_traits_of(json_object_get(request, "device"))};
-    bench->workspace.root = task->root;
-    bench->stash_dir = json_get_text(request, "stash", "");
+    runner->executor->close(bench);
+    json_decref(runner->tuning_document);
+    free(bench->stash_dir);
+    runner->tuning_document = json_incref(request->document);
+    runner->tuning = request->tuning;
+    const struct host_task *task = &runner->setup->tasks[request->task];
+    bench->point = (struct point){task->problem, request->shape, device_of(request->device).traits};
+    bench->root = task->root;
+    bench->stash_dir = runner_stash_dir(runner->setup->job_dir, request->tuning);
 }
 
-static bool carry_out(struct runner *runner, json_t *request, struct findings *found,
-                      struct error *err) {
-    const struct platform *platform = runner->setup->platform;
-    const json_t *utility = json_object_get(request, "chores");
-    const char *op = json_get_text(request, "op", "");
+static enum trial_status carry_out(struct runner *runner) {
+    const struct executor *executor = runner->executor;
+    const struct request *request = runner->request;
+    struct bench *bench = &runner->bench;
     double start_ms = clock_ms();
-    bench_pace(&runner->bench, json_get_real(request, "max_load", 1));
-    bench_enter(&runner->bench, STAGE_SETUP);
-    runner->opened = runner->opened || platform->open(runner->setup->device_id, err);
-    if (!runner->opened || (utility && !platform->take_utility(utility, err)))
-        return false;
-    bench_charge(&runner->bench, PHASE_OPEN, start_ms);
-    if (json_get_bool(request, "wary") && platform->disturbance() == DISTURBED_BY_FOREIGN_WORK) {
-        json_set_bool(found->reply, "disturbed", true);
-        json_set_bool(found->reply, "declined", true);
-        return true;
-    }
-    adopt_tuning(runner, request);
-    if (text_equal(op, "prepare"))
-        return run_prepare(&runner->bench, request, err);
-    return (text_equal(op, "race") ? run_race : run_trial)(runner, request, found, err);
+    bench_pace(bench, request->max_load);
+    bench_enter(bench, STAGE_SETUP);
+    if (executor->open)
+        TRY_STEP(executor->open(bench, request, runner->err));
+    bench_charge(bench, PHASE_OPEN, start_ms);
+    runner->reply.declined = request->wary && disturbance_of(runner) == DISTURBED_BY_FOREIGN_WORK;
+    if (runner->reply.declined)
+        return TRIAL_OK;
+    adopt_tuning(runner);
+    if (request->op != OP_PREPARE)
+        return measure(runner);
+    return executor->prepare ? executor->prepare(bench, request->entrants, runner->err) : TRIAL_OK;
 }
 
-static json_t *take_phases(struct bench *bench) {
-    static const char *const names[] = {
-        [PHASE_OPEN] = "opening the device", [PHASE_BUFFERS] = "filling buffers",
-        [PHASE_REFERENCE] = "the reference", [PHASE_LOAD] = "loading kernels",
-        [PHASE_CHECK] = "checking outputs",  [PHASE_LAUNCH] = "launches",
-    };
-    json_t *phases = json_object();
-    for (size_t i = 0; i < PHASE_COUNT; i++) {
-        json_set_real(phases, names[i], bench->phase_ms[i]);
-        bench->phase_ms[i] = 0;
-    }
-    return phases;
+static json_t *next_request(struct runner *runner, struct channel *channel) {
+    if (runner->executor->idle)
+        runner->executor->idle(&runner->bench, channel->fd);
+    return channel_wait(channel);
 }
 
-static enum trial_status status_of(enum error_kind kind) {
-    if (kind == ERROR_SPEC)
-        return TRIAL_LAUNCH_ERROR;
-    return kind == ERROR_KERNEL ? TRIAL_CRASH : TRIAL_HOST_FAULT;
-}
-
-void runner_serve(struct channel *channel, void *setup) {
-    struct runner runner = {.setup = setup};
-    runner.bench =
-        (struct bench){runner.setup->watch, .workspace.platform = runner.setup->platform};
+void runner_serve(struct channel *channel, void *context) {
+    const struct runner_setup *setup = context;
+    struct runner runner = {setup, setup->executor, setup->bench};
+    struct reply *reply = &runner.reply;
+    runner.err = &reply->error;
     /* A kernel that complains on every launch must not fill the job's log. */
     int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     dup2(nothing, STDERR_FILENO);
 
-    struct error err = {0};
     double start_ms = clock_ms();
-    bool loaded = runner.setup->platform->load(&runner.setup->device_mode, &err), last = false;
+    reply->status = runner.executor->start(&runner.bench, runner.err);
     bench_charge(&runner.bench, PHASE_OPEN, start_ms);
-    for (json_t *request; !last && (request = channel_wait(channel));) {
-        struct findings found = {json_object()};
-        enum trial_status status = TRIAL_OK;
-        if (!loaded || !carry_out(&runner, request, &found, &err)) {
-            status = status_of(err.kind);
-            json_set_error(found.reply, &err);
-        } else if (found.complaint.length) {
-            status = TRIAL_WRONG_RESULT;
-            json_set_text(found.reply, "message", buf_text(&found.complaint));
-        }
-        last = runner.bench.spoiled || status == TRIAL_CRASH || status == TRIAL_HOST_FAULT;
-        json_set_text(found.reply, "status", trial_status_name(status));
-        json_set_bool(found.reply, "last", last);
-        if (runner.bench.rested_ms > 0)
-            json_set_real(found.reply, "rested_ms", runner.bench.rested_ms);
-        json_object_set_new(found.reply, "phases", take_phases(&runner.bench));
-        channel_send(channel, found.reply);
-        buf_release(&found.complaint);
-        json_decref(request);
+    for (json_t *document; (document = next_request(&runner, channel));) {
+        struct request request = request_from_json(document);
+        runner.request = &request;
+        if (reply->status == TRIAL_OK)
+            reply->status = carry_out(&runner);
+        reply->last = runner.bench.spoiled || reply->status == TRIAL_CRASH ||
+                      reply->status == TRIAL_HOST_FAULT;
+        reply->rested_ms = runner.bench.rested_ms;
+        reply->spent = runner.bench.spent;
+        channel_send(channel, reply_to_json(reply, request.count));
+        request_release(&request);
+        reply_release(reply);
+        if (reply->last)
+            return;
+        *reply = (struct reply){0};
+        runner.bench.spent = (struct profile){0};
     }
 }

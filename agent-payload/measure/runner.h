@@ -1,39 +1,23 @@
-/* The process that runs users' code on one device. It answers each request with one reply.
- *
- * A request has `op`, `task`, `tuning`, `shape`, `device`, `stash`, `limit_ms`,
- * `reference_limit_ms`, and `chores` where the back end needs them. Entries are as in bench.h.
- *
- *   op         with                                       the reply adds
- *   prepare    `entry`, whose buffers it fills
- *   trial      `entry`, `best_ms`                         time_ms, samples, pruned
- *   race       `entries` (`may_win`, `stays`), `budget_ms`   `entrants`, `winner`
- *
- * One entry of a race may have the order's `baseline`. The race then goes on, up to `longest_ms`,
- * while the gate could not pass it, and its entrant gets what fingerprint_compare() finds. The
- * winner's fingerprint is the `answer` in the reply's `extras`.
- * A trial, and each entrant, also gets the figures that the objective needs.
- * Long work rests so as to keep to `max_load`, and the reply says for how long (`rested_ms`).
- * A `wary` request is `declined` if the device has foreign work.
- *
- * Every reply has `status` and `phases`, and may have `disturbed`; one that is not ok has an
- * error's fields. After a reply with `last`, the runner is gone. */
+/* The process that runs users' code on one device. It answers each request with one reply. */
 #pragma once
 
 #include "base/child.h"
-#include "executor/native/native.h"
+#include "measure/executor.h"
 
-struct task {
+/* A problem of the order. */
+struct host_task {
     struct problem *problem; /* NULL if the document was refused */
     char *root;
 };
 
 struct runner_setup {
-    const struct platform *platform;
-    const char *device_id;
-    const struct task *tasks;
-    struct bench_watch *watch;
-    struct device_mode device_mode;
+    const struct executor *executor;
+    struct bench bench; /* as far as `executor_setup` */
+    const struct host_task *tasks;
+    const char *job_dir;
 };
 
-/* The body of a child, given a struct runner_setup. It opens the device at its first request. */
+/* The body of a child, given a struct runner_setup. */
 void runner_serve(struct channel *channel, void *setup);
+/* Where runners keep a tuning's slow outputs. The caller frees it, and removes it at the end. */
+char *runner_stash_dir(const char *job_dir, int64_t tuning);

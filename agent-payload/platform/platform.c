@@ -1,13 +1,6 @@
 #include "platform/platform.h"
 
-#include "base/text.h"
-
 #include <string.h>
-
-const struct platform *platform_for(const json_t *device) {
-    return text_equal(json_get_text(device, "kind", ""), cpu_platform.kind) ? &cpu_platform
-                                                                            : &cuda_platform;
-}
 
 void **platform_arguments(const struct plan_step *step, const device_address *buffers) {
     void **arguments = xcalloc(step->arg_count, sizeof *arguments);

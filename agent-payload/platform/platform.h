@@ -1,11 +1,12 @@
 /* What measuring needs of a device. A runner process opens one device and keeps it until it ends,
- * so a back end holds that device's state itself.
+ * so a platform holds that device's state itself.
  *
  * The kind of an error says whom to blame. ERROR_SPEC: the launch was refused. ERROR_KERNEL: the
  * kernel faulted, and this process is finished. Any other: the host. */
 #pragma once
 
 #include "model/plan/plan.h"
+#include "platform/binary.h"
 #include "platform/inspect.h"
 
 typedef uint64_t device_address;
@@ -14,7 +15,7 @@ typedef uint64_t device_address;
 struct launch {
     const struct plan *plan;
     const device_address *buffers; /* by the plan's index */
-    bool first;                    /* this program has not run yet */
+    bool first;                    /* this binary has not run yet */
 
     bool trusted; /* false if the time may include something other than the kernel */
     double time_ms;
@@ -30,17 +31,16 @@ struct device_mode {
 enum disturbance { DISTURBED_NOT, DISTURBED_BY_THROTTLING, DISTURBED_BY_FOREIGN_WORK };
 
 struct platform {
-    const char *kind; /* the device's */
     /* Compiling would disturb its times, so the two take turns. */
     bool shares_cores;
 
     /* The part of starting that touches no device, so that a spare runner may do it ahead. */
     bool (*load)(const struct device_mode *device_mode, struct error *err);
     bool (*open)(const char *id, struct error *err);
-    /* Source whose kernel tunectl_chore must be built and given to take_utility() before anything
-     * is inspected or launched. NULL, with take_utility, if the back end needs none. */
+    /* Source whose kernel tunectl_utility must be built and given to take_utility() before anything
+     * is inspected or launched. NULL, with take_utility, if the platform needs none. */
     char *(*utility_source)(void);
-    bool (*take_utility)(const json_t *program, struct error *err);
+    bool (*take_utility)(const struct binary *binary, struct error *err);
 
     bool (*allocate)(size_t size_bytes, device_address *out, struct error *err);
     void (*release)(device_address address, size_t size_bytes);
@@ -51,16 +51,17 @@ struct platform {
     bool (*set)(device_address to, unsigned char byte, size_t size_bytes, struct error *err);
     bool (*inspect)(struct inspection *list, size_t count, struct error *err);
 
-    /* Loads a program of compile/pool/pool.h, refusing one that is over the device's limits. */
-    bool (*bind)(const struct plan *plan, const json_t *program, void **out, struct error *err);
+    /* Loads a binary, which must outlive it, refusing one that is over the device's limits. */
+    bool (*bind)(const struct plan *plan, const struct binary *binary, void **out,
+                 struct error *err);
     void (*unbind)(void *bound);
     /* Empties the cache if the problem asks for that, runs the steps, and waits for them. */
     bool (*run)(void *bound, struct launch *launch, struct error *err);
 
-    /* These are for what only a GPU's problem may ask; other back ends leave them NULL. */
-    /* Runs each program on a stream of its own. The first launch gets the time of them all. */
+    /* These are for what only a GPU's problem may ask; other platforms leave them NULL. */
+    /* Runs each binary on a stream of its own. The first launch gets the time of them all. */
     bool (*run_together)(void **bound, struct launch *launches, size_t count, struct error *err);
-    /* Queues the steps of the program that ran last once more, untimed; wait() waits for them. */
+    /* Queues the steps of the binary that ran last once more, untimed; wait() waits for them. */
     bool (*repeat)(void *bound, const struct launch *launch, struct error *err);
     bool (*wait)(struct error *err);
     /* The mean power of whatever runs from the start until the meter is done. */
@@ -68,13 +69,18 @@ struct platform {
     bool (*meter_is_done)(void);
     bool (*meter_stop)(double *watts, struct error *err);
 
+    /* In place of load() and open(), where another process makes the launches: starts to watch
+     * the device, on which that one process is expected. NULL if there is no disturbance(). */
+    void (*observe)(const char *id);
     /* Whether the latest times were disturbed. May be NULL. */
     enum disturbance (*disturbance)(void);
 };
 
 extern const struct platform cpu_platform, cuda_platform;
 
-const struct platform *platform_for(const json_t *device);
+static inline const struct platform *platform_for(const struct device *device) {
+    return device->kind == DEVICE_CPU ? &cpu_platform : &cuda_platform;
+}
 
 /* Writes the buffers' addresses into a step's arguments, and gives a pointer to each argument.
  * The caller frees the array. */

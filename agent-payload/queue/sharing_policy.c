@@ -12,13 +12,10 @@
 #include <unistd.h>
 
 #define DEFAULT_QUEUE_DIR "/tmp/tunectl-queue"
-#define DEFAULT_PATIENCE_S 60.0
 #define LOOK_EVERY_MS 10.0
 #define FIRST_ASIDE_MS 250.0
 #define LONGEST_ASIDE_MS 30e3
 #define REST_SLACK_MS 25.0 /* a rest that the loop's tick made longer shortens the next */
-
-enum wait_cause { WAIT_NONE, WAIT_FOREIGN_WORK, WAIT_QUEUE, WAIT_WINDOW };
 
 /* What the journal was last told. */
 struct wait_report {
@@ -52,7 +49,7 @@ struct device_claim {
     char *device_id;
     struct ticket *ticket; /* NULL outside the window, and without a queue */
     struct standing standing;
-    bool has_device;
+    bool has_device, is_idle;
     enum wait_cause cause;
     double looked_ms, rest_until_ms;
     double aside_until_ms, aside_ms, patience_ms;
@@ -71,12 +68,11 @@ static void do_without_queue(struct sharing_policy *policy, struct error *err) {
     }
     AUTO_FREE char *message = xprintf(
         "%s; measuring without waiting for other jobs (set tunectl_queue_dir)", err->message);
-    journal_append(policy->journal, json_pack("{ss ss so}", "event", "note", "level", "warning",
-                                              "message", json_text(message)));
+    journal_tell(policy->journal,
+                 &(struct event){EVENT_NOTE, NO_TUNING, .note = {NOTE_WARNING, message}});
 }
 
-static void open_queue(struct sharing_policy *policy, const json_t *limits) {
-    const char *named = json_get_text(limits, "queue_dir", NULL);
+static void open_queue(struct sharing_policy *policy, const char *named) {
     const char *set = getenv("TUNECTL_QUEUE_DIR");
     const char *chosen = named ? named : set && *set ? set : NULL;
     struct error err;
@@ -120,18 +116,16 @@ static bool read_windows(struct sharing_policy *policy, const char *hosts, const
     return error_hint(err, "a flag can only narrow tunectl_window; choose hours within it");
 }
 
-struct sharing_policy *sharing_new(const json_t *options, const json_t *limits,
-                                   struct journal *journal) {
+struct sharing_policy *sharing_new(const struct order *order, struct journal *journal) {
     struct sharing_policy *policy = xcalloc(1, sizeof *policy);
     policy->journal = journal;
-    policy->max_load = json_get_real(limits, "max_load", 1);
-    policy->patience_ms = json_get_real(limits, "patience_s", DEFAULT_PATIENCE_S) * 1e3;
-    policy->priority = json_get_int(options, "priority", 0);
+    policy->max_load = order->limits.max_load;
+    policy->patience_ms = order->limits.patience_s * 1e3;
+    policy->priority = order->options.priority;
     policy->since_ms = clock_ms();
     policy->queue = -1;
-    if (read_windows(policy, json_get_text(limits, "window", NULL),
-                     json_get_text(options, "window", NULL), &policy->error))
-        open_queue(policy, limits);
+    if (read_windows(policy, order->limits.window, order->options.window, &policy->error))
+        open_queue(policy, order->limits.queue_dir);
     return policy;
 }
 
@@ -148,61 +142,48 @@ bool sharing_window_is_open(const struct sharing_policy *policy) {
     return windows_are_open(policy->windows, ARRAY_LEN(policy->windows), (time_t)clock_unix_s());
 }
 
-double sharing_max_load(const struct sharing_policy *policy) {
-    return policy->max_load;
-}
-
-/* That of the turn which is nearest to work. */
+/* That of the claim which is nearest to work. */
 static struct wait_report current_wait(const struct sharing_policy *policy) {
     struct wait_report least = {0};
+    bool any = false;
     for (const struct device_claim *claim = policy->claims; claim; claim = claim->next) {
         struct wait_report own = {claim->cause};
         if (claim->cause == WAIT_QUEUE)
             own = (struct wait_report){WAIT_QUEUE, claim->standing.place, claim->standing.holder};
-        if (claim == policy->claims || own.cause < least.cause ||
-            (own.cause == least.cause && own.place < least.place))
+        if (!claim->is_idle && (!any || own.cause < least.cause ||
+                                (own.cause == least.cause && own.place < least.place)))
             least = own;
+        any |= !claim->is_idle;
     }
     return least;
 }
 
-static void describe_holder(json_t *event, uid_t holder) {
+static char *name_of_holder(uid_t holder) {
     if (holder == (uid_t)-1)
-        return;
+        return NULL;
     const struct passwd *user = getpwuid(holder);
-    AUTO_FREE char *name = user ? xstrdup(user->pw_name) : xprintf("uid %u", holder);
-    json_set_text(event, "holder", name);
-}
-
-static void describe_opening(json_t *event, time_t opening) {
-    struct tm local;
-    char text[64];
-    if (opening < 0 || !localtime_r(&opening, &local) ||
-        !strftime(text, sizeof text, "%a %H:%M %Z", &local))
-        return;
-    json_set_int(event, "until", opening);
-    json_set_text(event, "until_local", text);
+    return user ? xstrdup(user->pw_name) : xprintf("uid %u", holder);
 }
 
 void sharing_report(struct sharing_policy *policy) {
-    static const char *const names[] = {
-        [WAIT_FOREIGN_WORK] = "foreign_work", [WAIT_QUEUE] = "queue", [WAIT_WINDOW] = "window"};
     struct wait_report now = current_wait(policy), *last = &policy->report;
     if (now.cause == last->cause && now.place == last->place && now.holder == last->holder)
         return;
     policy->waited_ms += last->cause ? clock_ms() - policy->reported_ms : 0;
     policy->reported_ms = clock_ms();
     *last = now;
-    json_t *event =
-        json_pack("{ss sf}", "event", "waiting", "waited_s", round(policy->waited_ms) / 1e3);
-    json_set_text(event, "for", names[now.cause]);
-    if (now.cause == WAIT_QUEUE) {
-        json_set_int(event, "position", (int64_t)now.place);
-        describe_holder(event, now.holder);
-    } else if (now.cause == WAIT_WINDOW) {
-        describe_opening(event, next_opening(policy));
+    AUTO_FREE char *holder = now.cause == WAIT_QUEUE ? name_of_holder(now.holder) : NULL;
+    struct event_waiting waiting = {now.cause, round(policy->waited_ms) / 1e3, (int64_t)now.place,
+                                    .holder = holder};
+    time_t opening = now.cause == WAIT_WINDOW ? next_opening(policy) : -1;
+    struct tm local;
+    char text[64];
+    if (opening >= 0 && localtime_r(&opening, &local) &&
+        strftime(text, sizeof text, "%a %H:%M %Z", &local)) {
+        waiting.until = opening;
+        waiting.until_local = text;
     }
-    journal_append(policy->journal, event);
+    journal_tell(policy->journal, &(struct event){EVENT_WAITING, NO_TUNING, .waiting = waiting});
 }
 
 struct device_claim *claim_new(struct sharing_policy *policy, const char *device_id) {
@@ -257,7 +238,13 @@ static enum wait_cause obstacle(struct device_claim *claim, double now_ms) {
     return is_ours ? WAIT_NONE : WAIT_QUEUE;
 }
 
-enum claim_advice claim_step(struct device_claim *claim) {
+enum claim_advice claim_step(struct device_claim *claim, bool wanted) {
+    claim->is_idle = !wanted && sharing_window_is_open(claim->policy);
+    if (claim->is_idle) {
+        claim->has_device = false;
+        ticket_free(TAKE(claim->ticket));
+        return CLAIM_IDLE;
+    }
     double now_ms = clock_ms();
     enum wait_cause cause = obstacle(claim, now_ms);
     if (cause && claim->has_device)
@@ -273,6 +260,10 @@ void claim_leave(struct device_claim *claim) {
     claim->has_device = false;
     if (claim->ticket)
         ticket_let_go(claim->ticket);
+}
+
+bool claim_is_outranked(const struct device_claim *claim) {
+    return claim->cause == WAIT_WINDOW || (claim->cause == WAIT_QUEUE && claim->standing.ahead);
 }
 
 void claim_count_work(struct device_claim *claim, double busy_ms) {

@@ -86,13 +86,14 @@ static char *arch_for(const struct relay *relay, const json_t *request) {
     return arch ? xstrdup(arch) : NULL;
 }
 
-static json_t *ask_python(const struct relay *relay) {
-    AUTO_JSON json_t *interpreter = NULL;
+static json_t *ask_interpreter(const struct relay *relay) {
+    struct limits limits = limits_from_json(relay_limits(relay));
+    AUTO_FREE char *path = NULL;
+    json_t *toolchain = NULL;
     struct error err;
-    if (!interpreter_find(relay_limits(relay), &interpreter, &err))
+    if (!interpreter_find(&limits, &path, &toolchain, &err))
         return refusal(&err);
-    return json_pack("{ss s[O]}", "news", "toolchains", "toolchains",
-                     json_object_get(interpreter, "toolchain"));
+    return json_pack("{ss s[o]}", "news", "toolchains", "toolchains", toolchain);
 }
 
 static json_t *ask_toolchains(void *context, const json_t *request) {
@@ -105,8 +106,8 @@ static json_t *ask_toolchains(void *context, const json_t *request) {
     if (!problem_new(json_object_get(request, "problem"), &problem, NULL, &err) ||
         (toolkit && !shipped_install(relay->workdir, toolkit, &err)))
         return refusal(&err);
-    if (problem->python)
-        return ask_python(relay);
+    if (problem->kind->builds_itself)
+        return ask_interpreter(relay);
     if (relay->workdir)
         shipped_use(relay->workdir);
     AUTO_FREE char *arch = problem->language == LANGUAGE_CUDA ? arch_for(relay, request) : NULL;

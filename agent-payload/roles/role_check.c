@@ -30,7 +30,7 @@ struct arch_check {
     const struct problem *problem;
     struct space **spaces; /* one for each shape */
     size_t space_count;
-    struct target *target; /* NULL without a compiler */
+    struct builder *builder; /* NULL without a compiler */
     json_t *summary;
     struct map verdicts; /* for each config, whether it has failed for some shape */
     size_t failed, waiting, planned, done;
@@ -153,12 +153,12 @@ static void report_failure(const struct arch_check *check, const struct built *b
 }
 
 /* Without a compiler, the plan's expressions can still be evaluated. */
-static void submit(struct pool *pool, struct arch_check *check, struct build_request request) {
-    request.target = check->target;
+static void submit(struct arch_check *check, struct build_request request) {
+    request.builder = check->builder;
     request.owner = check;
-    if (check->target) {
+    if (check->builder) {
         check->waiting++;
-        pool_submit(pool, &request);
+        check->builder->ops->submit(&request);
         return;
     }
     SCOPED(plan) *plan = NULL;
@@ -180,7 +180,7 @@ static void note_target(struct arch_check *check, const struct point *point) {
                          : cuda_arch_name(target.source, "compute_").text);
 }
 
-static void submit_defaults(struct pool *pool, struct arch_check *check) {
+static void submit_defaults(struct arch_check *check) {
     enum reference_kind reference = check->problem->verify.kind;
     for (size_t i = 0; i < check->space_count; i++) {
         struct config config;
@@ -189,15 +189,15 @@ static void submit_defaults(struct pool *pool, struct arch_check *check) {
         struct build_request request = {.point = space_point(check->spaces[i], &config),
                                         .flags = BUILD_ALONE | BUILD_URGENT};
         note_target(check, &request.point);
-        submit(pool, check, request);
+        submit(check, request);
         request.kind = PLAN_REFERENCE;
         if (reference != REFERENCE_DEFAULT && reference != REFERENCE_OFF)
-            submit(pool, check, request);
+            submit(check, request);
     }
 }
 
-static void submit_more(struct pool *pool, struct arch_check *check) {
-    size_t room = check->all && check->target ? pool_appetite(pool, check->target) : 0;
+static void submit_more(struct arch_check *check) {
+    size_t room = check->all && check->builder ? check->builder->ops->appetite(check->builder) : 0;
     while (room && check->shape < check->space_count) {
         const struct space *space = check->spaces[check->shape];
         check->has_next = (check->has_next ? space_next : space_first)(space, &check->next);
@@ -205,7 +205,7 @@ static void submit_more(struct pool *pool, struct arch_check *check) {
             check->shape++;
             continue;
         }
-        submit(pool, check, (struct build_request){.point = space_point(space, &check->next)});
+        submit(check, (struct build_request){.point = space_point(space, &check->next)});
         room--;
     }
 }
@@ -229,7 +229,7 @@ static void hear(const struct built *built) {
 }
 
 static bool is_busy(const struct arch_check *check) {
-    return check->waiting || (check->all && check->target && check->shape < check->space_count);
+    return check->waiting || (check->all && check->builder && check->shape < check->space_count);
 }
 
 static void drive(struct pool *pool, int workers, struct arch_check *checks, size_t count) {
@@ -242,7 +242,7 @@ static void drive(struct pool *pool, int workers, struct arch_check *checks, siz
         bool busy = false, reports = clock_ms() - reported_ms > PROGRESS_MS;
         for (size_t i = 0; i < count; i++) {
             struct arch_check *check = &checks[i];
-            submit_more(pool, check);
+            submit_more(check);
             busy |= is_busy(check);
             if (reports && check->all && is_busy(check))
                 emit(check, "progress",
@@ -288,7 +288,7 @@ static bool open_target(struct pool *pool, struct arch_check *check, const json_
         return false;
     bool ok =
         link_files(paths, root, err) && pool_target(pool, check->problem, root, check->arch,
-                                                    check->problem->compiler, &check->target, err);
+                                                    check->problem->compiler, &check->builder, err);
     fs_remove_tree(root);
     if (ok || err->kind != ERROR_HOST)
         return ok;
@@ -299,10 +299,9 @@ static bool open_target(struct pool *pool, struct arch_check *check, const json_
 }
 
 static void summarise(const struct arch_check *check) {
-    if (check->target && target_reason(check->target))
-        notice(check, NULL, target_reason(check->target));
-    json_set_shared(check->summary, "toolchain",
-                    check->target ? target_toolchain(check->target) : NULL);
+    if (check->builder && check->builder->reason)
+        notice(check, NULL, check->builder->reason);
+    json_set_shared(check->summary, "toolchain", check->builder ? check->builder->toolchain : NULL);
     json_set_int(check->summary, "compiled", (int64_t)(check->verdicts.count - check->failed));
     json_set_int(check->summary, "failed", (int64_t)check->failed);
     emit(check, "check", json_incref(check->summary));
@@ -336,9 +335,9 @@ static bool check_all(const json_t *request, const char *cache_dir, struct error
         ok = open_spaces(check, err) && count_configs(check, err) &&
              open_target(pool, check, json_object_get(request, "paths"), err);
         if (ok)
-            submit_defaults(pool, check);
-        if (ok && check->target)
-            pool_expect(pool, check->target, check->planned);
+            submit_defaults(check);
+        if (ok && check->builder)
+            check->builder->to_come = check->planned;
     }
     if (ok)
         drive(pool, options.workers, checks, count);

@@ -76,7 +76,8 @@ static void emit_finish(const struct replay *replay) {
         "spent the budget of %s, in simulated time, after %zu of %zu configs",
         text_of_seconds(replay->options.budget_s).text, replay->finished, replay->recording->count);
     json_t *event = json_pack("{ss}", "event", "finish");
-    json_set_text(event, "end", replay->out_of_time ? "budget" : search_end(replay->search));
+    json_set_text(event, "end",
+                  search_end_names[replay->out_of_time ? END_BUDGET : search_end(replay->search)]);
     json_set_text(event, "message", replay->out_of_time ? spent : search_end_text(replay->search));
     json_set_int(event, "evaluated", replay->finished);
     json_set_real(event, "optimum_ms", replay->recording->best_ms);

@@ -58,7 +58,9 @@ static bool supervise(const char *dir, struct error *err) {
     cap_cpus(order);
     shipped_use(workdir);
     bool untidy = tidy_is_due(workdir);
-    supervisor_run(order, &(struct job_site){dir, blob_dir, build_dir}, journal);
+    struct order typed = order_from_json(order);
+    supervisor_run(&typed, &(struct job_site){dir, blob_dir, build_dir}, journal);
+    order_release(&typed);
     if (!journal_close(journal))
         return error_set(err, ERROR_HOST, "the disk had no room for the job's last events");
     if (untidy)

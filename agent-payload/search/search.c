@@ -33,7 +33,7 @@ struct search {
     struct model *model; /* made when first needed */
     bool is_hinted;
     double trial_ms;
-    const char *end;
+    enum search_end end;
     char end_text[200];
 };
 
@@ -45,7 +45,6 @@ struct search *search_new(const struct space *space, const struct search_options
         if (text_equal(options->strategy, strategy_names[i]))
             search->wanted = i;
     search->rng.state = rng_mix(options->seed);
-    search->end = "";
     logbook_init(&search->logbook, space);
     return search;
 }
@@ -135,7 +134,8 @@ static bool find_open(struct search *search, struct config *out) {
 }
 
 PRINTF_LIKE(3)
-static enum search_answer end(struct search *search, const char *reason, const char *format, ...) {
+static enum search_answer end(struct search *search, enum search_end reason, const char *format,
+                              ...) {
     va_list args;
     va_start(args, format);
     vsnprintf(search->end_text, sizeof search->end_text, format, args);
@@ -159,28 +159,29 @@ static enum search_answer end_exhausted(struct search *search) {
     bool exact = false;
     double size = space_size(logbook->space, &exact);
     if (exact && logbook->share_fraction < 1)
-        return end(search, "exhausted", "tried all %zu configs of this host's share",
+        return end(search, END_EXHAUSTED, "tried all %zu configs of this host's share",
                    logbook->in_share);
     if (!exact || size > logbook->count) /* the walk may have given up at a gap */
-        return end(search, "converged", "found no further config that `require` allows, after %zu",
-                   logbook->count);
+        return end(search, END_CONVERGED,
+                   "found no further config that `require` allows, after %zu", logbook->count);
     if (logbook->count == 1)
-        return end(search, "exhausted", "tried the only config");
-    return end(search, "exhausted", "tried all %zu configs", logbook->count);
+        return end(search, END_EXHAUSTED, "tried the only config");
+    return end(search, END_EXHAUSTED, "tried all %zu configs", logbook->count);
 }
 
 static enum search_answer end_converged(struct search *search) {
     const struct logbook *logbook = &search->logbook;
     AUTO_FREE char *tried = coverage(logbook);
     if (logbook->best_ms == INFINITY)
-        return end(search, "converged", "gave up after %s, none of which worked", tried);
-    return end(search, "converged", "converged after %s: the last %zu trials gained less than %g%%",
-               tried, logbook->told - logbook->told_at_gain, GAIN_THAT_MATTERS * 100);
+        return end(search, END_CONVERGED, "gave up after %s, none of which worked", tried);
+    return end(search, END_CONVERGED,
+               "converged after %s: the last %zu trials gained less than %g%%", tried,
+               logbook->told - logbook->told_at_gain, GAIN_THAT_MATTERS * 100);
 }
 
 static enum search_answer end_at_limit(struct search *search) {
     AUTO_FREE char *tried = coverage(&search->logbook);
-    return end(search, "trials", "reached the limit on trials after %s", tried);
+    return end(search, END_TRIALS, "reached the limit on trials after %s", tried);
 }
 
 static bool propose(struct search *search, enum strategy strategy, struct config *out) {
@@ -210,7 +211,7 @@ enum search_answer search_ask(struct search *search, struct config *out) {
 
 /* Helion chooses its own configs, and this search only hears of them. */
 static bool is_frameworks(const struct search *search) {
-    return problem_is_open(space_problem(search->logbook.space));
+    return space_problem(search->logbook.space)->kind->searches_itself;
 }
 
 bool search_is_adaptive(const struct search *search) {
@@ -223,7 +224,7 @@ const char *search_strategy(const struct search *search) {
 
 double search_planned(const struct search *search) {
     const struct logbook *logbook = &search->logbook;
-    if (*search->end && search->sweep.state == SWEEP_DONE)
+    if (search->end && search->sweep.state == SWEEP_DONE)
         return logbook->count;
     struct allowance left = allowance_of(search);
     double more = fmin(logbook_open_count(logbook), left.trials);
@@ -233,7 +234,7 @@ double search_planned(const struct search *search) {
     return logbook->count + fmax(fmin(more, unasked), 0);
 }
 
-const char *search_end(const struct search *search) {
+enum search_end search_end(const struct search *search) {
     return search->end;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/space/space.h"
+#include "protocol/finish.h"
 #include "protocol/trial.h"
 
 struct search_options {
@@ -50,6 +51,6 @@ void search_set_cost(struct search *search, double trial_ms);
 bool search_is_adaptive(const struct search *search);
 const char *search_strategy(const struct search *search); /* what `auto` has chosen so far */
 double search_planned(const struct search *search); /* trials expected in all, told included */
-/* After SEARCH_OVER: "exhausted", "converged" or "trials", and a sentence for people. */
-const char *search_end(const struct search *search);
+/* After SEARCH_OVER: END_EXHAUSTED, END_CONVERGED or END_TRIALS, and a sentence for people. */
+enum search_end search_end(const struct search *search);
 const char *search_end_text(const struct search *search);

@@ -2,297 +2,402 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/text.h"
-#include "executor/native/fill.h"
-#include "tuning/profile.h"
+#include "executor/native/native.h"
+#include "executor/process/process_executor.h"
+#include "supervisor/discovery.h"
 
 #include <math.h>
 #include <string.h>
 
-#define UTILITY_FILE "tunectl_chores.cu"
+#define UTILITY_FILE "tunectl_utility.cu"
 
-static bool submit_utility(struct lane *lane, struct error *err) {
-    AUTO_FREE char *source = lane->platform->utility_source();
+static const struct executor *const executors[] = {
+    [EXECUTOR_NATIVE] = &native_executor,
+    [EXECUTOR_PROCESS] = &process_executor,
+};
+
+struct queued_tuning {
+    struct tuning *tuning;
+    const struct ordered_tuning *ordered;
+    size_t task;
+};
+
+struct device_group {
+    struct supervision *shared;
+    struct device device;
+    const struct platform *platform;
+    struct device_slot *slots;
+    size_t slot_count;
+    struct queued_tuning *line;
+    size_t line_length, current;
+    struct discovery *discovery; /* while the current one is a program */
+    double deadline_ms, stepped_ms;
+
+    /* The platform's own kernel, built like any other. */
+    struct problem *utility_problem;
+    char *utility_root;
+    struct binary *utility;
+    struct error utility_error;
+};
+
+static bool submit_utility(struct device_group *group, struct error *err) {
+    AUTO_FREE char *source = group->platform->utility_source();
     struct digest digest = sha256_of(source, strlen(source));
     AUTO_JSON json_t *document =
         json_pack("{ss ss ss ss ss s{s{ss ss si}}}", "language", "cuda", "source", UTILITY_FILE,
-                  "kernel", "tunectl_chore", "block", "1", "grid", "1", "files", UTILITY_FILE,
+                  "kernel", "tunectl_utility", "block", "1", "grid", "1", "files", UTILITY_FILE,
                   "sha256", digest.hex, "code", digest.hex, "bytes", (int)strlen(source));
-    lane->utility_root = path_join(lane->job->site->job_dir, "chores");
-    AUTO_FREE char *path = path_join(lane->utility_root, UTILITY_FILE);
-    struct build_request request = {.flags = BUILD_ALONE | BUILD_URGENT, .owner = lane};
-    if (!fs_make_dirs(lane->utility_root, 0700, err) ||
+    group->utility_root = path_join(group->shared->job_dir, "utility");
+    AUTO_FREE char *path = path_join(group->utility_root, UTILITY_FILE);
+    struct build_request request = {.flags = BUILD_ALONE | BUILD_URGENT, .owner = group};
+    if (!fs_make_dirs(group->utility_root, 0700, err) ||
         !fs_replace(path, source, strlen(source), 0600, err) ||
-        !problem_new(document, &lane->utility_problem, NULL, err))
+        !problem_new(document, &group->utility_problem, NULL, err))
         return false;
     json_set_bool(document, "builtin", true); /* it has no `args` for the pool to check */
-    if (!pool_target(lane->job->pool, lane->utility_problem, lane->utility_root,
-                     json_get_text(lane->device, "arch", ""), "auto", &request.target, err))
+    if (!pool_target(group->shared->pool, group->utility_problem, group->utility_root,
+                     group->device.arch, "auto", &request.builder, err))
         return false;
     request.point =
-        (struct point){lane->utility_problem, json_array_get(lane->utility_problem->shapes, 0),
-                       device_traits_of(lane->device)};
-    pool_submit(lane->job->pool, &request);
+        (struct point){group->utility_problem, json_array_get(group->utility_problem->shapes, 0),
+                       group->device.traits};
+    request.builder->ops->submit(&request);
     return true;
 }
 
-void lane_init(struct lane *lane, struct job *job, const json_t *first) {
-    const json_t *device = json_object_get(first, "device"), *ids = json_object_get(first, "ids");
-    double budget_s = json_get_real(job->options, "budget_s", 0);
-    *lane = (struct lane){
-        .job = job,
-        .device = device,
-        .platform = platform_for(device),
-        .station_count = MAX(json_array_size(ids), 1),
-        .deadline_ms = budget_s > 0 ? clock_ms() + budget_s * 1e3 : INFINITY,
-    };
-    lane->stations = xcalloc(lane->station_count, sizeof *lane->stations);
-    lane->seats = xcalloc(lane->station_count, sizeof *lane->seats);
-    fill_limit_threads(job->workers); /* runners inherit it */
-    for (size_t i = 0; i < lane->station_count; i++) {
-        const char *id = json_string_value(json_array_get(ids, i));
-        station_init(&lane->stations[i], lane->platform, id ? id : "", job->tasks, job->profile);
-        lane->seats[i].claim = claim_new(job->policy, id ? id : lane->platform->kind);
-    }
-    if (lane->platform->utility_source && !submit_utility(lane, &lane->utility_error))
-        lane->utility_error.kind = ERROR_HOST;
-}
-
-static double result_at(const struct tuning *tuning) {
-    return json_get_real(tuning->ordered, "result_at", 0);
-}
-
-void lane_add(struct lane *lane, struct tuning *tuning) {
-    struct tuning **slot = APPEND(lane->tunings, lane->tuning_count);
-    for (; slot > lane->tunings && result_at(slot[-1]) > result_at(tuning); slot--)
-        *slot = slot[-1];
-    *slot = tuning;
-}
-
-static void leave_for_good(struct lane *lane) {
-    for (size_t i = 0; i < lane->station_count; i++) {
-        station_vacate(&lane->stations[i]);
-        claim_free(TAKE(lane->seats[i].claim));
-    }
-}
-
-void lane_release(struct lane *lane) {
-    leave_for_good(lane);
-    for (size_t i = 0; i < lane->station_count; i++)
-        station_release(&lane->stations[i]);
-    free(lane->stations);
-    free(lane->seats);
-    free(lane->tunings);
-    problem_free(lane->utility_problem);
-    free(lane->utility_root);
-    json_decref(lane->utility);
-}
-
-void lane_take_utility(struct lane *lane, const struct built *built) {
+void group_take_utility(struct device_group *group, const struct built *built) {
     if (built->status == TRIAL_OK)
-        lane->utility = json_incref(built->program);
+        group->utility = binary_share(built->binary);
     else
-        error_set(&lane->utility_error, ERROR_HOST, "the compiler cannot build for this %s GPU: %s",
-                  json_get_text(lane->device, "arch", ""), built->message);
+        error_set(&group->utility_error, ERROR_HOST,
+                  "the compiler cannot build for this %s GPU: %s", group->device.arch,
+                  built->message);
 }
 
-bool lane_is_over(const struct lane *lane) {
-    return lane->current == lane->tuning_count;
-}
-
-void lane_cancel(struct lane *lane) {
-    leave_for_good(lane);
-    for (; !lane_is_over(lane); lane->current++)
-        if (lane->tunings[lane->current]->state != TUNING_FINISHED)
-            tuning_finish(lane->tunings[lane->current], "cancelled", "the job was cancelled");
-}
-
-static struct tuning *active_tuning(const struct lane *lane) {
-    struct tuning *tuning = lane_is_over(lane) ? NULL : lane->tunings[lane->current];
-    return tuning && tuning->state == TUNING_ACTIVE ? tuning : NULL;
-}
-
-static bool is_op(const json_t *request, const char *op) {
-    return text_equal(json_get_text(request, "op", ""), op);
-}
-
-static bool is_measuring(const struct lane *lane) {
-    for (size_t i = 0; i < lane->station_count; i++) {
-        const json_t *request = lane->stations[i].request;
-        if (request && !is_op(request, "prepare"))
-            return true;
+struct device_group *group_new(struct supervision *shared, const struct ordered_tuning *first) {
+    double budget_s = shared->order->options.budget_s;
+    struct device_group *group = xmalloc(sizeof *group);
+    *group =
+        (struct device_group){shared, first->device, platform_for(&first->device),
+                              .slot_count = MAX(json_array_size(first->ids), 1),
+                              .deadline_ms = budget_s > 0 ? clock_ms() + budget_s * 1e3 : INFINITY};
+    group->slots = xcalloc(group->slot_count, sizeof *group->slots);
+    for (size_t i = 0; i < group->slot_count; i++) {
+        const char *id = json_string_value(json_array_get(first->ids, i));
+        struct runner_setup setup = {
+            .bench = {.platform = group->platform, .device_id = id ? id : ""},
+            .tasks = shared->tasks,
+            .job_dir = shared->job_dir};
+        slot_init(&group->slots[i], &setup, &shared->profile);
+        group->slots[i].claim =
+            claim_new(shared->policy, id ? id : device_kind_name(group->device.kind));
     }
-    return false;
+    return group;
 }
 
-static void begin(struct lane *lane, struct tuning *tuning) {
-    struct budget budget = {fmax(lane->deadline_ms - clock_ms(), 1),
-                            lane->tuning_count - lane->current, .is_first = !lane->current};
-    if (!budget.is_first && clock_ms() >= lane->deadline_ms) {
-        budget_give_up(tuning);
+static void leave_devices(struct device_group *group) {
+    for (size_t i = 0; i < group->slot_count; i++) {
+        slot_vacate(&group->slots[i], NULL);
+        claim_free(TAKE(group->slots[i].claim));
+    }
+}
+
+void group_free(struct device_group *group) {
+    leave_devices(group);
+    for (size_t i = 0; i < group->slot_count; i++)
+        slot_release(&group->slots[i]);
+    for (size_t i = 0; i < group->line_length; i++)
+        tuning_free(group->line[i].tuning);
+    free(group->slots);
+    free(group->line);
+    problem_free(group->utility_problem);
+    free(group->utility_root);
+    binary_free(group->utility);
+    free(group);
+}
+
+bool group_has_model(const struct device_group *group, const struct device *device) {
+    return device_equal(&group->device, device);
+}
+
+static const struct problem *problem_of(const struct device_group *group,
+                                        const struct queued_tuning *queued) {
+    return group->shared->tasks[queued->task].problem;
+}
+
+/* A kind with a plan is launched here, and so needs the platform's kernel. */
+static bool needs_utility(const struct device_group *group, const struct queued_tuning *queued) {
+    return group->platform->utility_source && problem_of(group, queued)->kind->has_plan;
+}
+
+void group_add(struct device_group *group, size_t task, const struct ordered_tuning *ordered) {
+    struct queued_tuning *at = APPEND(group->line, group->line_length);
+    for (; at > group->line && at[-1].ordered->result_at > ordered->result_at; at--)
+        *at = at[-1];
+    *at = (struct queued_tuning){
+        tuning_new(&group->shared->context, task, group->shared->tasks[task].problem, ordered),
+        ordered, task};
+    if (needs_utility(group, at) && !group->utility_root &&
+        !submit_utility(group, &group->utility_error))
+        group->utility_error.kind = ERROR_HOST;
+}
+
+bool group_is_over(const struct device_group *group) {
+    return group->current == group->line_length;
+}
+
+static struct tuning *tuning_at_hand(const struct device_group *group) {
+    struct tuning *tuning = group->discovery       ? discovery_tuning(group->discovery)
+                            : group_is_over(group) ? NULL
+                                                   : group->line[group->current].tuning;
+    return tuning && tuning_is_active(tuning) ? tuning : NULL;
+}
+
+static void cancel(struct device_group *group) {
+    if (group->discovery)
+        discovery_cancel(group->discovery);
+    for (size_t i = group->current; i < group->line_length; i++)
+        tuning_finish(group->line[i].tuning, END_CANCELLED, "the job was cancelled");
+}
+
+void group_take_message(struct device_group *group, const struct message *message) {
+    if (message->kind == MESSAGE_CANCEL)
+        cancel(group);
+    else if (group->discovery)
+        discovery_take_message(group->discovery, message);
+    for (size_t i = group->current; i < group->line_length; i++)
+        if (group->line[i].ordered->id == message->tuning &&
+            !problem_of(group, &group->line[i])->kind->discovers_kernels)
+            tuning_take_message(group->line[i].tuning, message);
+}
+
+static void begin(struct device_group *group, const struct queued_tuning *queued) {
+    struct supervision *shared = group->shared;
+    const struct problem *problem = problem_of(group, queued);
+    struct tuning_start start = {group->slot_count,
+                                 group->platform->shares_cores,
+                                 {fmax(group->deadline_ms - clock_ms(), 1),
+                                  group->line_length - group->current, !group->current,
+                                  shared->order->options.budget_s / (double)group->line_length}};
+    if (!start.budget.is_first && clock_ms() >= group->deadline_ms) {
+        tuning_give_up(queued->tuning);
         return;
     }
-    tuning->asked_budget_s =
-        json_get_real(lane->job->options, "budget_s", 0) / (double)lane->tuning_count;
-    tuning_begin(tuning, lane->station_count, budget);
-    for (size_t i = 0; i < lane->station_count; i++) {
-        station_suit(&lane->stations[i], tuning->problem);
-        lane->seats[i].prepared = false;
-    }
-}
-
-static void send_request(struct lane *lane, size_t index, json_t *request) {
-    lane->seats[index].sent_ms = clock_ms();
-    station_send(&lane->stations[index], request);
-}
-
-/* The devices open and the buffers fill while the first configs compile. */
-static void prepare_stations(struct lane *lane, const struct tuning *tuning) {
-    for (size_t i = 0; i < lane->station_count; i++) {
-        struct seat *seat = &lane->seats[i];
-        if (seat->prepared || seat->advice != CLAIM_GO || lane->stations[i].request)
-            continue;
-        seat->prepared = true;
-        send_request(lane, i, tuning_prepare_request(tuning));
-    }
-}
-
-/* Tells the turn how the request went. False if it met foreign work and is to be made again. */
-static bool outcome_stands(struct seat *seat, const struct outcome *outcome) {
-    double spent_ms = clock_ms() - seat->sent_ms;
-    claim_count_work(seat->claim, spent_ms - json_get_real(outcome->reply, "rested_ms", 0));
-    if (is_op(outcome->request, "prepare"))
-        return true;
-    if (!json_get_bool(outcome->reply, "disturbed")) {
-        seat->wary = false;
-        claim_count_peace(seat->claim, spent_ms);
-        return true;
-    }
-    seat->wary = claim_step_aside(seat->claim);
-    return !seat->wary && !json_get_bool(outcome->reply, "declined");
-}
-
-static void take_outcomes(struct lane *lane) {
-    for (size_t i = 0; i < lane->station_count; i++) {
-        struct outcome outcome;
-        if (!station_poll(&lane->stations[i], &outcome))
-            continue;
-        if (active_tuning(lane) && outcome_stands(&lane->seats[i], &outcome))
-            tuning_take_outcome(active_tuning(lane), &outcome);
-        else if (active_tuning(lane))
-            tuning_take_back(active_tuning(lane), outcome.request);
-        json_decref(outcome.request);
-        json_decref(outcome.reply);
-    }
-}
-
-/* A trial may end first, and so must compiles on the cores. A race is held again later. */
-static void try_to_leave(struct lane *lane, size_t index) {
-    struct station *station = &lane->stations[index];
-    if (is_op(station->request, "trial") ||
-        (lane->platform->shares_cores && pool_running(lane->job->pool)))
+    for (size_t i = 0; i < group->slot_count; i++)
+        slot_suit(&group->slots[i], executors[problem->kind->executor], problem);
+    struct builder *builder = NULL;
+    struct error err;
+    if (problem->kind->discovers_kernels)
+        group->discovery = discovery_new(shared, queued->task, queued->ordered, queued->tuning,
+                                         &start, group->slots);
+    else if (!tuning_begin(queued->tuning, &start))
         return;
-    if (station->request && active_tuning(lane))
-        tuning_take_back(active_tuning(lane), station->request);
-    station_vacate(station);
-    claim_leave(lane->seats[index].claim);
-    lane->seats[index].advice = claim_step(lane->seats[index].claim);
+    else if (pool_target(shared->pool, problem, shared->tasks[queued->task].root,
+                         group->device.arch,
+                         queued->ordered->compiler ? queued->ordered->compiler : problem->compiler,
+                         &builder, &err))
+        tuning_start_search(queued->tuning, builder);
+    else
+        tuning_fail(queued->tuning, &err, NULL);
 }
 
-static bool is_paused(const struct lane *lane) {
-    for (size_t i = 0; i < lane->station_count; i++)
-        if (lane->seats[i].advice != CLAIM_WAIT)
+/* Tells the claim how the request went. False if it met foreign work and is to be made again. */
+static bool reply_stands(struct device_slot *slot, const struct request *request,
+                         const struct reply *reply) {
+    double spent_ms = clock_ms() - slot->sent_ms;
+    claim_count_work(slot->claim, spent_ms - reply->rested_ms);
+    if (request->op == OP_PREPARE)
+        return true;
+    if (!reply->disturbed) {
+        slot->wary = false;
+        claim_count_peace(slot->claim, spent_ms);
+        return true;
+    }
+    slot->wary = claim_step_aside(slot->claim);
+    return !slot->wary && !reply->declined;
+}
+
+static void take_replies(struct device_group *group) {
+    for (struct device_slot *slot = group->slots; slot < group->slots + group->slot_count; slot++) {
+        struct request request;
+        struct reply reply;
+        if (!slot_poll(slot, &request, &reply))
+            continue;
+        struct tuning *tuning = tuning_at_hand(group);
+        if (tuning && reply_stands(slot, &request, &reply))
+            tuning_take_reply(tuning, &request, &reply);
+        else if (tuning)
+            tuning_take_back(tuning, &request);
+        request_release(&request);
+        reply_release(&reply);
+    }
+}
+
+/* A trial may end first, and so must compiles on the cores. A race is held again later. A program
+ * that waits in a call uses the device no more, and need not be started again. */
+static void try_to_leave(struct device_group *group, struct device_slot *slot) {
+    if ((slot->request.op == OP_TRIAL && slot->is_delivered) ||
+        (group->platform->shares_cores && pool_running(group->shared->pool)))
+        return;
+    if (slot->request.op || !slot->has_waiting_program)
+        slot_vacate(slot, tuning_at_hand(group));
+    claim_leave(slot->claim);
+    slot->advice = claim_step(slot->claim, true);
+}
+
+/* Whether it wants a device, and has none. */
+static bool is_paused(const struct device_group *group) {
+    bool waits = false;
+    for (size_t i = 0; i < group->slot_count; i++) {
+        if (group->slots[i].advice != CLAIM_WAIT && group->slots[i].advice != CLAIM_IDLE)
             return false;
-    return true;
+        waits |= group->slots[i].advice == CLAIM_WAIT;
+    }
+    return waits;
 }
 
-static void excuse_wait(struct lane *lane, double waited_ms) {
-    lane->deadline_ms += waited_ms;
-    profile_add(lane->job->profile, "waiting for a turn", waited_ms);
-    for (size_t i = 0; i < lane->station_count; i++)
-        lane->stations[i].since_ms += waited_ms;
-    if (active_tuning(lane))
-        tuning_excuse(active_tuning(lane), waited_ms);
+static void excuse_wait(struct device_group *group, double waited_ms) {
+    group->deadline_ms += waited_ms;
+    group->shared->profile.ms[PHASE_QUEUE] += waited_ms;
+    for (size_t i = 0; i < group->slot_count; i++)
+        group->slots[i].since_ms += waited_ms;
+    if (tuning_at_hand(group))
+        tuning_excuse(tuning_at_hand(group), waited_ms);
 }
 
-static void take_turns(struct lane *lane) {
+static void step_claims(struct device_group *group) {
     double now_ms = clock_ms();
-    if (lane->stepped_ms > 0 && is_paused(lane))
-        excuse_wait(lane, now_ms - lane->stepped_ms);
-    lane->stepped_ms = now_ms;
-    for (size_t i = 0; i < lane->station_count; i++) {
-        lane->seats[i].advice = claim_step(lane->seats[i].claim);
-        if (lane->seats[i].advice == CLAIM_LEAVE)
-            try_to_leave(lane, i);
+    excuse_wait(group, is_paused(group) ? now_ms - group->stepped_ms : 0);
+    group->stepped_ms = now_ms;
+    for (size_t i = 0; i < group->slot_count; i++) {
+        struct device_slot *slot = &group->slots[i];
+        slot->advice = claim_step(slot->claim,
+                                  !group->discovery || discovery_wants_device(group->discovery, i));
+        if (slot->advice == CLAIM_LEAVE)
+            try_to_leave(group, slot);
+        if (slot->advice == CLAIM_WAIT && slot->runner.pid && claim_is_outranked(slot->claim))
+            slot_vacate(slot, tuning_at_hand(group));
     }
 }
 
-static const struct error *hindrance(const struct lane *lane) {
-    return lane->utility_error.kind ? &lane->utility_error : sharing_error(lane->job->policy);
+static void send_request(const struct device_group *group, struct device_slot *slot,
+                         struct request *request) {
+    request->max_load = group->shared->order->limits.max_load;
+    slot_send(slot, request);
 }
 
 /* On the cores, a wave of configs is compiled, then measured, and only then is the next asked for.
  */
-static bool may_compile(const struct lane *lane, const struct tuning *tuning) {
-    return !journal_is_stalled(lane->job->journal) &&
-           (!lane->platform->shares_cores || !entries_in_flight(&tuning->entries) ||
-            !tuning->evaluated);
+static bool may_compile(const struct device_group *group, const struct tuning *tuning) {
+    struct tuning_counts counts = tuning_counts(tuning);
+    return !journal_is_stalled(group->shared->journal) &&
+           (!group->platform->shares_cores || !counts.in_flight || !counts.evaluated);
 }
 
-void lane_step(struct lane *lane) {
-    if (lane_is_over(lane)) {
-        leave_for_good(lane); /* other lanes may go on for hours */
-        return;
-    }
-    take_outcomes(lane);
-    take_turns(lane);
-    for (; !lane_is_over(lane); lane->current++) {
-        struct tuning *tuning = lane->tunings[lane->current];
-        if (tuning->state == TUNING_WAITING)
-            begin(lane, tuning);
-        if (tuning->state == TUNING_ACTIVE && hindrance(lane))
-            tuning_fail(tuning, hindrance(lane), NULL);
-        tuning->paused = is_paused(lane);
-        if (tuning->state == TUNING_ACTIVE)
-            prepare_stations(lane, tuning);
-        if (tuning->state == TUNING_ACTIVE)
-            tuning_step(tuning, may_compile(lane, tuning));
-        if (tuning->state == TUNING_ACTIVE)
-            return;
-        /* A tuning that failed may have left a launch running. */
-        for (size_t i = 0; i < lane->station_count; i++)
-            if (lane->stations[i].request)
-                station_vacate(&lane->stations[i]);
-    }
-}
-
-bool lane_wants_quiet(const struct lane *lane) {
-    const struct tuning *tuning = active_tuning(lane);
-    if (!tuning || !lane->platform->shares_cores)
-        return false;
-    if (lane->seats[0].advice == CLAIM_WAIT || lane->seats[0].advice == CLAIM_LEAVE)
-        return true;
-    bool wave_is_built = !tuning->entries.in_state[ENTRY_COMPILING] || !tuning->evaluated;
-    return is_measuring(lane) || (wave_is_built && tuning_has_work(tuning));
-}
-
-bool lane_dispatch(struct lane *lane) {
-    struct tuning *tuning = active_tuning(lane);
-    if (!tuning || journal_is_stalled(lane->job->journal) ||
-        (lane->platform->utility_source && !lane->utility) ||
-        (lane->platform->shares_cores &&
-         (!lane_wants_quiet(lane) || pool_running(lane->job->pool))))
-        return false;
-    size_t evaluated = tuning->evaluated;
-    for (size_t i = 0; i < lane->station_count && active_tuning(lane); i++) {
-        bool idle = lane->seats[i].advice == CLAIM_GO && !lane->stations[i].request;
-        json_t *request = idle ? tuning_next_request(tuning) : NULL;
-        if (!request)
+static void step_tuning(struct device_group *group, struct tuning *tuning) {
+    /* The devices open and the buffers fill while the first configs compile. */
+    for (struct device_slot *slot = group->slots; slot < group->slots + group->slot_count; slot++) {
+        if (slot->prepared || !slot->setup.executor->prepare || !slot_is_free(slot))
             continue;
-        json_set_shared(request, "chores", lane->utility);
-        if (lane->seats[i].wary)
-            json_set_bool(request, "wary", true);
-        send_request(lane, i, request);
+        struct request request = tuning_prepare_request(tuning);
+        slot->prepared = true;
+        send_request(group, slot, &request);
     }
-    return tuning->evaluated != evaluated;
+    tuning_step(tuning, may_compile(group, tuning));
+}
+
+/* False once the current one has finished. */
+static bool step_current(struct device_group *group, bool *moved) {
+    const struct queued_tuning *queued = &group->line[group->current];
+    const struct error *hindrance = sharing_error(group->shared->policy);
+    if (needs_utility(group, queued) && group->utility_error.kind)
+        hindrance = &group->utility_error;
+    if (!group->discovery && tuning_is_waiting(queued->tuning))
+        begin(group, queued);
+    if (hindrance && group->discovery)
+        discovery_fail(group->discovery, hindrance);
+    else if (hindrance)
+        tuning_fail(queued->tuning, hindrance, NULL);
+    if (group->discovery)
+        *moved |= discovery_listen(group->discovery, group->deadline_ms);
+    if (tuning_at_hand(group))
+        step_tuning(group, tuning_at_hand(group));
+    if (group->discovery)
+        *moved |= discovery_act(group->discovery, group->deadline_ms);
+    return tuning_is_active(queued->tuning) || tuning_is_waiting(queued->tuning);
+}
+
+static void put_away(struct device_group *group, const struct queued_tuning *queued) {
+    /* A tuning that failed may have left a launch running. */
+    for (size_t i = 0; i < group->slot_count; i++)
+        if (group->slots[i].request.op || group->discovery)
+            slot_vacate(&group->slots[i], NULL);
+    discovery_free(TAKE(group->discovery));
+    tuning_trim(queued->tuning);
+    AUTO_FREE char *stash = runner_stash_dir(group->shared->job_dir, queued->ordered->id);
+    fs_remove_tree(stash);
+}
+
+bool group_step(struct device_group *group) {
+    bool moved = false;
+    if (group_is_over(group))
+        return moved;
+    take_replies(group);
+    step_claims(group);
+    for (; !group_is_over(group); group->current++) {
+        if (step_current(group, &moved))
+            return moved;
+        put_away(group, &group->line[group->current]);
+    }
+    leave_devices(group); /* other groups may go on for hours */
+    return moved;
+}
+
+static bool is_measuring(const struct device_group *group) {
+    for (size_t i = 0; i < group->slot_count; i++)
+        if (group->slots[i].request.op > OP_PREPARE)
+            return true;
+    return false;
+}
+
+bool group_wants_quiet(const struct device_group *group) {
+    const struct tuning *tuning = tuning_at_hand(group);
+    if (!tuning || !group->platform->shares_cores)
+        return false;
+    if (group->slots[0].advice == CLAIM_WAIT || group->slots[0].advice == CLAIM_LEAVE)
+        return true;
+    struct tuning_counts counts = tuning_counts(tuning);
+    bool wave_is_built = !counts.compiling || !counts.evaluated;
+    return is_measuring(group) || (wave_is_built && tuning_has_work(tuning));
+}
+
+bool group_dispatch(struct device_group *group) {
+    struct tuning *tuning = tuning_at_hand(group);
+    if (!tuning || journal_is_stalled(group->shared->journal))
+        return false;
+    bool with_utility = needs_utility(group, &group->line[group->current]);
+    if ((with_utility && !group->utility) ||
+        (group->platform->shares_cores &&
+         (!group_wants_quiet(group) || pool_running(group->shared->pool))))
+        return false;
+    size_t evaluated = tuning_counts(tuning).evaluated;
+    for (size_t i = 0; i < group->slot_count && tuning_is_active(tuning); i++) {
+        struct device_slot *slot = &group->slots[i];
+        struct request request;
+        if (!slot_is_free(slot) || !tuning_next_request(tuning, &request))
+            continue;
+        request.utility = with_utility ? binary_share(group->utility) : NULL;
+        request.wary = slot->wary;
+        send_request(group, slot, &request);
+    }
+    return tuning_counts(tuning).evaluated != evaluated;
+}
+
+size_t group_watch(const struct device_group *group, struct pollfd *fds) {
+    for (size_t i = 0; fds && i < group->slot_count; i++) {
+        fds[2 * i] = child_watch(&group->slots[i].runner);
+        fds[2 * i + 1] =
+            (struct pollfd){group->discovery ? discovery_fd(group->discovery, i) : -1, POLLIN, 0};
+    }
+    return 2 * group->slot_count;
 }

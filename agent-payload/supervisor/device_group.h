@@ -1,48 +1,28 @@
-/* The devices of one model on this host, and the tunings that take turns on them. */
+/* The devices of one model on this host, and the order's tunings for that model, which have those
+ * devices one after another. A program stands in that line as one tuning, and while it runs, each
+ * kernel that it calls is the tuning at hand (discovery.h). */
 #pragma once
 
-#include "tuning/tuning.h"
+#include "supervisor/supervision.h"
 
-/* A station's right to its device. */
-struct seat {
-    struct device_claim *claim; /* NULL once the lane is over */
-    enum claim_advice advice;
-    bool prepared; /* its runner was told of the current tuning */
-    bool wary;     /* it has stepped aside, so its next request first listens for foreign work */
-    double sent_ms;
-};
-
-struct lane {
-    struct job *job;
-    const json_t *device;
-    const struct platform *platform;
-    struct station *stations;
-    struct seat *seats; /* one for each station */
-    size_t station_count;
-    struct tuning **tunings;
-    size_t tuning_count, current;
-    double deadline_ms, stepped_ms;
-
-    /* The payload's own GPU kernel, built like any other. */
-    struct problem *utility_problem;
-    char *utility_root;
-    json_t *utility;
-    struct error utility_error;
-};
-
+struct device_group;
 /* `first` names the device model and its ids. */
-void lane_init(struct lane *lane, struct job *job, const json_t *first);
+struct device_group *group_new(struct supervision *shared, const struct ordered_tuning *first);
+void group_free(struct device_group *group);
+bool group_has_model(const struct device_group *group, const struct device *device);
 /* Those without a result go first, then the oldest, so that a budget does not always run out before
  * the same ones. */
-void lane_add(struct lane *lane, struct tuning *tuning);
-void lane_release(struct lane *lane);
-bool lane_is_over(const struct lane *lane);
-void lane_cancel(struct lane *lane);
+void group_add(struct device_group *group, size_t task, const struct ordered_tuning *ordered);
+bool group_is_over(const struct device_group *group);
 
-void lane_take_utility(struct lane *lane, const struct built *built);
-/* Takes the stations' outcomes, and moves the current tuning on. */
-void lane_step(struct lane *lane);
+void group_take_message(struct device_group *group, const struct message *message);
+void group_take_utility(struct device_group *group,
+                        const struct built *built); /* it is the owner */
+/* Takes what its children have said, and moves the tuning at hand on. */
+bool group_step(struct device_group *group);
+/* Gives each idle device work. It and group_step() are true if more may move without waiting. */
+bool group_dispatch(struct device_group *group);
 /* Whether it or another job measures on the cores, or it waits to: then nothing may compile. */
-bool lane_wants_quiet(const struct lane *lane);
-/* Gives each idle station work. True if that finished trials without one. */
-bool lane_dispatch(struct lane *lane);
+bool group_wants_quiet(const struct device_group *group);
+/* Gives how many descriptors it has to watch, and fills them in unless `fds` is NULL. */
+size_t group_watch(const struct device_group *group, struct pollfd *fds);

@@ -1,9 +1,7 @@
 #include "supervisor/device_slot.h"
 
 #include "base/clock.h"
-#include "base/fs.h"
 #include "base/process.h"
-#include "tuning/profile.h"
 
 #include <math.h>
 #include <signal.h>
@@ -13,72 +11,103 @@
 #define ANSWER_LIMIT_MS 120e3 /* for a runner to take up a request */
 #define OWN_STALL_MS 1e3
 
-void station_init(struct station *station, const struct platform *platform, const char *device_id,
-                  const struct task *tasks, json_t *profile) {
+void slot_init(struct device_slot *slot, const struct runner_setup *setup,
+               struct profile *profile) {
     struct bench_watch *watch =
         mmap(NULL, sizeof *watch, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (watch == MAP_FAILED)
         abort();
-    *station = (struct station){
-        .setup = {platform, device_id, tasks, watch}, .since_ms = clock_ms(), .profile = profile};
+    *slot = (struct device_slot){.setup = *setup, .since_ms = clock_ms(), .profile = profile};
+    slot->setup.bench.watch = watch;
 }
 
-void station_vacate(struct station *station) {
-    child_stop(&station->retired);
-    child_stop(&station->runner);
-    child_stop(&station->spare);
-    json_decref(TAKE(station->request));
+void slot_vacate(struct device_slot *slot, struct tuning *tuning) {
+    child_stop(&slot->retired);
+    child_stop(&slot->runner);
+    child_stop(&slot->spare);
+    slot->has_waiting_program = false;
+    if (tuning)
+        tuning_take_back(tuning, &slot->request);
+    request_release(&slot->request);
 }
 
-void station_release(struct station *station) {
-    station_vacate(station);
-    munmap(station->setup.watch, sizeof *station->setup.watch);
+void slot_release(struct device_slot *slot) {
+    slot_vacate(slot, NULL);
+    munmap(slot->setup.bench.watch, sizeof *slot->setup.bench.watch);
 }
 
-void station_suit(struct station *station, const struct problem *problem) {
+void slot_suit(struct device_slot *slot, const struct executor *executor,
+               const struct problem *problem) {
     struct device_mode wanted = {problem->streams, problem->sm_percent, problem->aim == AIM_ENERGY};
-    const struct device_mode *held = &station->setup.device_mode;
-    if (wanted.streams != held->streams || wanted.sm_percent != held->sm_percent ||
-        wanted.meters_energy != held->meters_energy)
-        station_vacate(station);
-    station->setup.device_mode = wanted;
+    const struct device_mode *held = &slot->setup.bench.mode;
+    if (executor != slot->setup.executor || wanted.streams != held->streams ||
+        wanted.sm_percent != held->sm_percent || wanted.meters_energy != held->meters_energy)
+        slot_vacate(slot, NULL);
+    slot->setup.executor = executor;
+    slot->setup.bench.mode = wanted;
+    slot->prepared = false;
+}
+
+/* Only such an executor has something to look after between requests. */
+static bool runs_program(const struct device_slot *slot) {
+    return slot->setup.executor && slot->setup.executor->idle;
+}
+
+bool slot_start_program(struct device_slot *slot, const void *setup, int passed_fd,
+                        struct error *err) {
+    child_stop(&slot->retired); /* it may hold the memory that the program needs */
+    slot->setup.bench.executor_setup = setup;
+    slot->runner.passed_fd = passed_fd;
+    slot->used = slot->has_exited = false;
+    return child_start(&slot->runner, runner_serve, &slot->setup, err);
+}
+
+static bool can_deliver(const struct device_slot *slot) {
+    return !runs_program(slot) || (slot->has_waiting_program && slot->advice == CLAIM_GO);
+}
+
+bool slot_is_free(const struct device_slot *slot) {
+    return slot->advice == CLAIM_GO && !slot->request.op && can_deliver(slot);
 }
 
 /* Taking a context down is slow, so it overlaps the start of the next runner. */
-static void retire_runner(struct station *station) {
-    child_stop(&station->retired);
-    child_kill(&station->runner);
-    station->retired = station->runner;
-    station->runner = (struct child){0};
+static void retire_runner(struct device_slot *slot) {
+    child_stop(&slot->retired);
+    child_kill(&slot->runner);
+    slot->retired = slot->runner;
+    slot->runner = (struct child){0};
+    slot->has_waiting_program = false;
 }
 
 /* A runner that cannot start, or does not hear, shows at the next poll. */
-static void deliver(struct station *station) {
-    struct bench_watch *watch = station->setup.watch;
+static void deliver(struct device_slot *slot) {
+    struct bench_watch *watch = slot->setup.bench.watch;
     struct error ignored;
-    if (!station->runner.pid) {
-        station->used = false;
-        station->runner = station->spare;
-        station->spare = (struct child){0};
+    slot->is_delivered = can_deliver(slot);
+    if (!slot->is_delivered)
+        return;
+    if (!slot->runner.pid) {
+        slot->used = false;
+        slot->runner = slot->spare;
+        slot->spare = (struct child){0};
     }
     watch->stage = STAGE_SETUP;
     watch->entrant = 0;
-    station->since_ms = station->polled_ms = clock_ms();
-    watch->deadline_ms = station->since_ms + ANSWER_LIMIT_MS;
-    if (station->runner.pid ||
-        child_start(&station->runner, runner_serve, &station->setup, &ignored))
-        channel_send(&station->runner.channel, json_incref(station->request));
-    child_stop(&station->retired);
-    if (station->has_crashed && !station->spare.pid)
-        station->has_crashed =
-            child_start(&station->spare, runner_serve, &station->setup, &ignored);
+    slot->since_ms = slot->polled_ms = clock_ms();
+    watch->deadline_ms = slot->since_ms + ANSWER_LIMIT_MS;
+    if (slot->runner.pid || child_start(&slot->runner, runner_serve, &slot->setup, &ignored))
+        channel_send(&slot->runner.channel, request_to_json(&slot->request));
+    child_stop(&slot->retired);
+    if (slot->has_crashed && !slot->spare.pid && !runs_program(slot))
+        slot->has_crashed = child_start(&slot->spare, runner_serve, &slot->setup, &ignored);
 }
 
-void station_send(struct station *station, json_t *request) {
-    profile_add(station->profile, "waiting for compiles", clock_ms() - station->since_ms);
-    station->request = request;
-    station->faulted = false;
-    deliver(station);
+void slot_send(struct device_slot *slot, struct request *request) {
+    slot->sent_ms = clock_ms();
+    slot->profile->ms[PHASE_COMPILES] += slot->sent_ms - slot->since_ms;
+    slot->request = *request;
+    slot->faulted = false;
+    deliver(slot);
 }
 
 static bool is_stopped(pid_t pid) {
@@ -86,121 +115,118 @@ static bool is_stopped(pid_t pid) {
     return waitid(P_PID, pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid;
 }
 
-static void blame_host(struct outcome *outcome, const char *what) {
-    outcome->status = TRIAL_HOST_FAULT;
-    error_set(&outcome->error, ERROR_HOST, "the runner %s", what);
+static void blame_host(struct reply *reply, const char *what) {
+    reply->status = TRIAL_HOST_FAULT;
+    error_set(&reply->error, ERROR_HOST, "the runner %s", what);
 }
 
-static void explain_death(struct station *station, struct outcome *outcome) {
-    int status = child_stop(&station->runner);
-    bool killed =
-        WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
-    if (killed) {
-        blame_host(outcome, "was killed from outside, perhaps for want of memory");
-    } else if (outcome->stage == STAGE_SETUP) {
+static void explain_death(struct device_slot *slot, struct reply *reply) {
+    int status = child_stop(&slot->runner);
+    slot->has_waiting_program = false;
+    if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM)) {
+        blame_host(reply, "was killed from outside, perhaps for want of memory");
+    } else if (reply->stage == STAGE_SETUP) {
         AUTO_FREE char *what =
             xprintf("ended with %s while starting", process_describe(status).text);
-        blame_host(outcome, what);
+        blame_host(reply, what);
     } else {
-        outcome->status = TRIAL_CRASH;
-        error_set(&outcome->error, ERROR_KERNEL, "it ended the process with %s",
+        reply->status = TRIAL_CRASH;
+        error_set(&reply->error, ERROR_KERNEL, "it ended the process with %s",
                   process_describe(status).text);
     }
 }
 
-static void explain_overrun(struct station *station, struct outcome *outcome) {
-    const char *key = outcome->stage == STAGE_REFERENCE ? "reference_limit_ms" : "limit_ms";
-    double limit_ms = json_get_real(station->request, key, 0);
-    if (is_stopped(station->runner.pid) || child_is_frozen(&station->runner, station->since_ms)) {
-        blame_host(outcome, "was stopped from outside");
-    } else if (outcome->stage == STAGE_SETUP) {
-        blame_host(outcome, "hung while starting; is the driver well?");
+static void explain_overrun(struct device_slot *slot, struct reply *reply) {
+    double limit_ms =
+        reply->stage == STAGE_REFERENCE ? slot->request.reference_limit_ms : slot->request.limit_ms;
+    if (is_stopped(slot->runner.pid) || child_is_frozen(&slot->runner, slot->since_ms)) {
+        blame_host(reply, "was stopped from outside");
+    } else if (reply->stage == STAGE_SETUP) {
+        blame_host(reply, "hung while starting; is the driver well?");
     } else {
-        outcome->status = TRIAL_TIMEOUT;
-        error_set(&outcome->error, ERROR_KERNEL, "one launch took more than %s",
+        reply->status = TRIAL_TIMEOUT;
+        error_set(&reply->error, ERROR_KERNEL, "one launch took more than %s",
                   text_of_ms(limit_ms).text);
-        error_hint(&outcome->error, "if it is merely slow, raise --timeout");
+        error_hint(&reply->error, "if it is merely slow, raise --timeout");
     }
-    retire_runner(station);
+    retire_runner(slot);
 }
 
-static void read_reply(struct station *station, struct outcome *outcome) {
-    outcome->status = trial_status_named(json_get_text(outcome->reply, "status", ""));
-    if (outcome->status != TRIAL_OK)
-        json_get_error(outcome->reply, &outcome->error);
-    if (json_get_bool(outcome->reply, "last"))
-        retire_runner(station);
-}
-
-static bool is_overdue(struct station *station) {
-    struct bench_watch *watch = station->setup.watch;
-    double now_ms = clock_ms(), gap_ms = now_ms - station->polled_ms;
-    station->polled_ms = now_ms;
+static bool is_overdue(struct device_slot *slot) {
+    struct bench_watch *watch = slot->setup.bench.watch;
+    double now_ms = clock_ms(), gap_ms = now_ms - slot->polled_ms;
+    slot->polled_ms = now_ms;
     /* If we stood still, so perhaps did the runner: the whole host may have been suspended. */
     if (gap_ms > OWN_STALL_MS)
         watch->deadline_ms = watch->deadline_ms + gap_ms;
-    return now_ms > watch->deadline_ms || child_is_frozen(&station->runner, station->since_ms);
+    return now_ms > watch->deadline_ms || child_is_frozen(&slot->runner, slot->since_ms);
 }
 
-static void account(struct station *station, const struct outcome *outcome) {
-    double spent_ms = clock_ms() - station->since_ms;
-    station->since_ms += spent_ms;
-    const char *phase = NULL;
-    json_t *part = NULL, *phases = json_object_get(outcome->reply, "phases");
-    if (outcome->status == TRIAL_CRASH || !phases) {
-        profile_add(station->profile, "crashes and timeouts", spent_ms);
-    } else if (json_object_get(station->request, "entries")) {
-        profile_add(station->profile, "the final race", spent_ms);
+static void account(struct device_slot *slot, const struct reply *reply) {
+    double spent_ms = clock_ms() - slot->since_ms, *total_ms = slot->profile->ms;
+    slot->since_ms += spent_ms;
+    if (reply->status == TRIAL_CRASH || !reply->document) {
+        total_ms[PHASE_CRASHES] += spent_ms;
+    } else if (slot->request.op == OP_RACE) {
+        total_ms[PHASE_RACE] += spent_ms;
     } else {
-        json_object_foreach (phases, phase, part) {
+        for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
             /* A spare did some of its opening before it was asked. */
-            double part_ms = fmin(json_number_value(part), spent_ms);
-            profile_add(station->profile, phase, part_ms);
+            double part_ms = fmin(reply->spent.ms[phase], spent_ms);
+            total_ms[phase] += part_ms;
             spent_ms -= part_ms;
         }
-        profile_add(station->profile, "messages", spent_ms);
+        total_ms[PHASE_MESSAGES] += spent_ms;
     }
 }
 
-static bool should_repeat(const struct station *station, const struct outcome *outcome) {
-    if (outcome->status == TRIAL_HOST_FAULT)
-        return !station->faulted;
-    return outcome->status == TRIAL_CRASH && station->used;
+static bool should_repeat(const struct device_slot *slot, const struct reply *reply) {
+    if (reply->status == TRIAL_HOST_FAULT)
+        return !slot->faulted;
+    return reply->status == TRIAL_CRASH && slot->used;
 }
 
-bool station_poll(struct station *station, struct outcome *out) {
-    if (!station->request) {
-        child_stop(&station->retired);
-        /* Nothing comes from an idle runner but its death. */
-        json_decref(child_receive(&station->runner));
-        if (station->runner.ended)
-            child_stop(&station->runner);
-        return false;
+/* Nothing comes from an idle runner but its death. */
+static void tend_idle_runner(struct device_slot *slot) {
+    child_stop(&slot->retired);
+    json_decref(child_receive(&slot->runner));
+    if (slot->runner.ended) {
+        slot->exit_status = child_stop(&slot->runner);
+        slot->has_exited = true;
+        slot->has_waiting_program = false;
     }
-    json_t *reply = child_receive(&station->runner);
-    if (!reply && station->runner.pid && !station->runner.ended && !is_overdue(station))
-        return false;
-    const struct bench_watch *watch = station->setup.watch;
-    struct outcome outcome = {.reply = reply, .stage = watch->stage, .entrant = watch->entrant};
-    if (reply)
-        read_reply(station, &outcome);
-    else if (!station->runner.pid)
-        blame_host(&outcome, "could not be started; the host is out of memory or processes");
-    else if (station->runner.ended)
-        explain_death(station, &outcome);
-    else
-        explain_overrun(station, &outcome);
-    account(station, &outcome);
-    station->has_crashed |= outcome.status == TRIAL_CRASH || outcome.status == TRIAL_TIMEOUT;
+    if (slot->request.op)
+        deliver(slot);
+}
 
-    if (should_repeat(station, &outcome)) {
-        json_decref(reply);
-        station->faulted |= outcome.status == TRIAL_HOST_FAULT;
-        deliver(station);
+bool slot_poll(struct device_slot *slot, struct request *request, struct reply *reply) {
+    if (!slot->request.op || !slot->is_delivered) {
+        tend_idle_runner(slot);
         return false;
     }
-    station->used |= !text_equal(json_get_text(station->request, "op", ""), "prepare");
-    outcome.request = TAKE(station->request);
-    *out = outcome;
+    json_t *document = child_receive(&slot->runner);
+    if (!document && slot->runner.pid && !slot->runner.ended && !is_overdue(slot))
+        return false;
+    *reply = document ? reply_from_json(document) : (struct reply){0};
+    reply->stage = slot->setup.bench.watch->stage;
+    reply->culprit = slot->setup.bench.watch->entrant;
+    if (reply->last)
+        retire_runner(slot);
+    else if (!document && !slot->runner.pid)
+        blame_host(reply, "could not be started; the host is out of memory or processes");
+    else if (!document)
+        (slot->runner.ended ? explain_death : explain_overrun)(slot, reply);
+    account(slot, reply);
+    slot->has_crashed |= reply->status == TRIAL_CRASH || reply->status == TRIAL_TIMEOUT;
+
+    if (should_repeat(slot, reply)) {
+        slot->faulted |= reply->status == TRIAL_HOST_FAULT;
+        reply_release(reply);
+        deliver(slot);
+        return false;
+    }
+    slot->used |= slot->request.op != OP_PREPARE && slot->runner.pid;
+    *request = slot->request;
+    slot->request = (struct request){0};
     return true;
 }

@@ -1,226 +1,387 @@
 #include "supervisor/discovery.h"
 
 #include "base/clock.h"
+#include "base/json_fields.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "executor/process/interpreter.h"
-#include "tuning/profile.h"
+#include "executor/process/process_executor.h"
+#include "model/python/shim.h"
+#include "supervisor/found_call.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <sys/socket.h>
 
-enum { TICK_MS = 20, MOST_LOST_CALLS = 3 };
+enum { MOST_LOST_CALLS = 3 };
+#define LEND_AFTER_MS 500.0 /* without work for its device, before others may have that */
+#define SILENCE_MS 900e3    /* after it has gone on with a config that timed out */
 
-static void read_inbox(struct program *program) {
-    struct call *call = program->call;
-    for (json_t *message; (message = journal_next_message(program->job->journal));) {
-        if (text_equal(json_get_text(message, "message", ""), "cancel"))
-            program->end = "cancelled";
-        else if (call &&
-                 json_get_int(message, "tuning", -1) == json_get_int(call->ordered, "id", 0))
-            share_take_message(&call->tuning, message);
-        json_decref(message);
+struct program_copy {
+    struct device_slot *slot;
+    struct channel channel; /* its `fd` is -1 unless the copy runs */
+    bool is_closed;         /* the channel has ended, though the program may not have */
+    struct digest call;     /* that it waits in; "" while it runs its own code */
+    double waiting_since_ms;
+    double silent_until_ms; /* it runs a config that may never end; INFINITY otherwise */
+    bool passed_over;       /* since its start, it has made a call while another was at hand */
+    bool is_retired;        /* it ended in a way of its own, so the others do without it */
+};
+
+struct discovery {
+    struct found_program program;
+    struct tuning *own;
+    struct program_launch launch;
+    char *interpreter, *python_path, *scratch;
+    struct program_copy *copies, *leader;
+    size_t copy_count;
+    struct found_call *call;
+    json_t *decisions; /* the order that answers each call, by its id */
+    int lost_calls;    /* those that it did not make again after a restart */
+    bool is_over;
+    struct error unfit; /* why the first call that could not become a tuning did not */
+};
+
+#define FOR_EACH_COPY(discovery, copy)                                                             \
+    for (struct program_copy *copy = (discovery)->copies;                                          \
+         copy < (discovery)->copies + (discovery)->copy_count; copy++)
+
+static bool is_running(const struct program_copy *copy) {
+    return copy->channel.fd >= 0;
+}
+
+static size_t count_running(const struct discovery *discovery) {
+    size_t count = 0;
+    FOR_EACH_COPY (discovery, copy)
+        count += is_running(copy);
+    return count;
+}
+
+static const char *document_text(const struct discovery *discovery, const char *key) {
+    return json_get_text(discovery->launch.document, key, NULL);
+}
+
+struct tuning *discovery_tuning(const struct discovery *discovery) {
+    return discovery->call ? found_call_tuning(discovery->call) : NULL;
+}
+
+int discovery_fd(const struct discovery *discovery, size_t slot) {
+    return discovery->copies[slot].is_closed ? -1 : discovery->copies[slot].channel.fd;
+}
+
+void discovery_take_message(struct discovery *discovery, const struct message *message) {
+    if (discovery->call)
+        found_call_take_message(discovery->call, message);
+}
+
+/* Its tuning must have finished. */
+static void close_call(struct discovery *discovery) {
+    struct digest id;
+    json_t *decision = found_call_close(TAKE(discovery->call), &id);
+    json_object_set_new(discovery->decisions, id.hex, decision);
+    discovery->leader = NULL;
+    FOR_EACH_COPY (discovery, copy) {
+        if (copy->slot->request.op)
+            slot_vacate(copy->slot, NULL);
+        copy->slot->has_waiting_program = false;
     }
 }
 
-json_t *program_listen(struct program *program, int wait_ms) {
-    json_t *message = script_listen(&program->script, wait_ms);
-    if (message && !text_equal(json_get_text(message, "say", ""), "built"))
-        return message;
-    journal_tick(program->job->journal);
-    read_inbox(program);
-    claim_step(program->claim);
-    program->job->program_compile_ms += json_get_real(message, "compile_ms", 0);
-    if (message && program->call && program->call->attached)
-        calls_take_built(program->call, message);
-    return message;
-}
-
-void program_send(struct program *program, json_t *order) {
-    if (program->script.child.pid)
-        channel_send(&program->script.child.channel, order); /* its death shows soon enough */
+static void finish(struct discovery *discovery, enum search_end end, const struct error *err) {
+    if (discovery->call && err)
+        tuning_fail(discovery_tuning(discovery), &(struct error){err->kind, "its program failed"},
+                    NULL);
+    else if (discovery->call)
+        tuning_finish(discovery_tuning(discovery), END_CANCELLED, "the job was cancelled");
+    if (discovery->call)
+        close_call(discovery);
+    if (err)
+        tuning_fail(discovery->own, err, NULL);
     else
-        json_decref(order);
+        tuning_finish(discovery->own, end, NULL);
+    discovery->is_over = true;
 }
 
-int program_stop(struct program *program) {
-    struct call *call = program->call;
-    if (call) {
-        call->attached = call->has_reference = call->used = false;
-        json_decref(TAKE(call->batch));
+void discovery_fail(struct discovery *discovery, const struct error *err) {
+    finish(discovery, END_FAILED, err);
+}
+
+void discovery_cancel(struct discovery *discovery) {
+    finish(discovery, END_CANCELLED, NULL);
+}
+
+struct discovery *discovery_new(struct supervision *shared, size_t task,
+                                const struct ordered_tuning *ordered, struct tuning *own,
+                                const struct tuning_start *start, struct device_slot *slots) {
+    struct discovery *discovery = xmalloc(sizeof *discovery);
+    *discovery = (struct discovery){
+        {shared, task, ordered, *start},
+        own,
+        .copy_count = start->slot_count,
+        .decisions = json_object(),
+        .scratch = xprintf("%s/programs/%" PRId64, shared->job_dir, ordered->id)};
+    discovery->copies = xcalloc(discovery->copy_count, sizeof *discovery->copies);
+    for (size_t i = 0; i < discovery->copy_count; i++)
+        discovery->copies[i] = (struct program_copy){&slots[i], .channel.fd = -1};
+    AUTO_JSON json_t *toolchain = NULL;
+    struct error err;
+    if (interpreter_find(&shared->order->limits, &discovery->interpreter, &toolchain, &err) &&
+        shim_install(discovery->scratch, &discovery->python_path, &err))
+        tuning_emit(own, (struct event){EVENT_START, .start.toolchain = toolchain});
+    else
+        discovery_fail(discovery, &err);
+    discovery->launch = (struct program_launch){discovery->interpreter, discovery->python_path,
+                                                shared->tasks[task].problem->document,
+                                                shared->tasks[task].root, discovery->scratch};
+    return discovery;
+}
+
+void discovery_free(struct discovery *discovery) {
+    if (!discovery)
+        return;
+    FOR_EACH_COPY (discovery, copy)
+        channel_close(&copy->channel);
+    json_decref(discovery->program.outlines);
+    json_decref(discovery->decisions);
+    free(discovery->interpreter);
+    free(discovery->python_path);
+    free(discovery->scratch);
+    free(discovery->copies);
+    free(discovery);
+}
+
+static bool is_wanted(const struct discovery *discovery, const char *kernel) {
+    return !document_text(discovery, "only") ||
+           text_equal(document_text(discovery, "only"), kernel);
+}
+
+static void take_unfit(struct discovery *discovery, const char *kernel, const char *why) {
+    struct error err;
+    error_format(&err, ERROR_KERNEL, "'%s' cannot be tuned, and was left to its framework: %s",
+                 kernel, why);
+    if (!is_wanted(discovery, kernel))
+        return;
+    if (!discovery->unfit.kind)
+        discovery->unfit = err;
+    else if (!text_equal(discovery->unfit.message, err.message))
+        tuning_note(discovery->own, NOTE_WARNING, err.message);
+}
+
+static void take_found(struct discovery *discovery, struct program_copy *copy, json_t *found,
+                       double deadline_ms) {
+    json_t *document = json_object_get(found, "problem");
+    const char *name = json_get_text(document, "kernel", "");
+    json_set_shared(document, "verify", json_object_get(discovery->launch.document, "verify"));
+    struct digest id = json_digest(document);
+    bool is_new = !json_object_get(discovery->decisions, id.hex) && is_wanted(discovery, name);
+    struct error err;
+    if (is_new && !discovery->call &&
+        !found_call_open(&discovery->program, id, found, deadline_ms, &discovery->call, &err))
+        take_unfit(discovery, name, err.message);
+    bool is_at_hand = discovery->call && found_call_has_id(discovery->call, id);
+    if (is_at_hand || json_object_get(discovery->decisions, id.hex)) {
+        copy->call = id;
+        copy->waiting_since_ms = clock_ms();
+    } else {
+        copy->passed_over |= is_new && discovery->call;
+        channel_send(&copy->channel, found_call_no_decision());
     }
-    return child_stop(&program->script.child);
+    if (is_at_hand && tuning_is_active(discovery_tuning(discovery))) {
+        channel_send(&copy->channel, found_call_invitation(discovery->call));
+        copy->slot->has_waiting_program = true;
+    }
 }
 
-void program_take_message(struct program *program, json_t *message) {
-    const char *what = json_get_text(message, "say", "");
-    struct call *call = program->call && program->call->attached ? program->call : NULL;
-    program->silent_until_ms = INFINITY;
-    if (text_equal(what, "found")) {
-        calls_take_found(program, message);
-    } else if (text_equal(what, "unfit")) {
-        calls_take_unfit(program, json_get_text(message, "kernel", ""),
-                         json_get_text(message, "message", ""));
-    } else if (text_equal(what, "abandoned")) {
-        calls_take_abandoned(program, json_get_text(message, "message", ""));
-    } else if (text_equal(what, "refusal")) {
-        error_format(&program->error, ERROR_HOST, "%s", json_get_text(message, "message", ""));
-        error_format_hint(&program->error, "set tunectl_python to a Python with those versions");
-        program->end = "failed";
-    } else if (call && text_equal(what, "batch")) {
-        json_decref(call->batch);
-        call->batch = json_share(json_object_get(message, "configs"));
-        call->batch_done = 0;
-        call->batch_at_ms = clock_ms();
-    } else if (call && text_equal(what, "searched") && !call->tuning.end) {
-        call->tuning.end = "converged";
+enum shim_news {
+    NEWS_OTHER,
+    NEWS_FOUND,
+    NEWS_UNFIT,
+    NEWS_REFUSAL,
+    NEWS_ABANDONED,
+    NEWS_BUILT,
+    NEWS_BATCH,
+    NEWS_SEARCHED
+};
+
+static void take_news(struct discovery *discovery, struct program_copy *copy, json_t *json,
+                      double deadline_ms) {
+    static const char *const names[] = {"",      "found", "unfit",    "refusal", "abandoned",
+                                        "built", "batch", "searched", NULL};
+    enum shim_news news = name_index(names, json_get_text(json, "say", ""), NEWS_OTHER);
+    const char *message = json_get_text(json, "message", "");
+    struct error err;
+    copy->silent_until_ms = INFINITY;
+    discovery->program.shared->program_compile_ms += json_get_real(json, "compile_ms", 0);
+    if (news == NEWS_FOUND) {
+        take_found(discovery, copy, json, deadline_ms);
+    } else if (news == NEWS_UNFIT) {
+        take_unfit(discovery, json_get_text(json, "kernel", ""), message);
+    } else if (news == NEWS_REFUSAL) {
+        error_format(&err, ERROR_HOST, "%s", message);
+        error_format_hint(&err, "set tunectl_python to a Python with those versions");
+        discovery_fail(discovery, &err);
+    } else if (!copy->slot->has_waiting_program || !tuning_is_active(discovery_tuning(discovery))) {
+        return;
+    } else if (news == NEWS_ABANDONED) {
+        found_call_abandon(discovery->call, message);
+    } else if (news == NEWS_BUILT) {
+        found_call_take_built(discovery->call, json);
+    } else if (news == NEWS_BATCH) {
+        found_call_take_batch(discovery->call, json_object_get(json, "configs"));
+    } else if (news == NEWS_SEARCHED) {
+        tuning_end_search(discovery_tuning(discovery), END_CONVERGED);
     }
 }
 
 /* True if the program is to run once more, for the calls that had to wait behind that one. */
-static bool give_up_call(struct program *program) {
+static bool give_up_call(struct discovery *discovery, const struct program_copy *copy) {
     struct error err;
     error_format(&err, ERROR_KERNEL, "after a restart, the program did not call it on that key");
     error_format_hint(&err, "seed what decides its shapes, and let it start from scratch");
-    tuning_fail(&program->call->tuning, &err, NULL);
-    calls_close(program);
-    return program->passed_over && ++program->lost_calls < MOST_LOST_CALLS;
+    tuning_fail(discovery_tuning(discovery), &err, NULL);
+    close_call(discovery);
+    return copy->passed_over && ++discovery->lost_calls < MOST_LOST_CALLS;
 }
 
-static void take_exit(struct program *program) {
-    const char *name = json_get_text(program->script.document, "kernel", "");
-    bool was_waiting = program->call && program->call->attached;
-    int status = program_stop(program);
+static void take_last_exit(struct discovery *discovery, const struct program_copy *copy,
+                           bool has_failed) {
+    const char *name = document_text(discovery, "kernel"), *only = document_text(discovery, "only");
     AUTO_BUF struct buf tail = {0};
-    script_append_log_tail(&program->script, &tail);
-    struct error *err = &program->error;
-    if (status || was_waiting) {
-        error_format(err, ERROR_KERNEL, "it ended with %s%s%s", process_describe(status).text,
+    program_append_log_tail(&discovery->launch, copy->slot->setup.bench.device_id, &tail);
+    struct error err = {0};
+    if (has_failed) {
+        error_format(&err, ERROR_KERNEL, "it ended with %s%s%s",
+                     process_describe(copy->slot->exit_status).text,
                      tail.length ? "; the end of its output:\n" : "", buf_text(&tail));
-        error_format_hint(err, "files that it needs travel with --include; arguments go after --");
-    } else if (program->call) {
-        if (give_up_call(program))
+        error_format_hint(&err, "files that it needs travel with --include; arguments go after --");
+    } else if (discovery->call) {
+        if (give_up_call(discovery, copy))
             return;
-    } else if (program->unfit.kind) {
-        *err = program->unfit;
-    } else if (!json_object_size(program->decisions)) {
-        const char *only = json_get_text(program->script.document, "only", NULL);
-        error_format(err, ERROR_KERNEL, "it called no autotuned kernel%s%s", only ? " named " : "",
+    } else if (discovery->unfit.kind) {
+        err = discovery->unfit;
+    } else if (!json_object_size(discovery->decisions)) {
+        error_format(&err, ERROR_KERNEL, "it called no autotuned kernel%s%s", only ? " named " : "",
                      only ? only : "");
-        error_format_hint(err,
+        error_format_hint(&err,
                           "%s must call one that has several configs, in its own process and "
                           "outside torch.compile",
                           name);
     } else if (tail.length) {
         AUTO_FREE char *message = xprintf("the end of %s's output:\n%s", name, tail.data);
-        tuning_note(program->own, "detail", message);
+        tuning_note(discovery->own, NOTE_DETAIL, message);
     }
-    program->end = err->kind ? "failed" : program->tuned ? "exhausted" : "cached";
+    finish(discovery, discovery->program.tuned ? END_EXHAUSTED : END_CACHED,
+           err.kind ? &err : NULL);
 }
 
-/* The program holds the device's memory, so giving up the device means starting it again. */
-static enum claim_advice take_turn(struct program *program, double *waited_since_ms) {
-    enum claim_advice advice = claim_step(program->claim);
-    if (advice == CLAIM_LEAVE) {
-        program_stop(program);
-        claim_leave(program->claim);
+/* Its runner is gone. Unless the program ended by itself, it is simply started again. A copy may
+ * fail only for being a second one, as on a port that is taken, so the others then go on. */
+static void take_stop(struct discovery *discovery, struct program_copy *copy) {
+    struct device_slot *slot = copy->slot;
+    bool has_failed = slot->exit_status || *copy->call.hex;
+    channel_close(&copy->channel);
+    copy->call = (struct digest){""};
+    if (discovery->leader == copy) {
+        discovery->leader = NULL;
+        found_call_lose_leader(discovery->call);
     }
-    sharing_report(program->job->policy);
-    double now_ms = clock_ms();
-    if (advice == CLAIM_WAIT) {
-        program->deadline_ms += now_ms - *waited_since_ms;
-        profile_add(program->job->profile, "waiting for a turn", now_ms - *waited_since_ms);
-        if (program->call)
-            tuning_excuse(&program->call->tuning, now_ms - *waited_since_ms);
+    if (!slot->has_exited)
+        return;
+    slot_vacate(slot, discovery_tuning(discovery));
+    copy->is_retired =
+        count_running(discovery) && (has_failed || discovery->call || copy->passed_over);
+    if (!copy->is_retired) {
+        take_last_exit(discovery, copy, has_failed);
+        return;
     }
-    *waited_since_ms = now_ms;
-    return advice;
+    AUTO_FREE char *message =
+        xprintf("a second copy of the program ended early, with %s; one GPU fewer is used",
+                process_describe(slot->exit_status).text);
+    tuning_note(discovery->own, NOTE_NOTICE, message);
 }
 
-static bool start(struct program *program) {
-    program->passed_over = false;
-    program->silent_until_ms = INFINITY;
-    return script_start(&program->script, &program->error);
-}
-
-static void drive(struct program *program) {
-    double stepped_ms = clock_ms();
-    for (bool busy = true; !program->end;) {
-        enum claim_advice advice = take_turn(program, &stepped_ms);
-        if (advice == CLAIM_GO && !program->script.child.pid && !start(program)) {
-            program->end = "failed";
-            break;
+bool discovery_listen(struct discovery *discovery, double deadline_ms) {
+    bool moved = false;
+    FOR_EACH_COPY (discovery, copy) {
+        while (is_running(copy) && !copy->is_closed && !discovery->is_over) {
+            AUTO_JSON json_t *news = channel_receive(&copy->channel, &copy->is_closed);
+            if (!news)
+                break;
+            /* What a killed copy has left unread is of no use: it cannot be answered. */
+            if (copy->slot->runner.pid || copy->slot->has_exited)
+                take_news(discovery, copy, news, deadline_ms);
+            moved = true;
         }
-        bool ended = program->script.child.pid && script_has_ended(&program->script);
-        AUTO_JSON json_t *message = program_listen(program, busy ? 0 : TICK_MS);
-        busy = message != NULL;
-        if (message)
-            program_take_message(program, message);
-        else if (ended && !program->end)
-            take_exit(program);
-        if (program->end)
-            break;
-        if (program->call)
-            calls_step(program);
-        if (program->call && advice == CLAIM_GO && !journal_is_stalled(program->job->journal))
-            busy |= measure_next(program);
-        if (!program->call && clock_ms() > program->deadline_ms)
-            program->end = "budget";
-        if (!program->end && clock_ms() > program->silent_until_ms) {
-            error_format(&program->error, ERROR_KERNEL,
-                         "it has been silent for %s since it launched a config that timed out",
-                         text_of_seconds(OWN_WORK_LIMIT_MS / 1e3).text);
-            program->end = "failed";
+        if (is_running(copy) && !copy->slot->runner.pid && !discovery->is_over) {
+            take_stop(discovery, copy);
+            moved = true;
         }
     }
+    return moved;
 }
 
-static void finish(struct program *program) {
-    program_stop(program);
-    struct call *call = program->call;
-    struct error stopped = {program->error.kind, "its program failed"};
-    if (call && call->tuning.state == TUNING_ACTIVE && stopped.kind)
-        tuning_fail(&call->tuning, &stopped, NULL);
-    else if (call && call->tuning.state == TUNING_ACTIVE)
-        tuning_finish(&call->tuning, "cancelled", "the job was cancelled");
-    calls_close(program);
-    claim_free(program->claim);
-    json_decref(program->outlines);
-    if (program->error.kind)
-        tuning_fail(program->own, &program->error, NULL);
-    else
-        tuning_finish(program->own, program->end, NULL);
+bool discovery_wants_device(const struct discovery *discovery, size_t slot) {
+    const struct program_copy *copy = &discovery->copies[slot];
+    if (!is_running(copy))
+        return !copy->is_retired && (discovery->call || !count_running(discovery));
+    if (!copy->slot->has_waiting_program || copy->slot->request.op)
+        return true;
+    double idle_ms = clock_ms() - fmax(copy->waiting_since_ms, copy->slot->since_ms);
+    return idle_ms < LEND_AFTER_MS || tuning_has_work(discovery_tuning(discovery));
 }
 
-bool program_run(struct tuning *own, double budget_ms, int64_t *next_id) {
-    struct job *job = own->job;
-    AUTO_JSON json_t *interpreter = NULL, *decisions = json_object();
-    AUTO_FREE char *scratch =
-        xprintf("%s/programs/%" PRId64, job->site->job_dir, json_get_int(own->ordered, "id", 0));
-    const char *gpu_id = json_string_value(json_array_get(json_object_get(own->ordered, "ids"), 0));
-    struct program program = {.job = job,
-                              .own = own,
-                              .next_id = next_id,
-                              .script = {.document = own->problem->document,
-                                         .root = job->tasks[own->task].root,
-                                         .scratch = scratch,
-                                         .gpu_id = gpu_id ? gpu_id : ""},
-                              .decisions = decisions,
-                              .deadline_ms = clock_ms() + budget_ms,
-                              .silent_until_ms = INFINITY};
+static void start_copy(struct discovery *discovery, struct program_copy *copy) {
+    int ends[2] = {-1, -1};
     struct error err;
-    if (sharing_error(job->policy)) {
-        program.error = *sharing_error(job->policy);
-    } else if (!interpreter_find(job->limits, &interpreter, &err)) {
-        program.error = err;
-    } else {
-        program.script.python = json_get_text(interpreter, "path", "");
-        json_t *start = tuning_event(own, "start");
-        json_set_shared(start, "toolchain", json_object_get(interpreter, "toolchain"));
-        journal_append(job->journal, start);
-        program.claim = claim_new(job->policy, program.script.gpu_id);
-        drive(&program);
+    bool paired = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
+                  error_errno(&err, "cannot start the program");
+    discovery->launch.supervisor_fd = ends[1];
+    *copy = (struct program_copy){copy->slot, .channel.fd = ends[0], .silent_until_ms = INFINITY};
+    if (!paired || !slot_start_program(copy->slot, &discovery->launch, ends[1], &err))
+        discovery_fail(discovery, &err);
+    fd_close(&ends[1]);
+}
+
+/* From here on the program uses the device again, so it must have its turn. */
+static bool send_decision(const struct discovery *discovery, struct program_copy *copy) {
+    const json_t *decision = json_object_get(discovery->decisions, copy->call.hex);
+    if (!decision || copy->slot->advice != CLAIM_GO)
+        return false;
+    channel_send(&copy->channel, json_share(decision));
+    copy->call = (struct digest){""};
+    copy->silent_until_ms = found_call_may_hang(decision) ? clock_ms() + SILENCE_MS : INFINITY;
+    return true;
+}
+
+static bool act_on(struct discovery *discovery, struct program_copy *copy) {
+    if (!is_running(copy)) {
+        if (copy->slot->advice == CLAIM_GO &&
+            discovery_wants_device(discovery, copy - discovery->copies))
+            start_copy(discovery, copy);
+        return false;
     }
-    finish(&program);
-    return !text_equal(program.end, "cancelled");
+    if (clock_ms() > copy->silent_until_ms) {
+        struct error err;
+        error_format(&err, ERROR_KERNEL,
+                     "it has been silent for %s since it launched a config that timed out",
+                     text_of_seconds(SILENCE_MS / 1e3).text);
+        discovery_fail(discovery, &err);
+    }
+    if (!discovery->leader && copy->slot->has_waiting_program)
+        discovery->leader = copy;
+    return send_decision(discovery, copy);
+}
+
+bool discovery_act(struct discovery *discovery, double deadline_ms) {
+    bool moved = discovery->call && !tuning_is_active(discovery_tuning(discovery));
+    if (moved)
+        close_call(discovery);
+    if (!discovery->call && !discovery->is_over && clock_ms() > deadline_ms)
+        finish(discovery, END_BUDGET, NULL);
+    FOR_EACH_COPY (discovery, copy)
+        moved |= !discovery->is_over && act_on(discovery, copy);
+    if (discovery->call)
+        moved |= found_call_step(discovery->call,
+                                 discovery->leader ? &discovery->leader->channel : NULL);
+    return moved;
 }

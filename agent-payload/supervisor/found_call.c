@@ -1,5 +1,4 @@
-/* From a call that the shim has found to a tuning, and from its end to the program's answer. */
-#include "supervisor/discovery.h"
+#include "supervisor/found_call.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -8,27 +7,49 @@
 #include "model/problem/identity.h"
 #include "model/python/python_problem.h"
 #include "model/python/python_source.h"
+#include "supervisor/program_builder.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
-enum { BUILDS_PER_WORKER = 3, MOST_BUILDS = 256 /* their orders must fit the channel's buffer */ };
+struct found_call {
+    struct found_program *program;
+    struct digest id;
+    struct problem *problem;
+    struct ordered_tuning ordered;
+    struct tuning *tuning;
+    struct program_builder builder;
+    json_t *known;                 /* what the controller's cache holds of it, or NULL */
+    json_t *of_trials, *of_result; /* further fields for those records */
+    json_t *decision;              /* if it needs no tuning, or was abandoned */
+    bool is_searching;             /* the leader has been told to run the framework's search */
+};
 
-/* Without a config, the framework chooses. */
-static json_t *use(const json_t *config, const json_t *times) {
-    return json_pack("{ss sO* sO*}", "op", "use", "config", config, "times", times);
+json_t *found_call_no_decision(void) {
+    return json_pack("{ss}", "op", "use");
 }
 
-static json_t *row_of(const struct problem *problem, size_t row) {
-    struct config config = config_table_get(&problem->python->rows, row);
-    return config_to_json(problem, &config);
+bool found_call_may_hang(const json_t *decision) {
+    return json_get_bool(decision, "is_slow");
 }
 
-/* What the controller's cache holds of this call: a line of the `known` blob, or NULL. */
-static json_t *recall(const struct program *program, const struct problem *problem) {
-    const char *name = json_get_text(program->own->ordered, "known", "");
-    AUTO_FREE char *path = path_join(program->job->site->blob_dir, name), *line = NULL;
+struct tuning *found_call_tuning(const struct found_call *call) {
+    return call->tuning;
+}
+
+bool found_call_has_id(const struct found_call *call, struct digest id) {
+    return text_equal(call->id.hex, id.hex);
+}
+
+void found_call_take_message(struct found_call *call, const struct message *message) {
+    if (message->tuning == call->ordered.id)
+        tuning_take_message(call->tuning, message);
+}
+
+/* The call's line of the program's `known` blob, or NULL. */
+static json_t *recall(const struct found_program *program, const struct problem *problem) {
+    const char *name = program->ordered->known ? program->ordered->known : "";
+    AUTO_FREE char *path = path_join(program->shared->context.blob_dir, name), *line = NULL;
     FILE *file = digest_is_valid(name) ? fopen(path, "re") : NULL;
     if (!file)
         return NULL;
@@ -37,101 +58,140 @@ static json_t *recall(const struct program *program, const struct problem *probl
         python_sheet_id(json_digest(identity).hex, json_object_get(problem->document, "toolchain"),
                         json_array_get(problem->shapes, 0));
     AUTO_FREE char *start = xprintf("{\"id\":\"%s\"", id.hex);
-    json_t *sheet = NULL;
-    for (size_t room = 0; !sheet && getline(&line, &room, file) > 0;)
-        sheet = text_starts(line, start) ? json_loads(line, 0, NULL) : NULL;
+    json_t *known = NULL;
+    for (size_t room = 0; !known && getline(&line, &room, file) > 0;)
+        known = text_starts(line, start) ? json_loads(line, 0, NULL) : NULL;
     fclose(file);
-    return sheet;
+    return known;
+}
+
+static struct digest verdict_of(const struct problem *problem) {
+    return identity_verdict(&(struct point){problem});
+}
+
+static bool result_agrees_on(const struct found_call *call, const char *key) {
+    return json_equal(json_object_get(json_object_get(call->known, "result"), key),
+                      json_object_get(call->of_result, key));
 }
 
 /* A config that was wrong may be right by another reference. One that was right is checked again
  * before it can win. */
-static json_t *reusable_trials(const struct program *program, const struct call *call,
-                               const json_t *sheet) {
-    double timeout_s = json_get_real(program->job->options, "timeout_s", 0);
-    bool same_reference = json_equal(json_object_get(json_object_get(sheet, "result"), "first"),
-                                     json_object_get(call->extras, "first"));
+static json_t *reusable_trials(const struct found_call *call) {
+    const struct problem *problem = call->problem;
+    double timeout_s = call->program->shared->order->options.timeout_s;
+    bool same_reference = result_agrees_on(call, "first");
+    struct digest verdict = verdict_of(problem);
     json_t *reusable = json_array(), *record = NULL;
     size_t i = 0;
-    json_array_foreach (json_object_get(sheet, "trials"), i, record) {
+    json_array_foreach (json_object_get(call->known, "trials"), i, record) {
         struct trial trial;
-        if (trial_from_json(call->problem, record, &trial) &&
+        if (trial_from_json(problem, record, &trial) &&
             (same_reference || trial.status != TRIAL_WRONG_RESULT) &&
-            (problem_is_open(call->problem) ||
-             config_table_find(&call->problem->python->rows, &trial.config, NULL)) &&
-            trial_is_reusable(record, python_verdict(call->problem).hex,
-                              timeout_s > 0 ? timeout_s : DEFAULT_TIMEOUT_S))
+            (problem->kind->searches_itself ||
+             config_table_find(&problem->rows, &trial.config, NULL)) &&
+            trial_is_reusable(record, verdict.hex, timeout_s > 0 ? timeout_s : DEFAULT_TIMEOUT_S))
             json_array_append(reusable, record);
     }
     return reusable;
 }
 
-/* The winner, if nothing is left to do. A kernel that has moved, or whose files have changed around
+static json_t *decision_for(json_t *config, json_t *times) {
+    return json_pack("{ss so so}", "op", "use", "config", config, "times", times);
+}
+
+/* NULL unless nothing is left to do. A kernel that has moved, or whose files have changed around
  * it, is raced again, so that `best` and the exports find a result that knows of that. */
-static const json_t *cached_winner(const struct call *call, const json_t *sheet) {
-    const json_t *result = json_object_get(sheet, "result");
-    bool holds =
-        json_get_bool(sheet, "complete") &&
-        text_equal(json_get_text(result, "space", ""), identity_space(call->problem).hex) &&
-        text_equal(json_get_text(result, "verdict", ""), python_verdict(call->problem).hex) &&
-        json_equal(json_object_get(result, "native_key"),
-                   json_object_get(call->extras, "native_key")) &&
-        json_equal(json_object_get(result, "sources"), json_object_get(call->extras, "sources"));
-    const json_t *first = json_array_get(json_object_get(result, "finalists"), 0);
-    return holds ? json_object_get(first, "config") : NULL;
-}
-
-static json_t *order_for(struct program *program, const struct problem *problem,
-                         const json_t *sheet) {
-    static const char *const inherited[] = {"device", "conditions", "share", "quota"};
-    json_t *ordered = json_pack("{sI sO}", "id", (json_int_t)(*program->next_id)++, "shape",
-                                json_array_get(problem->shapes, 0));
-    for (size_t i = 0; i < ARRAY_LEN(inherited); i++)
-        json_set_shared(ordered, inherited[i],
-                        json_object_get(program->own->ordered, inherited[i]));
-    json_set_shared(ordered, "supersedes", json_object_get(sheet, "supersedes"));
-    /* Otherwise the run after a shared search first does whatever the shares left. */
-    if (text_equal(json_get_text(program->own->ordered, "race", ""), "budget"))
-        json_set_text(ordered, "race", "budget");
-    return ordered;
-}
-
-static void add_times(json_t *times, const json_t *records) {
-    json_t *record = NULL;
+static json_t *cached_decision(const struct found_call *call, const json_t *trials) {
+    struct result result = result_from_json(json_object_get(call->known, "result"));
+    if (!json_get_bool(call->known, "complete") || !result.finalists->config ||
+        !text_equal(result.space, identity_space(call->problem).hex) ||
+        !text_equal(result.verdict, verdict_of(call->problem).hex) ||
+        !result_agrees_on(call, "native_key") || !result_agrees_on(call, "sources"))
+        return NULL;
+    json_t *times = json_array(), *record = NULL;
     size_t i = 0;
-    json_array_foreach (records, i, record)
+    json_array_foreach (trials, i, record)
         if (json_get_real(record, "time_ms", 0) > 0)
             json_array_append_new(times, json_pack("[OO]", json_object_get(record, "config"),
                                                    json_object_get(record, "time_ms")));
+    for (i = 0; i < result.finalist_count; i++) /* they come last, and so overrule the sweep's */
+        json_array_append_new(
+            times, json_pack("[Of]", result.finalists[i].config, result.finalists[i].time_ms));
+    return decision_for(json_share(result.finalists->config), times);
 }
 
-static void begin(struct program *program, struct call *call) {
-    AUTO_JSON json_t *sheet = recall(program, call->problem);
-    AUTO_JSON json_t *trials = reusable_trials(program, call, sheet);
-    struct tuning *tuning = &call->tuning;
-    call->ordered = order_for(program, call->problem, sheet);
-    json_set_shared(call->ordered, "sources", json_object_get(call->extras, "sources"));
-    journal_append(program->job->journal, json_pack("{ss sO sO sO sI}", "event", "found", "tuning",
-                                                    json_object_get(program->own->ordered, "id"),
-                                                    "id", json_object_get(call->ordered, "id"),
-                                                    "problem", call->problem->document, "reused",
-                                                    (json_int_t)json_array_size(trials)));
-    tuning_init(tuning, program->job, program->own->task, call->ordered);
-    tuning->problem = tuning->entries.problem = call->problem;
-    call->choice = json_share(cached_winner(call, sheet));
-    if (call->choice) {
-        add_times(call->times, trials);
-        add_times(call->times, json_object_get(json_object_get(sheet, "result"), "finalists"));
-        tuning_finish(tuning, "cached", NULL);
-        return;
+static const json_t *outlines_of(struct found_program *program) {
+    const struct host_task *task = &program->shared->tasks[program->task];
+    if (program->outlines)
+        return program->outlines;
+    AUTO_JSON json_t *paths = json_object();
+    const char *name = NULL;
+    json_t *file = NULL;
+    json_object_foreach (json_object_get(task->problem->document, "files"), name, file) {
+        AUTO_FREE char *path = path_join(task->root, name);
+        json_set_text(paths, name, path);
     }
-    program->tuned++;
-    json_array_extend(tuning->early_trials, trials);
+    return program->outlines = python_outlines(paths);
+}
+
+static void annotate(struct found_call *call, const json_t *found) {
+    struct config first = config_table_get(&call->problem->rows, 0);
+    json_t *sources = python_sources(json_object_get(found, "names"), outlines_of(call->program));
+    call->of_trials = json_pack("{so*}", "sources", sources);
+    call->of_result =
+        json_pack("{so so sO* sO*}", "first", config_to_json(call->problem, &first), "program",
+                  json_text(call->program->shared->tasks[call->program->task].problem->name),
+                  "native_key", json_object_get(found, "native_key"), "sources", sources);
+    if (!call->problem->kind->searches_itself)
+        json_object_set_new(call->of_result, "listed", python_listed(call->problem));
+    tuning_annotate(call->tuning, call->of_trials, call->of_result);
+}
+
+static void begin(struct found_call *call, const json_t *trials, double deadline_ms) {
+    struct tuning_start start = call->program->start;
     /* Nobody knows how many calls will follow, so each leaves them half. */
-    const struct budget *whole = &program->own->budget;
-    tuning_begin(tuning, 1,
-                 (struct budget){fmax(program->deadline_ms - clock_ms(), 1), 2 * whole->sharers,
-                                 .is_first = whole->is_first && program->tuned == 1});
+    start.budget = (struct budget){fmax(deadline_ms - clock_ms(), 1), 2 * start.budget.sharers,
+                                   start.budget.is_first && !call->program->tuned};
+    call->program->tuned++;
+    tuning_take_message(call->tuning, &(struct message){MESSAGE_KNOWN, .trials = trials});
+    if (tuning_begin(call->tuning, &start))
+        tuning_start_search(call->tuning, &call->builder.builder);
+}
+
+bool found_call_open(struct found_program *program, struct digest id, const json_t *found,
+                     double deadline_ms, struct found_call **out, struct error *err) {
+    struct supervision *shared = program->shared;
+    const struct ordered_tuning *whole = program->ordered;
+    struct problem *problem = NULL;
+    if (!problem_new(json_object_get(found, "problem"), &problem, NULL, err))
+        return false;
+    struct found_call *call = *out = xmalloc(sizeof *call);
+    *call = (struct found_call){program, id, problem, .known = recall(program, problem)};
+    call->ordered = (struct ordered_tuning){
+        .id = shared->next_tuning_id++,
+        .device = whole->device,
+        .shape = json_array_get(problem->shapes, 0),
+        .conditions = whole->conditions,
+        .supersedes = json_object_get(call->known, "supersedes"),
+        .allotment = whole->allotment,
+        /* Otherwise the run after a shared search first does whatever the shares left. */
+        .race = whole->race == END_BUDGET ? END_BUDGET : END_NONE,
+    };
+    call->tuning = tuning_new(&shared->context, program->task, problem, &call->ordered);
+    program_builder_init(&call->builder, json_object_get(problem->document, "toolchain"),
+                         shared->context.workers);
+    annotate(call, found);
+
+    AUTO_JSON json_t *trials = reusable_trials(call);
+    struct event_found event = {call->ordered.id, (int64_t)json_array_size(trials),
+                                problem->document};
+    journal_tell(shared->journal, &(struct event){EVENT_FOUND, whole->id, .found = event});
+    call->decision = cached_decision(call, trials);
+    if (call->decision)
+        tuning_finish(call->tuning, END_CACHED, NULL);
+    else
+        begin(call, trials, deadline_ms);
+    return true;
 }
 
 static json_t *tolerance_table(void) {
@@ -149,191 +209,111 @@ static json_t *tolerance_table(void) {
     return table;
 }
 
-static void order_build(struct program *program, const struct build_request *request) {
-    program_send(program, json_pack("{ss so sb}", "op", "build", "config",
-                                    config_to_json(request->point.problem, &request->point.config),
-                                    "urgent", request->flags & BUILD_URGENT));
+json_t *found_call_invitation(const struct found_call *call) {
+    return json_pack("{ss sI sO so}", "op", "tune", "workers", (json_int_t)call->builder.workers,
+                     "verify", json_object_get(call->problem->document, "verify"), "tolerances",
+                     tolerance_table());
 }
 
-static void attach(struct program *program, struct call *call) {
-    call->attached = true;
-    program_send(program, json_pack("{ss sI sI sO so}", "op", "tune", "workers",
-                                    (json_int_t)program->job->workers, "seed",
-                                    (json_int_t)json_get_int(program->job->options, "seed", 0),
-                                    "verify", json_object_get(call->problem->document, "verify"),
-                                    "tolerances", tolerance_table()));
-    for (size_t i = 0; i < call->build_count; i++)
-        order_build(program, &call->builds[i]);
-}
-
-void calls_take_unfit(struct program *program, const char *kernel, const char *why) {
-    if (!text_equal(json_get_text(program->script.document, "only", kernel), kernel))
-        return;
-    struct error err;
-    error_format(&err, ERROR_KERNEL, "'%s' cannot be tuned, and was left to its framework: %s",
-                 kernel, why);
-    if (!program->unfit.kind)
-        program->unfit = err;
-    else if (!text_equal(program->unfit.message, err.message))
-        tuning_note(program->own, "warning", err.message);
-}
-
-void calls_take_abandoned(struct program *program, const char *why) {
-    struct call *call = program->call;
-    if (!call || !call->attached) {
-        program_send(program, use(NULL, NULL));
-        return;
+static bool hand_over_builds(struct found_call *call, const json_t *message) {
+    bool any = false;
+    for (struct built built; program_builder_take(&call->builder, message, &built); any = true) {
+        tuning_take_built(call->tuning, &built);
+        built_release(&built);
     }
-    struct error err;
-    error_format(&err, ERROR_KERNEL, "it was left to its framework after %s", why);
-    json_decref(TAKE(call->choice));
-    if (call->tuning.state == TUNING_ACTIVE)
-        tuning_fail(&call->tuning, &err, NULL);
+    return any;
 }
 
-static const json_t *outlines_of(struct program *program) {
-    if (program->outlines)
-        return program->outlines;
-    AUTO_JSON json_t *paths = json_object();
-    const char *name = NULL;
-    json_t *file = NULL;
-    json_object_foreach (json_object_get(program->script.document, "files"), name, file) {
-        AUTO_FREE char *path = path_join(program->script.root, name);
-        json_set_text(paths, name, path);
-    }
-    return program->outlines = python_outlines(paths);
+void found_call_take_built(struct found_call *call, const json_t *built) {
+    hand_over_builds(call, built);
 }
 
-static void open_call(struct program *program, struct digest id, const json_t *found) {
-    json_t *document = json_object_get(found, "problem");
-    struct problem *problem = NULL;
-    struct error err;
-    if (!problem_new(document, &problem, NULL, &err)) {
-        calls_take_unfit(program, json_get_text(document, "kernel", ""), err.message);
-        program_send(program, use(NULL, NULL));
-        return;
-    }
-    struct call *call = program->call = xmalloc(sizeof *call);
-    *call = (struct call){.problem = problem, .id = id, .attached = true, .times = json_array()};
-    call->extras = json_pack("{so so}", "first", row_of(problem, 0), "program",
-                             json_text(json_get_text(program->script.document, "kernel", "")));
-    json_set_shared(call->extras, "native_key", json_object_get(found, "native_key"));
-    json_object_set_new(call->extras, "sources",
-                        python_sources(json_object_get(found, "names"), outlines_of(program)));
-    if (!problem_is_open(problem))
-        json_object_set_new(call->extras, "listed", python_listed(problem));
-    begin(program, call);
-    if (call->tuning.state == TUNING_ACTIVE)
-        attach(program, call);
-}
-
-void calls_take_found(struct program *program, json_t *found) {
-    json_t *document = json_object_get(found, "problem");
-    const char *name = json_get_text(document, "kernel", "");
-    json_set_shared(document, "verify", json_object_get(program->script.document, "verify"));
-    struct digest id = json_digest(document);
-    const json_t *decision = json_object_get(program->decisions, id.hex);
-    if (decision) {
-        program_send(program, json_share(decision));
-    } else if (program->call && text_equal(program->call->id.hex, id.hex)) {
-        attach(program, program->call);
-    } else if (!text_equal(json_get_text(program->script.document, "only", name), name)) {
-        program_send(program, use(NULL, NULL));
-    } else if (program->call) {
-        program->passed_over = true;
-        program_send(program, use(NULL, NULL));
-    } else {
-        open_call(program, id, found);
-    }
-}
-
-void calls_take_built(struct call *call, const json_t *message) {
-    struct config config;
-    if (!config_from_json(call->problem, json_object_get(message, "config"), &config))
-        return;
-    AUTO_FREE char *text = xstrdup(json_get_text(message, "message", ""));
-    AUTO_JSON json_t *program =
-        json_pack("{ss}", "code", json_digest(json_object_get(message, "config")).hex);
-    for (size_t i = call->build_count; i-- > 0 && call->tuning.state == TUNING_ACTIVE;) {
-        struct built built = {.request = call->builds[i],
-                              .status = trial_status_named(json_get_text(message, "status", "")),
-                              .program = program,
-                              .message = text,
-                              .compile_ms = json_get_real(message, "compile_ms", 0)};
-        if (memcmp(&built.request.point.config, &config, sizeof config) != 0)
-            continue;
-        call->builds[i] = call->builds[--call->build_count];
-        builds_take(&call->tuning, &built);
-    }
-}
-
-static void order_builds(struct program *program, struct call *call) {
-    size_t most = MIN(BUILDS_PER_WORKER * program->job->workers, MOST_BUILDS);
-    struct tuning *tuning = &call->tuning;
-    struct build_request request;
-    while (tuning->state == TUNING_ACTIVE && (call->build_count < most || tuning->end) &&
-           call->build_count < 2 * MOST_BUILDS && target_take_deferred(tuning->target, &request)) {
-        if (request.kind == PLAN_REFERENCE) { /* the shim builds it when it is asked to run it */
-            AUTO_JSON json_t *nothing = json_object();
-            builds_take(tuning, &(struct built){.request = request, .program = nothing});
-        } else if (request.flags & BUILD_URGENT ||
-                   entries_find(&tuning->entries, &request.point.config)->state ==
-                       ENTRY_COMPILING) {
-            *APPEND(call->builds, call->build_count) = request;
-            order_build(program, &request);
+void found_call_take_batch(struct found_call *call, const json_t *configs) {
+    size_t count = json_array_size(configs);
+    AUTO_FREE struct config *batch = xcalloc(count + 1, sizeof *batch);
+    for (size_t i = 0; i < count; i++) {
+        if (!config_from_json(call->problem, json_array_get(configs, i), &batch[i])) {
+            tuning_end_search(call->tuning, END_TRIALS); /* a parameter has too many values */
+            return;
         }
     }
+    tuning_set_batch(call->tuning, batch, count);
 }
 
-/* A share ends without a race. The program then goes on with the fastest so far. */
-static void choose_fastest(struct call *call) {
-    const struct entries *entries = &call->tuning.entries;
-    for (size_t i = 0; i < entries->count && call->tuning.share.given && call->tuning.end; i++) {
-        if (!entry_has_time(entries->all[i]) ||
-            entries->all[i]->trial.time_ms > call->tuning.best_ms)
-            continue;
-        json_decref(call->choice);
-        call->choice = config_to_json(call->problem, &entries->all[i]->trial.config);
-    }
-}
-
-void calls_step(struct program *program) {
-    struct call *call = program->call;
-    struct tuning *tuning = &call->tuning;
-    bool is_open = problem_is_open(call->problem);
-    if (call->attached && tuning->state == TUNING_ACTIVE) {
-        if (is_open)
-            batch_step(program);
-        choose_fastest(call);
-        tuning_step(tuning, !is_open);
-        order_builds(program, call);
-    }
-    if (tuning->state == TUNING_FINISHED)
-        calls_close(program);
-}
-
-void calls_close(struct program *program) {
-    struct call *call = TAKE(program->call);
-    if (!call)
+static void answer_batch(struct found_call *call, struct channel *leader) {
+    size_t count = 0;
+    AUTO_FREE struct trial *trials = tuning_take_batch(call->tuning, &count);
+    if (!trials)
         return;
-    /* Where there was no time or no share to try, the framework's own search would take longer. */
-    if (!call->choice && (call->tuning.share.given || text_equal(call->tuning.end, "unreached")))
-        call->choice = row_of(call->problem, 0);
-    /* The framework would launch a config that hangs many times over, and without a limit. */
-    if (!call->choice && call->slow)
-        program->silent_until_ms = clock_ms() + OWN_WORK_LIMIT_MS;
-    json_t *decision = use(call->choice ? call->choice : call->slow, call->times);
-    json_object_set_new(program->decisions, call->id.hex, decision);
-    if (call->attached)
-        program_send(program, json_incref(decision));
-    json_t *owned[] = {call->ordered, call->extras, call->choice, call->request,
-                       call->batch,   call->times,  call->slow};
-    for (size_t i = 0; i < ARRAY_LEN(owned); i++)
-        json_decref(owned[i]);
-    for (struct build_request dropped;
-         call->tuning.target && target_take_deferred(call->tuning.target, &dropped);)
-        continue;
-    free(call->builds);
+    json_t *records = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(records, trial_to_json(call->problem, &trials[i]));
+        json_object_del(json_array_get(records, i), "config");
+    }
+    channel_send(leader, json_pack("{ss so}", "op", "measured", "trials", records));
+}
+
+bool found_call_step(struct found_call *call, struct channel *leader) {
+    if (leader) {
+        program_builder_send(&call->builder, leader);
+        if (call->problem->kind->searches_itself && !call->is_searching)
+            channel_send(leader, json_pack("{ss sI}", "op", "search", "seed",
+                                           (json_int_t)call->program->shared->order->options.seed));
+        call->is_searching = true;
+        answer_batch(call, leader);
+    }
+    return hand_over_builds(call, NULL);
+}
+
+void found_call_lose_leader(struct found_call *call) {
+    call->is_searching = false;
+    program_builder_send_again(&call->builder);
+    if (tuning_is_active(call->tuning))
+        tuning_set_batch(call->tuning, NULL, 0);
+}
+
+void found_call_abandon(struct found_call *call, const char *why) {
+    struct error err;
+    error_format(&err, ERROR_KERNEL, "it was left to its framework after %s", why);
+    call->decision = found_call_no_decision();
+    tuning_fail(call->tuning, &err, NULL);
+}
+
+struct time_list {
+    const struct problem *problem;
+    json_t *times;
+};
+
+static void add_time(void *context, const struct config *config, double time_ms) {
+    const struct time_list *list = context;
+    json_array_append_new(list->times,
+                          json_pack("[of]", config_to_json(list->problem, config), time_ms));
+}
+
+/* Even an untried or a slow config is better than the framework's own search, which would take
+ * longer, and would launch a config that hangs many times over. */
+static json_t *tuned_decision(const struct found_call *call) {
+    struct config config;
+    enum tuning_choice choice = tuning_choice(call->tuning, &config);
+    if (choice == CHOICE_NONE)
+        return found_call_no_decision();
+    struct time_list list = {call->problem, json_array()};
+    if (!call->problem->kind->searches_itself)
+        tuning_visit_times(call->tuning, add_time, &list);
+    json_t *decision = decision_for(config_to_json(call->problem, &config), list.times);
+    json_set_bool(decision, "is_slow", choice == CHOICE_SLOW);
+    return decision;
+}
+
+json_t *found_call_close(struct found_call *call, struct digest *id) {
+    json_t *decision = call->decision ? call->decision : tuned_decision(call);
+    *id = call->id;
+    tuning_free(call->tuning);
+    program_builder_release(&call->builder);
+    json_decref(call->known);
+    json_decref(call->of_trials);
+    json_decref(call->of_result);
     problem_free(call->problem);
     free(call);
+    return decision;
 }

@@ -1,113 +1,96 @@
 #include "supervisor/supervisor.h"
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "model/python/python_problem.h"
+#include "executor/native/native.h"
 #include "supervisor/device_group.h"
-#include "supervisor/discovery.h"
 
-#include <math.h>
 #include <sched.h>
 
 enum { TICK_MS = 20 };
 
 struct supervisor {
-    struct job job;
-    size_t task_count;
-    struct tuning **tunings;
-    size_t tuning_count;
-    struct lane **lanes;
-    size_t lane_count;
-    struct tuning **programs;
-    size_t program_count;
+    struct supervision shared;
+    struct device_group **groups;
+    size_t group_count;
     bool cancelled;
 };
 
-static size_t allowed_cores(const json_t *limits) {
+static size_t allowed_cores(const struct limits *limits) {
     cpu_set_t cores;
     int64_t usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    return MAX(MIN(json_get_int(limits, "cpus", usable), usable), 1);
+    return limits->cpus > 0 ? MIN(limits->cpus, usable) : usable;
 }
 
 /* Then compiling and measuring take turns, and the compilers need not make way. */
-static bool only_on_cores(const json_t *tasks) {
-    for (size_t i = 0; i < json_array_size(tasks); i++) {
-        const json_t *first =
-            json_array_get(json_object_get(json_array_get(tasks, i), "tunings"), 0);
-        if (!platform_for(json_object_get(first, "device"))->shares_cores)
+static bool only_on_cores(const struct order *order) {
+    for (size_t i = 0; i < order->task_count; i++)
+        if (order->tasks[i].tuning_count &&
+            !platform_for(&order->tasks[i].tunings->device)->shares_cores)
             return false;
-    }
     return true;
 }
 
-static struct lane *lane_for(struct supervisor *self, const json_t *ordered) {
-    for (size_t i = 0; i < self->lane_count; i++)
-        if (json_equal(self->lanes[i]->device, json_object_get(ordered, "device")))
-            return self->lanes[i];
-    struct lane *lane = *APPEND(self->lanes, self->lane_count) = xmalloc(sizeof *lane);
-    lane_init(lane, &self->job, ordered);
-    return lane;
+static struct device_group *group_for(struct supervisor *self,
+                                      const struct ordered_tuning *ordered) {
+    for (size_t i = 0; i < self->group_count; i++)
+        if (group_has_model(self->groups[i], &ordered->device))
+            return self->groups[i];
+    return *APPEND(self->groups, self->group_count) = group_new(&self->shared, ordered);
 }
 
-static void read_task(struct supervisor *self, size_t index, const json_t *ordered) {
-    struct task *task = &self->job.tasks[index];
+static void read_task(struct supervisor *self, size_t index) {
+    const struct ordered_task *ordered = &self->shared.order->tasks[index];
+    struct host_task *task = &self->shared.tasks[index];
     struct error err = {0};
-    task->root = xprintf("%s/tasks/%zu", self->job.site->job_dir, index);
-    bool valid = problem_new(json_object_get(ordered, "problem"), &task->problem, NULL, &err);
-    const json_t *tunings = json_object_get(ordered, "tunings");
-    for (size_t i = 0; i < json_array_size(tunings); i++) {
-        struct tuning *tuning = *APPEND(self->tunings, self->tuning_count) =
-            xmalloc(sizeof *tuning);
-        tuning_init(tuning, &self->job, index, json_array_get(tunings, i));
-        if (!valid) {
-            tuning_fail(tuning, &err, NULL);
-            continue;
-        }
-        if (problem_is_program(task->problem)) {
-            *APPEND(self->programs, self->program_count) = tuning;
-            continue;
-        }
-        lane_add(lane_for(self, tuning->ordered), tuning);
+    task->root = xprintf("%s/tasks/%zu", self->shared.job_dir, index);
+    bool valid = problem_new(ordered->problem, &task->problem, NULL, &err);
+    for (const struct ordered_tuning *tuning = ordered->tunings;
+         tuning < ordered->tunings + ordered->tuning_count; tuning++) {
+        self->shared.next_tuning_id++;
+        if (valid)
+            group_add(group_for(self, tuning), index, tuning);
+        else
+            journal_tell(
+                self->shared.journal,
+                &(struct event){EVENT_FINISH, tuning->id, .finish = finish_of_error(&err, NULL)});
     }
 }
 
 static void read_inbox(struct supervisor *self) {
-    for (json_t *message; (message = journal_next_message(self->job.journal));) {
-        self->cancelled |= text_equal(json_get_text(message, "message", ""), "cancel");
-        for (size_t i = 0; i < self->tuning_count; i++)
-            if (json_get_int(self->tunings[i]->ordered, "id", 0) ==
-                json_get_int(message, "tuning", -1))
-                share_take_message(self->tunings[i], message);
-        json_decref(message);
+    for (json_t *json; (json = journal_next_message(self->shared.journal)); json_decref(json)) {
+        struct message message = message_from_json(json);
+        self->cancelled |= message.kind == MESSAGE_CANCEL;
+        for (size_t i = 0; message.kind != MESSAGE_UNKNOWN && i < self->group_count; i++)
+            group_take_message(self->groups[i], &message);
+        share_release(&message.allotment.share);
     }
 }
 
 static void hand_out(struct supervisor *self, const struct built *built) {
-    for (size_t i = 0; i < self->lane_count; i++) {
-        if (built->request.owner == self->lanes[i]) {
-            lane_take_utility(self->lanes[i], built);
+    for (size_t i = 0; i < self->group_count; i++) {
+        if (built->request.owner == self->groups[i]) {
+            group_take_utility(self->groups[i], built);
             return;
         }
     }
-    struct tuning *tuning = built->request.owner;
-    if (tuning->state == TUNING_ACTIVE)
-        builds_take(tuning, built);
+    tuning_take_built(built->request.owner, built);
 }
 
 /* One pass over all that can move. True if another may move more without waiting. */
 static bool advance(struct supervisor *self) {
+    struct supervision *shared = &self->shared;
     bool quiet = false, moved = false;
-    for (size_t i = 0; i < self->lane_count; i++) {
-        lane_step(self->lanes[i]);
-        quiet |= lane_wants_quiet(self->lanes[i]);
+    for (size_t i = 0; i < self->group_count; i++) {
+        moved |= group_step(self->groups[i]);
+        quiet |= group_wants_quiet(self->groups[i]);
     }
-    sharing_report(self->job.policy);
-    pool_pause(self->job.pool, quiet || !sharing_window_is_open(self->job.policy));
+    sharing_report(shared->policy);
+    pool_pause(shared->pool, quiet || !sharing_window_is_open(shared->policy));
     /* The devices get their work first: starting compiles takes a while. */
-    for (size_t i = 0; i < self->lane_count; i++)
-        moved |= lane_dispatch(self->lanes[i]);
-    pool_step(self->job.pool);
-    for (struct built built; pool_take(self->job.pool, &built); moved = true) {
+    for (size_t i = 0; i < self->group_count; i++)
+        moved |= group_dispatch(self->groups[i]);
+    pool_step(shared->pool);
+    for (struct built built; pool_take(shared->pool, &built); moved = true) {
         hand_out(self, &built);
         built_release(&built);
     }
@@ -115,99 +98,71 @@ static bool advance(struct supervisor *self) {
 }
 
 static void wait_for_news(const struct supervisor *self) {
-    size_t room = self->job.workers;
-    for (size_t i = 0; i < self->lane_count; i++)
-        room += self->lanes[i]->station_count;
+    size_t room = self->shared.context.workers;
+    for (size_t i = 0; i < self->group_count; i++)
+        room += group_watch(self->groups[i], NULL);
     AUTO_FREE struct pollfd *fds = xcalloc(room, sizeof *fds);
-    size_t count = pool_watch(self->job.pool, fds);
-    for (size_t i = 0; i < self->lane_count; i++)
-        for (size_t j = 0; j < self->lanes[i]->station_count; j++)
-            fds[count++] = child_watch(&self->lanes[i]->stations[j].runner);
+    size_t count = pool_watch(self->shared.pool, fds);
+    for (size_t i = 0; i < self->group_count; i++)
+        count += group_watch(self->groups[i], fds + count);
     poll(fds, count, TICK_MS);
 }
 
 static bool is_over(const struct supervisor *self) {
-    for (size_t i = 0; i < self->lane_count; i++)
-        if (!lane_is_over(self->lanes[i]))
+    for (size_t i = 0; i < self->group_count; i++)
+        if (!group_is_over(self->groups[i]))
             return false;
     return true;
 }
 
-/* A program needs a device to itself, so they run in turn, after the lanes. */
-static void run_programs(struct supervisor *self, double start_ms) {
-    double budget_s = json_get_real(self->job.options, "budget_s", 0);
-    int64_t next_id = (int64_t)self->tuning_count;
-    for (size_t i = 0; self->program_count && i < self->lane_count; i++)
-        lane_step(self->lanes[i]); /* leaves its devices */
-    for (size_t i = 0; i < self->program_count; i++) {
-        double left_ms = budget_s * 1e3 - (clock_ms() - start_ms) +
-                         json_get_real(self->job.profile, "waiting for a turn", 0);
-        struct tuning *program = self->programs[i];
-        program->budget = (struct budget){budget_s > 0 ? fmax(left_ms, 1) : INFINITY,
-                                          self->program_count - i, !i && !self->lane_count};
-        if (self->cancelled)
-            tuning_finish(program, "cancelled", "the job was cancelled");
-        else if (budget_s > 0 && left_ms <= 0 && !program->budget.is_first)
-            budget_give_up(program);
-        else
-            self->cancelled = !program_run(program, program->budget.left_ms, &next_id);
-    }
-}
-
 static void release(struct supervisor *self) {
-    pool_free(self->job.pool);
-    for (size_t i = 0; i < self->lane_count; i++) {
-        lane_release(self->lanes[i]);
-        free(self->lanes[i]);
+    pool_free(self->shared.pool);
+    for (size_t i = 0; i < self->group_count; i++)
+        group_free(self->groups[i]);
+    for (size_t i = 0; i < self->shared.order->task_count; i++) {
+        problem_free(self->shared.tasks[i].problem);
+        free(self->shared.tasks[i].root);
     }
-    for (size_t i = 0; i < self->tuning_count; i++)
-        free(self->tunings[i]);
-    for (size_t i = 0; i < self->task_count; i++) {
-        problem_free(self->job.tasks[i].problem);
-        free(self->job.tasks[i].root);
-    }
-    sharing_free(self->job.policy);
-    free(self->lanes);
-    free(self->programs);
-    free(self->tunings);
-    free(self->job.tasks);
+    sharing_free(self->shared.policy);
+    free(self->groups);
+    free(self->shared.tasks);
 }
 
-void supervisor_run(const json_t *order, const struct job_site *site, struct journal *journal) {
+static void append_to_journal(void *journal, const struct event *event) {
+    journal_tell(journal, event);
+}
+
+void supervisor_run(const struct order *order, const struct job_site *site,
+                    struct journal *journal) {
     double start_ms = clock_ms();
-    const json_t *limits = json_object_get(order, "limits"),
-                 *tasks = json_object_get(order, "tasks");
-    struct supervisor self = {.task_count = json_array_size(tasks)};
-    struct job *job = &self.job;
-    *job = (struct job){.options = json_object_get(order, "options"),
-                        .limits = limits,
-                        .site = site,
-                        .journal = journal,
-                        .workers = allowed_cores(limits),
-                        .tasks = xcalloc(self.task_count, sizeof *job->tasks),
-                        .profile = json_object()};
-    job->policy = sharing_new(job->options, limits, journal);
-    job->pool = pool_new(&(struct pool_options){
-        (int)job->workers, site->build_dir, json_get_text(limits, "cuda_home", NULL),
-        .full_priority = only_on_cores(tasks), .env = json_get_text(limits, "env", NULL),
-        .rebuild = json_get_bool(job->options, "rebuild")});
-    for (size_t i = 0; i < self.task_count; i++)
-        read_task(&self, i, json_array_get(tasks, i));
+    size_t workers = allowed_cores(&order->limits);
+    struct supervisor self = {{
+        .order = order,
+        .job_dir = site->job_dir,
+        .journal = journal,
+        .policy = sharing_new(order, journal),
+        .pool = pool_new(
+            &(struct pool_options){(int)workers, site->build_dir, order->limits.cuda_home,
+                                   .full_priority = only_on_cores(order), .env = order->limits.env,
+                                   .rebuild = order->options.rebuild}),
+        .tasks = xcalloc(order->task_count, sizeof(struct host_task)),
+        .context = {order->options, workers, site->blob_dir, clock_ms, append_to_journal, journal},
+    }};
+    fill_limit_threads(workers); /* runners inherit it */
+    for (size_t i = 0; i < order->task_count; i++)
+        read_task(&self, i);
 
     while (!is_over(&self)) {
         journal_tick(journal);
         read_inbox(&self);
-        for (size_t i = 0; self.cancelled && i < self.lane_count; i++)
-            lane_cancel(self.lanes[i]);
         if (!advance(&self) && !is_over(&self))
             wait_for_news(&self);
     }
-    run_programs(&self, start_ms);
-    journal_append(journal,
-                   json_pack("{ss sf sI sf so}", "event", "profile", "wall_ms",
-                             clock_ms() - start_ms, "workers", (json_int_t)job->workers,
-                             "compile_busy_ms", pool_busy_ms(job->pool) + job->program_compile_ms,
-                             "phases", job->profile));
+    AUTO_JSON json_t *phases = profile_to_json(&self.shared.profile);
+    struct event_profile profile = {clock_ms() - start_ms,
+                                    pool_busy_ms(self.shared.pool) + self.shared.program_compile_ms,
+                                    (int64_t)workers, phases};
+    journal_tell(journal, &(struct event){EVENT_PROFILE, NO_TUNING, .profile = profile});
     release(&self);
-    journal_append(journal, json_pack("{ss sb}", "event", "end", "cancelled", self.cancelled));
+    journal_tell(journal, &(struct event){EVENT_END, NO_TUNING, .cancelled = self.cancelled});
 }

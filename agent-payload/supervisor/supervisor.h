@@ -10,4 +10,5 @@ struct job_site {
 };
 
 /* Returns once it has appended the `end` event and no child is left. */
-void supervisor_run(const json_t *order, const struct job_site *site, struct journal *journal);
+void supervisor_run(const struct order *order, const struct job_site *site,
+                    struct journal *journal);

@@ -5,11 +5,7 @@
  *
  * A job's first tuning has had all the time there is. It therefore always adds a trial, and two
  * timed configs may race. That is why repeating a command finishes the job with any budget. */
-#include "tuning/tuning.h"
-
-#include "base/clock.h"
-#include "base/text.h"
-#include "model/python/python_problem.h"
+#include "tuning/tuning_parts.h"
 
 #include <math.h>
 
@@ -23,8 +19,8 @@ double budget_share_ms(const struct budget *budget) {
 
 static size_t count_timed(const struct tuning *tuning) {
     size_t count = 0;
-    for (size_t i = 0; i < tuning->entries.count; i++)
-        count += entry_has_time(tuning->entries.all[i]);
+    for (size_t i = 0; i < tuning->configs.count; i++)
+        count += config_has_time(tuning->configs.all[i]);
     return count;
 }
 
@@ -32,7 +28,7 @@ static size_t count_timed(const struct tuning *tuning) {
 static bool can_conclude(const struct tuning *tuning) {
     size_t timed = count_timed(tuning);
     return timed > 1 ||
-           tuning->entries.in_state[ENTRY_DONE] >= (timed ? ENOUGH_WITHOUT_RIVAL : ENOUGH_TRIALS);
+           tuning->configs.in_stage[CONFIG_DONE] >= (timed ? ENOUGH_WITHOUT_RIVAL : ENOUGH_TRIALS);
 }
 
 /* Cached trials do not count here: they say nothing of the values that a spec has gained. */
@@ -42,38 +38,39 @@ static bool has_tried_enough(const struct tuning *tuning) {
 
 /* Then the search ends by itself, and says better why. */
 static bool has_tried_all(const struct tuning *tuning) {
-    int64_t tried = (int64_t)tuning->entries.in_state[ENTRY_DONE];
+    int64_t tried = (int64_t)tuning->configs.in_stage[CONFIG_DONE];
     int64_t limit = tuning_trial_limit(tuning);
-    return (limit && tried >= limit) ||
-           (!problem_is_open(tuning->problem) && (double)tried >= space_size(tuning->space, NULL));
+    return (limit && tried >= limit) || (!tuning->problem->kind->searches_itself &&
+                                         (double)tried >= space_size(tuning->space, NULL));
 }
 
 static bool is_race_only(const struct tuning *tuning) {
-    return json_object_get(tuning->ordered, "race");
+    return tuning->ordered->race;
 }
 
 bool budget_stops_search(const struct tuning *tuning) {
-    const struct budget *budget = &tuning->budget;
+    const struct budget *budget = &tuning->start.budget;
     double share_ms = budget_share_ms(budget);
-    double spent_ms = clock_ms() - tuning->began_ms + fmin(share_ms / 10, MOST_RACE_RESERVE_MS);
+    double spent_ms =
+        now_ms_of(tuning) - tuning->began_ms + fmin(share_ms / 10, MOST_RACE_RESERVE_MS);
     if (spent_ms <= share_ms || is_race_only(tuning) || has_tried_all(tuning))
         return false;
-    enum entry_state standard = tuning->standard->state;
-    bool standard_is_settled = standard == ENTRY_IDLE || standard == ENTRY_DONE;
+    enum config_stage stage = tuning->default_entry->stage;
+    bool default_is_settled = stage == CONFIG_IDLE || stage == CONFIG_DONE;
     if (has_tried_enough(tuning))
-        return standard_is_settled;
+        return default_is_settled;
     return spent_ms > budget->left_ms &&
-           (!budget->is_first || (standard_is_settled && tuning->evaluated));
+           (!budget->is_first || (default_is_settled && tuning->evaluated));
 }
 
 bool budget_allows_no_winner(const struct tuning *tuning) {
-    if (!text_equal(tuning->end, "budget") || tuning->share.given || has_tried_enough(tuning))
+    if (tuning->end != END_BUDGET || tuning->allotment.is_shared || has_tried_enough(tuning))
         return false;
-    return !(tuning->budget.is_first || is_race_only(tuning)) || !can_conclude(tuning);
+    return !(tuning->start.budget.is_first || is_race_only(tuning)) || !can_conclude(tuning);
 }
 
-void budget_give_up(struct tuning *tuning) {
+void tuning_give_up(struct tuning *tuning) {
     /* Whether a shared search has come far enough shows only in the race that follows it. */
-    tuning->end = tuning->share.given ? "budget" : "unreached";
-    tuning_finish(tuning, tuning->end, "the budget is spent");
+    tuning_finish(tuning, tuning->allotment.is_shared ? END_BUDGET : END_UNREACHED,
+                  "the budget is spent");
 }

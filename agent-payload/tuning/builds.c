@@ -1,21 +1,19 @@
-/* What a tuning asks of the compile pool: configs, their references, and the lone builds that show
+/* What a tuning asks of its builder: configs, their references, and the lone builds that show
  * a batched config's machine code to be what the user's own compile would give. */
-#include "tuning/tuning.h"
+#include "tuning/tuning_parts.h"
 
 #include "base/text.h"
 #include "protocol/build_failure.h"
-#include "tuning/needs.h"
 
 #include <string.h>
 
 void builds_submit(struct tuning *tuning, const struct config *config, enum plan_kind kind,
                    unsigned flags) {
-    pool_submit(tuning->job->pool,
-                &(struct build_request){tuning->target, space_point(tuning->space, config), kind,
-                                        flags, tuning});
+    tuning->builder->ops->submit(&(struct build_request){
+        tuning->builder, space_point(tuning->space, config), kind, flags, tuning});
 }
 
-void builds_ask_lone(struct tuning *tuning, struct entry *entry) {
+void builds_ask_lone(struct tuning *tuning, struct config_state *entry) {
     if (entry->lone_asked)
         return;
     entry->lone_asked = true;
@@ -29,7 +27,7 @@ static bool needs_reference_build(const struct tuning *tuning) {
 }
 
 static struct config reference_config(const struct tuning *tuning, const struct config *config) {
-    return plan_reference_config(tuning->problem, &tuning->standard->trial.config, config);
+    return plan_reference_config(tuning->problem, &tuning->reference, config);
 }
 
 static struct built_reference *find_reference(const struct tuning *tuning,
@@ -40,10 +38,10 @@ static struct built_reference *find_reference(const struct tuning *tuning,
     return NULL;
 }
 
-static const json_t *reference_program(const struct tuning *tuning, const struct config *config) {
+static struct binary *reference_binary(const struct tuning *tuning, const struct config *config) {
     struct config wanted = reference_config(tuning, config);
     const struct built_reference *reference = find_reference(tuning, &wanted);
-    return reference ? reference->program : NULL;
+    return reference ? reference->binary : NULL;
 }
 
 void builds_ask_reference(struct tuning *tuning, const struct config *config) {
@@ -54,18 +52,33 @@ void builds_ask_reference(struct tuning *tuning, const struct config *config) {
     builds_submit(tuning, &wanted, PLAN_REFERENCE, BUILD_ALONE | BUILD_URGENT);
 }
 
-bool builds_complete(const struct tuning *tuning, const struct entry *entry) {
-    return entry->program &&
-           (!needs_reference_build(tuning) || reference_program(tuning, &entry->trial.config));
+void builds_skip_failed_references(struct tuning *tuning) {
+    const struct config_table *rows = &tuning->problem->rows;
+    for (; tuning->reference_row < rows->count; tuning->reference_row++) {
+        tuning->reference = config_table_get(rows, tuning->reference_row);
+        const struct config_state *entry = sweep_state_of(tuning, &tuning->reference);
+        enum trial_status status = entry->stage == CONFIG_DONE ? entry->trial.status : TRIAL_OK;
+        if (status == TRIAL_OK || status == TRIAL_WRONG_RESULT ||
+            tuning->reference_row + 1 == rows->count)
+            return;
+    }
 }
 
-json_t *builds_runner_entry(const struct tuning *tuning, const struct entry *entry) {
+bool builds_complete(const struct tuning *tuning, const struct config_state *entry) {
+    return entry->binary &&
+           (!needs_reference_build(tuning) || reference_binary(tuning, &entry->trial.config));
+}
+
+struct entrant *builds_add_entrant(const struct tuning *tuning, const struct config_state *entry,
+                                   struct request *request) {
     const struct config *config = &entry->trial.config;
-    struct config wanted = reference_config(tuning, config);
-    return json_pack("{so sO s{so sO*}}", "config", config_to_json(tuning->problem, config),
-                     "program", entry->program, "reference", "config",
-                     config_to_json(tuning->problem, &wanted), "program",
-                     reference_program(tuning, config));
+    struct config reference = reference_config(tuning, config);
+    struct binary *of_reference = reference_binary(tuning, config);
+    request->entrants[request->count] =
+        (struct entrant){entry->index, config_to_json(tuning->problem, config),
+                         config_to_json(tuning->problem, &reference), binary_share(entry->binary),
+                         of_reference ? binary_share(of_reference) : NULL};
+    return &request->entrants[request->count++];
 }
 
 static struct error error_of(const struct built *built) {
@@ -80,7 +93,7 @@ static struct error error_of(const struct built *built) {
 static void take_reference(struct tuning *tuning, const struct built *built) {
     struct error err = {0};
     if (built->status == TRIAL_OK) {
-        find_reference(tuning, &built->request.point.config)->program = json_incref(built->program);
+        find_reference(tuning, &built->request.point.config)->binary = binary_share(built->binary);
         return;
     }
     err = error_of(built);
@@ -90,28 +103,28 @@ static void take_reference(struct tuning *tuning, const struct built *built) {
         tuning_fail_reference(tuning, &err);
 }
 
-static uint64_t code_of(const json_t *program) {
-    const char *code = json_get_text(program, "code", "");
-    return map_hash(code, strlen(code));
+static uint64_t code_of(const struct binary *binary) {
+    return map_hash(binary->code, strlen(binary->code));
 }
 
-static void adopt_program(struct tuning *tuning, struct entry *entry, const struct built *built) {
+static void adopt_binary(struct tuning *tuning, struct config_state *entry,
+                         const struct built *built) {
     SCOPED(plan) *plan = NULL;
-    struct error ignored; /* the pool made the same plan */
+    struct error ignored; /* the builder made the same plan, if its kind has one */
     struct {
         uint64_t code;
         struct config reference;
         struct digest launch;
     } work;
     memset(&work, 0, sizeof work);
-    work.code = entry->code = code_of(built->program);
+    work.code = entry->code = code_of(built->binary);
     work.reference = reference_config(tuning, &entry->trial.config);
     if (plan_new(&built->request.point, PLAN_KERNEL, &plan, &ignored))
         work.launch = plan_launch_digest(plan);
     entry->work = map_hash(&work, sizeof work);
-    entry->batched = json_get_bool(built->program, "batched");
-    json_decref(entry->program);
-    entry->program = json_incref(built->program);
+    entry->batched = built->binary->batched;
+    binary_free(entry->binary);
+    entry->binary = binary_share(built->binary);
     builds_ask_reference(tuning, &entry->trial.config);
 }
 
@@ -119,31 +132,32 @@ static void distrust_batches(struct tuning *tuning) {
     if (tuning->distrusts_batches)
         return;
     tuning->distrusts_batches = true;
-    target_stop_batching(tuning->target);
-    tuning_note(tuning, "notice",
+    tuning->builder->ops->stop_batching(tuning->builder);
+    tuning_note(tuning, NOTE_NOTICE,
                 "a config compiled in a batch differs from its lone build; compiling each alone");
-    for (size_t i = 0; i < tuning->entries.count; i++) {
-        struct entry *entry = tuning->entries.all[i];
-        if (entry->batched && entry->state == ENTRY_DONE)
+    for (size_t i = 0; i < tuning->configs.count; i++) {
+        struct config_state *entry = tuning->configs.all[i];
+        if (entry->batched && entry->stage == CONFIG_DONE)
             builds_ask_lone(tuning, entry);
     }
 }
 
-static void take_lone(struct tuning *tuning, struct entry *entry, const struct built *built) {
+static void take_lone(struct tuning *tuning, struct config_state *entry,
+                      const struct built *built) {
     bool built_well = built->status == TRIAL_OK;
     bool differs = entry->batched && built->status != TRIAL_HOST_FAULT &&
-                   (!built_well || code_of(built->program) != entry->code);
+                   (!built_well || code_of(built->binary) != entry->code);
     entry->batched = false;
     if (differs)
         distrust_batches(tuning);
     if (built_well) {
-        adopt_program(tuning, entry, built);
+        adopt_binary(tuning, entry, built);
         if (differs) {
             finals_forget(tuning);
-            entries_move(&tuning->entries, entry, ENTRY_READY);
+            config_states_move(&tuning->configs, entry, CONFIG_READY);
         }
-    } else if (entry_has_time(entry)) {
-        sweep_fail_entry(tuning, entry, built->status, built->message);
+    } else if (config_has_time(entry)) {
+        sweep_fail(tuning, entry, built->status, built->message);
     } else {
         entry->unraceable = true;
         finals_forget(tuning);
@@ -159,38 +173,40 @@ static void take(struct tuning *tuning, const struct built *built) {
         take_reference(tuning, built);
         return;
     }
-    struct entry *entry = entries_find(&tuning->entries, &built->request.point.config);
+    struct config_state *entry = config_states_find(&tuning->configs, &built->request.point.config);
     bool lone = entry->lone_asked && built->request.flags & BUILD_ALONE;
     if (lone) {
         entry->lone_asked = false;
         tuning->lone_pending--;
     }
-    if (entry == tuning->standard && !tuning->standard_built) {
+    if (entry == tuning->default_entry && !tuning->default_built) {
         struct error err = built->status == TRIAL_OK ? (struct error){0} : error_of(built);
-        tuning->standard_built = true;
+        tuning->default_built = true;
         tuning_announce(tuning);
         if (err.kind == ERROR_SPEC || (err.kind && !tuning->announced)) {
             tuning_fail(tuning, &err, built->args_mismatch ? "args" : NULL);
             return;
         }
     }
-    if (entry->state != ENTRY_COMPILING) {
-        if (lone && entry->state != ENTRY_RUNNING)
+    if (entry->stage != CONFIG_COMPILING) {
+        if (lone && entry->stage != CONFIG_RUNNING)
             take_lone(tuning, entry, built);
         return;
     }
     entry->trial.compile_ms = built->compile_ms;
     if (built->status != TRIAL_OK) {
-        sweep_fail_entry(tuning, entry, built->status, built->message);
+        sweep_fail(tuning, entry, built->status, built->message);
         return;
     }
-    adopt_program(tuning, entry, built);
-    entries_move(&tuning->entries, entry, ENTRY_READY);
+    adopt_binary(tuning, entry, built);
+    config_states_move(&tuning->configs, entry, CONFIG_READY);
 }
 
-/* The pool calls a missing file a compile error, since another compiler may have it. Here no other
+/* A builder calls a missing file a compile error, since another compiler may have it. Here no other
  * is left. A trial has no hint, so the remedy goes into its message. */
-void builds_take(struct tuning *tuning, const struct built *built) {
+void tuning_take_built(struct tuning *tuning, const struct built *built) {
+    if (tuning->state != TUNING_ACTIVE)
+        return;
     bool has_failed = built->status == TRIAL_COMPILE_ERROR || built->status == TRIAL_HOST_FAULT;
     enum build_failure failure = build_failure_of(has_failed ? built->message : "");
     if (failure == BUILD_FAILURE_OF_CODE) {
@@ -207,11 +223,12 @@ void builds_take(struct tuning *tuning, const struct built *built) {
             fault.hint = (char *)build_failure_remedy(BUILD_FAILURE_OF_HOST);
     }
     /* Where the default fails, so does the tuning, most likely, and that says it all. */
-    if (message && !tuning->job->warned_of_missing_file && built->request.kind == PLAN_KERNEL &&
-        entries_find(&tuning->entries, &built->request.point.config) != tuning->standard) {
-        tuning->job->warned_of_missing_file = true;
+    if (message && !tuning->context->warned_of_missing_file && built->request.kind == PLAN_KERNEL &&
+        config_states_find(&tuning->configs, &built->request.point.config) !=
+            tuning->default_entry) {
+        tuning->context->warned_of_missing_file = true;
         AUTO_FREE char *warning = xprintf("some configs cannot be built: %s", message);
-        tuning_note(tuning, "warning", warning);
+        tuning_note(tuning, NOTE_WARNING, warning);
     }
     take(tuning, &fault);
 }

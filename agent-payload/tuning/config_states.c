@@ -4,94 +4,94 @@
 #include <math.h>
 #include <string.h>
 
-void entries_release(struct entries *entries) {
-    for (size_t i = 0; i < entries->count; i++) {
-        json_decref(entries->all[i]->program);
-        json_decref(entries->all[i]->needs);
-        free(entries->all[i]);
+void config_states_release(struct config_states *configs) {
+    for (size_t i = 0; i < configs->count; i++) {
+        binary_free(configs->all[i]->binary);
+        json_decref(configs->all[i]->needs);
+        free(configs->all[i]);
     }
-    free(entries->all);
-    free(entries->ready);
-    map_release(&entries->by_config);
-    map_release(&entries->by_message);
-    strings_release(&entries->messages);
-    *entries = (struct entries){0};
+    free(configs->all);
+    free(configs->ready);
+    map_release(&configs->by_config);
+    map_release(&configs->by_message);
+    strings_release(&configs->messages);
+    *configs = (struct config_states){0};
 }
 
-static size_t key_bytes(const struct entries *entries) {
-    return entries->problem->param_count * sizeof(uint16_t);
+static size_t key_bytes(const struct config_states *configs) {
+    return configs->problem->param_count * sizeof(uint16_t);
 }
 
-bool entries_index(const struct entries *entries, const struct config *config, size_t *at) {
-    return map_get(&entries->by_config, config, key_bytes(entries), at);
-}
-
-struct entry *entries_find(const struct entries *entries, const struct config *config) {
+struct config_state *config_states_find(const struct config_states *configs,
+                                        const struct config *config) {
     size_t at = 0;
-    return entries_index(entries, config, &at) ? entries->all[at] : NULL;
+    return map_get(&configs->by_config, config, key_bytes(configs), &at) ? configs->all[at] : NULL;
 }
 
-struct entry *entries_add(struct entries *entries, const struct config *config) {
-    struct entry *entry = entries_find(entries, config);
+struct config_state *config_states_add(struct config_states *configs, const struct config *config) {
+    struct config_state *entry = config_states_find(configs, config);
     if (entry)
         return entry;
-    map_put(&entries->by_config, config, key_bytes(entries), entries->count);
-    entry = *APPEND(entries->all, entries->count) = xcalloc(1, sizeof *entry);
+    map_put(&configs->by_config, config, key_bytes(configs), configs->count);
+    entry = *APPEND(configs->all, configs->count) = xcalloc(1, sizeof *entry);
+    entry->index = configs->count - 1;
     entry->trial = (struct trial){*config, TRIAL_HOST_FAULT, INFINITY};
-    entries->in_state[ENTRY_IDLE]++;
+    configs->in_stage[CONFIG_IDLE]++;
     return entry;
 }
 
-void entries_move(struct entries *entries, struct entry *entry, enum entry_state state) {
-    if (entry->state == ENTRY_READY) {
+void config_states_move(struct config_states *configs, struct config_state *entry,
+                        enum config_stage stage) {
+    if (entry->stage == CONFIG_READY) {
         size_t at = 0;
-        while (entries->ready[at] != entry)
+        while (configs->ready[at] != entry)
             at++;
-        entries->ready_count--;
-        memmove(&entries->ready[at], &entries->ready[at + 1],
-                (entries->ready_count - at) * sizeof *entries->ready);
+        configs->ready_count--;
+        memmove(&configs->ready[at], &configs->ready[at + 1],
+                (configs->ready_count - at) * sizeof *configs->ready);
     }
-    if (state == ENTRY_READY)
-        *APPEND(entries->ready, entries->ready_count) = entry;
-    entries->in_state[entry->state]--;
-    entries->in_state[state]++;
-    entry->state = state;
+    if (stage == CONFIG_READY)
+        *APPEND(configs->ready, configs->ready_count) = entry;
+    configs->in_stage[entry->stage]--;
+    configs->in_stage[stage]++;
+    entry->stage = stage;
 }
 
-void entries_set_message(struct entries *entries, struct entry *entry, const char *message) {
-    size_t at = entries->messages.count;
-    if (message && !map_get_text(&entries->by_message, message, &at)) {
-        map_put_text(&entries->by_message, message, at);
-        strings_add(&entries->messages, message);
+void config_states_set_message(struct config_states *configs, struct config_state *entry,
+                               const char *message) {
+    size_t at = configs->messages.count;
+    if (message && !map_get_text(&configs->by_message, message, &at)) {
+        map_put_text(&configs->by_message, message, at);
+        strings_add(&configs->messages, message);
     }
-    entry->message = message ? entries->messages.items[at] : NULL;
+    entry->message = message ? configs->messages.items[at] : NULL;
 }
 
-size_t entries_in_flight(const struct entries *entries) {
-    const size_t *counts = entries->in_state;
-    return counts[ENTRY_COMPILING] + counts[ENTRY_READY] + counts[ENTRY_RUNNING];
+size_t config_states_in_flight(const struct config_states *configs) {
+    const size_t *counts = configs->in_stage;
+    return counts[CONFIG_COMPILING] + counts[CONFIG_READY] + counts[CONFIG_RUNNING];
 }
 
-bool entry_has_time(const struct entry *entry) {
-    return entry->state == ENTRY_DONE && entry->in_space && entry->trial.status == TRIAL_OK;
+bool config_has_time(const struct config_state *entry) {
+    return entry->stage == CONFIG_DONE && entry->in_space && entry->trial.status == TRIAL_OK;
 }
 
-bool entry_precedes(const struct entry *entry, const struct entry *other) {
+bool config_precedes(const struct config_state *entry, const struct config_state *other) {
     return !other ||
            objective_precedes(entry->cost, entry->trial.time_ms, other->cost, other->trial.time_ms);
 }
 
-const struct entry *entries_best(const struct entries *entries) {
-    const struct entry *best = NULL;
-    for (size_t i = 0; i < entries->count; i++) {
-        const struct entry *entry = entries->all[i];
-        if (entry_has_time(entry) && !entry->trial.pruned && entry_precedes(entry, best))
+const struct config_state *config_states_best(const struct config_states *configs) {
+    const struct config_state *best = NULL;
+    for (size_t i = 0; i < configs->count; i++) {
+        const struct config_state *entry = configs->all[i];
+        if (config_has_time(entry) && !entry->trial.pruned && config_precedes(entry, best))
             best = entry;
     }
     return best;
 }
 
-static char *cause_of(const struct entry *entry) {
+static char *cause_of(const struct config_state *entry) {
     struct buf cause = {0};
     buf_puts(&cause, trial_status_name(entry->trial.status));
     for (const char *at = entry->message; at && *at && *at != '\n'; at++)
@@ -100,13 +100,14 @@ static char *cause_of(const struct entry *entry) {
     return buf_take(&cause);
 }
 
-const struct entry *entries_commonest_failure(const struct entries *entries, size_t *sharing) {
+const struct config_state *config_states_commonest_failure(const struct config_states *configs,
+                                                           size_t *sharing) {
     struct map counts = {0};
-    const struct entry *commonest = NULL;
+    const struct config_state *commonest = NULL;
     *sharing = 0;
-    for (size_t i = 0; i < entries->count; i++) {
-        const struct entry *entry = entries->all[i];
-        if (entry->state != ENTRY_DONE || entry->trial.status == TRIAL_OK)
+    for (size_t i = 0; i < configs->count; i++) {
+        const struct config_state *entry = configs->all[i];
+        if (entry->stage != CONFIG_DONE || entry->trial.status == TRIAL_OK)
             continue;
         AUTO_FREE char *cause = cause_of(entry);
         size_t count = 0;

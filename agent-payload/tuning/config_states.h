@@ -3,26 +3,28 @@
 
 #include "base/map.h"
 #include "base/strings.h"
+#include "platform/binary.h"
 #include "protocol/trial.h"
 
-enum entry_state {
-    ENTRY_IDLE,
-    ENTRY_COMPILING,
-    ENTRY_READY,
-    ENTRY_RUNNING,
-    ENTRY_DONE,
-    ENTRY_STATES
+enum config_stage {
+    CONFIG_IDLE,
+    CONFIG_COMPILING,
+    CONFIG_READY,
+    CONFIG_RUNNING,
+    CONFIG_DONE,
+    CONFIG_STAGES
 };
 
-struct entry {
+struct config_state {
     struct trial trial;
-    double cost;     /* of the trial, under the objective */
-    json_t *program; /* kept only while it may be launched again */
-    json_t *needs;   /* see tuning/needs.h; NULL until known */
-    uint64_t code;   /* of its machine code */
-    uint64_t work;   /* of that and its launch: equal work need not be measured twice */
+    double cost;           /* of the trial, under the objective */
+    struct binary *binary; /* kept only while it may be launched again */
+    json_t *needs;         /* see needs.c; NULL until known */
+    uint64_t code;         /* of its machine code */
+    uint64_t work;         /* of that and its launch: equal work need not be measured twice */
     const char *message;
-    enum entry_state state;
+    enum config_stage stage;
+    size_t index; /* among all */
     bool in_space;
     bool reported;   /* this job has journalled a trial of it */
     bool batched;    /* its code has not been held against a lone build's */
@@ -35,27 +37,34 @@ struct entry {
     bool unraceable; /* outside the space and failing, so it has no trial to say so */
 };
 
-/* Entries never move, so a pointer to one stays good. {0} with `problem` set is an empty table. */
-struct entries {
+/* Its members never move, so a pointer to one stays good. {0} with `problem` set is an empty table.
+ */
+struct config_states {
     const struct problem *problem;
-    struct entry **all;
-    size_t count, in_state[ENTRY_STATES];
+    struct config_state **all;
+    size_t count, in_stage[CONFIG_STAGES];
     struct map by_config, by_message;
     struct strings messages;
-    struct entry **ready; /* oldest first */
+    struct config_state **ready; /* oldest first */
     size_t ready_count;
 };
 
-void entries_release(struct entries *entries);
-bool entries_index(const struct entries *entries, const struct config *config, size_t *at);
-struct entry *entries_find(const struct entries *entries, const struct config *config);
-struct entry *entries_add(struct entries *entries, const struct config *config); /* or finds */
-void entries_move(struct entries *entries, struct entry *entry, enum entry_state state);
-void entries_set_message(struct entries *entries, struct entry *entry, const char *message);
-size_t entries_in_flight(const struct entries *entries);
+void config_states_release(struct config_states *configs);
+struct config_state *config_states_find(const struct config_states *configs,
+                                        const struct config *config);
+struct config_state *config_states_add(struct config_states *configs,
+                                       const struct config *config); /* or finds */
+void config_states_move(struct config_states *configs, struct config_state *entry,
+                        enum config_stage stage);
+void config_states_set_message(struct config_states *configs, struct config_state *entry,
+                               const char *message);
+size_t config_states_in_flight(const struct config_states *configs);
 
-bool entry_has_time(const struct entry *entry); /* done, ok and in the space */
-bool entry_precedes(const struct entry *entry, const struct entry *other); /* or `other` is NULL */
-const struct entry *entries_best(const struct entries *entries); /* pruned trials aside; or NULL */
+bool config_has_time(const struct config_state *entry); /* done, ok and in the space */
+bool config_precedes(const struct config_state *entry,
+                     const struct config_state *other); /* or `other` is NULL */
+const struct config_state *
+config_states_best(const struct config_states *configs); /* pruned trials aside; or NULL */
 /* A failed entry with the commonest cause, numbers aside, and how many share it. NULL if none. */
-const struct entry *entries_commonest_failure(const struct entries *entries, size_t *sharing);
+const struct config_state *config_states_commonest_failure(const struct config_states *configs,
+                                                           size_t *sharing);

@@ -1,10 +1,9 @@
 /* After the sweep: chooses the finalists, has them raced, and journals the result. */
-#include "tuning/tuning.h"
+#include "tuning/tuning_parts.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "measure/samples.h"
 #include "model/problem/identity.h"
-#include "tuning/needs.h"
 
 #include <math.h>
 
@@ -19,12 +18,15 @@ enum { MOST_GATED_ROUNDS = 10 }; /* of a slow kernel, where they take longer tha
 
 void finals_forget(struct tuning *tuning) {
     tuning->finals.count = 0;
-    json_decref(TAKE(tuning->finals.times));
+    if (tuning->finals.reply)
+        reply_release(tuning->finals.reply);
+    free(TAKE(tuning->finals.reply));
 }
 
 /* Whether the noise of the sweep could hide that the entry matches `cost`. */
-static bool is_within_reach(const struct tuning *tuning, const struct entry *entry, double cost) {
-    double reach = sampling_reach(sampling_rules_for(tuning->platform->shares_cores));
+static bool is_within_reach(const struct tuning *tuning, const struct config_state *entry,
+                            double cost) {
+    double reach = sampling_reach(sampling_rules_for(tuning->start.shares_cores));
     if (objective_needs_figure(tuning->problem) && !entry->trial.pruned)
         reach *= reach; /* a figure rests on fewer samples than a time */
     if (!objective_is_metric(tuning->problem))
@@ -41,38 +43,38 @@ static double cost_to_match(const struct tuning *tuning) {
     double least = tuning->best_cost;
     if (objective_needs_figure(tuning->problem) && isfinite(least))
         return least;
-    for (size_t i = 0; i < tuning->entries.count; i++)
-        if (entry_has_time(tuning->entries.all[i]))
-            least = fmin(least, tuning->entries.all[i]->cost);
+    for (size_t i = 0; i < tuning->configs.count; i++)
+        if (config_has_time(tuning->configs.all[i]))
+            least = fmin(least, tuning->configs.all[i]->cost);
     return least;
 }
 
 /* A config that was dropped for being slower than one that has since left the space, or proved
  * wrong, may be the best now. It is measured again in full. True if any is. */
 static bool revive_dropped(struct tuning *tuning) {
-    const struct entries *entries = &tuning->entries;
+    const struct config_states *configs = &tuning->configs;
     double cost = cost_to_match(tuning);
-    for (size_t i = 0; i < entries->count; i++) {
-        struct entry *entry = entries->all[i];
+    for (size_t i = 0; i < configs->count; i++) {
+        struct config_state *entry = configs->all[i];
         bool near =
-            entry_has_time(entry) && entry->trial.pruned && is_within_reach(tuning, entry, cost);
-        bool last_hope = entry->state == ENTRY_DONE && entry->cut_short && isinf(cost);
+            config_has_time(entry) && entry->trial.pruned && is_within_reach(tuning, entry, cost);
+        bool last_hope = entry->stage == CONFIG_DONE && entry->cut_short && isinf(cost);
         if ((near || last_hope) && !entry->revived) {
             entry->revived = true;
             sweep_try(tuning, entry, BUILD_ALONE | BUILD_URGENT);
         }
     }
-    return entries_in_flight(entries);
+    return config_states_in_flight(configs);
 }
 
-static bool may_win(const struct entry *entry) {
-    return entry_has_time(entry) && !entry->trial.pruned;
+static bool may_win(const struct config_state *entry) {
+    return config_has_time(entry) && !entry->trial.pruned;
 }
 
-static bool is_entered(const struct tuning *tuning, const struct entry *entry) {
+static bool is_entered(const struct tuning *tuning, const struct config_state *entry) {
     const struct finals *finals = &tuning->finals;
     for (size_t i = 0; i < finals->count; i++) {
-        const struct entry *other = finals->entrants[i];
+        const struct config_state *other = finals->entrants[i];
         /* A metric may tell two configs apart that do the same work. */
         bool alike = may_win(other) && entry->work && other->work == entry->work &&
                      (!objective_is_metric(tuning->problem) || other->cost == entry->cost);
@@ -82,22 +84,22 @@ static bool is_entered(const struct tuning *tuning, const struct entry *entry) {
     return false;
 }
 
-static void enter(struct tuning *tuning, struct entry *entry) {
+static void enter(struct tuning *tuning, struct config_state *entry) {
     struct finals *finals = &tuning->finals;
     if (finals->count == MAX_ENTRANTS)
         return;
     finals->entrants[finals->count++] = entry;
-    if (!entry->program || (entry->batched && finals->count <= tuning->job->workers))
+    if (!entry->binary || (entry->batched && finals->count <= tuning->context->workers))
         builds_ask_lone(tuning, entry);
 }
 
 static void choose_entrants(struct tuning *tuning) {
-    bool alone = json_get_bool(tuning->ordered, "alone");
-    const struct entries *entries = &tuning->entries;
-    for (size_t i = 0; i < entries->count; i++) {
-        struct entry *entry = entries->all[i];
-        bool failed = entry->unraceable || (entry->state == ENTRY_DONE && !entry_has_time(entry));
-        if (((entry == tuning->standard && !alone) || entry->must_race) && !failed)
+    bool alone = tuning->ordered->alone;
+    const struct config_states *configs = &tuning->configs;
+    for (size_t i = 0; i < configs->count; i++) {
+        struct config_state *entry = configs->all[i];
+        bool failed = entry->unraceable || (entry->stage == CONFIG_DONE && !config_has_time(entry));
+        if (((entry == tuning->default_entry && !alone) || entry->must_race) && !failed)
             enter(tuning, entry);
     }
     if (alone && tuning->finals.count && may_win(tuning->finals.entrants[0]))
@@ -105,10 +107,10 @@ static void choose_entrants(struct tuning *tuning) {
     bool cheap = tuning->best_ms < SHORT_MS && tuning->problem->aim != AIM_ENERGY;
     size_t wanted = cheap ? SHORT_FINALISTS : FINALISTS;
     for (size_t place = 0; place < wanted; place++) {
-        struct entry *next = NULL;
-        for (size_t i = 0; i < entries->count; i++) {
-            struct entry *entry = entries->all[i];
-            if (may_win(entry) && entry_precedes(entry, next) &&
+        struct config_state *next = NULL;
+        for (size_t i = 0; i < configs->count; i++) {
+            struct config_state *entry = configs->all[i];
+            if (may_win(entry) && config_precedes(entry, next) &&
                 is_within_reach(tuning, entry, tuning->best_cost) && !is_entered(tuning, entry))
                 next = entry;
         }
@@ -122,153 +124,175 @@ bool finals_ready(const struct tuning *tuning) {
     for (size_t i = 0; i < finals->count; i++)
         if (!builds_complete(tuning, finals->entrants[i]))
             return false;
-    return finals->count && !finals->running && !finals->times;
+    return finals->count && !finals->running && !finals->reply;
 }
 
 /* How long the race may get while the gate could not pass the baseline's winner. */
 static double longest_race_ms(const struct tuning *tuning) {
-    double left_ms = budget_share_ms(&tuning->budget) - (clock_ms() - tuning->began_ms);
+    double left_ms =
+        budget_share_ms(&tuning->start.budget) - (now_ms_of(tuning) - tuning->began_ms);
     double round_ms = tuning->best_ms * (double)tuning->finals.count;
     return fmin(fmax(MOST_RACE_MS, MOST_GATED_ROUNDS * round_ms), left_ms);
 }
 
-json_t *finals_request(struct tuning *tuning) {
+struct request finals_request(struct tuning *tuning) {
     struct finals *finals = &tuning->finals;
-    json_t *request = tuning_request(tuning, "race"), *entries = json_array();
+    struct request request = tuning_request(tuning, OP_RACE);
     for (size_t i = 0; i < finals->count; i++) {
-        json_t *entry = builds_runner_entry(tuning, finals->entrants[i]);
-        json_set_bool(entry, "may_win", may_win(finals->entrants[i]));
-        json_set_bool(entry, "stays", finals->entrants[i]->must_race);
-        if (finals->entrants[i]->must_race)
-            json_set_shared(entry, "baseline", json_object_get(tuning->ordered, "baseline"));
-        json_array_append_new(entries, entry);
+        struct entrant *entrant = builds_add_entrant(tuning, finals->entrants[i], &request);
+        entrant->may_win = may_win(finals->entrants[i]);
+        entrant->stays = finals->entrants[i]->must_race;
+        request.baseline = entrant->stays ? tuning->ordered->baseline : request.baseline;
     }
-    json_set_real(request, "longest_ms", longest_race_ms(tuning));
-    json_object_set_new(request, "entries", entries);
-    double elsewhere_ms = json_get_real(tuning->ordered, "searched_s", 0) * 1e3;
-    double share_ms = RACE_SHARE * (elsewhere_ms + clock_ms() - tuning->began_ms);
-    json_set_real(request, "budget_ms",
-                  json_get_bool(tuning->ordered, "alone")
-                      ? 0
-                      : fmin(fmax(share_ms, LEAST_RACE_MS), MOST_RACE_MS));
+    request.longest_ms = longest_race_ms(tuning);
+    double searched_ms = tuning->ordered->searched_s * 1e3 + now_ms_of(tuning) - tuning->began_ms;
+    if (!tuning->ordered->alone)
+        request.budget_ms = fmin(fmax(RACE_SHARE * searched_ms, LEAST_RACE_MS), MOST_RACE_MS);
     finals->running = true;
     /* While a GPU races the cores are idle, and can study those that may win. */
     for (size_t i = 0;
-         !tuning->platform->shares_cores && i < MIN(finals->count, tuning->job->workers / 2); i++)
+         !tuning->start.shares_cores && i < MIN(finals->count, tuning->context->workers / 2); i++)
         if (may_win(finals->entrants[i]))
             (void)needs_find(tuning, finals->entrants[i]);
     return request;
 }
 
-void finals_take_outcome(struct tuning *tuning, const struct outcome *outcome) {
+void finals_take_reply(struct tuning *tuning, const struct reply *reply) {
     struct finals *finals = &tuning->finals;
     finals->running = false;
     if (!finals->count)
         return; /* the field changed while it ran */
-    if (outcome->status == TRIAL_OK) {
-        finals->times = json_incref(outcome->reply);
+    if (reply->status == TRIAL_OK) {
+        finals->reply = xmalloc(sizeof *reply);
+        *finals->reply = *reply;
+        json_incref(reply->fingerprint);
+        json_incref(reply->annotations);
+        json_incref(reply->document);
         return;
     }
-    if (outcome->status == TRIAL_HOST_FAULT) {
-        tuning_fail(tuning, &outcome->error, NULL);
+    if (reply->status == TRIAL_HOST_FAULT) {
+        tuning_fail(tuning, &reply->error, NULL);
         return;
     }
-    struct entry *culprit = finals->entrants[MIN(outcome->entrant, finals->count - 1)];
+    struct config_state *culprit = finals->entrants[MIN(reply->culprit, finals->count - 1)];
     finals_forget(tuning);
-    if (culprit->state == ENTRY_DONE)
-        sweep_fail_entry(tuning, culprit, outcome->status, outcome->error.message);
+    if (culprit->stage == CONFIG_DONE)
+        sweep_fail(tuning, culprit, reply->status, reply->error.message);
     else
         culprit->unraceable = true;
 }
 
-static json_t *entrant_record(const struct tuning *tuning, size_t index) {
-    const struct finals *finals = &tuning->finals;
-    json_t *record = json_pack(
-        "{so}", "config", config_to_json(tuning->problem, &finals->entrants[index]->trial.config));
-    json_object_update(record, json_array_get(json_object_get(finals->times, "entrants"), index));
-    return record;
-}
-
-static double cost_of_record(const struct tuning *tuning, const json_t *record) {
-    struct config config;
-    if (!config_from_json(tuning->problem, json_object_get(record, "config"), &config))
-        abort(); /* we wrote that record */
-    struct point point = space_point(tuning->space, &config);
-    struct figures figures = figures_from_json(record);
-    return objective_cost(&point, json_get_real(record, "time_ms", 0), &figures);
-}
-
-static void insert_by_cost(const struct tuning *tuning, json_t *records, json_t *record) {
-    size_t at = json_array_size(records);
-    while (at > 1 &&
-           cost_of_record(tuning, json_array_get(records, at - 1)) > cost_of_record(tuning, record))
-        at--;
-    json_array_insert_new(records, at, record);
-}
-
-static json_t *effort_of(const struct tuning *tuning) {
-    json_int_t trials = 0, timeouts = 0, faults = 0;
-    for (size_t i = 0; i < tuning->entries.count; i++) {
-        const struct entry *entry = tuning->entries.all[i];
-        if (entry->state != ENTRY_DONE)
+static struct effort effort_of(const struct tuning *tuning) {
+    struct effort effort = {.strategy = search_strategy(tuning->search),
+                            .end = tuning->end,
+                            .seconds = round(now_ms_of(tuning) - tuning->began_ms) / 1e3,
+                            .budget_s = tuning->start.budget.asked_s,
+                            .timeout_s = tuning_timeout_s(tuning)};
+    for (size_t i = 0; i < tuning->configs.count; i++) {
+        const struct config_state *entry = tuning->configs.all[i];
+        if (entry->stage != CONFIG_DONE)
             continue;
-        trials++;
-        timeouts += entry->trial.status == TRIAL_TIMEOUT;
-        faults += entry->trial.status == TRIAL_HOST_FAULT || entry->trial.disturbed;
+        effort.trials++;
+        effort.timeouts += entry->trial.status == TRIAL_TIMEOUT;
+        effort.faults += entry->trial.status == TRIAL_HOST_FAULT || entry->trial.disturbed;
     }
-    return json_pack("{ss ss sI sf sf sf sI sI}", "strategy", search_strategy(tuning->search),
-                     "end", tuning->end, "trials", trials, "seconds",
-                     round(clock_ms() - tuning->began_ms) / 1e3, "budget_s", tuning->asked_budget_s,
-                     "timeout_s", tuning_timeout_s(tuning), "timeouts", timeouts, "faults", faults);
+    return effort;
 }
 
-static void journal_result(struct tuning *tuning, size_t winner) {
+/* `configs` gets the JSON that the result borrows. */
+static void list_entrants(const struct tuning *tuning, size_t winner, struct result *result,
+                          json_t *configs) {
     const struct finals *finals = &tuning->finals;
-    json_t *event = tuning_event(tuning, "result");
-    json_t *finalists = json_pack("[o]", entrant_record(tuning, winner));
-    json_t *others = json_array(), *standard = json_null();
+    double costs[MAX_ENTRANTS];
     for (size_t i = 0; i < finals->count; i++) {
-        if (finals->entrants[i] == tuning->standard)
-            standard = entrant_record(tuning, i);
-        if (i != winner && may_win(finals->entrants[i]))
-            insert_by_cost(tuning, finalists, entrant_record(tuning, i));
-        if (finals->entrants[i]->must_race)
-            json_array_append_new(others, entrant_record(tuning, i));
+        const struct config_state *entry = finals->entrants[i];
+        struct raced_config raced = finals->reply->entrants[i];
+        json_array_append_new(configs, config_to_json(tuning->problem, &entry->trial.config));
+        raced.config = json_array_get(configs, i);
+        if (entry == tuning->default_entry)
+            result->default_config = raced;
+        if (entry->must_race)
+            result->entrants[result->entrant_count++] = raced;
+        if (!may_win(entry))
+            continue;
+        struct point point = space_point(tuning->space, &entry->trial.config);
+        double cost =
+            i == winner ? -INFINITY : objective_cost(&point, raced.time_ms, &raced.figures);
+        size_t at = result->finalist_count++;
+        for (; at && costs[at - 1] > cost; at--) {
+            costs[at] = costs[at - 1];
+            result->finalists[at] = result->finalists[at - 1];
+        }
+        costs[at] = cost;
+        result->finalists[at] = raced;
     }
-    json_set_text(event, "space", identity_space(tuning->problem).hex);
-    json_set_text(event, "verdict", tuning->verdict.hex);
-    json_set_text(event, "objective", tuning->problem->objective);
-    if (tuning->problem->streams)
-        json_set_int(event, "streams", tuning->problem->streams);
-    json_set_text(event, "verified", problem_verified(tuning->problem));
-    json_set_shared(event, "conditions", json_object_get(tuning->ordered, "conditions"));
-    json_set_shared(event, "supersedes", json_object_get(tuning->ordered, "supersedes"));
-    json_set_shared(event, "read", target_files_read(tuning->target));
-    json_set_bool(event, "confirmed", true);
-    json_object_set_new(event, "effort", effort_of(tuning));
-    json_object_set_new(event, "finalists", finalists);
-    json_object_set_new(event, "default", standard);
-    json_set_shared(event, "entrants", json_array_size(others) ? others : NULL);
-    json_decref(others);
-    AUTO_JSON json_t *build = needs_record(finals->entrants[winner]);
-    json_set_shared(event, "build", build);
-    json_set_bool(event, "disturbed", json_get_bool(finals->times, "disturbed"));
-    json_object_update(event, json_object_get(finals->times, "extras"));
-    journal_append(tuning->job->journal, event);
+}
+
+/* Where the first of a list is taken for right, say when it stands nearly alone. */
+static void doubt_reference(const struct tuning *tuning) {
+    size_t right = 0, wrong = 0;
+    for (size_t i = 0; tuning->problem->rows.count && i < tuning->configs.count; i++) {
+        right += config_has_time(tuning->configs.all[i]);
+        wrong += tuning->configs.all[i]->trial.status == TRIAL_WRONG_RESULT;
+    }
+    AUTO_FREE char *message =
+        xprintf("%zu configs of '%s' disagree with the first that runs, and only %zu agree; put a "
+                "config that you trust first, or see --verify",
+                wrong, tuning->problem->name, right);
+    if (wrong > right)
+        tuning_note(tuning, NOTE_WARNING, message);
+}
+
+static const char *verified_by(const struct tuning *tuning) {
+    const char *asked = problem_verified(tuning->problem), *done = tuning->finals.reply->verified;
+    AUTO_FREE char *message =
+        xprintf("'%s' is not verified: it changes none of the tensors that it is given, or "
+                "turns its own check off",
+                tuning->problem->name);
+    if (text_equal(done, "off") && !text_equal(asked, done))
+        tuning_note(tuning, NOTE_WARNING, message);
+    return done ? done : asked;
+}
+
+static void tell_result(struct tuning *tuning, size_t winner) {
+    const struct reply *reply = tuning->finals.reply;
+    struct digest space = identity_space(tuning->problem);
+    AUTO_JSON json_t *build = needs_record(tuning->finals.entrants[winner]);
+    AUTO_JSON json_t *configs = json_array();
+    struct result result = {.space = space.hex,
+                            .verdict = tuning->verdict.hex,
+                            .objective = tuning->problem->objective,
+                            .verified = verified_by(tuning),
+                            .streams = tuning->problem->streams,
+                            .effort = effort_of(tuning),
+                            .disturbed = reply->disturbed,
+                            .confirmed = true,
+                            .conditions = tuning->ordered->conditions,
+                            .supersedes = tuning->ordered->supersedes,
+                            .read = tuning->builder->read,
+                            .build = build,
+                            .answer = reply->fingerprint};
+    list_entrants(tuning, winner, &result, configs);
+    doubt_reference(tuning);
+    AUTO_JSON json_t *record = result_to_json(&result, json_object());
+    json_object_update(record, (json_t *)tuning->result_annotations);
+    json_object_update(record, reply->annotations);
+    tuning_emit(tuning, (struct event){EVENT_RESULT, .record = record});
 }
 
 static void finish(struct tuning *tuning) {
     const char *why = "the finalists of the search raced";
-    if (text_equal(tuning->end, "budget"))
+    if (tuning->end == END_BUDGET)
         why = "the budget is spent";
-    else if (!json_object_get(tuning->ordered, "race"))
+    else if (!tuning->ordered->race)
         why = search_end_text(tuning->search);
     tuning_finish(tuning, tuning->end, why);
 }
 
 static void fail_for_all(struct tuning *tuning) {
-    size_t sharing = 0, tried = tuning->entries.in_state[ENTRY_DONE];
-    const struct entry *example = entries_commonest_failure(&tuning->entries, &sharing);
+    size_t sharing = 0, tried = tuning->configs.in_stage[CONFIG_DONE];
+    const struct config_state *example =
+        config_states_commonest_failure(&tuning->configs, &sharing);
     if (!example) {
         finish(tuning);
         return;
@@ -298,15 +322,15 @@ void finals_step(struct tuning *tuning) {
     struct finals *finals = &tuning->finals;
     if (finals->running || (tuning->distrusts_batches && tuning->lone_pending))
         return;
-    if (tuning->share.given) {
+    if (tuning->allotment.is_shared) {
         finish(tuning);
-    } else if (finals->times) {
-        size_t winner = json_get_int(finals->times, "winner", 0);
+    } else if (finals->reply) {
+        size_t winner = finals->reply->winner;
         if (finals->entrants[winner]->batched)
             builds_ask_lone(tuning, finals->entrants[winner]);
         if (!needs_find(tuning, finals->entrants[winner]) || finals->entrants[winner]->batched)
             return;
-        journal_result(tuning, winner);
+        tell_result(tuning, winner);
         finish(tuning);
     } else if (!finals->count && !revive_dropped(tuning)) {
         if (isinf(tuning->best_ms))

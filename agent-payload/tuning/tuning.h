@@ -1,47 +1,36 @@
-/* One problem, shape and device model, from its first compile to its result. The supervisor drives
- * it; its parts are the sweep (sweep.c), the builds it waits for (builds.c), the share of a search
- * that falls to this host (share.c), its part of --budget (budget.c), and the finals (finals.c). */
+/* One problem, shape and device model, from its first compile to its result.
+ *
+ * A tuning decides, and does nothing itself: it asks a builder for binaries, hands out requests for
+ * runners, and tells what it learns as events. It starts no process and reads only the clock that
+ * it is given, so a test can play all those parts. Its owner does this:
+ *
+ *     if (tuning_begin(tuning, &start))
+ *         tuning_start_search(tuning, builder);
+ *     while (tuning_is_active(tuning)) {
+ *         tuning_step(tuning, true);
+ *         for each outcome of the builder:    tuning_take_built(tuning, &built);
+ *         for each idle device:               tuning_next_request(tuning, &request), and run it;
+ *         for each request that has ended:    tuning_take_reply(tuning, &request, &reply);
+ *     }
+ *     tuning_trim(tuning);
+ *
+ * Each config goes from idle through compiling, ready and running to done. When the search has
+ * ended and none is left on that way, the best few race, and the race's winner is the result. */
 #pragma once
 
-#include "compile/pool/pool.h"
-#include "measure/race.h"
-#include "queue/sharing_policy.h"
-#include "search/search.h"
-#include "supervisor/device_slot.h"
-#include "supervisor/supervisor.h"
-#include "tuning/config_states.h"
+#include "compile/builder.h"
+#include "measure/request.h"
+#include "protocol/event.h"
 
-/* What the tunings of a job have in common. */
-struct job {
-    const json_t *options, *limits;
-    const struct job_site *site;
-    struct journal *journal;
-    struct sharing_policy *policy;
-    struct pool *pool;
-    size_t workers;
-    struct task *tasks;
-    json_t *profile;
-    double program_compile_ms; /* Python programs compile outside the pool */
+/* What the tunings of an order have in common. */
+struct order_context {
+    struct options options;
+    size_t workers;       /* compiles at once */
+    const char *blob_dir; /* holds the files of `known` and `warm` */
+    double (*clock_ms)(void);
+    void (*emit)(void *listener, const struct event *event);
+    void *listener;
     bool warned_of_foreign_work, warned_of_missing_file;
-};
-
-struct built_reference {
-    struct config config;
-    json_t *program; /* NULL until it is built */
-};
-
-struct share {
-    bool given;
-    uint64_t buckets[SPACE_BUCKETS / 64];
-    int64_t quota;  /* the most new configs; -1 for no limit */
-    json_t *to_ack; /* the `share` event that is owed */
-};
-
-struct finals {
-    struct entry *entrants[MAX_ENTRANTS];
-    size_t count; /* 0 until they are chosen; any new trial sets it back */
-    bool running;
-    json_t *times; /* the runner's reply */
 };
 
 /* The job's time, as a tuning finds it when it begins. */
@@ -49,110 +38,72 @@ struct budget {
     double left_ms; /* until the job's deadline; INFINITY without one */
     size_t sharers; /* the tunings that this must suffice for, itself included */
     bool is_first;  /* no other has had any of it */
+    double asked_s; /* its even share of --budget, for the record */
 };
 
-enum tuning_state { TUNING_WAITING, TUNING_ACTIVE, TUNING_FINISHED };
-
-struct tuning {
-    struct job *job;
-    const json_t *ordered; /* its object in the order */
-    size_t task;
-    enum tuning_state state;
-    struct share share;
-    json_t *early_trials; /* `known` ones that came before it began */
-
-    const struct problem *problem;
-    const struct platform *platform;
-    size_t stations;
-    struct space *space;
-    struct search *search;
-    struct target *target;
-    struct digest verdict;
-    struct entries entries;
-    struct entry *standard; /* the default config */
-    struct built_reference *references;
-    size_t reference_count;
-    struct map by_work;
-    struct finals finals;
-
-    bool paused; /* it has no device */
-    bool standard_built, announced, distrusts_batches;
-    size_t reused, evaluated, lone_pending, faults_in_a_row;
-    double best_cost, best_ms; /* of the best config so far; INFINITY without one */
-    const char *end;           /* why the search ended; NULL while it goes on */
-    double asked_budget_s;     /* its even share of --budget; `budget` has what others left */
+struct tuning_start {
+    size_t slot_count; /* devices */
+    bool shares_cores; /* they are the cores that compile */
     struct budget budget;
-    double began_ms, first_trial_ms, progress_ms;
 };
 
-/* tuning.c */
-void tuning_init(struct tuning *tuning, struct job *job, size_t task, const json_t *ordered);
-/* It may finish at once. */
-void tuning_begin(struct tuning *tuning, size_t stations, struct budget budget);
-/* Asks for compiles and moves on to the finals; call after anything has happened. */
+struct tuning;
+/* Borrows all. `problem` is NULL for one that will only be finished. */
+struct tuning *tuning_new(struct order_context *context, size_t task, const struct problem *problem,
+                          const struct ordered_tuning *ordered);
+void tuning_free(struct tuning *tuning);
+/* Further fields for each of its trials, and for its result. Borrowed; each may be NULL. */
+void tuning_annotate(struct tuning *tuning, const json_t *of_trials, const json_t *of_result);
+
+bool tuning_is_waiting(const struct tuning *tuning); /* to begin */
+bool tuning_is_active(const struct tuning *tuning);
+/* False if that has finished it, as when `require` allows no config. */
+bool tuning_begin(struct tuning *tuning, const struct tuning_start *start);
+void tuning_start_search(struct tuning *tuning, struct builder *builder); /* which may finish it */
+/* Asks for compiles and moves on to the race; call it after anything has happened. */
 void tuning_step(struct tuning *tuning, bool may_compile);
-bool tuning_has_work(const struct tuning *tuning); /* for a station */
-json_t *tuning_prepare_request(const struct tuning *tuning);
-json_t *tuning_next_request(struct tuning *tuning); /* NULL if there is none */
-void tuning_take_outcome(struct tuning *tuning, const struct outcome *outcome);
-/* The request was given up, and will be made again. */
-void tuning_take_back(struct tuning *tuning, const json_t *request);
-/* It had no device for that long, which costs it no budget. */
+void tuning_take_built(struct tuning *tuning, const struct built *built);
+void tuning_take_message(struct tuning *tuning, const struct message *message); /* at any time */
+/* It has had no device for that long, which costs it no budget. 0 says that it has one again. */
 void tuning_excuse(struct tuning *tuning, double waited_ms);
-/* Each appends `finish` and frees what the tuning holds. `key` is the spec's, or NULL. */
-void tuning_finish(struct tuning *tuning, const char *end, const char *message);
+
+/* The caller releases each request, after it has come back in one of the last two ways. */
+struct request tuning_prepare_request(const struct tuning *tuning);
+bool tuning_has_work(const struct tuning *tuning); /* for a device */
+/* False if there is none, though it may have settled configs whose code another has run. */
+bool tuning_next_request(struct tuning *tuning, struct request *out);
+void tuning_take_reply(struct tuning *tuning, const struct request *request,
+                       const struct reply *reply);
+void tuning_take_back(struct tuning *tuning, const struct request *request); /* to be made again */
+
+struct tuning_counts {
+    size_t evaluated, compiling, in_flight;
+};
+struct tuning_counts tuning_counts(const struct tuning *tuning);
+
+/* For a kind that searches itself, which names its configs a batch at a time. */
+void tuning_set_batch(struct tuning *tuning, const struct config *configs, size_t count);
+/* Once all of the batch is measured, here or by other hosts: its trials, which the caller frees. */
+struct trial *tuning_take_batch(struct tuning *tuning, size_t *count);
+void tuning_end_search(struct tuning *tuning, enum search_end end);
+
+void tuning_emit(const struct tuning *tuning, struct event event); /* adds its id */
+void tuning_note(const struct tuning *tuning, enum note_level level, const char *message);
+/* Each tells its `finish`, whether it has begun or not. `key` is the spec's, or NULL. */
+void tuning_finish(struct tuning *tuning, enum search_end end, const char *message);
 void tuning_fail(struct tuning *tuning, const struct error *err, const char *key);
+void tuning_give_up(struct tuning *tuning); /* the budget is spent */
 
-/* For its parts. */
-json_t *tuning_event(const struct tuning *tuning, const char *name);
-void tuning_note(const struct tuning *tuning, const char *level, const char *message);
-void tuning_announce(struct tuning *tuning);
-json_t *tuning_request(const struct tuning *tuning, const char *op);
-double tuning_timeout_s(const struct tuning *tuning);
-int64_t tuning_trial_limit(const struct tuning *tuning); /* 0 for none */
-void tuning_fail_reference(struct tuning *tuning, struct error *err);
-
-/* sweep.c */
-struct entry *sweep_entry(struct tuning *tuning, const struct config *config);
-void sweep_learn(struct tuning *tuning, const json_t *record); /* a trial from elsewhere */
-void sweep_try(struct tuning *tuning, struct entry *entry, unsigned build_flags);
-void sweep_feed(struct tuning *tuning);
-void sweep_drop(struct tuning *tuning, struct entry *entry);
-void sweep_stop(struct tuning *tuning, const char *end);
-/* Journals entry->trial as the word on that config. `twin` did the same work, or is NULL. */
-void sweep_settle(struct tuning *tuning, struct entry *entry, const char *message,
-                  const struct entry *twin);
-void sweep_fail_entry(struct tuning *tuning, struct entry *entry, enum trial_status status,
-                      const char *message);
-json_t *sweep_next_request(struct tuning *tuning);
-void sweep_take_back(struct tuning *tuning, const json_t *request);
-void sweep_take_outcome(struct tuning *tuning, const struct outcome *outcome);
-
-/* builds.c */
-void builds_submit(struct tuning *tuning, const struct config *config, enum plan_kind kind,
-                   unsigned flags);
-void builds_ask_lone(struct tuning *tuning, struct entry *entry);
-void builds_ask_reference(struct tuning *tuning, const struct config *config);
-bool builds_complete(const struct tuning *tuning, const struct entry *entry); /* reference too */
-json_t *builds_runner_entry(const struct tuning *tuning, const struct entry *entry);
-void builds_take(struct tuning *tuning, const struct built *built);
-
-/* share.c */
-void share_set(struct tuning *tuning, const json_t *source); /* from `share` and `quota` */
-void share_apply(const struct tuning *tuning);               /* to the search */
-bool share_holds(const struct tuning *tuning, const struct config *config);
-void share_take_message(struct tuning *tuning, const json_t *message);
-void share_acknowledge(struct tuning *tuning);
-
-/* budget.c */
-double budget_share_ms(const struct budget *budget);
-bool budget_stops_search(const struct tuning *tuning);
-bool budget_allows_no_winner(const struct tuning *tuning); /* it stopped the search too early */
-void budget_give_up(struct tuning *tuning);                /* finishes it, begun or not */
-
-/* finals.c */
-void finals_step(struct tuning *tuning);
-void finals_forget(struct tuning *tuning);
-bool finals_ready(const struct tuning *tuning);
-json_t *finals_request(struct tuning *tuning);
-void finals_take_outcome(struct tuning *tuning, const struct outcome *outcome);
+/* What a finished tuning knows, until tuning_trim() frees that. */
+enum tuning_choice {
+    CHOICE_NONE,
+    CHOICE_WORKS,   /* the winner, or else the best that ran */
+    CHOICE_UNTRIED, /* the default, for want of time or of a share */
+    CHOICE_SLOW,    /* none worked, and this one only took too long */
+};
+enum tuning_choice tuning_choice(const struct tuning *tuning, struct config *out);
+/* Each config that ran, with the race's time where it has one. */
+void tuning_visit_times(const struct tuning *tuning,
+                        void (*visit)(void *context, const struct config *config, double time_ms),
+                        void *context);
+void tuning_trim(struct tuning *tuning);

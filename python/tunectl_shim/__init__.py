@@ -1,4 +1,4 @@
-"""Decides for Triton and Helion wherever they would autotune, in a program that is not modified.
+"""Decides for a framework wherever it would autotune, in a program that is not modified.
 
 Under `tunectl run` the supervisor decides (session.py); under `tunectl exec`, the winners that it
 wrote down (winners.py). Nothing more is imported until the program imports a framework.
@@ -19,22 +19,26 @@ if TYPE_CHECKING:
 
     from .kernel import Chooser
 
-HOOKS = {"triton": "adapters.triton", "helion": "adapters.helion"}
+ADAPTERS = {
+    name.removesuffix(".py")
+    for name in os.listdir(os.path.join(os.path.dirname(__file__), "adapters"))
+    if not name.startswith("_")
+}
 
 
 class Watcher:
     """A finder that hooks into each framework as soon as it has been imported."""
 
-    def __init__(self, channel: int | None) -> None:
-        self.channel = channel
+    def __init__(self, sockets: list[int]) -> None:
+        self.sockets = sockets
         self.pid = os.getpid()
-        self.chooser: Chooser | None = None
+        self.made: Chooser | None = None
         self.finding: set[str] = set()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in HOOKS or name in self.finding:
+        if name not in ADAPTERS or name in self.finding:
             return None
         self.finding.add(name)
         try:
@@ -47,26 +51,28 @@ class Watcher:
             def execute_and_hook(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == name:
-                    self.hook(name)
+                    importlib.import_module(f".adapters.{name}", __name__).attach(self.chooser)
 
             spec.loader.exec_module = execute_and_hook  # type: ignore[method-assign]
         return spec
 
-    def hook(self, framework: str) -> None:
-        if self.chooser is None and self.channel is not None:
+    @property
+    def chooser(self) -> Chooser:
+        if self.made is None and self.sockets:
             from .session import Session
 
-            self.chooser = Session(self.channel, self.pid)
-        elif self.chooser is None:
+            self.made = Session(self.sockets, self.pid)
+        elif self.made is None:
             from .winners import Winners
 
-            self.chooser = Winners(os.environ["TUNECTL_WINNERS"], os.environ["TUNECTL_ON_MISS"])
-        importlib.import_module(f".{HOOKS[framework]}", __name__).attach(self.chooser)
+            self.made = Winners(os.environ["TUNECTL_WINNERS"], os.environ["TUNECTL_ON_MISS"])
+        return self.made
 
 
 def install() -> None:
-    channel = os.environ.pop("TUNECTL_CHANNEL", None)  # the program's children have none
-    if channel:
-        os.set_inheritable(int(channel), False)
-    if channel or "TUNECTL_WINNERS" in os.environ:
-        sys.meta_path.insert(0, Watcher(int(channel) if channel else None))
+    numbers = os.environ.pop("TUNECTL_SOCKETS", "")  # the program's children have none
+    sockets = [int(number) for number in numbers.split(",") if number]
+    for socket in sockets:
+        os.set_inheritable(socket, False)
+    if sockets or "TUNECTL_WINNERS" in os.environ:
+        sys.meta_path.insert(0, Watcher(sockets))

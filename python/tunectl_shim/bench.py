@@ -17,7 +17,7 @@ class NotCompiled(Exception):
 
 
 class Bench:
-    """Each public method gives the reply to the supervisor's order of that name."""
+    """Each public method gives the reply to the runner's order of that name."""
 
     def __init__(self, kernel: Kernel, order: Json, say: Callable[..., None]) -> None:
         self.kernel, self.order, self.say = kernel, order, say
@@ -50,11 +50,10 @@ class Bench:
         if key not in self.launchers:
             self.say("compile")  # as a rule it only reads what a worker has compiled
             try:
-                compiled = self.kernel.rehearse(config)
+                self.kernel.load(config)
             except Exception as error:
                 raise NotCompiled(error) from None
             self.say("landed")
-            compiled._init_handles()
             self.launchers[key] = self.kernel.launcher(config)
         return self.launchers[key]
 
@@ -73,7 +72,7 @@ class Bench:
 
     def learn(self, output: Any) -> Json:
         dtypes = {str(dtype).removeprefix("torch.") for dtype in self.memory.dtypes.values()}
-        if "dot(" in self.kernel.text:
+        if self.kernel.uses_tf32:
             dtypes.add("float16")  # TF32 has as many digits
         halves: list[str] = [name for name in ("float16", "bfloat16") if name in dtypes]
         rules = Rules(self.order, self.kernel.tolerance, halves)
@@ -104,16 +103,13 @@ class Bench:
         return self.run_once(order["config"], self.judge)
 
     def time(self, order: Json) -> Json:
-        times_ms = []
-        for at, config in enumerate(order["configs"]):
-            launch = self.load(config)
-            self.memory.restore(only_written=True)
-            with self.kernel.staged(config):
-                self.say("launch", at=at)
-                time_ms, output = self.watch.time(launch)
-            self.memory.spoil(output)
-            times_ms.append(time_ms)
-        return {"times_ms": times_ms}
+        launch = self.load(order["config"])
+        self.memory.restore(only_written=True)
+        with self.kernel.staged(order["config"]):
+            self.say("launch")
+            time_ms, output = self.watch.time(launch)
+        self.memory.spoil(output)
+        return {"time_ms": time_ms, "trusted": time_ms >= 0}
 
     def native(self, order: Json) -> Json:
         return {"native": self.kernel.native_files(order["config"], order["time_ms"])}

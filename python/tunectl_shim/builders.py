@@ -1,7 +1,7 @@
-"""Compiles in forked workers, which fill Triton's cache on disk and may crash or hang.
+"""Compiles in forked workers, which fill the framework's cache on disk and may crash or hang.
 
-A worker cannot use CUDA. So the program's process rehearses each launch up to the compile, and a
-worker inherits that call. One that was forked too early to know a call is replaced.
+The program's process prepares each config's job, and a worker inherits it. One that was forked too
+early to know a job is replaced.
 
 A fork can fail for being a fork. So a compile whose worker died is tried in a new worker, and one
 that dies again, or that wants CUDA, is left to the program's own process, as without tunectl.
@@ -12,7 +12,6 @@ from __future__ import annotations
 import collections
 import contextlib
 import ctypes
-import functools
 import gc
 import json
 import os
@@ -21,12 +20,12 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from .kernel import Config, Json, Kernel, config_key
 
 MAX_MESSAGE = 2000
-MOST_REHEARSED_AHEAD = 512
+MOST_PREPARED_AHEAD = 512
 # How PyTorch, the runtime and the driver say that CUDA is used after a fork.
 CUDA_AFTER_FORK = ("in forked subprocess", "initialization error", "NOT_INITIALIZED")
 
@@ -49,32 +48,15 @@ def failure(error: BaseException, status: str) -> Json:
     return {"status": "host_fault" if is_hosts_fault(error) else status, "message": describe(error)}
 
 
-@contextlib.contextmanager
-def compiles_put_off(calls: list[Callable[[], Any]]) -> Iterator[None]:
-    from triton.runtime.jit import JITFunction
-
-    compile_now = JITFunction._do_compile
-    JITFunction._do_compile = lambda *a, **k: calls.append(functools.partial(compile_now, *a, **k))
-    try:
-        yield
-    finally:
-        JITFunction._do_compile = compile_now
-
-
 def needs_own_process(error: BaseException | None) -> bool:
     while error and not any(words in str(error) for words in CUDA_AFTER_FORK):
         error = error.__cause__ or error.__context__
     return error is not None
 
 
-def carry_out(calls: list[Callable[[], Any]], with_launcher: bool) -> Json:
-    from triton.runtime import driver
-
+def carry_out(job: Callable[[bool], None], is_first: bool) -> Json:
     try:
-        for call in calls:
-            compiled = call()
-            if with_launcher:  # a C compile that all configs share
-                driver.active.launcher_cls(compiled.src, compiled.metadata)
+        job(is_first)
     except Exception as error:
         if not needs_own_process(error):
             return failure(error, "compile_error")
@@ -85,7 +67,7 @@ def carry_out(calls: list[Callable[[], Any]], with_launcher: bool) -> Json:
 class Worker:
     pid: int
     line: socket.socket
-    known: int  # how many calls it inherited
+    known: int  # how many jobs it inherited
     config: Config | None = None
     since_s: float = 0
 
@@ -95,14 +77,14 @@ class Builders:
         self.kernel, self.size, self.report = kernel, size, report
         self.workers: list[Worker] = []
         self.waiting: collections.deque[Config] = collections.deque()
-        self.calls: list[list[Callable[[], Any]]] = []
+        self.jobs: list[Callable[[bool], None]] = []
         self.numbers: dict[str, int] = {}
         self.outcomes: dict[str, Json] = {}
         self.deaths: collections.Counter[str] = collections.Counter()
         self.started = 0
-        if not kernel.is_open and len(kernel.configs) <= MOST_REHEARSED_AHEAD:
+        if not kernel.is_open and len(kernel.configs) <= MOST_PREPARED_AHEAD:
             for config in kernel.configs:
-                self.rehearse(config)
+                self.prepare(config)
 
     def lines(self) -> list[socket.socket]:
         return [worker.line for worker in self.workers]
@@ -116,29 +98,27 @@ class Builders:
         if all(worker.config != config for worker in self.workers):
             self.waiting.insert(0 if urgent else len(self.waiting), config)
 
-    def is_rehearsed(self, config: Config) -> bool:
+    def is_prepared(self, config: Config) -> bool:
         return config_key(config) in self.numbers or config_key(config) in self.outcomes
 
-    def rehearse(self, config: Config) -> None:
-        calls: list[Callable[[], Any]] = []
+    def prepare(self, config: Config) -> None:
         try:
-            with compiles_put_off(calls):
-                self.kernel.rehearse(config)
+            job = self.kernel.compile_job(config)
         except Exception as error:
             self.outcomes[config_key(config)] = failure(error, "compile_error")
         else:
-            self.numbers[config_key(config)] = len(self.calls)
-            self.calls.append(calls)
+            self.numbers[config_key(config)] = len(self.jobs)
+            self.jobs.append(job)
 
-    def rehearse_next(self) -> bool:
-        config = next((each for each in self.waiting if not self.is_rehearsed(each)), None)
+    def prepare_next(self) -> bool:
+        config = next((each for each in self.waiting if not self.is_prepared(each)), None)
         if config is not None:
-            self.rehearse(config)
+            self.prepare(config)
         return config is not None
 
     def start_next(self) -> bool:
-        """Starts one compile, if one is rehearsed and a core is free."""
-        if not self.waiting or not self.is_rehearsed(self.waiting[0]):
+        """Starts one compile, if one is prepared and a core is free."""
+        if not self.waiting or not self.is_prepared(self.waiting[0]):
             return False
         if outcome := self.outcome(self.waiting[0]):
             self.report(self.waiting.popleft(), outcome)
@@ -150,30 +130,28 @@ class Builders:
         fit = [] if self.deaths[config_key(self.waiting[0])] else idle
         worker = next((each for each in fit if each.known > number), None)
         if worker is None and idle:
-            self.dismiss(idle[0])
-        worker = worker or self.hire()
+            self.stop_worker(idle[0])
+        worker = worker or self.start_worker()
         worker.config, worker.since_s = self.waiting.popleft(), time.monotonic()
         with contextlib.suppress(OSError):  # its death shows in hear()
             worker.line.send(json.dumps([number, not self.started]).encode())
         self.started += 1
         return True
 
-    def hire(self) -> Worker:
-        from triton.runtime import driver
-
-        target = driver.active.get_current_target()
+    def start_worker(self) -> Worker:
+        set_up = self.kernel.worker_setup()
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with collector_paused():
             pid = os.fork()
             if pid == 0:
                 gc.freeze()  # to collect one of the parent's CUDA objects would abort
         if pid == 0:
-            driver.active.get_current_target = lambda: target  # for tl.target_info
+            set_up()
             for line in [ours, *self.lines()]:
                 line.close()
             self.work(theirs)
         theirs.close()
-        self.workers.append(Worker(pid, ours, len(self.calls)))
+        self.workers.append(Worker(pid, ours, len(self.jobs)))
         return self.workers[-1]
 
     def work(self, line: socket.socket) -> NoReturn:
@@ -182,12 +160,12 @@ class Builders:
             die_with_parent()
             os.nice(5)
             while order := line.recv(64):
-                number, with_launcher = json.loads(order)
-                line.send(json.dumps(carry_out(self.calls[number], with_launcher)).encode())
+                number, is_first = json.loads(order)
+                line.send(json.dumps(carry_out(self.jobs[number], is_first)).encode())
         finally:
             os._exit(0)
 
-    def dismiss(self, worker: Worker) -> None:
+    def stop_worker(self, worker: Worker) -> None:
         self.workers.remove(worker)
         worker.line.close()
         for kill in os.killpg, os.kill:
@@ -210,7 +188,7 @@ class Builders:
             elif worker.config is not None and time.monotonic() - worker.since_s > limit_s:
                 message = f"the compiler took more than {limit_s:g}s"
                 self.conclude(worker, {"status": "compile_error", "message": message})
-                self.dismiss(worker)
+                self.stop_worker(worker)
 
     def take_answer(self, worker: Worker) -> None:
         with contextlib.suppress(ConnectionError):
@@ -237,7 +215,7 @@ class Builders:
 
     def close(self) -> None:
         for worker in list(self.workers):
-            self.dismiss(worker)
+            self.stop_worker(worker)
 
 
 @contextlib.contextmanager
@@ -256,14 +234,14 @@ def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(set_death_signal, int(signal.SIGKILL))
 
 
-dismissed: list[int] = []
+stopped_workers: list[int] = []
 
 
 def reap_later(pid: int) -> None:
     """Taking down a copy of a large process is slow, and not worth waiting for."""
-    dismissed.append(pid)
-    for each in list(dismissed):
+    stopped_workers.append(pid)
+    for each in list(stopped_workers):
         with contextlib.suppress(ChildProcessError):
             if not os.waitpid(each, os.WNOHANG)[0]:
                 continue
-        dismissed.remove(each)
+        stopped_workers.remove(each)

@@ -106,13 +106,18 @@ def attribute_of(owner: Any, name: str) -> Any:
         return None if is_library(owner.__name__) else getattr(owner, name, None)
     if owner is None or is_constant(owner) or wrapped_by(owner):
         return None
+    if isinstance(owner, enum.EnumMeta) and name in owner.__members__:
+        return owner[name]
+    if isinstance(owner, enum.Enum) and name in ("name", "value"):
+        return getattr(owner, name)
     if is_library((owner if isinstance(owner, type) else type(owner)).__module__):
         return None if isinstance(owner, type) else own_attributes(owner).get(name)
     found = inspect.getattr_static(owner, name, None)
     if isinstance(found, classmethod | property) or (
         isinstance(found, types.FunctionType) and name not in own_attributes(owner)
     ):
-        return types.MethodType(wrapped_by(found) or found, owner)
+        function: Any = wrapped_by(found) or found
+        return types.MethodType(function, owner)
     is_field = inspect.ismemberdescriptor(found) or type(found).__name__ == "_tuplegetter"
     return getattr(owner, name, None) if is_field else found
 
@@ -138,8 +143,8 @@ def variable_read_by(node: ast.AST) -> str | None:
     else:
         return None
     if isinstance(key, ast.Constant) and isinstance(key.value, str):
-        if ast.unparse(reader).removeprefix("os.") in ("environ", "environ.get", "getenv"):
-            return key.value
+        readers = "environ", "environ.get", "getenv"
+        return key.value if ast.unparse(reader).removeprefix("os.") in readers else None
     return None
 
 

@@ -1,4 +1,4 @@
-"""What a framework's hook and whoever chooses configs know of each other."""
+"""What a framework's adapter and whoever chooses configs know of each other."""
 
 from __future__ import annotations
 
@@ -20,8 +20,6 @@ Config = dict[str, Scalar]
 Json = dict[str, Any]
 # Measures a batch of configs, and gives the `trial` record of each.
 Measure = Callable[[list[Config]], list[Json]]
-
-TESTED_VERSIONS = "Triton 3.6 and 3.9, and Helion 1.4 and 1.6"
 
 
 def config_key(config: Config) -> str:
@@ -50,6 +48,7 @@ class Kernel(abc.ABC):
 
     # How outputs are judged, where the framework has a say.
     is_checked = True
+    uses_tf32 = False
     tolerance: tuple[float, float] | None = None  # rtol, atol
     baseline: Callable[[], Any] | None = None
     compare: Callable[[Any, Any], None] | None = None  # raises AssertionError
@@ -65,13 +64,23 @@ class Kernel(abc.ABC):
     def admits(self, config: Config) -> bool:
         return config in self.configs
 
-    @abc.abstractmethod
-    def rehearse(self, config: Config) -> Any:
-        """Goes as far as the launch, and gives Triton's compiled kernel."""
+    def compile_job(self, config: Config) -> Callable[[bool], None]:
+        """Gives what a forked worker runs to fill the framework's cache on disk.
+
+        That cannot use the GPU. It is told whether it is the tuning's first compile.
+        """
+        return lambda is_first: None
+
+    def worker_setup(self) -> Callable[[], None]:
+        """Called before a worker is forked. Gives what the worker does first."""
+        return lambda: None
+
+    def load(self, config: Config) -> None:  # noqa: B027
+        """Has it compiled in this process, as a rule from that cache."""
 
     @abc.abstractmethod
     def launcher(self, config: Config) -> Callable[[], Any]:
-        """Gives what does all that the program's own call would, and returns its outputs."""
+        """Right after load(): what does all that the program's call would, and gives outputs."""
 
     @contextlib.contextmanager
     def staged(self, config: Config) -> Iterator[None]:
@@ -85,9 +94,9 @@ class Kernel(abc.ABC):
     def search(self, measure: Measure, seed: int) -> None:  # noqa: B027
         """Runs the framework's own search, if the kernel is open."""
 
-    @abc.abstractmethod
     def native_files(self, config: Config, time_ms: float) -> Json:
         """By export format, {path, content} of the file that holds the config, or {refusal}."""
+        return {}
 
 
 K = TypeVar("K", bound=Kernel)
@@ -116,10 +125,10 @@ class Chooser(abc.ABC):
     def refuse(self, message: str) -> NoReturn:
         """Ends the program."""
 
-    def prepare(self) -> None:  # noqa: B027
-        """Triton has just been imported."""
+    def before_tuning(self, work: Callable[[], Any]) -> None:  # noqa: B027
+        """Does that work on a thread, if there will be tuning, and has it done by then."""
 
-    def require(self, framework: str, hooks: dict[str, str]) -> None:
+    def require(self, framework: str, tested: str, hooks: dict[str, str]) -> None:
         """Refuses a framework that lacks any of `hooks`: attribute paths by module."""
         for module, paths in hooks.items():
             for path in paths.split():
@@ -128,5 +137,5 @@ class Chooser(abc.ABC):
                 except (ImportError, AttributeError):
                     self.refuse(
                         f"{framework} lacks {module}.{path}, which tunectl hooks into; "
-                        f"it is tested with {TESTED_VERSIONS}"
+                        f"it is tested with {tested}"
                     )

@@ -1,5 +1,5 @@
-"""The program's side of `tunectl run`. It serves the supervisor's orders (docs/python.md) from
-within the call that would have autotuned, and then lets the program go on with the winner."""
+"""The program's side of `tunectl run`. From within the call that would have autotuned, it compiles
+for the supervisor and launches for the runner (docs/python.md). Then the program goes on."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import select
 import socket
 import threading
 import traceback
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .bench import Bench
@@ -29,55 +30,61 @@ class Decided(BaseException):
         self.order = order
 
 
-def readable(lines: list[socket.socket], timeout_s: float | None) -> list[socket.socket]:
+def readable(lines: list[socket.socket], timeout_s: float) -> list[socket.socket]:
     poll = select.poll()
     for line in lines:
         poll.register(line, select.POLLIN)
-    ready = dict(poll.poll(None if timeout_s is None else timeout_s * 1e3))
+    ready = dict(poll.poll(timeout_s * 1e3))
     return [line for line in lines if line.fileno() in ready]
 
 
-class Session(Chooser):
-    def __init__(self, channel: int, pid: int) -> None:
-        self.pid = pid
-        self.lock = threading.Lock()  # autograd calls kernels from threads of its own
+class Peer:
+    """The supervisor or the runner, at the other end of a socket."""
+
+    def __init__(self, number: int) -> None:
+        self.line = socket.socket(fileno=number)
         self.incoming = b""
-        self.hashing: threading.Thread | None = None
-        if os.getpid() == pid:
-            self.line = socket.socket(fileno=channel)
-
-    def prepare(self) -> None:
-        """Triton hashes its own library before the first compile. That can start now."""
-        from triton.runtime.cache import triton_key
-
-        self.hashing = threading.Thread(target=triton_key, daemon=True)
-        self.hashing.start()
 
     def say(self, what: str, **fields: Any) -> None:
         self.line.sendall(json.dumps({"say": what, **fields}).encode() + b"\n")
 
-    def refuse(self, message: str) -> NoReturn:
-        if os.getpid() == self.pid:
-            self.say("refusal", message=message)
-        os._exit(1)
+    def receive(self) -> None:
+        self.incoming += self.line.recv(1 << 20) or os._exit(1)
 
-    def hear(self, timeout_s: float | None, builders: Builders | None = None) -> Json | None:
-        if b"\n" not in self.incoming:
-            ready = readable([self.line, *(builders.lines() if builders else [])], timeout_s)
-            if builders:
-                builders.hear(ready)
-            if self.line in ready:
-                self.incoming += self.line.recv(1 << 20) or os._exit(1)
+    def take_order(self) -> Json | None:
         if b"\n" not in self.incoming:
             return None
         text, self.incoming = self.incoming.split(b"\n", 1)
         return dict(json.loads(text))
 
+    def next_order(self) -> Json:
+        while (order := self.take_order()) is None:
+            self.receive()
+        return order
+
+
+class Session(Chooser):
+    def __init__(self, sockets: list[int], pid: int) -> None:
+        self.pid = pid
+        self.lock = threading.Lock()  # autograd calls kernels from threads of its own
+        self.threads: list[threading.Thread] = []
+        if os.getpid() == pid:
+            self.supervisor, self.runner = map(Peer, sockets)
+
+    def before_tuning(self, work: Callable[[], Any]) -> None:
+        self.threads.append(threading.Thread(target=work, daemon=True))
+        self.threads[-1].start()
+
+    def refuse(self, message: str) -> NoReturn:
+        if os.getpid() == self.pid:
+            self.supervisor.say("refusal", message=message)
+        os._exit(1)
+
     def pass_over(self, name: str, error: Exception) -> None:
         if os.getpid() == self.pid:
             traceback.print_exception(error)
             with self.lock:
-                self.say("unfit", kernel=name, message=describe(error))
+                self.supervisor.say("unfit", kernel=name, message=describe(error))
 
     def choose(self, kernel: Kernel) -> Choice | None:
         if os.getpid() != self.pid:
@@ -92,25 +99,20 @@ class Session(Chooser):
             return None
         return Choice(order["config"], order.get("times", []), order.get("was_tuned", False))
 
-    def next_order(self) -> Json:
-        while (order := self.hear(None)) is None:
-            pass
-        return order
-
     def ask(self, kernel: Kernel) -> Json:
         """Gives the supervisor's `use`."""
-        if self.hashing:
-            self.hashing.join()
+        for thread in self.threads:
+            thread.join()
         self.announce(kernel)
-        order = self.next_order()
+        order = self.supervisor.next_order()
         if order["op"] != "tune":
             return order
         try:
             return Tuning(self, kernel, order).run() | {"was_tuned": True}
         except Exception as error:  # as when the copies of the arguments do not fit
             traceback.print_exception(error)
-            self.say("abandoned", message=describe(error))
-        while (order := self.next_order())["op"] != "use":
+            self.supervisor.say("abandoned", message=describe(error))
+        while (order := self.supervisor.next_order())["op"] != "use":
             pass
         return order
 
@@ -129,13 +131,15 @@ class Session(Chooser):
         }
         paths = [file.get("path") for file in files.values()]
         names = source_names(kernel.code.functions, os.environ["TUNECTL_ROOT"])
-        self.say("found", problem=problem, native_key=sha256(json.dumps(paths)), names=names)
+        self.supervisor.say(
+            "found", problem=problem, native_key=sha256(json.dumps(paths)), names=names
+        )
 
 
 class Tuning:
     def __init__(self, session: Session, kernel: Kernel, order: Json) -> None:
-        self.session, self.kernel, self.seed = session, kernel, order["seed"]
-        self.bench = Bench(kernel, order, session.say)  # saves the arguments before any hook runs
+        self.supervisor, self.runner, self.kernel = session.supervisor, session.runner, kernel
+        self.bench = Bench(kernel, order, self.runner.say)  # saves the arguments before any hook
         self.workers = order["workers"]
 
     def run(self) -> Json:
@@ -146,42 +150,52 @@ class Tuning:
             self.builders = Builders(self.kernel, self.workers, self.report)
             closing.callback(self.builders.close)
             try:
-                if self.kernel.is_open:
-                    self.kernel.search(self.measure, self.seed)
-                    self.session.say("searched")
                 while True:
                     self.serve()
             except Decided as decided:
                 return decided.order
 
     def report(self, config: Config, outcome: Json) -> None:
-        self.session.say("built", config=config, **outcome)
+        self.supervisor.say("built", config=config, **outcome)
 
     def measure(self, configs: list[Config]) -> list[Json]:
-        self.session.say("batch", configs=configs)
+        self.supervisor.say("batch", configs=configs)
         return self.serve()
+
+    def hear(self, timeout_s: float) -> Json | None:
+        peers = self.runner, self.supervisor
+        if not any(b"\n" in peer.incoming for peer in peers):
+            ready = readable([peer.line for peer in peers] + self.builders.lines(), timeout_s)
+            self.builders.hear(ready)
+            for peer in peers:
+                if peer.line in ready:
+                    peer.receive()
+        return self.runner.take_order() or self.supervisor.take_order()
 
     def serve(self) -> list[Json]:
         """Returns when a batch has been measured."""
         wait_s = 0.0
         while True:
-            order = self.session.hear(wait_s, self.builders)
+            order = self.hear(wait_s)
             if order is None:
                 wait_s = 0 if self.keep_cores_busy() else TICK_S
             elif order["op"] == "measured":
                 return list(order["trials"])
             elif order["op"] == "use":
                 raise Decided(order)
+            elif order["op"] == "search":
+                self.kernel.search(self.measure, order["seed"])
+                self.supervisor.say("searched")
             elif order["op"] == "build":
                 self.builders.submit(order["config"], order["urgent"])
                 wait_s = 0
             else:
-                self.session.say("reply", **self.carry_out(order))
+                self.runner.say("reply", **self.carry_out(order))
                 self.builders.start_next()
                 wait_s = FOLLOW_UP_S
 
     def keep_cores_busy(self) -> bool:
-        return self.builders.start_next() or self.builders.rehearse_next()
+        return self.builders.start_next() or self.builders.prepare_next()
 
     def carry_out(self, order: Json) -> Json:
         if order["op"] == "reference" and not self.kernel.baseline:

@@ -51,14 +51,23 @@ json_t *channel_wait(struct channel *channel) {
     return receive(channel, -1, &ended);
 }
 
-static void visit_open_files(int kept, int (*visit)(int fd)) {
+json_t *channel_receive(struct channel *channel, bool *ended) {
+    return receive(channel, 0, ended);
+}
+
+void channel_close(struct channel *channel) {
+    fd_close(&channel->fd);
+    buf_release(&channel->incoming);
+}
+
+static void visit_open_files(int kept, int passed, int (*visit)(int fd)) {
     AUTO_STRINGS struct strings names = {0};
     struct error ignored;
     if (!fs_list("/proc/self/fd", &names, &ignored))
         return;
     for (size_t i = 0; i < names.count; i++) {
         int64_t fd = 0;
-        if (text_to_int(names.items[i], &fd) && fd > STDERR_FILENO && fd != kept)
+        if (text_to_int(names.items[i], &fd) && fd > STDERR_FILENO && fd != kept && fd != passed)
             visit((int)fd);
     }
 }
@@ -68,22 +77,18 @@ static int close_on_exec(int fd) {
 }
 
 void child_withhold_open_files(void) {
-    visit_open_files(-1, close_on_exec);
+    visit_open_files(-1, -1, close_on_exec);
 }
 
-/* An inherited lock or pipe would otherwise outlive the parent's use of it. */
-static void close_all_but(int kept) {
-    visit_open_files(kept, close);
-}
-
-static void isolate(pid_t parent, int kept) {
+static void isolate(pid_t parent, int kept, int passed) {
     process_become_child(parent);
     setpgid(0, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
-    close_all_but(kept);
+    /* An inherited lock or pipe would otherwise outlive the parent's use of it. */
+    visit_open_files(kept, passed, close);
 }
 
 bool child_start(struct child *child, void (*body)(struct channel *, void *), void *context,
@@ -94,7 +99,7 @@ bool child_start(struct child *child, void (*body)(struct channel *, void *), vo
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        isolate(parent, ends[1]);
+        isolate(parent, ends[1], child->passed_fd);
         body(&(struct channel){.fd = ends[1]}, context);
         _exit(0);
     }
@@ -164,8 +169,7 @@ int child_stop(struct child *child) {
         return status;
     child_kill(child);
     TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
-    close(child->channel.fd);
-    buf_release(&child->channel.incoming);
+    channel_close(&child->channel);
     *child = (struct child){0};
     return status;
 }
@@ -182,7 +186,7 @@ static void answer_call(struct channel *channel, void *context) {
 
 bool child_call(json_t *(*ask)(void *), void *context, double timeout_s, json_t **out,
                 struct error *err) {
-    struct child child;
+    struct child child = {0};
     if (!child_start(&child, answer_call, &(struct call){ask, context}, err))
         return false;
     bool ended = false;

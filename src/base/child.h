@@ -17,10 +17,15 @@ bool channel_send(struct channel *channel, json_t *message);
 /* Waits for a message, which is the caller's. NULL once the other end is gone. */
 json_t *channel_wait(struct channel *channel);
 
+/* A message if a whole one has come; else NULL, with `*ended` set if none ever will. */
+json_t *channel_receive(struct channel *channel, bool *ended);
+void channel_close(struct channel *channel); /* fine twice, or with an `fd` of -1 */
+
 struct child {
     pid_t pid; /* 0 when there is none */
     struct channel channel;
     bool ended;
+    int passed_fd;    /* set before the start: one more descriptor that it inherits, unless 0 */
     double looked_ms; /* for child_is_frozen() */
     int stopped_looks;
 };

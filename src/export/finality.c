@@ -26,7 +26,8 @@ static bool is_listed(const struct pick *pick) {
     for (size_t i = 0; i < json_array_size(shapes); i++)
         if (json_equal(json_array_get(shapes, i), pick->shape))
             return true;
-    return pick->spec->problem->python; /* a program lists no shapes, and needs all that it calls */
+    return !pick->spec->problem->kind
+                ->has_spec; /* a program lists no shapes, and needs all that it calls */
 }
 
 static void drop_unlisted_provisional(struct selection *selection, struct strings *notices) {
@@ -74,12 +75,12 @@ static bool has_pick(const struct selection *selection, const struct spec *spec,
 static bool find_untuned(const struct selection *selection, const struct spec *spec,
                          const json_t *device, struct gaps *gaps, struct error *err) {
     const struct problem *problem = spec->problem;
-    for (size_t i = 0; !problem->python && i < json_array_size(problem->shapes); i++) {
+    for (size_t i = 0; problem->kind->has_spec && i < json_array_size(problem->shapes); i++) {
         const json_t *shape = json_array_get(problem->shapes, i);
         SCOPED(space) *space = NULL;
         if (has_pick(selection, spec, device, shape))
             continue;
-        if (!space_new(problem, shape, device_traits_of(device), &space, err))
+        if (!space_new(problem, shape, device_of(device).traits, &space, err))
             return spec_blame(spec, "require", err);
         if (!space_why_empty(space))
             add_gap(gaps, problem->name, device, "no winner", shape);
@@ -124,7 +125,7 @@ bool selection_need_final(struct cache *cache, const struct selection_request *r
         buf_printf(&gaps.text, "\n  and %zu more", gaps.count - gaps.listed);
     error_set(err, ERROR_MISSING, "nothing is exported, because the tuning is not finished:%s",
               buf_text(&gaps.text));
-    bool has_shapes = !selection->specs.items->problem->python;
+    bool has_shapes = selection->specs.items->problem->kind->has_spec;
     return error_hint(err,
                       "finish it with `tunectl run %s`, or export only what is final with "
                       "%s--device or --kernel",

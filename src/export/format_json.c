@@ -76,7 +76,7 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
 static void note_if_noisy(const struct pick *pick, struct strings *notices) {
     const json_t *event = pick->champion->event;
     struct time_limit limit = time_limit_of(event, 0);
-    if (pick->spec->problem->python || limit.below_ms <= NOISY_SHARE * limit.time_ms)
+    if (!pick->spec->problem->kind->has_plan || limit.below_ms <= NOISY_SHARE * limit.time_ms)
         return;
     AUTO_FREE char *shape = assignments_text(pick->champion->shape);
     strings_adopt(notices,
@@ -94,7 +94,7 @@ static bool write_json(const struct export_input *input, struct export *into, st
         const struct pick *pick = &input->selection->picks[i];
         struct point point = pick_point(pick);
         SCOPED(plan) *plan = NULL;
-        if (!point.problem->python && !plan_new(&point, PLAN_KERNEL, &plan, err))
+        if (point.problem->kind->has_plan && !plan_new(&point, PLAN_KERNEL, &plan, err))
             return false;
         note_if_noisy(pick, &into->notices);
         json_array_append_new(winners, winner_to_json(pick, plan));

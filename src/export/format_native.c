@@ -89,7 +89,7 @@ static bool write_native(const struct native_format *format, const struct export
     AUTO_SPECS struct spec_list specs = {0};
     if (!spec_load(&request->spec, &specs, err))
         return false;
-    if (!problem_is_program(specs.items[0].problem)) {
+    if (!specs.items[0].problem->kind->discovers_kernels) {
         error_set(err, ERROR_USAGE, "the format '%s' is for Python programs", format->name);
         return error_hint(err, "for a CUDA or C kernel, use header, flags or json");
     }

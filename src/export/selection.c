@@ -111,7 +111,8 @@ static void pick_for_device(const struct question *question, const struct select
     for (size_t i = 0; i < champions->count && !question->request->spec.shapes.count; i++) {
         const struct champion *other = &champions->items[i];
         if (!picked[i] && json_equal(other->device, device) &&
-            (question->request->only_shown || spec->problem->python || is_plain(other->shape)))
+            (question->request->only_shown || !spec->problem->kind->has_spec ||
+             is_plain(other->shape)))
             add_pick(question, (struct pick){spec, other, other->shape, kernel->other_device},
                      into);
     }
@@ -212,7 +213,7 @@ bool selection_check(struct cache *cache, const struct selection_request *reques
         AUTO_FREE char *listed = strings_join(&selection->kernels[i].missing, "; ");
         if (by_name || !selection->count)
             return explain_missing(&question, by_name ? listed : NULL, err);
-        if (!question.spec->problem->python) /* a program lists no shapes */
+        if (question.spec->problem->kind->has_spec) /* a program lists no shapes */
             strings_adopt(notices, xprintf("%s is not tuned%s%.500s", question.spec->problem->name,
                                            *listed ? " for " : "", listed));
     }
@@ -234,7 +235,7 @@ bool selection_need_one(const struct selection *selection, const char *format,
 
 struct point pick_point(const struct pick *pick) {
     return (struct point){pick->spec->problem, pick->shape,
-                          device_traits_of(pick->champion->device), pick->champion->config};
+                          device_of(pick->champion->device).traits, pick->champion->config};
 }
 
 void selection_release(struct selection *selection) {

@@ -219,8 +219,9 @@ bool program_load(const struct spec_request *request, struct spec_list *into, st
         err->kind = ERROR_SPEC;
         return error_wrap(err, "%s", request->path);
     }
-    buf_puts(&problem->python->text, buf_text(&packer.text));
-    problem->python->outlines = python_outlines(local_paths);
+    problem->program_text = xcalloc(1, sizeof *problem->program_text);
+    buf_puts(&problem->program_text->squeezed, buf_text(&packer.text));
+    problem->program_text->outlines = python_outlines(local_paths);
     *APPEND(into->items, into->count) =
         (struct spec){problem, xstrdup(request->path), TAKE(local_paths), json_object()};
     return true;

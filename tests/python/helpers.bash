@@ -6,7 +6,7 @@ setup_python() {
     cc -w -shared -fPIC -o libcuda.so.1 "$ROOT/tests/fixtures/stand_in_driver/libcuda.c"
     cp "$ROOT"/tests/fixtures/python/{stand_in,scale}.py .
     PATH=$(dirname "$TEST_PYTHON"):$PATH
-    export LD_LIBRARY_PATH=$PWD TRITON_CACHE_DIR=$BATS_FILE_TMPDIR/compiled
+    export LD_LIBRARY_PATH=$PWD STAND_IN_GPUS=1 TRITON_CACHE_DIR=$BATS_FILE_TMPDIR/compiled
 }
 
 set_blocks() { sed -i "s/^BLOCKS = .*/BLOCKS = [$1]/" scale.py; }

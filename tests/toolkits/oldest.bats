@@ -21,7 +21,7 @@ tunes() {
         cc -w -shared -fPIC -o libcuda.so.1 -x c -
     run -0 --separate-stderr tunectl run --json --param BLOCK=32,64,128,256 k.cu
     assert_equal "$(count_events trial '.status == "ok"') $(events best .config.BLOCK)" '12 128'
-    assert_contains "$(tunectl export k.cu --format json)" "$1"
+    assert_contains "$(tunectl export k.cu --param BLOCK=32,64,128,256 --format json)" "$1"
 }
 
 @test "NVRTC 11.7 compiles the examples that do not need sm_90" {

@@ -107,9 +107,9 @@ TEST(a_change_in_a_header_of_the_host_is_a_new_toolchain) {
         int y = 0;
         call_step(build_one(&rig, 0, PLAN_KERNEL, 0), (void *[]){&(int *){&y}});
         assert_int_equal(y, value);
-        assert_false(json_equal(before, target_toolchain(rig.target)));
+        assert_false(json_equal(before, rig.builder->toolchain));
         json_decref(before);
-        before = json_share(target_toolchain(rig.target));
+        before = json_share(rig.builder->toolchain);
     }
 }
 
@@ -121,13 +121,13 @@ TEST(pausing_and_cancelling_spare_only_urgent_requests) {
         pool_rig_submit(&rig, i, PLAN_KERNEL, i == 2 ? BUILD_URGENT : 0);
     pool_rig_step(&rig);
     assert_int_equal(pool_running(rig.pool), 0);
-    pool_cancel(rig.pool, rig.target);
+    rig.builder->ops->cancel(rig.builder);
     pool_pause(rig.pool, false);
     rig.waiting = 1;
     pool_rig_finish(&rig);
     for (size_t i = 0; i < rig.count; i++)
-        assert_int_equal(rig.results[i].program != NULL, i == 2);
-    assert_non_null(build_one(&rig, 0, PLAN_KERNEL, 0)->program);
+        assert_int_equal(rig.results[i].binary != NULL, i == 2);
+    assert_non_null(build_one(&rig, 0, PLAN_KERNEL, 0)->binary);
 }
 
 /* The first config's compiler waits for ever on a pipe. */
@@ -180,7 +180,7 @@ TEST(a_worker_that_dies_is_replaced_and_the_cause_decides_the_status) {
         pool_rig_finish(&rig);
         assert_int_equal(rig.results[0].status, statuses[i]);
         assert_contains(rig.results[0].message, i ? "SIGABRT" : "SIGKILL");
-        assert_non_null(rig.results[1 + i].program);
+        assert_non_null(rig.results[1 + i].binary);
     }
 }
 
@@ -208,7 +208,7 @@ TEST(a_compile_that_never_ends_is_the_configs_error) {
 TEST(a_file_that_cannot_be_written_is_the_hosts_fault_and_is_not_remembered) {
     AUTO_POOL_RIG struct pool_rig rig = {0};
     open_c(&rig, dir, SIMPLE_SPEC, SIMPLE_CODE, (struct pool_options){.workers = 1});
-    assert_non_null(build_one(&rig, 0, PLAN_KERNEL, 0)->program);
+    assert_non_null(build_one(&rig, 0, PLAN_KERNEL, 0)->binary);
     pid_t worker = rig.pool->workers[0].child.pid;
     struct rlimit usual;
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
@@ -216,7 +216,7 @@ TEST(a_file_that_cannot_be_written_is_the_hosts_fault_and_is_not_remembered) {
                      0);
     assert_int_equal(build_one(&rig, 1, PLAN_KERNEL, 0)->status, TRIAL_HOST_FAULT);
     assert_int_equal(prlimit(worker, RLIMIT_FSIZE, &usual, NULL), 0);
-    assert_non_null(build_one(&rig, 1, PLAN_KERNEL, 0)->program);
+    assert_non_null(build_one(&rig, 1, PLAN_KERNEL, 0)->binary);
 }
 
 int main(void) {

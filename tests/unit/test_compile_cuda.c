@@ -26,7 +26,7 @@ static void open_cuda(struct pool_rig *rig, const char *dir, const char *spec, c
 }
 
 static const char *compiler_of(const struct pool_rig *rig) {
-    return json_get_text(target_toolchain(rig->target), "name", "undecided");
+    return json_get_text(rig->builder->toolchain, "name", "undecided");
 }
 
 TEST(a_kernels_resources_are_read_on_each_architecture) {
@@ -68,8 +68,8 @@ static struct sweep_facts sweep_and_compare(struct pool_rig *rig, size_t stride)
     pool_rig_sweep(rig, 0);
     for (size_t i = 0; i < rig->count; i++) {
         const struct built *built = &rig->results[i];
-        const char *path = built->program ? json_get_text(step_of(built, 0), "path", "") : NULL;
-        facts.by_shortcut += json_get_bool(built->program, "batched");
+        const char *path = built->binary ? json_get_text(step_of(built, 0), "path", "") : NULL;
+        facts.by_shortcut += (built->binary && built->binary->batched);
         facts.sharing += path && strings_contain(&paths, path);
         facts.distinct += !strings_contain(&codes, built_code(built));
         strings_add(&paths, path ? path : "");
@@ -136,8 +136,8 @@ TEST(batching_stays_stopped_in_later_jobs) {
                   (struct pool_options){.workers = 1});
         rig.count = 4;
         pool_rig_sweep(&rig, 0);
-        assert_int_equal(json_get_bool(rig.results[1].program, "batched"), job == 0);
-        target_stop_batching(rig.target);
+        assert_int_equal((rig.results[1].binary && rig.results[1].binary->batched), job == 0);
+        rig.builder->ops->stop_batching(rig.builder);
     }
 }
 
@@ -188,7 +188,7 @@ TEST(auto_takes_nvcc_for_host_code_and_remembers) {
     assert_string_equal(compiler_of(&rig), "undecided");
     pool_rig_sweep(&rig, 0);
     assert_string_equal(compiler_of(&rig), "nvcc");
-    assert_contains(target_reason(rig.target), "cannot open source file \"vector\"");
+    assert_contains(rig.builder->reason, "cannot open source file \"vector\"");
     assert_contains(json_get_text(step_of(&rig.results[0], 0), "symbol", ""), "5scaleIfLi2EE");
     assert_contains(json_get_text(step_of(&rig.results[1], 0), "symbol", ""), "5scaleIfLi3EE");
     assert_non_null(
@@ -206,7 +206,7 @@ TEST(auto_takes_nvcc_for_host_code_and_remembers) {
 
     open_rig(&later, dir, FIXTURES "with_main.cu", "sm_90", DEFAULTS);
     assert_string_equal(compiler_of(&later), "nvcc");
-    assert_string_equal(target_reason(later.target), target_reason(rig.target));
+    assert_string_equal(later.builder->reason, rig.builder->reason);
 }
 
 TEST(auto_is_not_fooled_by_a_default_with_an_error) {
@@ -223,8 +223,8 @@ TEST(auto_is_not_fooled_by_a_default_with_an_error) {
         assert_string_equal(compiler_of(&rig), cases[i][1]);
         assert_contains(rig.results[0].message, "#error");
         if (i)
-            assert_contains(target_reason(rig.target), "file: k.cu(5) has host code");
-        assert_non_null(rig.results[1].program);
+            assert_contains(rig.builder->reason, "file: k.cu(5) has host code");
+        assert_non_null(rig.results[1].binary);
     }
 }
 

@@ -247,7 +247,7 @@ static void append_choice(struct buf *into, const struct tuned *tuned, const jso
     SCOPED(space) *space = NULL;
     SCOPED(plan) *plan = NULL;
     struct error err;
-    assert_ok(space_new(problem, shape, device_traits_of(device), &space, &err), err);
+    assert_ok(space_new(problem, shape, device_of(device).traits, &space, &err), err);
     struct point point = space_point(space, nearest ? &nearest->config : &(struct config){0});
     if (!space_contains(space, &point.config)) {
         buf_puts(into, "none 0 0 0 0 0 0 0\n");

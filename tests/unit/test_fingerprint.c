@@ -50,15 +50,14 @@ static char message[256];
 
 static const char *held_to(const json_t *print, const char *type, size_t count, const char *more,
                            answer_at *answer) {
-    static char status[16];
     __attribute__((cleanup(rig_release))) struct rig rig = {0};
-    AUTO_JSON json_t *findings = json_object();
+    AUTO_BUF struct buf difference = {0};
+    enum answer_status status;
     struct error err;
     rig_run(&rig, type, count, more, answer);
-    assert_true(fingerprint_compare(print, &rig.workspace, rig.plan, findings, &err));
-    snprintf(status, sizeof status, "%s", json_get_text(findings, "answer_status", ""));
-    snprintf(message, sizeof message, "%s", json_get_text(findings, "message", ""));
-    return status;
+    assert_true(fingerprint_compare(print, &rig.workspace, rig.plan, &status, &difference, &err));
+    snprintf(message, sizeof message, "%s", buf_text(&difference));
+    return answer_status_names[status];
 }
 
 static const char *verdict(const char *type, size_t count, const char *more, answer_at *before,

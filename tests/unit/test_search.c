@@ -37,7 +37,7 @@ TEST(every_strategy_exhausts_a_small_space) {
             search_rig_open(small, OPTIONS(strategies[i], .trials = 90));
         search_rig_run_parallel(&rig, slope, 7);
         assert_int_equal(rig.asked.count, 90);
-        assert_string_equal(search_end(rig.search), "exhausted");
+        assert_int_equal(search_end(rig.search), END_EXHAUSTED);
         assert_string_equal(search_end_text(rig.search), "tried all 90 configs");
 
         AUTO_SEARCH_RIG struct search_rig bare = search_rig_open("{}", OPTIONS(strategies[i]));
@@ -60,7 +60,7 @@ TEST(the_limit_on_trials_counts_told_and_claimed_ones) {
         assert_int_equal(rig.asked.count, 18);
         assert_false(config_table_find(&rig.asked, &told, NULL));
         assert_false(config_table_find(&rig.asked, &claimed, NULL));
-        assert_string_equal(search_end(rig.search), "trials");
+        assert_int_equal(search_end(rig.search), END_TRIALS);
     }
 }
 
@@ -127,7 +127,7 @@ TEST(auto_tries_just_what_a_new_value_adds) {
     search_set_cost(rig.search, 60000);
     search_rig_run(&rig, slope);
     assert_int_equal(rig.asked.count, 200);
-    assert_string_equal(search_end(rig.search), "exhausted");
+    assert_int_equal(search_end(rig.search), END_EXHAUSTED);
 }
 
 TEST(auto_sweeps_when_it_can_afford_to) {
@@ -162,7 +162,7 @@ TEST(left_alone_the_model_converges_and_says_so) {
     search_rig_run_parallel(&rig, slope, 16);
     assert_true(rig.best.time_ms == 1);
     assert_in_range(rig.asked.count, 100, 399);
-    assert_string_equal(search_end(rig.search), "converged");
+    assert_int_equal(search_end(rig.search), END_CONVERGED);
     assert_contains(search_end_text(rig.search), " of 4000 configs: the last ");
     assert_int_equal(search_planned(rig.search), rig.asked.count);
 }
@@ -190,7 +190,7 @@ TEST(auto_does_not_sweep_on_an_estimate) {
     assert_in_range(space_size(rig.space, NULL), 1, 79);
     assert_string_equal(search_strategy(rig.search), "model");
     search_rig_run(&rig, slope);
-    assert_string_equal(search_end(rig.search), "converged");
+    assert_int_equal(search_end(rig.search), END_CONVERGED);
     assert_contains(search_end_text(rig.search), "converged after 81 configs: the last 80 ");
 }
 
@@ -200,7 +200,7 @@ TEST(a_sweep_that_gives_up_has_not_exhausted_the_space) {
         search_rig_open(NEEDLES("100000000000"), OPTIONS("exhaustive"));
     search_rig_run(&rig, slope);
     assert_int_equal(rig.asked.count, 1); /* of ten */
-    assert_string_equal(search_end(rig.search), "converged");
+    assert_int_equal(search_end(rig.search), END_CONVERGED);
 }
 
 TEST(the_model_tries_each_of_many_variants_before_it_converges) {
@@ -212,7 +212,7 @@ TEST(the_model_tries_each_of_many_variants_before_it_converges) {
     AUTO_SEARCH_RIG struct search_rig rig = search_rig_open(spec.data, OPTIONS("auto"));
     search_rig_run(&rig, last_variant_wins);
     assert_int_equal(rig.best.config.index[0], VARIANTS - 1);
-    assert_string_equal(search_end(rig.search), "converged");
+    assert_int_equal(search_end(rig.search), END_CONVERGED);
 }
 
 TEST(nor_has_it_exhausted_a_share) {
@@ -220,7 +220,7 @@ TEST(nor_has_it_exhausted_a_share) {
         search_rig_open(NEEDLES("100000000000"), OPTIONS("exhaustive"));
     search_set_share(rig.search, (uint64_t[SPACE_BUCKETS / 64]){UINT64_MAX});
     search_rig_run(&rig, slope);
-    assert_string_equal(search_end(rig.search), "converged");
+    assert_int_equal(search_end(rig.search), END_CONVERGED);
 }
 
 int main(void) {

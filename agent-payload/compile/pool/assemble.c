@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "csource/ctext.h"
+#include "protocol/host_files.h"
 
 #include <string.h>
 
@@ -30,7 +31,7 @@ static bool check_constants(const struct demand *demand, const json_t *entry, st
                       buffer->name, buffer->size_bytes, room_bytes);
             return error_hint(err, "give it the type and count of its declaration");
         }
-        if (!found && !mentions(&demand->request.target->sources, plan, buffer->name)) {
+        if (!found && !mentions(&target_of(demand->request.builder)->sources, plan, buffer->name)) {
             error_set(err, ERROR_SPEC, "the source has no __constant__ named '%s'", buffer->name);
             return error_hint(err, "the keys of `constants` are the names of symbols");
         }
@@ -87,12 +88,12 @@ static void link_steps(struct demand *demand) {
         sha256_add_text(&code, json_get_text(entry, "code", ""));
         batched |= json_get_int(outcome, "way", WAY_ALONE) != WAY_ALONE;
         headers_first |= json_get_bool(outcome, "headers_first");
-        json_array_append_new(steps, step_of(demand->request.target->pool->store, outcome, entry));
+        json_array_append_new(
+            steps, step_of(target_of(demand->request.builder)->pool->store, outcome, entry));
     }
-    demand->result.program = json_pack("{ss sb sO}", "code", sha256_finish(&code).hex, "batched",
-                                       batched, "steps", steps);
-    if (headers_first)
-        json_set_bool(demand->result.program, "headers_first", true);
+    demand->result.binary =
+        binary_new(json_pack("{ss sb sb sO}", "code", sha256_finish(&code).hex, "batched", batched,
+                             "headers_first", headers_first, "steps", steps));
 }
 
 /* The units of a plan share their flags, but may each need something else. */
@@ -117,7 +118,7 @@ void program_assemble(struct demand *demand) {
     size_t i;
     json_t *outcome;
     json_array_foreach (demand->outcomes, i, outcome) {
-        target_add_files_read(demand->request.target, json_object_get(outcome, "read"));
+        host_files_merge(&demand->request.builder->read, json_object_get(outcome, "read"));
         result->compile_ms += json_get_real(outcome, "compile_ms", 0);
         if (result->status != TRIAL_OK || outcome_status(outcome) == TRIAL_OK)
             continue;
@@ -127,7 +128,7 @@ void program_assemble(struct demand *demand) {
     }
     if (result->status == TRIAL_OK &&
         json_get_bool(json_array_get(demand->recipes.list, 0), "survey"))
-        result->program = merge_findings(demand->outcomes);
+        result->findings = merge_findings(demand->outcomes);
     else if (result->status == TRIAL_OK)
         link_steps(demand);
 }

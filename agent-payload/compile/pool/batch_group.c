@@ -193,7 +193,7 @@ static size_t configs_remaining(const struct pool *pool) {
     for (size_t i = 0; i < pool->families.count; i++)
         count += ((const struct family *)pool->families.items[i])->queued.count;
     for (size_t i = 0; i < pool->targets.count; i++)
-        count += ((const struct target *)pool->targets.items[i])->to_come;
+        count += ((const struct target *)pool->targets.items[i])->builder.to_come;
     return count;
 }
 

@@ -20,7 +20,7 @@ void demand_free(struct demand *demand) {
 }
 
 static void discard(struct demand *demand) {
-    struct target *target = demand->request.target;
+    struct target *target = target_of(demand->request.builder);
     if (target->judge == demand)
         target->judge = NULL;
     queue_remove(&target->demands, demand);
@@ -32,12 +32,12 @@ static void deliver(struct demand *demand) {
     *built = demand->result;
     built->request = demand->request;
     demand->result = (struct built){0};
-    queue_push(&demand->request.target->pool->ready, built);
+    queue_push(&target_of(demand->request.builder)->pool->ready, built);
     discard(demand);
 }
 
 static void ask_for(struct demand *demand, size_t index) {
-    struct target *target = demand->request.target;
+    struct target *target = target_of(demand->request.builder);
     bool is_judge = target->judge == demand;
     struct module_request request = {.target = target,
                                      .compiler = demand->compiler,
@@ -81,7 +81,7 @@ static bool has_device_code(const struct demand *demand) {
 static void go_on_to_nvcc(struct demand *demand) {
     free(demand->nvrtc_message);
     demand->nvrtc_message = xstrdup(demand->result.message);
-    build_with(demand, demand->request.target->nvcc);
+    build_with(demand, target_of(demand->request.builder)->nvcc);
 }
 
 static void choose_nvcc(struct target *target, const char *nvrtc_message, bool remember) {
@@ -93,7 +93,7 @@ static void choose_nvcc(struct target *target, const char *nvrtc_message, bool r
 /* Where both compilers fail, the config has an error of its own. It still speaks for nvcc if NVRTC
  * stopped at a line that nvcc found nothing wrong with. */
 static void hear_judge(struct demand *judge) {
-    struct target *target = judge->request.target;
+    struct target *target = target_of(judge->request.builder);
     const struct built *result = &judge->result;
     bool is_built = result->status == TRIAL_OK || result->args_mismatch;
     target->judge = NULL;
@@ -110,7 +110,7 @@ static void hear_judge(struct demand *judge) {
 }
 
 static void complete(struct demand *demand) {
-    struct target *target = demand->request.target;
+    struct target *target = target_of(demand->request.builder);
     bool is_kernel = demand->request.kind == PLAN_KERNEL;
     if (demand->cancelled) {
         discard(demand);
@@ -149,7 +149,7 @@ void demand_answer(struct waiter waiter, json_t *outcome) {
 static void make_recipes(struct demand *demand) {
     const struct build_request *request = &demand->request;
     struct plan *plan = demand->plan;
-    bool surveys = request->flags & BUILD_SURVEY, is_c = !request->target->arch;
+    bool surveys = request->flags & BUILD_SURVEY, is_c = !target_of(request->builder)->arch;
     struct cuda_arch arch = {request->point.device.arch, request->flags & BUILD_FOR_FAMILY
                                                              ? FEATURES_FAMILY
                                                              : FEATURES_PORTABLE};
@@ -161,7 +161,7 @@ static void make_recipes(struct demand *demand) {
 }
 
 void demand_submit(const struct build_request *request) {
-    struct target *target = request->target;
+    struct target *target = target_of(request->builder);
     struct demand *demand = xmalloc(sizeof *demand);
     *demand = (struct demand){.request = *request, .outcomes = json_array()};
     queue_push(&target->demands, demand);
@@ -206,7 +206,8 @@ static bool seek_decision(struct target *target) {
 
 /* What NVRTC has not started on need not wait for it to fail. */
 static void withdraw_from_nvrtc(struct target *target) {
-    AUTO_JSON json_t *refusal = outcome_of_failure(TRIAL_COMPILE_ERROR, target->reason, NULL);
+    AUTO_JSON json_t *refusal =
+        outcome_of_failure(TRIAL_COMPILE_ERROR, target->builder.reason, NULL);
     for (size_t i = 0; i < target->pool->families.count; i++) {
         struct family *family = target->pool->families.items[i];
         while (family->target == target && family->compiler == target->nvrtc &&
@@ -232,6 +233,6 @@ void demands_review(struct target *target) {
         if (target->judge || !seek_decision(target))
             return;
     release_parked(target);
-    if (target->compiler == target->nvcc && target->reason)
+    if (target->compiler == target->nvcc && target->builder.reason)
         withdraw_from_nvrtc(target);
 }

@@ -58,35 +58,15 @@ void pool_free(struct pool *pool) {
     free(pool);
 }
 
-void pool_submit(struct pool *pool, const struct build_request *request) {
-    if (request->target->problem->python) {
-        struct build_request *kept = xmalloc(sizeof *kept);
-        *kept = *request;
-        queue_push(&request->target->deferred, kept);
-        return;
-    }
-    pool->has_news = true;
-    request->target->to_come -= request->target->to_come > 0;
+void pool_submit(const struct build_request *request) {
+    target_of(request->builder)->pool->has_news = true;
+    request->builder->to_come -= request->builder->to_come > 0;
     demand_submit(request);
 }
 
-bool target_take_deferred(struct target *target, struct build_request *out) {
-    if (!target->deferred.count)
-        return false;
-    AUTO_FREE struct build_request *kept = queue_take(&target->deferred, 0);
-    *out = *kept;
-    return true;
-}
-
-void pool_expect(struct pool *pool, struct target *target, size_t count) {
-    (void)pool;
-    target->to_come = count;
-}
-
-size_t pool_appetite(const struct pool *pool, const struct target *target) {
-    if (target->problem->python)
-        return (size_t)pool->options.workers -
-               MIN((size_t)pool->options.workers, target->deferred.count);
+size_t pool_appetite(const struct builder *builder) {
+    const struct target *target = target_of(builder);
+    const struct pool *pool = target->pool;
     size_t queued = 0, batch = 1;
     for (size_t i = 0; i < pool->families.count; i++) {
         const struct family *family = pool->families.items[i];
@@ -95,7 +75,8 @@ size_t pool_appetite(const struct pool *pool, const struct target *target) {
         queued += family->queued.count;
         batch = MAX(batch, family_batch_limit(family));
     }
-    size_t each = MAX(BATCHES_AHEAD * batch, target->to_come && target->arch ? CONFIGS_AHEAD : 0U);
+    size_t each =
+        MAX(BATCHES_AHEAD * batch, target->builder.to_come && target->arch ? CONFIGS_AHEAD : 0U);
     size_t wanted = each * (size_t)pool->options.workers + crew_idle(pool);
     /* Before "auto" is decided nothing comes out, so what has gone in must count too. */
     size_t present = target->compiler ? queued : MAX(queued, target->demands.count / 2);
@@ -115,7 +96,7 @@ static void cancel_in(struct pool *pool, struct queue *queue, const struct targe
         size_t kept = 0;
         for (size_t k = 0; k < module->waiter_count; k++) {
             const struct build_request *request = &module->waiters[k].demand->request;
-            if (request->target == target && !(request->flags & BUILD_URGENT))
+            if (request->builder == &target->builder && !(request->flags & BUILD_URGENT))
                 demand_answer(module->waiters[k], NULL);
             else
                 module->waiters[kept++] = module->waiters[k];
@@ -126,8 +107,10 @@ static void cancel_in(struct pool *pool, struct queue *queue, const struct targe
     }
 }
 
-void pool_cancel(struct pool *pool, struct target *target) {
-    target->to_come = 0;
+void pool_cancel(struct builder *builder) {
+    struct target *target = target_of(builder);
+    struct pool *pool = target->pool;
+    target->builder.to_come = 0;
     cancel_in(pool, &pool->urgent, target);
     for (size_t i = 0; i < pool->families.count; i++)
         cancel_in(pool, &((struct family *)pool->families.items[i])->queued, target);
@@ -197,12 +180,6 @@ bool pool_take(struct pool *pool, struct built *out) {
     AUTO_FREE struct built *built = queue_take(&pool->ready, 0);
     *out = *built;
     return true;
-}
-
-void built_release(struct built *built) {
-    json_decref(TAKE(built->program));
-    free(TAKE(built->message));
-    free(TAKE(built->hint));
 }
 
 double pool_busy_ms(const struct pool *pool) {

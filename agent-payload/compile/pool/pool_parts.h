@@ -44,6 +44,7 @@ struct pool {
 };
 
 struct target {
+    struct builder builder;
     struct pool *pool;
     const struct problem *problem;
     char *arch; /* with its "a"; NULL for C */
@@ -53,15 +54,11 @@ struct target {
     json_t *nvrtc, *nvcc, *cc; /* those that it may use, as far as they have been looked for */
     json_t *processor;         /* what -march=native means here */
     const json_t *compiler;    /* of its kernels; NULL while "auto" is undecided */
-    json_t *toolchain, *read;
-    char *reason;
-    json_t *notes; /* what earlier jobs on this host found out */
+    json_t *notes;             /* what earlier jobs on this host found out */
     struct digest notes_key;
-    size_t to_come;
-    struct queue deferred; /* of struct build_request, for a Python kernel */
-    struct queue demands;  /* all that are not yet delivered */
-    struct demand *judge;  /* the one whose fate decides "auto" */
-    size_t judged;         /* how many have failed to */
+    struct queue demands; /* all that are not yet delivered */
+    struct demand *judge; /* the one whose fate decides "auto" */
+    size_t judged;        /* how many have failed to */
 };
 
 struct demand {
@@ -136,7 +133,16 @@ struct worker {
     double started_ms, heard_ms;
 };
 
+/* pool.c: the builder's operations. */
+void pool_submit(const struct build_request *request);
+size_t pool_appetite(const struct builder *builder);
+void pool_cancel(struct builder *builder);
+
 /* target.c */
+static inline struct target *target_of(const struct builder *builder) {
+    return (struct target *)builder;
+}
+
 void target_free(struct target *target);
 void target_decide(struct target *target, const json_t *compiler, const char *reason,
                    bool remember);

@@ -107,8 +107,8 @@ void target_note(struct target *target, const char *key, json_t *value) {
 void target_decide(struct target *target, const json_t *compiler, const char *reason,
                    bool remember) {
     target->compiler = compiler;
-    target->toolchain = toolchain_of(compiler);
-    target->reason = reason ? xstrdup(reason) : NULL;
+    target->builder.toolchain = toolchain_of(compiler);
+    target->builder.reason = reason ? xstrdup(reason) : NULL;
     if (!remember)
         return;
     json_set_text(target->notes, "reason", reason);
@@ -142,17 +142,13 @@ static bool set_up(struct target *target, const char *root, const char *compiler
     return true;
 }
 
+static void stop_batching(struct builder *builder);
+static bool may_use_features(const struct builder *builder);
+static const struct builder_ops pool_ops = {pool_submit, pool_appetite, pool_cancel, stop_batching,
+                                            may_use_features};
+
 bool pool_target(struct pool *pool, const struct problem *problem, const char *root,
-                 const char *arch, const char *compiler, struct target **out, struct error *err) {
-    if (problem->python) {
-        *out = xmalloc(sizeof **out);
-        **out = (struct target){.pool = pool,
-                                .problem = problem,
-                                .toolchain =
-                                    json_share(json_object_get(problem->document, "toolchain"))};
-        queue_push(&pool->targets, *out);
-        return true;
-    }
+                 const char *arch, const char *compiler, struct builder **out, struct error *err) {
     if (!pool->store) {
         *err = pool->store_error;
         return false;
@@ -162,7 +158,8 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
     AUTO_FREE char *name = xprintf("sources-%zu", pool->targets.count);
     struct target *target = xmalloc(sizeof *target);
     *target =
-        (struct target){.pool = pool,
+        (struct target){.builder.ops = &pool_ops,
+                        .pool = pool,
                         .problem = problem,
                         .arch = problem->language == LANGUAGE_C ? NULL : arch_with_features(arch),
                         .tree = build_store_path(pool->store, name)};
@@ -172,7 +169,7 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
         return false;
     }
     queue_push(&pool->targets, target);
-    *out = target;
+    *out = &target->builder;
     return true;
 }
 
@@ -180,31 +177,20 @@ void target_free(struct target *target) {
     for (size_t i = 0; i < target->demands.count; i++)
         demand_free(target->demands.items[i]);
     queue_release(&target->demands);
-    json_t *owned[] = {target->nvrtc,     target->nvcc,  target->cc,  target->processor,
-                       target->toolchain, target->notes, target->read};
+    json_t *owned[] = {target->nvrtc,
+                       target->nvcc,
+                       target->cc,
+                       target->processor,
+                       target->builder.toolchain,
+                       target->notes,
+                       target->builder.read};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         json_decref(owned[i]);
     source_set_release(&target->sources);
     free(target->arch);
     free(target->tree);
-    free(target->reason);
+    free(target->builder.reason);
     free(target);
-}
-
-const json_t *target_toolchain(const struct target *target) {
-    return target->toolchain;
-}
-
-const json_t *target_files_read(const struct target *target) {
-    return target->read;
-}
-
-void target_add_files_read(struct target *target, const json_t *files) {
-    host_files_merge(&target->read, files);
-}
-
-const char *target_reason(const struct target *target) {
-    return target->reason;
 }
 
 static bool may_reach_features(const char *text) {
@@ -215,7 +201,8 @@ static bool may_reach_features(const char *text) {
     return false;
 }
 
-bool target_may_use_features(const struct target *target) {
+static bool may_use_features(const struct builder *builder) {
+    const struct target *target = target_of(builder);
     static const char harmless[] =
         "cuda.h cuda_runtime.h cuda_fp16.h cuda_bf16.h mma.h assert.h cassert float.h cfloat "
         "limits.h climits math.h cmath stddef.h cstddef stdint.h cstdint stdio.h cstdio stdlib.h "
@@ -232,7 +219,8 @@ bool target_may_use_features(const struct target *target) {
     return may;
 }
 
-void target_stop_batching(struct target *target) {
+static void stop_batching(struct builder *builder) {
+    struct target *target = target_of(builder);
     target_note(target, "alone", json_true());
     for (size_t i = 0; i < target->pool->families.count; i++) {
         struct family *family = target->pool->families.items[i];

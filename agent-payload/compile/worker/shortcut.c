@@ -28,7 +28,7 @@ static bool has_precompiled_headers(const json_t *compiler) {
     return strverscmp(json_get_text(compiler, "version", ""), "12.8") >= 0;
 }
 
-static bool prepare(struct shortcut *shortcut, const struct builder *builder,
+static bool prepare(struct shortcut *shortcut, const struct unit_builder *builder,
                     const json_t *recipe) {
     AUTO_SOURCE_SET struct source_set sources = {0};
     AUTO_STRINGS struct strings kernels = {0};
@@ -43,19 +43,19 @@ static bool prepare(struct shortcut *shortcut, const struct builder *builder,
         !fs_read(json_get_text(recipe, "source", ""), MAX_SOURCE_BYTES, &shortcut->source,
                  &ignored))
         return false;
-    builder_survey(builder, recipe, &shortcut->survey);
-    shortcut->dialect = builder_dialect(builder, recipe);
+    unit_build_survey(builder, recipe, &shortcut->survey);
+    shortcut->dialect = unit_build_dialect(builder, recipe);
     shortcut->precompiles = shortcut->dialect == DIALECT_NVRTC &&
                             has_precompiled_headers(json_object_get(builder->job, "compiler")) &&
                             shortcut->survey.header_bytes >= WORTH_PRECOMPILING_BYTES;
     return include_survey_allows_hoisting(&shortcut->survey);
 }
 
-static bool shares_programs(const struct builder *builder) {
+static bool shares_programs(const struct unit_builder *builder) {
     return json_get_int(builder->job, "way", WAY_ALONE) == WAY_SHARED;
 }
 
-struct shortcut *shortcut_find(const struct builder *builder, const json_t *recipe) {
+struct shortcut *shortcut_find(const struct unit_builder *builder, const json_t *recipe) {
     static struct shortcut *prepared;
     AUTO_JSON json_t *identity =
         json_pack("[sOO]", recipe_family(recipe).hex, json_object_get(builder->job, "tree"),
@@ -94,13 +94,14 @@ bool shortcut_can_join(const struct shortcut *shortcut, const json_t *recipe, co
 }
 
 static struct compilation compilation_for(const struct shortcut *shortcut,
-                                          const struct builder *builder, const json_t *recipe) {
-    struct compilation compilation = builder_compilation(builder, recipe, shortcut->tree);
+                                          const struct unit_builder *builder,
+                                          const json_t *recipe) {
+    struct compilation compilation = unit_build_compilation(builder, recipe, shortcut->tree);
     compilation.precompile = shortcut->precompiles;
     return compilation;
 }
 
-double shortcut_time_fixed(struct shortcut *shortcut, const struct builder *builder,
+double shortcut_time_fixed(struct shortcut *shortcut, const struct unit_builder *builder,
                            const json_t *recipe) {
     AUTO_BUF struct buf unit = {0};
     write_head(shortcut, recipe, &unit);
@@ -108,7 +109,7 @@ double shortcut_time_fixed(struct shortcut *shortcut, const struct builder *buil
     AUTO_COMPILATION struct compilation compilation = compilation_for(shortcut, builder, recipe);
     compilation.text = unit.data;
     double cpu_ms = 0;
-    builder_compile(&compilation, &cpu_ms);
+    unit_build_compile(&compilation, &cpu_ms);
     host_files_merge(&shortcut->read, compilation.read);
     return cpu_ms;
 }
@@ -172,15 +173,15 @@ static void share_time(const struct elf_file *cubin, json_t *outcomes, double cp
                       cpu_ms * (double)code_bytes(cubin, outcome) / (double)total_bytes);
 }
 
-static json_t *describe_all(const struct builder *builder, const struct compilation *compilation,
-                            const json_t *recipes) {
+static json_t *describe_all(const struct unit_builder *builder,
+                            const struct compilation *compilation, const json_t *recipes) {
     AUTO_FREE char *object = NULL;
-    AUTO_JSON json_t *fault = builder_keep(builder, compilation, &object);
+    AUTO_JSON json_t *fault = unit_build_keep(builder, compilation, &object);
     AUTO_JSON json_t *outcomes = json_array();
     size_t first = 0, i;
     json_t *recipe;
     json_array_foreach (recipes, i, recipe) {
-        json_t *outcome = builder_describe(compilation, recipe, first);
+        json_t *outcome = unit_build_describe(compilation, recipe, first);
         json_array_append_new(outcomes, outcome);
         if (fault || outcome_status(outcome) != TRIAL_OK)
             return NULL;
@@ -193,8 +194,8 @@ static json_t *describe_all(const struct builder *builder, const struct compilat
     return TAKE(outcomes);
 }
 
-void shortcut_build(struct shortcut *shortcut, const struct builder *builder, const json_t *recipes,
-                    struct attempt *out) {
+void shortcut_build(struct shortcut *shortcut, const struct unit_builder *builder,
+                    const json_t *recipes, struct attempt *out) {
     const json_t *first = json_array_get(recipes, 0);
     /* Otherwise the first config would be charged for the headers, and mislead the schedule. */
     if (shortcut->precompiles && !shortcut->is_warm)
@@ -208,7 +209,7 @@ void shortcut_build(struct shortcut *shortcut, const struct builder *builder, co
     write_configs(shortcut, recipes, shares_programs(builder), &unit, &compilation.entries);
     compilation.text = unit.data;
     double cpu_ms = 0;
-    if (builder_compile(&compilation, &cpu_ms) != TRIAL_OK) {
+    if (unit_build_compile(&compilation, &cpu_ms) != TRIAL_OK) {
         blame(buf_text(&compilation.log), out->blamed, json_array_size(recipes));
         return;
     }

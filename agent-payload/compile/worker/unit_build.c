@@ -19,7 +19,7 @@ static bool is_named(const json_t *compiler, const char *name) {
     return text_equal(json_get_text(compiler, "name", ""), name);
 }
 
-enum dialect builder_dialect(const struct builder *builder, const json_t *recipe) {
+enum dialect unit_build_dialect(const struct unit_builder *builder, const json_t *recipe) {
     const json_t *compiler = json_object_get(builder->job, "compiler");
     if (!is_named(compiler, "cc"))
         return is_named(compiler, "nvrtc") ? DIALECT_NVRTC : DIALECT_NVCC;
@@ -28,17 +28,17 @@ enum dialect builder_dialect(const struct builder *builder, const json_t *recipe
     return is_c ? DIALECT_C : DIALECT_HOST_CXX;
 }
 
-void builder_survey(const struct builder *builder, const json_t *recipe,
-                    struct include_survey *survey) {
+void unit_build_survey(const struct unit_builder *builder, const json_t *recipe,
+                       struct include_survey *survey) {
     AUTO_STRINGS struct strings dirs = {0};
-    if (builder_dialect(builder, recipe) == DIALECT_NVRTC)
+    if (unit_build_dialect(builder, recipe) == DIALECT_NVRTC)
         strings_add(&dirs, builder->setup->std_dir);
     strings_add_json(&dirs, json_object_get(json_object_get(builder->job, "compiler"), "include"));
     include_survey_take(survey, recipe, &dirs);
 }
 
-struct compilation builder_compilation(const struct builder *builder, const json_t *recipe,
-                                       const char *tree) {
+struct compilation unit_build_compilation(const struct unit_builder *builder, const json_t *recipe,
+                                          const char *tree) {
     const json_t *target = json_object_get(recipe, "target");
     const char *arch = json_get_text(builder->job, "arch", NULL);
     return (struct compilation){.compiler = json_object_get(builder->job, "compiler"),
@@ -69,7 +69,7 @@ static void limit_processor_time(double limit_s) {
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value = limit}, NULL);
 }
 
-enum trial_status builder_compile(struct compilation *compilation, double *cpu_ms) {
+enum trial_status unit_build_compile(struct compilation *compilation, double *cpu_ms) {
     struct error err;
     if (chdir(compilation->tree) < 0) {
         error_format_errno(&err, "cannot enter the folder of the sources");
@@ -95,8 +95,8 @@ static json_t *describe_entry(const struct compilation *compilation, const json_
     return cubin_describe(&compilation->cubin, symbol, json_object_get(recipe, "constants"));
 }
 
-json_t *builder_describe(const struct compilation *compilation, const json_t *recipe,
-                         size_t first) {
+json_t *unit_build_describe(const struct compilation *compilation, const json_t *recipe,
+                            size_t first) {
     AUTO_JSON json_t *entries = json_array();
     size_t i;
     json_t *name;
@@ -115,8 +115,8 @@ json_t *builder_describe(const struct compilation *compilation, const json_t *re
     return json_pack("{ss sO}", "status", trial_status_name(TRIAL_OK), "entries", entries);
 }
 
-json_t *builder_keep(const struct builder *builder, const struct compilation *compilation,
-                     char **name) {
+json_t *unit_build_keep(const struct unit_builder *builder, const struct compilation *compilation,
+                        char **name) {
     const char *suffix = json_get_bool(compilation->recipe, "host") ? ".so" : ".cubin";
     struct error err;
     if (build_store_add_object(builder->setup->store, &compilation->object, suffix, name, &err))
@@ -149,7 +149,7 @@ static json_t *describe_failure(const struct compilation *compilation, enum tria
     return outcome;
 }
 
-static enum trial_status survey_processor(const struct builder *builder,
+static enum trial_status survey_processor(const struct unit_builder *builder,
                                           struct compilation *compilation) {
     AUTO_SOURCE_SET struct source_set sources = {0};
     struct error err;
@@ -166,40 +166,41 @@ static enum trial_status survey_processor(const struct builder *builder,
 }
 
 /* Gives the outcome, and whether a failure started within a system header. */
-static json_t *build(const struct builder *builder, const json_t *recipe, const char *tree,
+static json_t *build(const struct unit_builder *builder, const json_t *recipe, const char *tree,
                      const struct include_survey *survey, bool *in_system_header) {
     AUTO_FREE char *path = path_join(tree, json_get_text(recipe, "source", ""));
     AUTO_BUF struct buf source = {0}, unit = {0};
     struct error err;
     if (!fs_read(path, MAX_SOURCE_BYTES, &source, &err))
         return outcome_of_failure(TRIAL_HOST_FAULT, err.message, NULL);
-    unit_write_head(&unit, builder_dialect(builder, recipe), recipe, survey);
-    unit_write_body(&unit, builder_dialect(builder, recipe), recipe, buf_text(&source));
-    AUTO_COMPILATION struct compilation compilation = builder_compilation(builder, recipe, tree);
+    unit_write_head(&unit, unit_build_dialect(builder, recipe), recipe, survey);
+    unit_write_body(&unit, unit_build_dialect(builder, recipe), recipe, buf_text(&source));
+    AUTO_COMPILATION struct compilation compilation = unit_build_compilation(builder, recipe, tree);
     compilation.text = unit.data;
     strings_add_json(&compilation.entries, json_object_get(recipe, "entries"));
     double cpu_ms = 0;
     enum trial_status status = json_get_bool(recipe, "survey")
                                    ? survey_processor(builder, &compilation)
-                                   : builder_compile(&compilation, &cpu_ms);
+                                   : unit_build_compile(&compilation, &cpu_ms);
     if (compilation.findings)
         return json_pack("{ss sO}", "status", trial_status_name(status), "findings",
                          compilation.findings);
     *in_system_header =
         status == TRIAL_COMPILE_ERROR && diagnostics_start_in_host_file(buf_text(&compilation.log));
-    AUTO_JSON json_t *outcome = status == TRIAL_OK ? builder_describe(&compilation, recipe, 0)
+    AUTO_JSON json_t *outcome = status == TRIAL_OK ? unit_build_describe(&compilation, recipe, 0)
                                                    : describe_failure(&compilation, status);
     json_set_real(outcome, "compile_ms", cpu_ms);
     json_set_shared(outcome, "read", compilation.read);
     if (outcome_status(outcome) != TRIAL_OK)
         return TAKE(outcome);
     AUTO_FREE char *object = NULL;
-    json_t *fault = builder_keep(builder, &compilation, &object);
+    json_t *fault = unit_build_keep(builder, &compilation, &object);
     json_set_text(outcome, "object", object);
     return fault ? fault : TAKE(outcome);
 }
 
-static bool write_host_tree(const struct builder *builder, const char *dir, struct error *err) {
+static bool write_host_tree(const struct unit_builder *builder, const char *dir,
+                            struct error *err) {
     AUTO_SOURCE_SET struct source_set sources = {0};
     strings_add_json(&sources.paths, json_object_get(builder->job, "files"));
     if (!source_set_read(&sources, json_get_text(builder->job, "tree", ""), err))
@@ -211,11 +212,11 @@ static bool write_host_tree(const struct builder *builder, const char *dir, stru
 
 /* A parameter named N or T breaks system headers that use the name for their own ends. The file's
  * author would define it below the #includes, so the second attempt does. */
-json_t *builder_build_alone(const struct builder *builder, const json_t *recipe) {
+json_t *unit_build_build_alone(const struct unit_builder *builder, const json_t *recipe) {
     const char *tree = json_get_text(builder->job, "tree", "");
     AUTO_FREE char *host_tree = path_join(builder->setup->scratch, "host");
     struct error err;
-    if (builder_dialect(builder, recipe) == DIALECT_HOST_CXX) {
+    if (unit_build_dialect(builder, recipe) == DIALECT_HOST_CXX) {
         if (!write_host_tree(builder, host_tree, &err))
             return outcome_of_failure(TRIAL_HOST_FAULT, err.message, NULL);
         tree = host_tree;
@@ -226,7 +227,7 @@ json_t *builder_build_alone(const struct builder *builder, const json_t *recipe)
         return outcome;
     json_decref(outcome);
     AUTO_INCLUDE_SURVEY struct include_survey survey = {0};
-    builder_survey(builder, recipe, &survey);
+    unit_build_survey(builder, recipe, &survey);
     outcome = build(builder, recipe, tree, &survey, &in_system_header);
     json_set_bool(outcome, "headers_first", true);
     return outcome;

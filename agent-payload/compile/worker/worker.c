@@ -13,7 +13,7 @@ enum { NICENESS = 5 };
 enum { RETIRING_KB = 2 << 20 };
 
 struct shift {
-    struct builder builder;
+    struct unit_builder builder;
     struct channel *channel;
     struct shortcut *shortcut;
     bool unfit;
@@ -45,7 +45,7 @@ static void report(const struct shift *shift, size_t index, json_t *outcome) {
 }
 
 static bool build_alone(const struct shift *shift, size_t index) {
-    AUTO_JSON json_t *outcome = builder_build_alone(&shift->builder, recipe_at(shift, index));
+    AUTO_JSON json_t *outcome = unit_build_build_alone(&shift->builder, recipe_at(shift, index));
     report(shift, index, outcome);
     return outcome_status(outcome) == TRIAL_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/map.h"
+#include "executor/native/native.h"
 #include "model/expr/draw.h"
 #include "model/problem/problem_parts.h"
 

@@ -19,6 +19,3 @@ MUST_USE bool fill_from_file(const struct plan_buffer *buffer, const char *path,
 uint64_t fill_expected_needs(const struct plan *plan, size_t index);
 MUST_USE bool fill_expected(const struct plan *plan, size_t index, void *const *contents,
                             const char *root, void *into, struct error *err);
-
-/* Fills use every core that the process may, but from now on at most this many. */
-void fill_limit_threads(size_t most);

@@ -23,8 +23,6 @@ struct output_print {
     uint64_t checksum, samples[SAMPLES], sums[SECTIONS];
 };
 
-enum likeness { SAME, CHANGED, INCOMPARABLE };
-
 static bool is_output(const struct plan_buffer *buffer) {
     return buffer->role == ROLE_OUT || buffer->role == ROLE_INOUT;
 }
@@ -284,13 +282,13 @@ static size_t index_of(const struct plan *plan, const json_t *output) {
     return index;
 }
 
-/* Unless it is SAME, `complaint` says why. */
+/* Unless it is ANSWER_SAME, `complaint` says why. */
 static bool compare_output(const json_t *output, const struct workspace *workspace,
-                           const struct plan *plan, enum likeness *likeness, struct buf *complaint,
-                           struct error *err) {
+                           const struct plan *plan, enum answer_status *likeness,
+                           struct buf *complaint, struct error *err) {
     size_t index = index_of(plan, output);
     const char *name = json_get_text(output, "name", "");
-    *likeness = INCOMPARABLE;
+    *likeness = ANSWER_INCOMPARABLE;
     if (index == plan->buffer_count || !is_output(&plan->buffers[index])) {
         buf_printf(complaint, "'%s' is not among today's outputs", name);
         return true;
@@ -300,7 +298,7 @@ static bool compare_output(const json_t *output, const struct workspace *workspa
     struct inspection how = workspace_inspection(workspace, plan, index, INSPECT_WEIGH);
     struct output_print then = {0};
     if (has_reference(plan, index)) {
-        *likeness = SAME;
+        *likeness = ANSWER_SAME;
     } else if (!text_equal(layout, old_layout)) {
         buf_printf(complaint, "'%s' is %s, and was %s", name, layout, old_layout);
     } else if (!print_from_json(output, &plan->buffers[index], &how, &then)) {
@@ -308,7 +306,7 @@ static bool compare_output(const json_t *output, const struct workspace *workspa
     } else {
         if (!compare_print(&then, workspace, plan, index, complaint, err))
             return false;
-        *likeness = complaint->length ? CHANGED : SAME;
+        *likeness = complaint->length ? ANSWER_CHANGED : ANSWER_SAME;
     }
     return true;
 }
@@ -326,11 +324,11 @@ bool fingerprint_drop_unsteady(json_t *fingerprint, const struct workspace *work
     for (size_t i = json_array_size(outputs); i-- > 0;) {
         const json_t *output = json_array_get(outputs, i);
         AUTO_BUF struct buf complaint = {0};
-        enum likeness likeness = SAME;
+        enum answer_status likeness = ANSWER_SAME;
         if (!is_checked(plan, index_of(plan, output)) &&
             !compare_output(output, workspace, plan, &likeness, &complaint, err))
             return false;
-        if (likeness != SAME)
+        if (likeness != ANSWER_SAME)
             json_array_remove(outputs, i);
     }
     return true;
@@ -343,35 +341,35 @@ static bool has_only_references(const struct plan *plan) {
     return true;
 }
 
-static void set_findings(json_t *findings, enum likeness likeness, const char *message) {
-    static const char *const names[] = {"same", "changed", "incomparable"};
-    json_set_text(findings, "answer_status", names[likeness]);
-    json_set_text(findings, "message", likeness == SAME ? NULL : message);
-}
-
 bool fingerprint_compare(const json_t *fingerprint, const struct workspace *workspace,
-                         const struct plan *plan, json_t *findings, struct error *err) {
+                         const struct plan *plan, enum answer_status *status,
+                         struct buf *difference, struct error *err) {
     const json_t *outputs = json_object_get(fingerprint, "outputs");
     uint64_t inputs = 0;
-    set_findings(findings, SAME, NULL);
+    *status = ANSWER_SAME;
     if (has_only_references(plan))
         return true;
     if (json_get_int(fingerprint, "version", 0) != FINGERPRINT_VERSION || !json_is_array(outputs) ||
         !get_hex(fingerprint, "inputs", &inputs, 1, WORD_BYTES)) {
-        set_findings(findings, INCOMPARABLE, "its fingerprint is damaged, or from a later tunectl");
+        *status = ANSWER_INCOMPARABLE;
+        buf_puts(difference, "its fingerprint is damaged, or from a later tunectl");
         return true;
     }
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         AUTO_BUF struct buf complaint = {0};
-        enum likeness likeness = SAME;
+        enum answer_status likeness = ANSWER_SAME;
         if (!compare_output(json_array_get(outputs, i), workspace, plan, &likeness, &complaint,
                             err))
             return false;
-        if (likeness == CHANGED && inputs != inputs_hash(workspace, plan))
-            set_findings(findings, INCOMPARABLE, "its inputs have changed, and so has its answer");
-        else if (likeness != SAME)
-            set_findings(findings, likeness, buf_text(&complaint));
-        if (likeness == CHANGED)
+        if (likeness == ANSWER_SAME)
+            continue;
+        bool has_other_inputs =
+            likeness == ANSWER_CHANGED && inputs != inputs_hash(workspace, plan);
+        *status = has_other_inputs ? ANSWER_INCOMPARABLE : likeness;
+        buf_truncate(difference, 0);
+        buf_puts(difference, has_other_inputs ? "its inputs have changed, and so has its answer"
+                                              : buf_text(&complaint));
+        if (likeness == ANSWER_CHANGED)
             break;
     }
     return true;

@@ -16,6 +16,7 @@
 #pragma once
 
 #include "executor/native/workspace.h"
+#include "protocol/result.h"
 
 /* Of the outputs that a checked launch of `plan` has left in the workspace. */
 MUST_USE bool fingerprint_take(const struct workspace *workspace, const struct plan *plan,
@@ -28,7 +29,7 @@ MUST_USE bool fingerprint_drop_unsteady(json_t *fingerprint, const struct worksp
                                         const struct plan *plan, struct error *err);
 
 /* Holds the outputs that today's spec gives no reference for against an earlier fingerprint, which
- * may be damaged. Sets `answer_status` in `findings` to "same", "changed" or "incomparable", and
- * for the last two `message`. */
+ * may be damaged. Unless they are the same, `difference` gets a sentence on why. */
 MUST_USE bool fingerprint_compare(const json_t *fingerprint, const struct workspace *workspace,
-                                  const struct plan *plan, json_t *findings, struct error *err);
+                                  const struct plan *plan, enum answer_status *status,
+                                  struct buf *difference, struct error *err);

@@ -1,4 +1,5 @@
-#include "executor/native/gauge.h"
+/* Measures what a time does not tell: the tail, the energy and the throughput. */
+#include "executor/native/native_parts.h"
 
 #include "base/clock.h"
 #include "measure/samples.h"
@@ -9,13 +10,13 @@
 enum { TAIL_LAUNCHES = 200, MOST_QUEUED = 512 };
 #define BATCH_MS 10.0
 
-static bool sample_tail(struct bench *bench, struct contender *contender, double *p99_ms,
+static bool sample_tail(struct bench *bench, struct loaded_config *loaded, double *p99_ms,
                         struct error *err) {
     struct samples samples = {0};
     while (samples.count < TAIL_LAUNCHES) {
         double time_ms = 0;
         bench_rest(bench);
-        if (!bench_time(bench, contender, &time_ms, err))
+        if (!native_time(bench, loaded, &time_ms, err))
             return false;
         samples_add(&samples, time_ms);
     }
@@ -23,30 +24,30 @@ static bool sample_tail(struct bench *bench, struct contender *contender, double
     return true;
 }
 
-static bool run_batch(struct bench *bench, struct contender *contender, size_t count,
+static bool run_batch(struct bench *bench, struct loaded_config *loaded, size_t count,
                       struct error *err) {
-    struct launch launch = {contender->plan, bench->workspace.buffers};
+    struct launch launch = {loaded->plan, native.workspace.buffers};
     bench_enter(bench, STAGE_KERNEL);
     for (size_t i = 0; i < count; i++)
-        if (!workspace_reset(&bench->workspace, contender->plan, false, err) ||
-            !contender->platform->repeat(contender->bound, &launch, err))
+        if (!workspace_reset(&native.workspace, loaded->plan, false, err) ||
+            !loaded->platform->repeat(loaded->bound, &launch, err))
             return false;
-    return contender->platform->wait(err);
+    return loaded->platform->wait(err);
 }
 
 /* The counter moves only some ten times a second, so the kernel runs back to back until the mean
  * power is known. That power, times the time that a launch took there, is its energy. */
-static bool sample_energy(struct bench *bench, struct contender *contender, double *joules,
+static bool sample_energy(struct bench *bench, struct loaded_config *loaded, double *joules,
                           struct error *err) {
-    const struct platform *platform = contender->platform;
+    const struct platform *platform = loaded->platform;
     double time_ms = 0, launches = 0, watts = 0;
-    if (!bench_time(bench, contender, &time_ms, err) || !platform->meter_start(err))
+    if (!native_time(bench, loaded, &time_ms, err) || !platform->meter_start(err))
         return false;
     size_t batch = (size_t)fmin(ceil(BATCH_MS / time_ms), MOST_QUEUED);
     double start_ms = clock_ms();
     bool ok = true;
     do {
-        ok = run_batch(bench, contender, batch, err);
+        ok = run_batch(bench, loaded, batch, err);
         launches += (double)batch;
     } while (ok && !platform->meter_is_done());
     double launch_s = (clock_ms() - start_ms) / launches / 1e3;
@@ -59,37 +60,37 @@ static bool sample_energy(struct bench *bench, struct contender *contender, doub
 }
 
 /* Each stream has buffers of its own, as independent requests would. */
-static struct workspace *workspace_of(struct bench *bench, size_t stream) {
+static struct workspace *workspace_of(size_t stream) {
     if (!stream)
-        return &bench->workspace;
-    struct workspace *copy = &bench->copies[stream - 1];
-    copy->platform = bench->workspace.platform;
-    copy->root = bench->workspace.root;
-    copy->second_poison = bench->workspace.second_poison;
+        return &native.workspace;
+    struct workspace *copy = &native.copies[stream - 1];
+    copy->platform = native.workspace.platform;
+    copy->root = native.workspace.root;
+    copy->second_poison = native.workspace.second_poison;
     return copy;
 }
 
-static struct contender *peer_of(struct contender *contender, size_t stream) {
-    return stream ? &contender->peers[stream - 1] : contender;
+static struct loaded_config *peer_of(struct loaded_config *loaded, size_t stream) {
+    return stream ? &loaded->peers[stream - 1] : loaded;
 }
 
-static bool load_peers(struct bench *bench, struct contender *contender, size_t streams,
+static bool load_peers(struct bench *bench, struct loaded_config *loaded, size_t streams,
                        struct error *err) {
-    contender->peers = xcalloc(streams, sizeof *contender->peers);
-    while (contender->peer_count + 1 < streams)
-        if (!bench_load(bench, contender->entry, &contender->peers[contender->peer_count++], err))
+    loaded->peers = xcalloc(streams, sizeof *loaded->peers);
+    while (loaded->peer_count + 1 < streams)
+        if (!native_load(bench, loaded->entrant, &loaded->peers[loaded->peer_count++], err))
             return false;
     return true;
 }
 
-static bool launch_together(struct bench *bench, struct contender *contender, bool first,
+static bool launch_together(struct bench *bench, struct loaded_config *loaded, bool first,
                             struct launch *launches, struct error *err) {
     size_t streams = bench->point.problem->streams;
     void *bound[MAX_STREAMS];
     bench_lift_deadline(bench);
     for (size_t i = 0; i < streams; i++) {
-        struct workspace *workspace = workspace_of(bench, i);
-        const struct contender *peer = peer_of(contender, i);
+        struct workspace *workspace = workspace_of(i);
+        const struct loaded_config *peer = peer_of(loaded, i);
         if (!workspace_fit(workspace, peer->plan, err) || !workspace_seal(workspace, err) ||
             !workspace_reset(workspace, peer->plan, first, err))
             return false;
@@ -98,43 +99,43 @@ static bool launch_together(struct bench *bench, struct contender *contender, bo
     }
     double start_ms = clock_ms();
     bench->watch->deadline_ms = start_ms + bench->limit_ms * (double)streams;
-    bool ok = contender->platform->run_together(bound, launches, streams, err);
+    bool ok = loaded->platform->run_together(bound, launches, streams, err);
     bench_lift_deadline(bench);
     bench_charge(bench, PHASE_LAUNCH, start_ms);
     return ok;
 }
 
 /* A kernel that keeps state in a __device__ variable is right alone, and wrong beside itself. */
-static bool check_together(struct bench *bench, struct contender *contender, struct buf *complaint,
+static bool check_together(struct bench *bench, struct loaded_config *loaded, struct buf *complaint,
                            struct error *err) {
     size_t streams = bench->point.problem->streams;
     struct launch launches[MAX_STREAMS];
-    if (!load_peers(bench, contender, streams, err) || !bench_fetch_answer(bench, contender, err) ||
-        !launch_together(bench, contender, true, launches, err))
+    if (!load_peers(bench, loaded, streams, err) || !native_fetch_answer(bench, loaded, err) ||
+        !launch_together(bench, loaded, true, launches, err))
         return false;
     for (size_t i = 0; i < streams && !complaint->length; i++)
-        if (!bench_inspect(bench, contender, workspace_of(bench, i), complaint, err))
+        if (!native_inspect(bench, loaded, workspace_of(i), complaint, err))
             return false;
     if (complaint->length)
         buf_printf(complaint, ", when %zu launches ran at once", streams);
     return true;
 }
 
-static bool sample_throughput(struct bench *bench, struct contender *contender, double *each_ms,
+static bool sample_throughput(struct bench *bench, struct loaded_config *loaded, double *each_ms,
                               struct buf *complaint, struct error *err) {
     struct launch launches[MAX_STREAMS] = {0};
-    if (!contender->peers && !check_together(bench, contender, complaint, err))
+    if (!loaded->peers && !check_together(bench, loaded, complaint, err))
         return false;
     for (int tries = 0; !complaint->length && !launches->trusted && tries < MOST_UNTRUSTED; tries++)
-        if (!launch_together(bench, contender, false, launches, err))
+        if (!launch_together(bench, loaded, false, launches, err))
             return false;
     *each_ms = launches->time_ms / bench->point.problem->streams;
     return true;
 }
 
-bool gauge_sample(struct bench *bench, struct contender *contender, enum objective_kind aim,
+bool gauge_sample(struct bench *bench, struct loaded_config *loaded, enum objective_kind aim,
                   double *cost, struct buf *complaint, struct error *err) {
     if (aim == AIM_THROUGHPUT)
-        return sample_throughput(bench, contender, cost, complaint, err);
-    return (aim == AIM_P99 ? sample_tail : sample_energy)(bench, contender, cost, err);
+        return sample_throughput(bench, loaded, cost, complaint, err);
+    return (aim == AIM_P99 ? sample_tail : sample_energy)(bench, loaded, cost, err);
 }

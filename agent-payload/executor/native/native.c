@@ -1,177 +1,162 @@
-#include "executor/native/native.h"
+#include "executor/native/native_parts.h"
 
 #include "base/clock.h"
-#include "base/map.h"
-#include "executor/native/reference.h"
+#include "executor/native/fingerprint.h"
 
-/* For work of our own: opening a device, and filling or comparing the largest buffers. */
-#define SETUP_LIMIT_MS 600e3
-#define LONGEST_SPELL_MS 50.0 /* of work without a rest, under a cap on load */
-
-void bench_release(struct bench *bench) {
-    for (size_t i = 0; i < ARRAY_LEN(bench->answers); i++)
-        answer_free(TAKE(bench->answers[i].answer));
-    workspace_release(&bench->workspace);
-    for (size_t i = 0; i < ARRAY_LEN(bench->copies); i++)
-        workspace_release(&bench->copies[i]);
+static enum trial_status status_of(bool ok, const struct buf *complaint, struct error *err) {
+    if (!ok && err->kind == ERROR_SPEC)
+        return TRIAL_LAUNCH_ERROR;
+    if (!ok)
+        return err->kind == ERROR_KERNEL ? TRIAL_CRASH : TRIAL_HOST_FAULT;
+    if (!complaint || !complaint->length)
+        return TRIAL_OK;
+    error_format(err, ERROR_KERNEL, "%s", complaint->data);
+    return TRIAL_WRONG_RESULT;
 }
 
-void bench_enter(struct bench *bench, enum bench_stage stage) {
-    const double limits_ms[] = {[STAGE_SETUP] = SETUP_LIMIT_MS,
-                                [STAGE_REFERENCE] = bench->reference_limit_ms,
-                                [STAGE_KERNEL] = bench->limit_ms};
-    bench->watch->deadline_ms = clock_ms() + limits_ms[stage];
-    bench->watch->stage = stage;
+static enum trial_status start(struct bench *bench, struct error *err) {
+    native.workspace.platform = bench->platform;
+    return bench->platform->load(&bench->mode, err) ? TRIAL_OK : TRIAL_HOST_FAULT;
 }
 
-void bench_charge(struct bench *bench, enum bench_phase phase, double since_ms) {
-    bench->phase_ms[phase] += clock_ms() - since_ms;
+static enum trial_status open_device(struct bench *bench, const struct request *request,
+                                     struct error *err) {
+    static bool opened;
+    opened = opened || bench->platform->open(bench->device_id, err);
+    return status_of(
+        opened && (!request->utility || bench->platform->take_utility(request->utility, err)), NULL,
+        err);
 }
 
-void bench_lift_deadline(struct bench *bench) {
-    bench->watch->deadline_ms = clock_ms() + SETUP_LIMIT_MS;
+static void close_tuning(struct bench *bench) {
+    (void)bench;
+    for (size_t i = 0; i < ARRAY_LEN(native.answers); i++)
+        answer_free(TAKE(native.answers[i].answer));
+    workspace_release(&native.workspace);
+    for (size_t i = 0; i < ARRAY_LEN(native.copies); i++)
+        workspace_release(&native.copies[i]);
 }
 
-void bench_pace(struct bench *bench, double max_load) {
-    bench->max_load = max_load;
-    bench->busy_since_ms = clock_ms();
-    bench->rested_ms = 0;
-}
-
-void bench_rest(struct bench *bench) {
-    double busy_ms = clock_ms() - bench->busy_since_ms;
-    if (bench->max_load >= 1 || busy_ms < LONGEST_SPELL_MS)
-        return;
-    double rest_ms = busy_ms / bench->max_load - busy_ms;
-    bench->watch->deadline_ms = clock_ms() + rest_ms + SETUP_LIMIT_MS;
-    clock_sleep_ms(rest_ms);
-    bench->rested_ms += rest_ms;
-    bench->busy_since_ms = clock_ms();
-}
-
-static bool fit_arguments(struct plan_step *step, const json_t *built, struct error *err) {
-    const json_t *params = json_object_get(built, "params");
-    AUTO_FREE size_t *sizes = xcalloc(json_array_size(params), sizeof *sizes);
-    for (size_t i = 0; i < json_array_size(params); i++)
-        sizes[i] = json_integer_value(json_array_get(params, i));
-    return !json_is_array(params) || plan_fit_args(step, sizes, json_array_size(params), err);
-}
-
-bool bench_plan(const struct bench *bench, const json_t *entry, enum plan_kind kind,
-                struct plan **out, struct error *err) {
-    struct point point = bench->point;
-    if (!config_from_json(point.problem, json_object_get(entry, "config"), &point.config))
-        abort(); /* the supervisor wrote it from the same problem */
+static enum trial_status prepare(struct bench *bench, const struct entrant *entrant,
+                                 struct error *err) {
     SCOPED(plan) *plan = NULL;
-    if (!plan_new(&point, kind, &plan, err))
-        return false;
-    const json_t *built = json_object_get(json_object_get(entry, "program"), "steps");
-    for (size_t i = 0; i < MIN(plan->step_count, json_array_size(built)); i++)
-        if (!fit_arguments(&plan->steps[i], json_array_get(built, i), err))
-            return false;
-    *out = TAKE(plan);
-    return true;
-}
-
-bool bench_fit(struct bench *bench, const struct plan *plan, struct error *err) {
     double start_ms = clock_ms();
-    bool ok = workspace_fit(&bench->workspace, plan, err) && workspace_seal(&bench->workspace, err);
+    native.workspace.root = bench->root;
+    bool ok = native_plan(bench, entrant, PLAN_KERNEL, &plan, err) &&
+              workspace_fit(&native.workspace, plan, err);
     bench_charge(bench, PHASE_BUFFERS, start_ms);
-    return ok;
+    return status_of(ok, NULL, err);
 }
 
-bool bench_load(struct bench *bench, const json_t *entry, struct contender *out,
-                struct error *err) {
-    double start_ms = clock_ms();
-    *out = (struct contender){.platform = bench->workspace.platform, .entry = entry};
-    bench_enter(bench, STAGE_KERNEL);
-    bench_lift_deadline(bench);
-    bool ok = bench_plan(bench, entry, PLAN_KERNEL, &out->plan, err) &&
-              out->platform->bind(out->plan, json_object_get(entry, "program"), &out->bound, err);
-    bench_charge(bench, PHASE_LOAD, start_ms);
-    return ok;
+static enum trial_status load(struct bench *bench, struct contender *contender, struct error *err) {
+    struct loaded_config *loaded = contender->loaded = xmalloc(sizeof *loaded);
+    native.workspace.root = bench->root;
+    bool ok = native_load(bench, contender->entrant, loaded, err);
+    if (ok)
+        contender->point = loaded->plan->point;
+    return status_of(ok, NULL, err);
 }
 
-void contender_release(struct contender *contender) {
-    for (size_t i = 0; i < contender->peer_count; i++)
-        contender_release(&contender->peers[i]);
-    free(contender->peers);
-    if (contender->bound)
-        contender->platform->unbind(contender->bound);
-    plan_free(contender->plan);
-    *contender = (struct contender){0};
+static void unload(struct contender *contender) {
+    native_unload(contender->loaded);
+    free(contender->loaded);
 }
 
-static bool find_answer(struct bench *bench, const struct contender *contender,
-                        const struct answer **out, struct error *err) {
-    const json_t *reference = json_object_get(contender->entry, "reference");
-    if (bench->point.problem->verify.kind == REFERENCE_OFF)
-        return true;
-    struct digest config = json_digest(json_object_get(reference, "config"));
-    uint64_t key = map_hash(&config, sizeof config) + bench->workspace.second_poison;
-    for (size_t i = 0; i < ARRAY_LEN(bench->answers); i++) {
-        if (bench->answers[i].answer && bench->answers[i].key == key) {
-            *out = bench->answers[i].answer;
-            return true;
-        }
-    }
-    struct kept_answer *kept = &bench->answers[bench->answers_made++ % ARRAY_LEN(bench->answers)];
-    answer_free(TAKE(kept->answer));
-    kept->key = key;
-    if (!reference_answer(bench, reference, key, &kept->answer, err))
-        return false;
-    *out = kept->answer;
-    return true;
-}
-
-static bool launch_once(struct bench *bench, struct contender *contender, bool poison,
-                        struct launch *launch, struct error *err) {
-    bench->watch->stage = STAGE_KERNEL;
-    bench_lift_deadline(bench);
-    if (!bench_fit(bench, contender->plan, err))
-        return false;
-    double start_ms = clock_ms();
-    *launch = (struct launch){contender->plan, bench->workspace.buffers, !contender->has_run};
-    contender->has_run = true;
-    if (!workspace_reset(&bench->workspace, contender->plan, poison, err))
-        return false;
-    bench_enter(bench, STAGE_KERNEL);
-    bool ok = contender->platform->run(contender->bound, launch, err);
-    bench_lift_deadline(bench);
-    bench_charge(bench, PHASE_LAUNCH, start_ms);
-    return ok;
-}
-
-bool bench_fetch_answer(struct bench *bench, const struct contender *contender, struct error *err) {
-    const struct answer *answer = NULL;
-    return find_answer(bench, contender, &answer, err);
-}
-
-bool bench_inspect(struct bench *bench, const struct contender *contender,
-                   struct workspace *workspace, struct buf *complaint, struct error *err) {
-    const struct answer *answer = NULL;
-    double start_ms = clock_ms();
-    bool ok = find_answer(bench, contender, &answer, err) &&
-              workspace_check(workspace, contender->plan, complaint, err) &&
-              (!answer ||
-               answer_compare(answer, workspace, contender->plan, complaint, &bench->spoiled, err));
-    bench_charge(bench, PHASE_CHECK, start_ms);
-    return ok;
-}
-
-bool bench_check(struct bench *bench, struct contender *contender, struct launch *launch,
-                 struct buf *complaint, struct error *err) {
-    return bench_fetch_answer(bench, contender, err) &&
-           launch_once(bench, contender, true, launch, err) &&
-           bench_inspect(bench, contender, &bench->workspace, complaint, err);
-}
-
-bool bench_time(struct bench *bench, struct contender *contender, double *time_ms,
-                struct error *err) {
+static enum trial_status check_once(struct bench *bench, struct loaded_config *loaded,
+                                    struct samples *times, struct error *err) {
+    AUTO_BUF struct buf complaint = {0};
     struct launch launch = {0};
-    for (int tries = 0; !launch.trusted && tries < MOST_UNTRUSTED; tries++)
-        if (!launch_once(bench, contender, false, &launch, err))
-            return false;
-    *time_ms = launch.time_ms;
-    return true;
+    bool ok = native_check(bench, loaded, &launch, &complaint, err);
+    if (ok && launch.trusted)
+        samples_add(times, launch.time_ms);
+    return status_of(ok, &complaint, err);
 }
+
+static bool has_narrow_output(const struct plan *plan) {
+    for (size_t i = 0; i < plan->buffer_count; i++) {
+        enum scalar_type type = plan->buffers[i].type.scalar;
+        if (plan->buffers[i].role == ROLE_OUT && !scalar_is_real(type) && scalar_bytes(type) <= 2)
+            return true;
+    }
+    return false;
+}
+
+static enum trial_status check(struct bench *bench, struct contender *contender,
+                               enum check_depth depth, struct samples *times, struct error *err) {
+    struct loaded_config *loaded = contender->loaded;
+    AUTO_BUF struct buf anyones = {0}; /* finding damage is what has it filled again */
+    if (depth == CHECK_AFRESH)
+        TRY_STEP(
+            status_of(workspace_check(&native.workspace, loaded->plan, &anyones, err), NULL, err));
+    TRY_STEP(check_once(bench, loaded, times, err));
+    if (depth != CHECK_FIRST || !has_narrow_output(loaded->plan))
+        return TRIAL_OK;
+    /* A narrow integer that was never written may look right under one poison, but not both. */
+    native.workspace.second_poison = true;
+    enum trial_status status = check_once(bench, loaded, times, err);
+    native.workspace.second_poison = false;
+    return status;
+}
+
+static enum trial_status sample(struct bench *bench, struct contender *contender, double *time_ms,
+                                struct error *err) {
+    return status_of(native_time(bench, contender->loaded, time_ms, err), NULL, err);
+}
+
+static enum trial_status check_inputs(struct bench *bench, struct contender *contender,
+                                      struct error *err) {
+    (void)bench;
+    const struct loaded_config *loaded = contender->loaded;
+    AUTO_BUF struct buf complaint = {0};
+    return status_of(workspace_check(&native.workspace, loaded->plan, &complaint, err), &complaint,
+                     err);
+}
+
+static enum trial_status gauge(struct bench *bench, struct contender *contender,
+                               enum objective_kind aim, double *cost, struct error *err) {
+    AUTO_BUF struct buf complaint = {0};
+    return status_of(gauge_sample(bench, contender->loaded, aim, cost, &complaint, err), &complaint,
+                     err);
+}
+
+static enum trial_status annotate(struct bench *bench, struct contender *winner,
+                                  struct reply *reply, struct error *err) {
+    struct loaded_config *loaded = winner->loaded;
+    TRY_STEP(status_of(fingerprint_take(&native.workspace, loaded->plan, &reply->fingerprint, err),
+                       NULL, err));
+    if (!fingerprint_needs_second_launch(loaded->plan))
+        return TRIAL_OK;
+    TRY_STEP(check_once(bench, loaded, &(struct samples){0}, err));
+    return status_of(
+        fingerprint_drop_unsteady(reply->fingerprint, &native.workspace, loaded->plan, err), NULL,
+        err);
+}
+
+static enum trial_status compare(struct bench *bench, struct contender *contender,
+                                 const json_t *fingerprint, struct raced_config *raced,
+                                 struct error *err) {
+    (void)bench;
+    static struct buf difference; /* the reply borrows it */
+    const struct loaded_config *loaded = contender->loaded;
+    buf_truncate(&difference, 0);
+    bool ok = fingerprint_compare(fingerprint, &native.workspace, loaded->plan,
+                                  &raced->answer_status, &difference, err);
+    raced->message = raced->answer_status == ANSWER_SAME ? NULL : buf_text(&difference);
+    return status_of(ok, NULL, err);
+}
+
+const struct executor native_executor = {
+    .overhead = 1,
+    .start = start,
+    .open = open_device,
+    .close = close_tuning,
+    .prepare = prepare,
+    .load = load,
+    .unload = unload,
+    .check = check,
+    .sample = sample,
+    .check_inputs = check_inputs,
+    .gauge = gauge,
+    .annotate = annotate,
+    .compare = compare,
+};

@@ -1,4 +1,4 @@
-#include "executor/native/reference.h"
+#include "executor/native/native_parts.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -10,10 +10,10 @@
 #define STASH_BYTES_PER_MS 200e3
 
 static bool run_steps(struct bench *bench, const struct workspace *workspace,
-                      const struct plan *plan, const json_t *program, struct error *err) {
+                      const struct plan *plan, const struct binary *binary, struct error *err) {
     const struct platform *platform = workspace->platform;
     void *bound = NULL;
-    if (!platform->bind(plan, program, &bound, err))
+    if (!platform->bind(plan, binary, &bound, err))
         return false;
     struct launch launch = {plan, workspace->buffers, .first = true};
     bench_enter(bench, STAGE_REFERENCE);
@@ -24,10 +24,10 @@ static bool run_steps(struct bench *bench, const struct workspace *workspace,
 }
 
 static bool run_in(struct bench *bench, struct workspace *workspace, const struct plan *plan,
-                   const json_t *program, struct error *err) {
+                   const struct binary *binary, struct error *err) {
     AUTO_BUF struct buf complaint = {0};
     if (!workspace_reset(workspace, plan, true, err) ||
-        !run_steps(bench, workspace, plan, program, err) ||
+        !run_steps(bench, workspace, plan, binary, err) ||
         !workspace_check(workspace, plan, &complaint, err))
         return false;
     if (!complaint.length)
@@ -37,12 +37,12 @@ static bool run_in(struct bench *bench, struct workspace *workspace, const struc
 }
 
 /* Fills are the same everywhere, so the host gets buffers of its own, with their guards. */
-static bool run_on_host(struct bench *bench, const struct plan *plan, const json_t *program,
+static bool run_on_host(struct bench *bench, const struct plan *plan, const struct binary *binary,
                         struct error *err) {
-    struct workspace *device = &bench->workspace;
+    struct workspace *device = &native.workspace;
     struct workspace host = {&cpu_platform, device->root, .second_poison = device->second_poison};
     bool ok = workspace_fit(&host, plan, err) && workspace_seal(&host, err) &&
-              run_in(bench, &host, plan, program, err);
+              run_in(bench, &host, plan, binary, err);
     for (size_t i = 0; ok && i < plan->buffer_count; i++) {
         const void *output = (void *)host.buffers[i]; /* NOLINT(performance-no-int-to-ptr) */
         if (answer_covers(plan, i))
@@ -92,33 +92,33 @@ static bool stash(const struct workspace *workspace, const struct plan *plan, co
            fs_replace(path, outputs, output_bytes(plan), 0600, &ignored);
 }
 
-static bool produce(struct bench *bench, const struct plan *plan, const json_t *program,
+static bool produce(struct bench *bench, const struct plan *plan, const struct binary *binary,
                     const char *stash_path, struct error *err) {
-    struct workspace *workspace = &bench->workspace;
+    struct workspace *workspace = &native.workspace;
     if (plan->point.problem->verify.kind == REFERENCE_FILES)
         return workspace_load_expected(workspace, plan, err);
     if (unstash(workspace, plan, stash_path))
         return true;
     double start_ms = clock_ms();
-    if (plan->steps[0].on_host ? !run_on_host(bench, plan, program, err)
-                               : !run_in(bench, workspace, plan, program, err))
+    if (plan->steps[0].on_host ? !run_on_host(bench, plan, binary, err)
+                               : !run_in(bench, workspace, plan, binary, err))
         return false;
     if (clock_ms() - start_ms > STASH_AFTER_MS + (double)output_bytes(plan) / STASH_BYTES_PER_MS)
         stash(workspace, plan, stash_path);
     return true;
 }
 
-bool reference_answer(struct bench *bench, const json_t *reference, uint64_t key,
+bool reference_answer(struct bench *bench, const struct entrant *entrant, uint64_t key,
                       struct answer **out, struct error *err) {
     SCOPED(plan) *plan = NULL;
     bench_enter(bench, STAGE_REFERENCE);
     bench_lift_deadline(bench);
-    if (!bench_plan(bench, reference, PLAN_REFERENCE, &plan, err) || !bench_fit(bench, plan, err))
+    if (!native_plan(bench, entrant, PLAN_REFERENCE, &plan, err) || !native_fit(bench, plan, err))
         return false;
     double start_ms = clock_ms();
     AUTO_FREE char *stash_path = xprintf("%s/%016" PRIx64, bench->stash_dir, key);
-    bool ok = produce(bench, plan, json_object_get(reference, "program"), stash_path, err) &&
-              answer_capture(&bench->workspace, plan, out, err);
+    bool ok = produce(bench, plan, entrant->reference_binary, stash_path, err) &&
+              answer_capture(&native.workspace, plan, out, err);
     bench_charge(bench, PHASE_REFERENCE, start_ms);
     return ok;
 }

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/process.h"
+#include "model/python/shim.h"
 
 #include <glob.h>
 
@@ -20,38 +21,58 @@ static const char question[] =
     "        site = os.listdir(os.path.dirname(os.path.dirname(spec.origin)))\n"
     "        own = [n[:-10].split('-') for n in sorted(site) if n.endswith('.dist-info')]\n"
     "        return next((n[-1] for n in own if n[0] in (name, 'pytorch_' + name)), 'unknown')\n"
-    "found = {name: version(name) for name in ('triton', 'helion', 'torch')}\n"
+    "found = {name: version(name) for name in sys.argv[1].split()}\n"
     "print('\\n' + json.dumps(dict(found, recent=sys.version_info >= (3, 10))))\n";
 
-static json_t *ask(const char *path, struct error *err) {
-    AUTO_PROCESS struct process process = {.argv =
-                                               (const char *const[]){path, "-c", question, NULL},
-                                           .dir = "/",
-                                           .timeout_s = ANSWER_LIMIT_S};
+/* What a Python has of the frameworks that there are adapters for. */
+struct python_offer {
+    json_t *toolchain; /* named after the last of them; NULL if it is unfit */
+    bool has_all;
+};
+
+static struct python_offer offer_of(const json_t *versions, const struct strings *frameworks) {
+    struct python_offer offer = {.has_all = true};
+    const char *named = NULL;
+    for (size_t i = 0; i < frameworks->count; i++) {
+        bool has = json_get_text(versions, frameworks->items[i], NULL);
+        named = has ? frameworks->items[i] : named;
+        offer.has_all &= has;
+    }
+    AUTO_BUF struct buf build = {0};
+    for (size_t i = 0; i < frameworks->count; i++)
+        if (frameworks->items[i] != named)
+            buf_printf(&build, "%s %s, ", frameworks->items[i],
+                       json_get_text(versions, frameworks->items[i], "none"));
+    buf_printf(&build, "torch %s", json_get_text(versions, "torch", "none"));
+    if (named)
+        offer.toolchain = json_pack("{ss so so}", "name", named, "version",
+                                    json_text(json_get_text(versions, named, "")), "build",
+                                    json_text(build.data));
+    return offer;
+}
+
+static struct python_offer ask(const char *path, const struct strings *frameworks,
+                               struct error *err) {
+    AUTO_FREE char *names = strings_join(frameworks, " "), *modules = xprintf("%s torch", names);
+    AUTO_PROCESS struct process process = {
+        .argv = (const char *const[]){path, "-c", question, modules, NULL},
+        .dir = "/",
+        .timeout_s = ANSWER_LIMIT_S};
     if (!process_run(&process, err))
-        return NULL;
+        return (struct python_offer){0};
     const char *last = "";
     for (const char *line; (line = buf_next_line(&process.out));)
         last = line;
     AUTO_JSON json_t *answer = json_loads(last, 0, NULL);
+    AUTO_FREE char *wanted = strings_join(frameworks, " or ");
     if (!answer)
         error_format(err, ERROR_HOST, "it ended with %s: %.500s",
                      process_describe(process.status).text, buf_text(&process.errors));
     else if (!json_get_bool(answer, "recent"))
         error_format(err, ERROR_HOST, "it is older than Python 3.10");
-    else if (!json_get_text(answer, "triton", NULL))
-        error_format(err, ERROR_HOST, "it does not have Triton");
     else
-        return TAKE(answer);
-    return NULL;
-}
-
-static json_t *describe(const char *path, const json_t *answer) {
-    AUTO_FREE char *build = xprintf("helion %s, torch %s", json_get_text(answer, "helion", "none"),
-                                    json_get_text(answer, "torch", "none"));
-    return json_pack("{so s{ss so so}}", "path", json_text(path), "toolchain", "name", "triton",
-                     "version", json_text(json_get_text(answer, "triton", "")), "build",
-                     json_text(build));
+        error_format(err, ERROR_HOST, "it does not have %s", wanted);
+    return offer_of(json_get_bool(answer, "recent") ? answer : NULL, frameworks);
 }
 
 static void add_candidate(struct strings *into, const char *path) {
@@ -75,41 +96,46 @@ static void list_environments(struct strings *into) {
 }
 
 /* The user's own choice of environment, on PATH, goes before any guess. */
-static json_t *search(void) {
+static void search(const struct strings *frameworks, char **path, json_t **toolchain) {
     AUTO_STRINGS struct strings paths = {0};
     AUTO_FREE char *python3 = process_find("python3"), *python = process_find("python");
     add_candidate(&paths, python3);
     add_candidate(&paths, python);
     size_t chosen = paths.count;
     list_environments(&paths);
-    json_t *best = NULL;
     for (size_t i = 0; i < paths.count; i++) {
         struct error ignored;
-        AUTO_JSON json_t *answer = ask(paths.items[i], &ignored);
-        bool suffices = answer && (i < chosen || json_get_text(answer, "helion", NULL));
-        if (suffices || (answer && !best)) {
-            json_decref(best);
-            best = describe(paths.items[i], answer);
+        struct python_offer offer = ask(paths.items[i], frameworks, &ignored);
+        bool suffices = offer.toolchain && (i < chosen || offer.has_all);
+        if (suffices || (offer.toolchain && !*toolchain)) {
+            free(*path);
+            json_decref(*toolchain);
+            *path = xstrdup(paths.items[i]);
+            *toolchain = TAKE(offer.toolchain);
         }
+        json_decref(offer.toolchain);
         if (suffices)
-            break;
+            return;
     }
-    return best;
 }
 
-bool interpreter_find(const json_t *limits, json_t **out, struct error *err) {
-    const char *named = json_get_text(limits, "python", NULL);
-    AUTO_FREE char *path = named ? path_expand_home(named) : NULL;
-    AUTO_JSON json_t *answer = path ? ask(path, err) : NULL;
-    *out = answer ? describe(path, answer) : named ? NULL : search();
-    if (*out) {
-        json_set_shared(json_object_get(*out, "toolchain"), "env", json_object_get(limits, "env"));
+bool interpreter_find(const struct limits *limits, char **path, json_t **toolchain,
+                      struct error *err) {
+    AUTO_STRINGS struct strings frameworks = {0};
+    shim_list_adapters(&frameworks);
+    *path = limits->python ? path_expand_home(limits->python) : NULL;
+    *toolchain = *path ? ask(*path, &frameworks, err).toolchain : NULL;
+    if (!*path)
+        search(&frameworks, path, toolchain);
+    if (*toolchain) {
+        json_set_text(*toolchain, "env", limits->env);
         return true;
     }
-    if (named)
-        error_format_context(err, "cannot use tunectl_python '%s'", named);
+    AUTO_FREE char *wanted = strings_join(&frameworks, " or ");
+    if (limits->python)
+        error_format_context(err, "cannot use tunectl_python '%s'", limits->python);
     else
-        error_format(err, ERROR_HOST, "no Python 3.10 or later with Triton was found");
+        error_format(err, ERROR_HOST, "no Python 3.10 or later with %s was found", wanted);
     err->kind = ERROR_HOST;
     return error_hint(err, "set tunectl_python in the inventory to the interpreter that runs "
                            "your program, such as ~/project/.venv/bin/python");

@@ -1,8 +1,9 @@
 /* Finds the Python that runs a user's program on this host. */
 #pragma once
 
-#include "base/json.h"
+#include "protocol/order.h"
 
-/* Takes `tunectl_python` from an order's `limits`; else the first Python on PATH or in a usual
- * place that has Triton, preferring one with Helion. Gives {"path", "toolchain"}. */
-MUST_USE bool interpreter_find(const json_t *limits, json_t **out, struct error *err);
+/* Takes `tunectl_python`; else the first Python on PATH or in a usual place that has a framework
+ * which the shim has an adapter for, preferring one that has them all. The caller frees both. */
+MUST_USE bool interpreter_find(const struct limits *limits, char **path, json_t **toolchain,
+                               struct error *err);

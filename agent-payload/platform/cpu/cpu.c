@@ -26,7 +26,7 @@ struct bound_step {
     fenv_t arithmetic;
 };
 
-struct bound_program {
+struct cpu_binary {
     size_t count;
     struct bound_step steps[];
 };
@@ -98,11 +98,11 @@ static bool cpu_inspect(struct inspection *list, size_t count, struct error *err
 }
 
 static void cpu_unbind(void *bound) {
-    struct bound_program *program = bound;
-    for (size_t i = 0; i < program->count; i++)
-        if (program->steps[i].library)
-            dlclose(program->steps[i].library);
-    free(program);
+    struct cpu_binary *loaded = bound;
+    for (size_t i = 0; i < loaded->count; i++)
+        if (loaded->steps[i].library)
+            dlclose(loaded->steps[i].library);
+    free(loaded);
 }
 
 /* Loading a library built with -ffast-math may turn denormals off for the whole thread. That must
@@ -126,17 +126,16 @@ static void open_library(const char *path, struct bound_step *step) {
     }
 }
 
-static bool cpu_bind(const struct plan *plan, const json_t *program, void **out,
+static bool cpu_bind(const struct plan *plan, const struct binary *binary, void **out,
                      struct error *err) {
-    struct bound_program *bound =
+    struct cpu_binary *bound =
         xcalloc(1, sizeof *bound + plan->step_count * sizeof bound->steps[0]);
     bound->count = plan->step_count;
     for (size_t i = 0; i < bound->count; i++) {
-        const json_t *built = json_array_get(json_object_get(program, "steps"), i);
         struct bound_step *step = &bound->steps[i];
-        open_library(json_get_text(built, "path", ""), step);
+        open_library(binary->steps[i].path, step);
         if (step->library)
-            step->call = dlsym(step->library, json_get_text(built, "symbol", ""));
+            step->call = dlsym(step->library, binary->steps[i].symbol);
         if (!step->call) {
             error_set(err, ERROR_HOST, "cannot load the compiled function: %s", dlerror());
             cpu_unbind(bound);
@@ -198,14 +197,14 @@ static double time_call(const struct bound_step *step, void **arguments) {
 
 static bool cpu_run(void *bound, struct launch *launch, struct error *err) {
     (void)err;
-    const struct bound_program *program = bound;
+    const struct cpu_binary *loaded = bound;
     const struct plan *plan = launch->plan;
     for (size_t i = 0; plan->point.problem->cold_l2 && i < plan->buffer_count; i++)
         evict(pointer_to(launch->buffers[i]), plan->buffers[i].size_bytes);
     launch->time_ms = 0;
     for (size_t i = 0; i < plan->step_count; i++) {
         AUTO_FREE void **arguments = platform_arguments(&plan->steps[i], launch->buffers);
-        double time_ms = time_call(&program->steps[i], arguments);
+        double time_ms = time_call(&loaded->steps[i], arguments);
         launch->time_ms += plan->steps[i].timed ? time_ms : 0;
     }
     /* A first call pays for page faults, which only a long one can hide. */
@@ -214,7 +213,6 @@ static bool cpu_run(void *bound, struct launch *launch, struct error *err) {
 }
 
 const struct platform cpu_platform = {
-    .kind = "cpu",
     .shares_cores = true,
     .load = cpu_load,
     .open = cpu_open,

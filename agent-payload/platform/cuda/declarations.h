@@ -49,6 +49,7 @@ struct CUgreenCtx_st;
     X(event_record, cuEventRecord, (cu_event, cu_stream))                                          \
     X(event_elapsed, cuEventElapsedTime, (float *, cu_event, cu_event))                            \
     X(module_load, cuModuleLoad, (cu_module *, const char *))                                      \
+    X(module_load_text, cuModuleLoadData, (cu_module *, const void *))                             \
     X(module_unload, cuModuleUnload, (cu_module))                                                  \
     X(module_function, cuModuleGetFunction, (cu_function *, cu_module, const char *))              \
     X(module_global, cuModuleGetGlobal_v2, (cu_address *, size_t *, cu_module, const char *))      \

@@ -40,7 +40,7 @@ static bool find_device(const char *id, struct error *err) {
     return error_hint(err, "check that nvidia-smi lists it");
 }
 
-static bool gpu_open(const char *id, struct error *err) {
+bool gpu_open_stream(const char *id, struct error *err) {
     cu_context context = NULL;
     if (!find_device(id, err) ||
         !cuda_ok(cuda.context_retain(&context, gpu.device), "cannot open the GPU", err) ||
@@ -48,6 +48,12 @@ static bool gpu_open(const char *id, struct error *err) {
          !partition_open(gpu.device_mode.sm_percent, &context, err)) ||
         !cuda_ok(cuda.context_set(context), "cannot open the GPU", err) ||
         !cuda_ok(cuda.stream_create(&gpu.stream, STREAM_NON_BLOCKING), "cannot open the GPU", err))
+        return false;
+    return true;
+}
+
+static bool gpu_open(const char *id, struct error *err) {
+    if (!gpu_open_stream(id, err))
         return false;
     monitor_start(id);
     return timing_open(err) && (!gpu.device_mode.meters_energy || meter_open(id, err));
@@ -86,7 +92,6 @@ static bool gpu_set(device_address to, unsigned char byte, size_t size_bytes, st
 }
 
 const struct platform cuda_platform = {
-    .kind = "gpu",
     .load = gpu_load,
     .open = gpu_open,
     .utility_source = utility_source,
@@ -98,8 +103,8 @@ const struct platform cuda_platform = {
     .copy = gpu_copy,
     .set = gpu_set,
     .inspect = utility_inspect,
-    .bind = program_bind,
-    .unbind = program_unbind,
+    .bind = gpu_binary_bind,
+    .unbind = gpu_binary_unbind,
     .run = timing_run,
     .run_together = timing_run_together,
     .repeat = timing_repeat,
@@ -107,5 +112,6 @@ const struct platform cuda_platform = {
     .meter_start = meter_start,
     .meter_is_done = meter_is_done,
     .meter_stop = meter_stop,
+    .observe = monitor_start,
     .disturbance = monitor_disturbance,
 };

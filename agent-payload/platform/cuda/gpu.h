@@ -1,4 +1,4 @@
-/* The runner's GPU, shared by the files of this back end. All work goes down one stream, but for
+/* The runner's GPU, shared by the files of this platform. All work goes down one stream, but for
  * the launches that measure throughput. */
 #pragma once
 
@@ -11,27 +11,28 @@ extern struct gpu {
     struct device_mode device_mode;
 } gpu;
 
+/* Makes a context on that GPU, and the stream. The driver must be loaded. */
+MUST_USE bool gpu_open_stream(const char *id, struct error *err);
 /* Waits for the stream, without holding a core for long. */
 MUST_USE bool gpu_wait(struct error *err);
 unsigned gpu_launch(cu_function function, const struct cu_launch_config *config, void **arguments);
 
-/* program.c */
-struct gpu_program;
-MUST_USE bool program_bind(const struct plan *plan, const json_t *program, void **out,
-                           struct error *err);
-void program_unbind(void *bound);
+/* gpu_binary.c */
+struct gpu_binary;
+MUST_USE bool gpu_binary_bind(const struct plan *plan, const struct binary *binary, void **out,
+                              struct error *err);
+void gpu_binary_unbind(void *bound);
 /* Queues what must precede a launch outside its timing: constants and tensor maps. */
-MUST_USE bool program_stage(struct gpu_program *program, const struct launch *launch,
-                            struct error *err);
-MUST_USE bool program_queue_step(const struct gpu_program *program, const struct launch *launch,
-                                 size_t step, cu_stream stream, struct error *err);
+MUST_USE bool gpu_binary_stage(struct gpu_binary *loaded, const struct launch *launch,
+                               struct error *err);
+MUST_USE bool gpu_binary_queue_step(const struct gpu_binary *loaded, const struct launch *launch,
+                                    size_t step, cu_stream stream, struct error *err);
 
-/* chores.c */
+/* utility_kernel.c */
 char *utility_source(void);
-MUST_USE bool utility_take(const json_t *program, struct error *err);
+MUST_USE bool utility_take(const struct binary *binary, struct error *err);
 MUST_USE bool utility_inspect(struct inspection *list, size_t count, struct error *err);
 MUST_USE bool utility_queue_flush(struct error *err);
-bool utility_hear_foreign_work(void);
 
 /* timing.c */
 MUST_USE bool timing_open(struct error *err);

@@ -1,4 +1,4 @@
-/* A compiled program on the GPU: its modules, its limits, its arguments and its launches. */
+/* A binary on the GPU: its modules, its limits, its arguments and its launches. */
 #include "platform/cuda/gpu.h"
 
 #include "base/text.h"
@@ -8,33 +8,32 @@
 enum { KEPT_MODULES = 24, MAX_THREADS = 1024, PORTABLE_CLUSTER_BLOCKS = 8 };
 
 /* Configs that were compiled together share a module, so recent ones stay loaded. */
-struct module {
+struct gpu_module {
     char *path;
     cu_module handle;
     size_t users;
-    struct module *older;
+    struct gpu_module *older;
 };
 
-struct bound_step {
-    struct module *module;
+struct gpu_step {
+    struct gpu_module *module;
     cu_function function;
-    const json_t *built;
+    const struct binary_step *built;
     struct cu_tensormap *tensormaps; /* a slot for each argument; NULL if none is a tensor map */
     cu_address tensormap_copies;     /* the same on the GPU, for those passed by pointer */
 };
 
-struct gpu_program {
-    json_t *description;
+struct gpu_binary {
     size_t count;
-    struct bound_step steps[];
+    struct gpu_step steps[];
 };
 
-static struct module *newest_module;
+static struct gpu_module *newest_module;
 
 static void unload_old_modules(void) {
     size_t kept = 0;
-    for (struct module **link = &newest_module; *link;) {
-        struct module *module = *link;
+    for (struct gpu_module **link = &newest_module; *link;) {
+        struct gpu_module *module = *link;
         if (module->users || ++kept <= KEPT_MODULES) {
             link = &module->older;
             continue;
@@ -46,8 +45,8 @@ static void unload_old_modules(void) {
     }
 }
 
-static bool use_module(const char *path, struct module **out, struct error *err) {
-    struct module *module = newest_module;
+static bool use_module(const char *path, struct gpu_module **out, struct error *err) {
+    struct gpu_module *module = newest_module;
     while (module && !text_equal(module->path, path))
         module = module->older;
     if (!module) {
@@ -56,7 +55,7 @@ static bool use_module(const char *path, struct module **out, struct error *err)
         if (!cuda_ok(cuda.module_load(&handle, path), "cannot load the compiled kernel", err))
             return false;
         module = xmalloc(sizeof *module);
-        *module = (struct module){xstrdup(path), handle, 0, newest_module};
+        *module = (struct gpu_module){xstrdup(path), handle, 0, newest_module};
         newest_module = module;
     }
     module->users++;
@@ -105,7 +104,7 @@ static bool raise_limits(const struct plan_step *step, cu_function function, str
                          "cannot have so large a cluster", err));
 }
 
-static bool reserve_tensormaps(const struct plan_step *step, struct bound_step *bound,
+static bool reserve_tensormaps(const struct plan_step *step, struct gpu_step *bound,
                                struct error *err) {
     size_t bytes = step->arg_count * sizeof *bound->tensormaps;
     for (size_t i = 0; i < step->arg_count; i++) {
@@ -119,23 +118,23 @@ static bool reserve_tensormaps(const struct plan_step *step, struct bound_step *
     return true;
 }
 
-static bool bind_step(const struct plan_step *step, struct bound_step *bound, struct error *err) {
-    return use_module(json_get_text(bound->built, "path", ""), &bound->module, err) &&
-           cuda_ok(cuda.module_function(&bound->function, bound->module->handle,
-                                        json_get_text(bound->built, "symbol", "")),
-                   "cannot load the compiled kernel", err) &&
+static bool bind_step(const struct plan_step *step, struct gpu_step *bound, struct error *err) {
+    return use_module(bound->built->path, &bound->module, err) &&
+           cuda_ok(
+               cuda.module_function(&bound->function, bound->module->handle, bound->built->symbol),
+               "cannot load the compiled kernel", err) &&
            check_limits(step, bound->function, err) && raise_limits(step, bound->function, err) &&
            reserve_tensormaps(step, bound, err);
 }
 
-bool program_bind(const struct plan *plan, const json_t *program, void **out, struct error *err) {
-    struct gpu_program *bound = xcalloc(1, sizeof *bound + plan->step_count * sizeof *bound->steps);
-    bound->description = json_share(program);
+bool gpu_binary_bind(const struct plan *plan, const struct binary *binary, void **out,
+                     struct error *err) {
+    struct gpu_binary *bound = xcalloc(1, sizeof *bound + plan->step_count * sizeof *bound->steps);
     bound->count = plan->step_count;
     for (size_t i = 0; i < bound->count; i++) {
-        bound->steps[i].built = json_array_get(json_object_get(program, "steps"), i);
+        bound->steps[i].built = &binary->steps[i];
         if (!bind_step(&plan->steps[i], &bound->steps[i], err)) {
-            program_unbind(bound);
+            gpu_binary_unbind(bound);
             if (plan->step_count > 1)
                 error_wrap(err, "%s", plan->steps[i].kernel);
             return false;
@@ -145,26 +144,24 @@ bool program_bind(const struct plan *plan, const json_t *program, void **out, st
     return true;
 }
 
-void program_unbind(void *bound) {
-    struct gpu_program *program = bound;
-    for (size_t i = 0; i < program->count; i++) {
-        struct bound_step *step = &program->steps[i];
+void gpu_binary_unbind(void *bound) {
+    struct gpu_binary *loaded = bound;
+    for (size_t i = 0; i < loaded->count; i++) {
+        struct gpu_step *step = &loaded->steps[i];
         if (step->module)
             step->module->users--;
         if (step->tensormap_copies)
             cuda.release(step->tensormap_copies);
         free(step->tensormaps);
     }
-    json_decref(program->description);
-    free(program);
+    free(loaded);
 }
 
-static bool stage_constants(const struct bound_step *step, const struct launch *launch,
+static bool stage_constants(const struct gpu_step *step, const struct launch *launch,
                             struct error *err) {
     for (size_t i = 0; i < launch->plan->buffer_count; i++) {
         const struct plan_buffer *buffer = &launch->plan->buffers[i];
-        const char *symbol =
-            json_get_text(json_object_get(step->built, "constants"), buffer->name, NULL);
+        const char *symbol = json_get_text(step->built->constants, buffer->name, NULL);
         if (buffer->role != ROLE_CONSTANT || !symbol)
             continue;
         cu_address address = 0;
@@ -193,7 +190,7 @@ static unsigned tensor_type(enum scalar_type type) {
     return scalar_is_real(type) && bytes > 1 ? reals[type] : by_size[bytes];
 }
 
-static bool stage_tensormaps(const struct bound_step *bound, const struct plan_step *step,
+static bool stage_tensormaps(const struct gpu_step *bound, const struct plan_step *step,
                              const struct launch *launch, struct error *err) {
     for (size_t i = 0; i < step->arg_count; i++) {
         const struct plan_arg *arg = &step->args[i];
@@ -214,9 +211,9 @@ static bool stage_tensormaps(const struct bound_step *bound, const struct plan_s
                                 step->arg_count * sizeof *bound->tensormaps, err);
 }
 
-bool program_stage(struct gpu_program *program, const struct launch *launch, struct error *err) {
-    for (size_t i = 0; i < program->count; i++) {
-        const struct bound_step *step = &program->steps[i];
+bool gpu_binary_stage(struct gpu_binary *loaded, const struct launch *launch, struct error *err) {
+    for (size_t i = 0; i < loaded->count; i++) {
+        const struct gpu_step *step = &loaded->steps[i];
         if (!stage_constants(step, launch, err) ||
             (step->tensormaps && !stage_tensormaps(step, &launch->plan->steps[i], launch, err)))
             return false;
@@ -224,19 +221,19 @@ bool program_stage(struct gpu_program *program, const struct launch *launch, str
     return true;
 }
 
-bool program_queue_step(const struct gpu_program *program, const struct launch *launch, size_t step,
-                        cu_stream stream, struct error *err) {
-    const struct bound_step *bound = &program->steps[step];
+bool gpu_binary_queue_step(const struct gpu_binary *loaded, const struct launch *launch,
+                           size_t step, cu_stream stream, struct error *err) {
+    const struct gpu_step *bound = &loaded->steps[step];
     const struct plan_step *planned = &launch->plan->steps[step];
     AUTO_FREE void **arguments = platform_arguments(planned, launch->buffers);
     AUTO_FREE cu_address *map_addresses = xcalloc(planned->arg_count, sizeof *map_addresses);
     for (size_t i = 0; i < planned->arg_count; i++) {
         if (planned->args[i].kind != ARG_TENSORMAP)
             continue;
-        const json_t *size = json_array_get(json_object_get(bound->built, "params"), i);
         map_addresses[i] = bound->tensormap_copies + i * sizeof *bound->tensormaps;
-        arguments[i] = json_integer_value(size) == sizeof(cu_address) ? (void *)&map_addresses[i]
-                                                                      : &bound->tensormaps[i];
+        arguments[i] = bound->built->param_bytes[i] == sizeof(cu_address)
+                           ? (void *)&map_addresses[i]
+                           : &bound->tensormaps[i];
     }
     struct cu_launch_attribute cluster = {.id = LAUNCH_CLUSTER};
     struct cu_launch_config config = {.shared_bytes = planned->shared_bytes,

@@ -1,6 +1,6 @@
 /* The payload's own kernel, compiled on the host after ../inspect.h. */
 
-enum { UTILITY_INSPECT, UTILITY_FLUSH, UTILITY_LISTEN };
+enum { UTILITY_INSPECT, UTILITY_FLUSH };
 
 static __device__ void add_across_warp(inspect_word *total, inspect_word mine) {
     for (int lanes = 16; lanes; lanes /= 2)
@@ -9,13 +9,7 @@ static __device__ void add_across_warp(inspect_word *total, inspect_word mine) {
         atomicAdd(total, mine);
 }
 
-static __device__ inspect_word now_ns() {
-    inspect_word time;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-    return time;
-}
-
-extern "C" __global__ void tunectl_chore(int function, void *in, void *out, inspect_word amount) {
+extern "C" __global__ void tunectl_utility(int function, void *in, void *out, inspect_word amount) {
     inspect_word start = (inspect_word)blockIdx.x * blockDim.x + threadIdx.x;
     inspect_word stride = (inspect_word)gridDim.x * blockDim.x;
     if (function == UTILITY_INSPECT) {
@@ -28,7 +22,7 @@ extern "C" __global__ void tunectl_chore(int function, void *in, void *out, insp
         add_across_warp(&total->differing, part.differing);
         if (part.differing)
             atomicMin(&total->first, part.first);
-    } else if (function == UTILITY_FLUSH) {
+    } else {
         /* Reading leaves clean lines; after writing, the timed kernel would pay to evict them. */
         int any = 0;
         for (inspect_word i = start; i < amount / sizeof(int4); i += stride) {
@@ -37,14 +31,5 @@ extern "C" __global__ void tunectl_chore(int function, void *in, void *out, insp
         }
         if (any)
             *(int *)out = any;
-    } else {
-        /* The longest gap in the clock is the longest that another process held the GPU. */
-        inspect_word first = now_ns(), last = first, gap = 0;
-        while (last - first < amount) {
-            inspect_word time = now_ns();
-            gap = max(gap, time - last);
-            last = time;
-        }
-        *(inspect_word *)out = gap;
     }
 }

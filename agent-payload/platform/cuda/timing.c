@@ -94,16 +94,16 @@ static bool queue_alone(void **bound, const struct launch *launch, size_t count,
         bool timed = i < plan->step_count && plan->steps[i].timed, inside = *events % 2;
         if (timed != inside && !record(timing.events[(*events)++], gpu.stream, err))
             return false;
-        if (i < plan->step_count && !program_queue_step(*bound, launch, i, gpu.stream, err))
+        if (i < plan->step_count && !gpu_binary_queue_step(*bound, launch, i, gpu.stream, err))
             return false;
     }
     return true;
 }
 
-static bool queue_all_steps(const struct gpu_program *program, const struct launch *launch,
+static bool queue_all_steps(const struct gpu_binary *loaded, const struct launch *launch,
                             cu_stream stream, struct error *err) {
     for (size_t i = 0; i < launch->plan->step_count; i++)
-        if (!program_queue_step(program, launch, i, stream, err))
+        if (!gpu_binary_queue_step(loaded, launch, i, stream, err))
             return false;
     return true;
 }
@@ -133,7 +133,7 @@ static bool time_queued(launch_queuer *queue, void **bound, struct launch *launc
     if (!make_events(MAX(launch->plan->step_count, count) + 1, err) || !wake_up(err))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!program_stage(bound[i], &launch[i], err))
+        if (!gpu_binary_stage(bound[i], &launch[i], err))
             return false;
     /* Lines loaded with evict_last would outlive the flush. A GPU that cannot pin lines refuses. */
     bool cold = launch->plan->point.problem->cold_l2;

@@ -8,10 +8,8 @@
 EMBED_FILE(inspect_header, "agent-payload/platform/inspect.h");
 EMBED_FILE(inspect_kernel, "agent-payload/platform/cuda/inspect.cu");
 
-enum { UTILITY_INSPECT, UTILITY_FLUSH, UTILITY_LISTEN };
+enum { UTILITY_INSPECT, UTILITY_FLUSH };
 enum { THREADS = 256, BLOCKS_PER_SM = 8, LIST_LENGTH = 64 };
-/* The GPU changes hands every millisecond or two; its clock may tick as seldom as every 32 us. */
-enum { LISTEN_NS = 5000000, FOREIGN_GAP_NS = 150000 };
 
 static struct {
     cu_function function;
@@ -25,17 +23,16 @@ char *utility_source(void) {
     return xprintf("%s%s", after_pragma, inspect_kernel);
 }
 
-bool utility_take(const json_t *program, struct error *err) {
+bool utility_take(const struct binary *binary, struct error *err) {
     if (utility.function)
         return true;
-    const json_t *step = json_array_get(json_object_get(program, "steps"), 0);
     const char *what = "cannot set up the GPU";
     size_t list_bytes = LIST_LENGTH * sizeof(struct inspection);
     cu_module module = NULL;
     utility.blocks = BLOCKS_PER_SM * driver_attribute(gpu.device, DEVICE_SM_COUNT);
     utility.ballast_bytes =
         MAX(2 * (size_t)driver_attribute(gpu.device, DEVICE_L2_BYTES), 1U << 20);
-    if (!cuda_ok(cuda.module_load(&module, json_get_text(step, "path", "")),
+    if (!cuda_ok(cuda.module_load(&module, binary->steps->path),
                  "the driver cannot load what the compiler built", err))
         return error_hint(err,
                           "upgrade the driver, or point tunectl_cuda_home at an older toolkit");
@@ -43,17 +40,15 @@ bool utility_take(const json_t *program, struct error *err) {
            cuda_ok(cuda.allocate(&utility.found, list_bytes), what, err) &&
            cuda_ok(cuda.allocate(&utility.ballast, utility.ballast_bytes), what, err) &&
            cuda_ok(cuda.set(utility.ballast, 0, utility.ballast_bytes, gpu.stream), what, err) &&
-           cuda_ok(
-               cuda.module_function(&utility.function, module, json_get_text(step, "symbol", "")),
-               what, err);
+           cuda_ok(cuda.module_function(&utility.function, module, binary->steps->symbol), what,
+                   err);
 }
 
 static bool queue_utility(int function, unsigned rows, cu_address in, inspect_word amount,
                           struct error *err) {
     void *arguments[] = {&function, &in, &utility.found, &amount};
-    bool alone = function == UTILITY_LISTEN;
     struct cu_launch_config config = {
-        {alone ? 1 : utility.blocks, rows, 1}, {alone ? 1 : THREADS, 1, 1}, .stream = gpu.stream};
+        {utility.blocks, rows, 1}, {THREADS, 1, 1}, .stream = gpu.stream};
     return cuda_ok(gpu_launch(utility.function, &config, arguments),
                    "cannot launch tunectl's own kernel", err);
 }
@@ -75,12 +70,4 @@ bool utility_inspect(struct inspection *list, size_t count, struct error *err) {
 
 bool utility_queue_flush(struct error *err) {
     return queue_utility(UTILITY_FLUSH, 1, utility.ballast, utility.ballast_bytes, err);
-}
-
-bool utility_hear_foreign_work(void) {
-    struct error ignored; /* a failed GPU fails the next launch too */
-    inspect_word gap_ns = 0;
-    return queue_utility(UTILITY_LISTEN, 1, 0, LISTEN_NS, &ignored) &&
-           cuda_platform.download(&gap_ns, utility.found, sizeof gap_ns, &ignored) &&
-           gap_ns > FOREIGN_GAP_NS;
 }

@@ -7,8 +7,6 @@ import os
 import pathlib
 import re
 
-from triton import knobs
-
 # Of the variables that Triton's own cache goes by, those that only print, or that are for AMD.
 NOT_CODE = re.compile("DUMP|TIMING|DIAGNOSTICS|LLVM_DEBUG|THREADING|LINE_INFO|_LOC|AMD|_HIP_")
 PTXAS_KNOBS = {"TRITON_PTXAS_PATH": "ptxas", "TRITON_PTXAS_BLACKWELL_PATH": "ptxas_blackwell"}
@@ -20,6 +18,7 @@ def file_digest(path: str) -> str:
 
 def for_toolchain() -> dict[str, str]:
     """Empty where nothing is set. A program or file is named by what it is, not where it lies."""
+    from triton import knobs
     from triton._C.libtriton import get_cache_invalidating_env_vars
 
     chosen = {n: v for n, v in get_cache_invalidating_env_vars().items() if not NOT_CODE.search(n)}

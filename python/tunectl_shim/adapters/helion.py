@@ -17,10 +17,11 @@ import torch
 import triton
 
 from .. import identity
-from . import _triton_settings as triton_settings
 from ..code_digest import Code
-from ..kernel import Chooser, Config, Json, Kernel, Measure, Scalar
+from ..kernel import Chooser, Config, Json, Measure, Scalar
 from ..memory import tensors_in
+from . import _triton_settings as triton_settings
+from ._triton_compiles import CompiledByTriton
 
 HOOKS = {
     "helion.runtime.kernel": "BoundKernel.autotune BoundKernel.compile_config "
@@ -77,7 +78,7 @@ def stop_at_launch(jit: Any, grid: Any, *args: Any, **kwargs: Any) -> None:
     raise Reached(jit.run(*args, grid=grid, warmup=True, **kwargs))
 
 
-class HelionKernel(Kernel):
+class HelionKernel(CompiledByTriton):
     def __init__(self, bound: Any, args: Sequence[Any], listed: list[Any], options: Json) -> None:
         self.bound, self.args, self.options = bound, tuple(args), options
         function, settings = bound.kernel.fn, bound.settings
@@ -86,6 +87,7 @@ class HelionKernel(Kernel):
         self.toolchain = {"name": "helion", "version": version(), "build": triton.__version__}
         self.toolchain |= triton_settings.for_toolchain()
         self.text = identity.squeezed_source(function)
+        self.uses_tf32 = "dot(" in self.text
         chosen = {name: getattr(settings, name, usual) for name, usual in CODE_SETTINGS.items()}
         unusual = [f"{n}={value}" for n, value in chosen.items() if value != CODE_SETTINGS[n]]
         self.code = Code([function, *filter(callable, args), *unusual])
@@ -151,7 +153,7 @@ class HelionKernel(Kernel):
             return reached.args[0]
         raise RuntimeError("its host code launched nothing")
 
-    def launcher(self, config: Config) -> Callable[[], Any]:
+    def own_launcher(self, config: Config) -> Callable[[], Any]:
         host_function = self.bound.compile_config(self.own(config), allow_print=False)
         return lambda: host_function(*self.args)
 
@@ -199,7 +201,7 @@ class HelionKernel(Kernel):
 
 
 def provider_class(kernel: HelionKernel, measure: Measure) -> type:
-    """It derives from Helion's class, so the methods that later versions add have their defaults."""
+    """It derives from Helion's class, so methods that later versions add have their defaults."""
     from helion.autotuner.benchmark_provider import BenchmarkProvider, BenchmarkResult
 
     class Provider(BenchmarkProvider):  # type: ignore[misc]
@@ -236,7 +238,7 @@ def provider_class(kernel: HelionKernel, measure: Measure) -> type:
 
 
 def attach(chooser: Chooser) -> None:
-    chooser.require(f"Helion {version()}", HOOKS)
+    chooser.require(f"Helion {version()}", "Helion 1.4 and 1.6", HOOKS)
     from helion.runtime.kernel import BoundKernel
 
     own_autotune = BoundKernel.autotune

@@ -15,10 +15,11 @@ from typing import Any
 import triton
 
 from .. import identity
+from ..code_digest import Code, is_library
+from ..kernel import Choice, Chooser, Config, Json, config_key
 from . import _triton_files as triton_files
 from . import _triton_settings as triton_settings
-from ..code_digest import Code, is_library
-from ..kernel import Choice, Chooser, Config, Json, Kernel, config_key
+from ._triton_compiles import CompiledByTriton
 
 HOOKS = {
     "triton.runtime.autotuner": "Autotuner.check_disk_cache Config.all_kwargs",
@@ -51,7 +52,7 @@ def functions_among(values: Iterable[Any]) -> Iterator[Any]:
             yield value
 
 
-class TritonKernel(Kernel):
+class TritonKernel(CompiledByTriton):
     def __init__(self, tuner: Any, kwargs: Json, configs: list[Any], key: tuple[Any, ...]) -> None:
         self.tuner, self.kwargs, self.pruned, self.key = tuner, kwargs, configs, key
         self.args = tuple(tuner.nargs.values())
@@ -64,6 +65,7 @@ class TritonKernel(Kernel):
         self.toolchain = {"name": "triton", "version": triton.__version__}
         self.toolchain |= triton_settings.for_toolchain()
         self.text = identity.squeezed_source(tuner.base_fn)
+        self.uses_tf32 = "dot(" in self.text
         handed = [*self.arguments.values(), *(v for own in configs for v in own.kwargs.values())]
         self.code = Code([self.jit, *heuristics, *functions_among(handed)])
         self.shape = {name: identity.scalar(given[name]) for name in tuner.keys if name in given}
@@ -82,7 +84,7 @@ class TritonKernel(Kernel):
     def named_arguments(self, config: Config) -> Json:
         return {**self.tuner.nargs, **self.kwargs, **self.own(config).all_kwargs()}
 
-    def launcher(self, config: Config, warmup: bool = False) -> Callable[[], Any]:
+    def own_launcher(self, config: Config, warmup: bool = False) -> Callable[[], Any]:
         own, named = self.own(config), self.named_arguments(config)
         kwargs = {**self.kwargs, "warmup": warmup}
         run = functools.partial(self.tuner.fn.run, *self.args, **kwargs, **own.all_kwargs())
@@ -96,7 +98,7 @@ class TritonKernel(Kernel):
         return launch
 
     def rehearse(self, config: Config) -> Any:
-        return self.launcher(config, warmup=True)()
+        return self.own_launcher(config, warmup=True)()
 
     @contextlib.contextmanager
     def staged(self, config: Config) -> Iterator[None]:
@@ -133,8 +135,8 @@ class TritonKernel(Kernel):
 
 
 def attach(chooser: Chooser) -> None:
-    chooser.require(f"Triton {triton.__version__}", HOOKS)
-    chooser.prepare()
+    chooser.require(f"Triton {triton.__version__}", "Triton 3.6 and 3.9", HOOKS)
+    chooser.before_tuning(triton.runtime.cache.triton_key)  # hashes its whole library
     tuner_class = triton.runtime.autotuner.Autotuner
     ask_disk = tuner_class.own_check_disk_cache = tuner_class.check_disk_cache
 

@@ -14,15 +14,6 @@
 #include <math.h>
 #include <string.h>
 
-int arch_number(const char *text) {
-    if (strncasecmp(text, "sm", 2) != 0)
-        return 0;
-    char *end = NULL;
-    long number = strtol(text + 2 + (text[2] == '_'), &end, 10);
-    bool plausible = number > 0 && number < 10000 && (!*end || (isalpha(*end) && !end[1]));
-    return plausible ? (int)number : 0;
-}
-
 /* Lower case, with one '_' for each run of spaces and dashes, so that folder names match too. */
 static char *simplified(const char *text) {
     struct buf simple = {0};
@@ -164,7 +155,7 @@ static json_t *python_identity_in(const struct cache *cache, const char *folder)
     AUTO_JSON json_t *identity = NULL;
     struct error ignored;
     bool is_python = json_read_file(path, MAX_IDENTITY_BYTES, &identity, &ignored) &&
-                     text_equal(json_get_text(identity, "language", ""), "python");
+                     kind_of(identity)->is_discovered;
     return is_python ? TAKE(identity) : NULL;
 }
 
@@ -173,7 +164,7 @@ bool catalog_visit(struct cache *cache, const struct catalog_query *query, catal
     struct catalog_query of_kernels = *query;
     AUTO_STRINGS struct strings current = {0}, outdated = {0};
     struct walk walk = {cache, query, visit, context, .current = &current, .outdated = &outdated};
-    if (query->problem && problem_is_program(query->problem)) {
+    if (query->problem && query->problem->kind->discovers_kernels) {
         walk.program = TAKE(of_kernels.problem);
         of_kernels.only_python = true;
         of_kernels.tag = query->tag ? query->tag : "default";
@@ -288,7 +279,7 @@ const struct champion *champions_nearest(const struct champions *champions,
                                          const json_t *shape) {
     SCOPED(space) *space = NULL;
     struct error ignored;
-    if (!space_new(problem, shape, device_traits_of(device), &space, &ignored))
+    if (!space_new(problem, shape, device_of(device).traits, &space, &ignored))
         return NULL;
     const struct champion *nearest = NULL;
     double least = INFINITY;

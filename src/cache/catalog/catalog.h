@@ -64,5 +64,3 @@ void champions_release(struct champions *champions);
 const struct champion *champions_nearest(const struct champions *champions,
                                          const struct problem *problem, const json_t *device,
                                          const json_t *shape);
-
-int arch_number(const char *text); /* 90 for "sm90", "sm_90" and "sm_90a"; else 0 */

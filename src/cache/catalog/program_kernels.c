@@ -39,7 +39,8 @@ static bool is_vouched_for(const struct problem *program, const struct history *
             ledger_json(ledger, other->results[other->result_count - 1].body_text);
         const char *listed = json_get_text(result, "listed", NULL);
         if ((!listed || !best || python_is_listed(listed, json_object_get(best, "config"))) &&
-            python_sources_hold(json_object_get(result, "sources"), program->python->outlines))
+            python_sources_hold(json_object_get(result, "sources"),
+                                program->program_text->outlines))
             return true;
     }
     return false;
@@ -48,7 +49,7 @@ static bool is_vouched_for(const struct problem *program, const struct history *
 enum kernel_standing program_kernel_standing(const struct problem *program, const json_t *identity,
                                              const struct history *history) {
     const char *kernel = json_get_text(identity, "kernel", "");
-    const char *text = buf_text(&program->python->text);
+    const char *text = buf_text(&program->program_text->squeezed);
     if (!text_equal(json_get_text(program->document, "only", kernel), kernel))
         return KERNEL_FOREIGN;
     AUTO_FREE char *definition = xprintf("def%s(", kernel);
@@ -59,7 +60,7 @@ enum kernel_standing program_kernel_standing(const struct problem *program, cons
     if (is_defined && !strstr(text, json_get_text(identity, "text", "#")))
         return was_called ? KERNEL_OUTDATED : KERNEL_FOREIGN;
     AUTO_JSON json_t *sources = sources_of(history);
-    if (!sources || python_sources_hold(sources, program->python->outlines) ||
+    if (!sources || python_sources_hold(sources, program->program_text->outlines) ||
         is_vouched_for(program, history))
         return KERNEL_CURRENT;
     return is_defined ? KERNEL_OUTDATED : KERNEL_FOREIGN;

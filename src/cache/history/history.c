@@ -105,7 +105,7 @@ static bool set_spec(struct history *history, const struct cache_key *key, const
     history->problem = key->problem;
     history->shape = json_share(shape);
     history->host_files = json_share(key->host_files);
-    if (!space_new(key->problem, shape, device_traits_of(key->device), &history->space, err))
+    if (!space_new(key->problem, shape, device_of(key->device).traits, &history->space, err))
         return false;
     history->has_default = space_default(history->space, &history->default_config);
     struct point standard = space_point(history->space, &history->default_config);
@@ -119,7 +119,7 @@ static bool set_spec(struct history *history, const struct cache_key *key, const
 bool history_of_ledger(struct cache *cache, struct ledger *ledger, const struct cache_key *key,
                        const json_t *shape, const struct goal *goal, struct history **out,
                        struct error *err) {
-    bool is_covered = identity_covers_device(key->problem, device_traits_of(key->device).arch);
+    bool is_covered = identity_covers_device(key->problem, device_of(key->device).traits.arch);
     SCOPED(history) *history = history_new(
         cache, ledger, is_covered ? ledger_find(ledger, key->device, key->toolchain, shape) : NULL);
     if (goal)

@@ -89,7 +89,7 @@ static json_t *find_winner(const struct history *history, struct winner *out) {
     }
     history_admits(history, config, &winner.config);
     winner.verified = history->problem ? problem_verified(history->problem) : NULL;
-    if (!history->problem || history->problem->python) /* then only the host could tell */
+    if (!history->problem || !history->problem->kind->has_spec) /* then only the host could tell */
         winner.verified = json_get_text(result, "verified", winner.verified);
     *out = winner;
     return config;

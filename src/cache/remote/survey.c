@@ -31,7 +31,7 @@ static enum path_kind kind_within_folder(const char *rest) {
     return name_is_segment(name) ? PATH_FILE : PATH_MISNAMED;
 }
 
-static enum path_kind kind_of(const char *path, const struct survey_scope *scope) {
+static enum path_kind path_kind_of(const char *path, const struct survey_scope *scope) {
     if (!text_starts(path, FORMAT_DIR "/"))
         return PATH_UNWANTED;
     const char *rest = path + strlen(FORMAT_DIR "/");
@@ -61,7 +61,7 @@ static void note_format(struct survey *survey, const char *path) {
 static bool sort_out(struct survey *survey, const struct survey_scope *scope,
                      const struct stored *found, struct strings *dirs, struct error *err) {
     note_format(survey, found->path);
-    enum path_kind kind = kind_of(found->path, scope);
+    enum path_kind kind = path_kind_of(found->path, scope);
     if (kind == PATH_UNWANTED || map_get_text(&survey->seen, found->path, NULL))
         return true;
     map_put_text(&survey->seen, found->path, kind == PATH_FILE ? survey->files.count : SIZE_MAX);

@@ -100,7 +100,7 @@ static void add_metrics(const struct problem *problem, const json_t *setting, js
     const json_t *winner = json_array_get(json_object_get(result, "finalists"), 0);
     struct point point = {.problem = problem,
                           .shape = json_object_get(setting, "shape"),
-                          .device = device_traits_of(json_object_get(setting, "device"))};
+                          .device = device_of(json_object_get(setting, "device")).traits};
     if (config_from_json(problem, json_object_get(winner, "config"), &point.config))
         json_object_set_new(result, "metrics",
                             problem_metrics(&point, json_get_real(winner, "time_ms", 0)));

@@ -76,7 +76,7 @@ static void warn_of(const struct strings *warnings) {
 static void warn_of_python_flags(const struct spec_request *request,
                                  const struct spec_list *specs) {
     for (size_t i = 0; i < specs->count; i++)
-        if (specs->items[i].problem->python)
+        if (specs->items[i].problem->kind->discovers_kernels)
             return;
     if (request->includes.count)
         output_warning("--include is only for Python programs; a kernel's header folders go under "
@@ -164,7 +164,7 @@ enum exit_status run_tune(const struct run_args *args, const struct run_input *i
     if (!specs->count)
         return attend_failure(rejected, NULL);
     for (size_t i = 0; baseline && i < specs->count; i++) {
-        if (!specs->items[i].problem->python)
+        if (!specs->items[i].problem->kind->discovers_kernels)
             continue;
         error_set(&err, ERROR_USAGE, "--baseline cannot judge a Python program");
         error_hint(&err, "tune '%s' in a run of its own", specs->items[i].path);

@@ -35,7 +35,7 @@ static void append_configs(struct buf *into, const struct roster *roster, const 
 static void append_devices(struct buf *into, const struct roster *roster, const char *prefix) {
     buf_printf(into, "static const tunectl_device %s_devices_[] = {\n", prefix);
     for (size_t i = 0; i < roster->device_count; i++) {
-        struct device_traits traits = device_traits_of(roster->devices[i]);
+        struct device_traits traits = device_of(roster->devices[i]).traits;
         buf_puts(into, "    {");
         c_string(into, json_get_text(roster->devices[i], "name", ""));
         buf_printf(into, ", %d, %d, %lld},\n", traits.arch, traits.sm_count,

@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-struct order *order_add(struct job *job, struct member *member, const char *stream) {
-    struct order *order = xcalloc(1, sizeof *order);
+struct assignment *assignment_add(struct job *job, struct member *member, const char *stream) {
+    struct assignment *order = xcalloc(1, sizeof *order);
     order->stream = stream ? xstrdup(stream) : xprintf("%s.%zu", job->id.text, job->order_count);
     order->member = member;
     member->order = order;
@@ -14,14 +14,15 @@ struct order *order_add(struct job *job, struct member *member, const char *stre
     return *APPEND(job->orders, job->order_count) = order;
 }
 
-struct part *order_add_part(struct order *order, struct tuning *tuning, enum part_kind kind) {
+struct part *assignment_add_part(struct assignment *order, struct tuning *tuning,
+                                 enum part_kind kind) {
     struct part *part = xcalloc(1, sizeof *part);
     *part = (struct part){.order = order, .id = order->part_count, .tuning = tuning, .kind = kind};
     *APPEND(tuning->parts, tuning->part_count) = part;
     return *APPEND(order->parts, order->part_count) = part;
 }
 
-void order_free(struct order *order) {
+void assignment_free(struct assignment *order) {
     for (size_t i = 0; i < order->part_count; i++) {
         share_release(&order->parts[i]->share);
         json_decref(order->parts[i]->finish);
@@ -35,33 +36,33 @@ void order_free(struct order *order) {
     free(order);
 }
 
-void order_request(const struct order *order, const char *request, json_t *fields) {
+void assignment_request(const struct assignment *order, const char *request, json_t *fields) {
     json_t *message = json_pack("{ss ss}", "request", request, "stream", order->stream);
     if (fields)
         json_object_update_new(message, fields);
     link_request(member_link(order->member), message);
 }
 
-void order_post(const struct order *order, json_t *message) {
-    order_request(order, "post", json_pack("{so}", "message", message));
+void assignment_post(const struct assignment *order, json_t *message) {
+    assignment_request(order, "post", json_pack("{so}", "message", message));
 }
 
-bool order_is_live(const struct order *order) {
+bool assignment_is_live(const struct assignment *order) {
     return order->state < ORDER_HOME && !order->abandoned;
 }
 
-bool order_is_replaying(const struct order *order) {
-    return order_is_live(order) && member_link(order->member) && order->follow != FOLLOW_OVER &&
-           order->seq < order->stored_seq;
+bool assignment_is_replaying(const struct assignment *order) {
+    return assignment_is_live(order) && member_link(order->member) &&
+           order->follow != FOLLOW_OVER && order->seq < order->stored_seq;
 }
 
 bool part_is_live(const struct part *part) {
-    return !part->finish && order_is_live(part->order);
+    return !part->finish && assignment_is_live(part->order);
 }
 
 bool part_covers(const struct part *part) {
     if (!part->finish)
-        return order_is_live(part->order);
+        return assignment_is_live(part->order);
     return !text_equal(json_get_text(part->finish, "end", ""), "cancelled") &&
            !text_equal(json_get_text(part->finish, "kind", ""), "host");
 }

@@ -100,7 +100,7 @@ static bool is_in_space(const struct tuning *tuning, const json_t *json, struct 
     struct error ignored;
     struct config standard;
     return config_like_json(problem, json, out) &&
-           space_new(problem, tuning->shape, device_traits_of(tuning->device), &space, &ignored) &&
+           space_new(problem, tuning->shape, device_of(tuning->device).traits, &space, &ignored) &&
            (space_contains(space, out) ||
             (space_default(space, &standard) && memcmp(&standard, out, sizeof *out) == 0));
 }
@@ -109,7 +109,7 @@ static bool is_in_space(const struct tuning *tuning, const json_t *json, struct 
 static const json_t *entrant_for(const struct job *job, const struct tuning *tuning,
                                  struct config *config) {
     const json_t *winner = winner_for(job, tuning);
-    return winner && !tuning->task->problem->python &&
+    return winner && tuning->task->problem->kind->has_plan &&
                    is_in_space(tuning, json_object_get(winner, "config"), config)
                ? winner
                : NULL;
@@ -262,7 +262,7 @@ static const char *compare(const struct job *job, const struct problem *problem,
 static const char *examine(struct job *job, struct tuning *tuning, const json_t *winner,
                            json_t *event) {
     struct inquiry inquiry = {tuning->task->problem};
-    if (inquiry.problem->python) {
+    if (!inquiry.problem->kind->has_plan) {
         job_note(job, NULL, "warning", "--baseline cannot race the kernels of a Python program");
         return "unmeasured";
     }
@@ -324,7 +324,7 @@ static const char *explain_missing(const struct job *job, const struct tuning *t
 
 void baseline_judge(struct job *job, struct tuning *tuning) {
     const json_t *winner = winner_for(job, tuning);
-    if (!baseline_of(job) || problem_is_program(tuning->task->problem) ||
+    if (!baseline_of(job) || tuning->task->problem->kind->discovers_kernels ||
         (!winner && text_equal(json_get_text(tuning->finish, "end", ""), "skipped")))
         return;
     json_t *event = tuning_new_event(tuning, "baseline");

@@ -10,7 +10,7 @@
 
 enum { MAX_LOSSES = 3 }; /* of supervisors, before a host gets no more work */
 
-static void stop_following(struct job *job, struct order *order, const char *cause) {
+static void stop_following(struct job *job, struct assignment *order, const char *cause) {
     order->follow = FOLLOW_OVER;
     job->record_stamp = 0; /* if another process drives, its record has the rest */
     free(order->loss);
@@ -18,7 +18,7 @@ static void stop_following(struct job *job, struct order *order, const char *cau
 }
 
 /* An order that never reached its host has no folder either, and has lost nothing. */
-static void miss_folder(struct job *job, struct order *order) {
+static void miss_folder(struct job *job, struct assignment *order) {
     order->folder_lost = order->state == ORDER_RUNNING;
     stop_following(job, order,
                    order->folder_lost
@@ -26,22 +26,22 @@ static void miss_folder(struct job *job, struct order *order) {
                        : "its job folder is not there");
 }
 
-static void hear_event(struct job *job, struct order *order, json_t *event) {
+static void hear_event(struct job *job, struct assignment *order, json_t *event) {
     /* A link may still bring what another job's hold on this stream asked for. */
     if (order->follow != FOLLOW_ON || json_get_int(event, "seq", 0) != order->seq + 1)
         return;
     if (!order->seq++)
-        order_take_queued(job, order, NULL);
+        assignment_take_queued(job, order, NULL);
     job->reconsider |= order->seq == order->horizon || order->seq == order->stored_seq;
     struct error err;
-    if (order_take_event(job, order, event, &err))
+    if (assignment_take_event(job, order, event, &err))
         return;
     order->seq--;
     fleet_hang_up(job->fleet, order->member->remote, &err);
     job->reconsider = true;
 }
 
-static void hear_status(struct job *job, struct order *order, const json_t *news) {
+static void hear_status(struct job *job, struct assignment *order, const json_t *news) {
     const char *state = json_get_text(news, "state", "");
     if (order->follow != FOLLOW_ASKED)
         return;
@@ -59,11 +59,11 @@ static void hear_status(struct job *job, struct order *order, const json_t *news
     order->follow = FOLLOW_ON;
     job->changed = true;
     if (!order->seq)
-        order_take_queued(job, order, json_get_text(news, "queued", NULL));
-    order_request(order, "follow", json_pack("{sI}", "after", (json_int_t)order->seq));
+        assignment_take_queued(job, order, json_get_text(news, "queued", NULL));
+    assignment_request(order, "follow", json_pack("{sI}", "after", (json_int_t)order->seq));
 }
 
-static void tell_profile(struct job *job, struct order *order) {
+static void tell_profile(struct job *job, struct assignment *order) {
     if (!order->profile)
         return;
     json_t *event =
@@ -78,7 +78,7 @@ static void tell_profile(struct job *job, struct order *order) {
     job_tell(job, event);
 }
 
-static void hear_refusal(struct job *job, struct order *order, const json_t *news) {
+static void hear_refusal(struct job *job, struct assignment *order, const json_t *news) {
     const char *request = json_get_text(news, "request", "");
     struct error err;
     json_get_error(news, &err);
@@ -101,13 +101,13 @@ static void hear_refusal(struct job *job, struct order *order, const json_t *new
     }
 }
 
-void order_hear(struct job *job, struct order *order, const char *kind, json_t *news) {
+void assignment_hear(struct job *job, struct assignment *order, const char *kind, json_t *news) {
     if (text_equal(kind, "event")) {
         hear_event(job, order, json_object_get(news, "event"));
     } else if (text_equal(kind, "status")) {
         hear_status(job, order, news);
     } else if (text_equal(kind, "queued") && order->follow == FOLLOW_ON && !order->seq) {
-        order_take_queued(job, order, json_get_text(news, "message", ""));
+        assignment_take_queued(job, order, json_get_text(news, "message", ""));
     } else if (text_equal(kind, "refused")) {
         hear_refusal(job, order, news);
     } else if (text_equal(kind, "lost") && order->follow == FOLLOW_ON) {
@@ -123,7 +123,7 @@ void order_hear(struct job *job, struct order *order, const char *kind, json_t *
     }
 }
 
-static bool left_work_undone(const struct order *order) {
+static bool left_work_undone(const struct assignment *order) {
     for (size_t i = 0; i < order->part_count; i++) {
         const json_t *finish = order->parts[i]->finish;
         if (!finish || text_equal(json_get_text(finish, "end", ""), "cancelled"))
@@ -133,7 +133,7 @@ static bool left_work_undone(const struct order *order) {
 }
 
 /* A time limit or a preemption is no fault, as long as each turn gets something done. */
-static bool ran_out_of_turn(const struct order *order) {
+static bool ran_out_of_turn(const struct assignment *order) {
     enum launcher launcher = LAUNCHER_DIRECT;
     struct error ignored;
     int64_t evaluated = 0;
@@ -144,7 +144,7 @@ static bool ran_out_of_turn(const struct order *order) {
 }
 
 /* What the order left undone is placed again, but not for ever on the same host. */
-static void count_loss(struct job *job, struct order *order) {
+static void count_loss(struct job *job, struct assignment *order) {
     job->cancelled |= job_store_has_mark(job->id.text, "cancelled");
     if (job->cancelled || order->abandoned || !left_work_undone(order)) {
         if (order->folder_lost)
@@ -172,12 +172,12 @@ static void count_loss(struct job *job, struct order *order) {
 }
 
 /* Only the driver can tell a lost journal from one that the driver has released. */
-static bool has_come_home(const struct job *job, const struct order *order) {
+static bool has_come_home(const struct job *job, const struct assignment *order) {
     return order->state < ORDER_HOME && order->follow == FOLLOW_OVER &&
            (order->ended || job_drives(job));
 }
 
-static void tend(struct job *job, struct order *order) {
+static void tend(struct job *job, struct assignment *order) {
     if (has_come_home(job, order)) {
         order->state = ORDER_HOME;
         job->changed = true;
@@ -191,20 +191,20 @@ static void tend(struct job *job, struct order *order) {
     bool may_ask = job_drives(job) || order->state == ORDER_RUNNING || job->mode == JOB_PEEK;
     if (order->follow == FOLLOW_NOT && may_ask) {
         order->follow = FOLLOW_ASKED;
-        order_request(order, "status", NULL);
+        assignment_request(order, "status", NULL);
     }
     bool unwanted = job->cancelled || (order->abandoned && job_drives(job));
     if (unwanted && !order->stop_sent && job->mode != JOB_PEEK) {
         order->stop_sent = true;
-        order_post(order, json_pack("{ss}", "message", "cancel"));
+        assignment_post(order, json_pack("{ss}", "message", "cancel"));
     }
 }
 
-static bool is_due_for_release(const struct order *order) {
+static bool is_due_for_release(const struct assignment *order) {
     return order->state == ORDER_HOME && !order->release_sent && member_link(order->member);
 }
 
-void orders_tend(struct job *job) {
+void assignments_tend(struct job *job) {
     bool any_due = false;
     for (size_t i = 0; i < job->order_count; i++) {
         tend(job, job->orders[i]);
@@ -213,10 +213,10 @@ void orders_tend(struct job *job) {
     if (!any_due || !job_drives(job) || !job_checkpoint(job))
         return;
     for (size_t i = 0; i < job->order_count; i++) {
-        struct order *order = job->orders[i];
+        struct assignment *order = job->orders[i];
         if (!is_due_for_release(order))
             continue;
         order->release_sent = true;
-        order_request(order, "release", NULL);
+        assignment_request(order, "release", NULL);
     }
 }

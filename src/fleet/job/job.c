@@ -44,7 +44,7 @@ void job_free(struct job *job) {
     if (!job)
         return;
     for (size_t i = 0; i < job->order_count; i++)
-        order_free(job->orders[i]);
+        assignment_free(job->orders[i]);
     for (size_t i = 0; i < job->tuning_count; i++)
         tuning_free(job->tunings[i]);
     for (size_t i = 0; i < job->member_count; i++)
@@ -87,7 +87,7 @@ bool job_places_work(const struct job *job) {
 
 bool job_is_running(const struct job *job) {
     for (size_t i = 0; i < job->order_count; i++)
-        if (order_is_live(job->orders[i]))
+        if (assignment_is_live(job->orders[i]))
             return true;
     return false;
 }
@@ -129,7 +129,7 @@ void job_sync_remote(struct job *job, enum remote_direction direction, const cha
     bool has_program = false;
     for (size_t i = 0; i < job->task_count; i++) {
         strings_add(&problems, name_of_problem(job->tasks[i].problem).text);
-        has_program |= problem_is_program(job->tasks[i].problem);
+        has_program |= job->tasks[i].problem->kind->discovers_kernels;
     }
     for (size_t i = 0; i < job->tuning_count; i++)
         if (job->tunings[i]->found)

@@ -43,7 +43,7 @@ static bool builds_alike(const json_t *description, const struct tuning *tuning)
            host_files_agree(json_object_get(description, "files"), tuning->host_files);
 }
 
-static const json_t *device_of(const json_t *unit) {
+static const json_t *unit_device(const json_t *unit) {
     return json_object_get(unit, "device");
 }
 
@@ -51,15 +51,16 @@ static const json_t *device_of(const json_t *unit) {
 static json_t *units_for(const struct member *member, const struct task *task) {
     json_t *units = json_array(), *facts = member->remote->facts;
     if (task->problem->language == LANGUAGE_C) {
-        if (device_of(json_object_get(facts, "cpu")))
+        if (unit_device(json_object_get(facts, "cpu")))
             json_array_append(units, json_object_get(facts, "cpu"));
         return units;
     }
     size_t i = 0;
     json_t *gpu = NULL;
     json_array_foreach (json_object_get(facts, "gpus"), i, gpu)
-        if (device_of(gpu) &&
-            (!member->archs || array_holds(member->archs, json_object_get(device_of(gpu), "arch"))))
+        if (unit_device(gpu) &&
+            (!member->archs ||
+             array_holds(member->archs, json_object_get(unit_device(gpu), "arch"))))
             json_array_append(units, gpu);
     return units;
 }
@@ -67,7 +68,7 @@ static json_t *units_for(const struct member *member, const struct task *task) {
 json_t *member_devices(const struct member *member, const struct tuning *tuning) {
     json_t *units = units_for(member, tuning->task);
     for (size_t i = json_array_size(units); i-- > 0;)
-        if (!json_equal(device_of(json_array_get(units, i)), tuning->device))
+        if (!json_equal(unit_device(json_array_get(units, i)), tuning->device))
             json_array_remove(units, i);
     return units;
 }
@@ -121,7 +122,7 @@ static void describe(struct job *job, struct member *member) {
     for (size_t i = 0; i < job->task_count; i++) {
         const struct problem *problem = job->tasks[i].problem;
         json_t *files =
-            problem->python
+            !problem->kind->has_spec
                 ? NULL
                 : cache_host_files(job->cache, problem, json_get_text(job->settings, "tag", NULL));
         json_array_append_new(member->descriptions, json_null());
@@ -148,7 +149,7 @@ static void select_archs(struct job *job, struct member *member) {
     size_t i = 0;
     json_t *gpu = NULL, *gpus = json_object_get(member->remote->facts, "gpus");
     json_array_foreach (request ? gpus : NULL, i, gpu) {
-        const char *arch = json_get_text(device_of(gpu), "arch", "");
+        const char *arch = json_get_text(unit_device(gpu), "arch", "");
         if (inventory_admits(request->inventory, request->pattern, host_listed_name(&member->host),
                              arch))
             json_array_append_new(member->archs, json_text(arch));
@@ -176,7 +177,7 @@ static const json_t *cached_toolchain(struct job *job, const struct task *task,
     for (size_t i = 0; i < json_array_size(toolchains); i++) {
         for (size_t j = 0; j < json_array_size(environments); j++) {
             const json_t *held = json_array_get(environments, j);
-            if (json_equal(device_of(held), device) &&
+            if (json_equal(unit_device(held), device) &&
                 json_equal(json_object_get(held, "toolchain"), json_array_get(toolchains, i)))
                 return json_array_get(toolchains, i);
         }
@@ -192,7 +193,7 @@ static bool joins_tunings(struct job *job, const struct task *task, const json_t
     bool found = false;
     for (size_t i = 0; i < job->tuning_count; i++) {
         struct tuning *tuning = job->tunings[i];
-        if (tuning->task != task || !json_equal(tuning->device, device_of(unit)) ||
+        if (tuning->task != task || !json_equal(tuning->device, unit_device(unit)) ||
             !builds_alike(description, tuning))
             continue;
         found = true;
@@ -212,10 +213,10 @@ static void add_tunings(struct job *job, const struct task *task, const json_t *
     const json_t *files = json_object_get(description, "files");
     const json_t *toolchain = json_array_size(toolchains) == 1
                                   ? json_array_get(toolchains, 0)
-                                  : cached_toolchain(job, task, device_of(unit), toolchains);
+                                  : cached_toolchain(job, task, unit_device(unit), toolchains);
     for (size_t i = 0; i < json_array_size(task->problem->shapes) && !job->error.kind; i++) {
         struct tuning *tuning =
-            tuning_add(job, task, json_array_get(task->problem->shapes, i), device_of(unit),
+            tuning_add(job, task, json_array_get(task->problem->shapes, i), unit_device(unit),
                        toolchain ? toolchain : json_array_get(toolchains, 0));
         tuning->any_compiler = !toolchain;
         tuning->conditions = json_share(json_object_get(unit, "conditions"));

@@ -99,7 +99,7 @@ static void hear(struct job *job, struct member *member, json_t *news) {
         member_hear_toolchains(job, member, news);
     else if (map_get_text(&job->streams, json_get_text(news, "stream", ""), &index) &&
              job->orders[index]->member == member)
-        order_hear(job, job->orders[index], kind, news);
+        assignment_hear(job, job->orders[index], kind, news);
 }
 
 static void take_news(struct job *job) {
@@ -148,7 +148,7 @@ static void reconsider(struct job *job) {
     job->reconsider = false;
     job_reach(job);
     members_review(job);
-    orders_tend(job);
+    assignments_tend(job);
     review_tunings(job);
     if (job_drives(job) && job_places_work(job) && !job->error.kind && is_time_to_place(job)) {
         job_place_work(job);
@@ -165,7 +165,7 @@ static bool has_open_tunings(const struct job *job) {
     return false;
 }
 
-static bool awaits_order(const struct job *job, const struct order *order) {
+static bool awaits_order(const struct job *job, const struct assignment *order) {
     if (order->state == ORDER_RELEASED || !member_link(order->member))
         return false;
     bool up = member_is_up(order->member);
@@ -266,7 +266,7 @@ static void sum_up_tuning(struct job *job, struct tuning *tuning, struct job_sum
     const char *end = json_get_text(tuning->finish, "end", "");
     if (text_equal(end, "skipped"))
         summary->skipped++;
-    else if (tuning->finish && problem_is_program(tuning->task->problem))
+    else if (tuning->finish && tuning->task->problem->kind->discovers_kernels)
         summary->failures += text_equal(end, "failed") || text_equal(end, "unreached");
     else if (tuning->finish)
         summary->failures += tuning->told && !tuning->won;
@@ -293,7 +293,7 @@ void job_leave(struct job *job, struct job_summary *out) {
     for (size_t i = 0; i < job->member_count; i++) {
         const struct member *member = &job->members[i];
         out->failed_hosts += member->blamed;
-        out->running += member->order && order_is_live(member->order);
+        out->running += member->order && assignment_is_live(member->order);
     }
     job_tell_cache_warnings(job);
     baseline_note_unchecked(job);

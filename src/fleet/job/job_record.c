@@ -56,7 +56,7 @@ static json_t *part_to_json(const struct part *part) {
     return json;
 }
 
-static json_t *order_to_json(const struct job *job, const struct order *order) {
+static json_t *assignment_to_json(const struct job *job, const struct assignment *order) {
     json_t *parts = json_array();
     for (size_t i = 0; i < order->part_count; i++)
         json_array_append_new(parts, part_to_json(order->parts[i]));
@@ -76,7 +76,7 @@ bool job_save(struct job *job, bool durable, struct error *err) {
     for (size_t i = 0; i < job->planned_count; i++)
         json_array_append_new(tunings, tuning_to_json(job, job->planned[i]));
     for (size_t i = 0; i < job->order_count; i++)
-        json_array_append_new(orders, order_to_json(job, job->orders[i]));
+        json_array_append_new(orders, assignment_to_json(job, job->orders[i]));
     AUTO_JSON json_t *record = json_pack(
         "{si ss sO sb sb sO so so so so}", "format", RECORD_FORMAT, "job", job->id.text, "settings",
         job->settings, "gathered", job->gathered, "over", job->over, "rejected", job->rejected,
@@ -165,7 +165,7 @@ static bool read_subject(struct job *job, const json_t *part, struct tuning **ou
     return true;
 }
 
-static bool read_part(struct job *job, struct order *order, size_t index, const json_t *json) {
+static bool read_part(struct job *job, struct assignment *order, size_t index, const json_t *json) {
     struct tuning *tuning = NULL;
     int kind = 0;
     struct share share = {0};
@@ -173,7 +173,7 @@ static bool read_part(struct job *job, struct order *order, size_t index, const 
         !share_from_json(json_object_get(json, "share"), &share))
         return false;
     if (index == order->part_count)
-        order_add_part(order, tuning, kind);
+        assignment_add_part(order, tuning, kind);
     struct part *part = order->parts[index];
     part->kind = kind;
     share_release(&part->share);
@@ -196,8 +196,8 @@ static bool read_order(struct job *job, size_t index, const json_t *json) {
         !read_name(json, "state", state_names, &state))
         return false;
     if (index == job->order_count)
-        order_add(job, &job->members[member], stream);
-    struct order *order = job->orders[index];
+        assignment_add(job, &job->members[member], stream);
+    struct assignment *order = job->orders[index];
     order->abandoned = json_get_bool(json, "abandoned");
     order->not_before = json_get_real(json, "not_before", 0);
     if (order->ended && state == ORDER_RELEASED)

@@ -179,8 +179,8 @@ static bool is_readable(int fd) {
 
 static bool waits_for_connections_only(const struct job *job) {
     for (size_t i = 0; i < job->order_count; i++) {
-        const struct order *order = job->orders[i];
-        if (order_is_live(order) && member_is_up(order->member) &&
+        const struct assignment *order = job->orders[i];
+        if (assignment_is_live(order) && member_is_up(order->member) &&
             (order->follow == FOLLOW_ASKED || order->seq < order->horizon))
             return false;
     }

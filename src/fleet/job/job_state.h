@@ -54,7 +54,7 @@ struct tuning {
 enum part_kind { PART_WHOLE, PART_SHARED, PART_RACE };
 
 struct part {
-    struct order *order;
+    struct assignment *order;
     struct tuning *tuning;
     size_t id; /* its `tuning` in the journal: its place in the order */
     enum part_kind kind;
@@ -72,19 +72,19 @@ struct part {
     double asked_at_ms;         /* when it was asked to give up work; 0 if no answer is due */
 };
 
-enum order_state {
+enum assignment_state {
     ORDER_SENT,
     ORDER_RUNNING,
     ORDER_HOME,     /* its journal has ended, and all of it is on this machine's disk */
     ORDER_RELEASED, /* and gone from the host */
 };
 
-struct order {
+struct assignment {
     char *stream;
     struct member *member;
     struct part **parts;
     size_t part_count;
-    enum order_state state;
+    enum assignment_state state;
     bool abandoned; /* its host fell silent, and the work went to others */
     int64_t stored_seq;
     double seconds;    /* how long it has run, waiting aside */
@@ -114,7 +114,7 @@ struct member {
     json_t *descriptions; /* for each task, the answer to `describe` */
     size_t described;
     bool asked, ready, failed, blamed;
-    struct order *order; /* its latest */
+    struct assignment *order; /* its latest */
     int losses;
     bool was_up;
     double changed_at_ms;      /* when its connection last came or went; 0 if it never came */
@@ -131,7 +131,7 @@ struct job {
     struct tuning **tunings;
     struct tuning **planned; /* those that were not found, in the same order for all processes */
     size_t planned_count;
-    struct order **orders;
+    struct assignment **orders;
     size_t task_count, member_count, tuning_count, order_count;
     bool gathered; /* every member is enrolled or has failed */
     bool over;     /* no more work will be placed */
@@ -248,40 +248,41 @@ void tuning_tell_unfinished(struct job *job, struct tuning *tuning);
 
 /* order.c */
 /* A NULL stream makes a new one. */
-struct order *order_add(struct job *job, struct member *member, const char *stream);
-struct part *order_add_part(struct order *order, struct tuning *tuning, enum part_kind kind);
-void order_request(const struct order *order, const char *request, json_t *fields);
-void order_post(const struct order *order, json_t *message);
-bool order_is_live(const struct order *order); /* its host may still be at work on it */
-bool order_is_replaying(const struct order *order);
+struct assignment *assignment_add(struct job *job, struct member *member, const char *stream);
+struct part *assignment_add_part(struct assignment *order, struct tuning *tuning,
+                                 enum part_kind kind);
+void assignment_request(const struct assignment *order, const char *request, json_t *fields);
+void assignment_post(const struct assignment *order, json_t *message);
+bool assignment_is_live(const struct assignment *order); /* its host may still be at work on it */
+bool assignment_is_replaying(const struct assignment *order);
 bool part_is_live(const struct part *part);
 bool part_covers(const struct part *part); /* its share is done, or being done */
 int64_t part_evaluated(const struct part *part);
 double part_left(const struct part *part);   /* configs, by its host's estimate */
 double part_pace_s(const struct part *part); /* wall time for a config */
-void order_free(struct order *order);
+void assignment_free(struct assignment *order);
 
 /* submit.c */
 /* Records the orders from `first` on, and only then sends them. */
-void orders_send(struct job *job, size_t first);
+void assignments_send(struct job *job, size_t first);
 
 /* waiting.c */
-void order_take_waiting(struct job *job, struct order *order, const json_t *event);
+void assignment_take_waiting(struct job *job, struct assignment *order, const json_t *event);
 /* Its batch job has not started; `place` says why. NULL once it has. */
-void order_take_queued(struct job *job, struct order *order, const char *place);
+void assignment_take_queued(struct job *job, struct assignment *order, const char *place);
 /* The public `waiting` event, or NULL if the order does not wait. */
-const json_t *order_wait(const struct order *order);
+const json_t *assignment_wait(const struct assignment *order);
 bool member_was_waiting(const struct member *member); /* when its latest order was last heard of */
 
 /* journal_events.c */
 /* Fails if the event is one that no supervisor writes. */
-MUST_USE bool order_take_event(struct job *job, struct order *order, json_t *event,
-                               struct error *err);
+MUST_USE bool assignment_take_event(struct job *job, struct assignment *order, json_t *event,
+                                    struct error *err);
 
 /* follow.c */
-void order_hear(struct job *job, struct order *order, const char *kind, json_t *news);
+void assignment_hear(struct job *job, struct assignment *order, const char *kind, json_t *news);
 /* Follows, stops and releases orders, as their states call for. */
-void orders_tend(struct job *job);
+void assignments_tend(struct job *job);
 
 /* placement.c */
 void job_place_work(struct job *job);

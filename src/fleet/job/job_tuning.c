@@ -22,7 +22,7 @@ struct tuning *tuning_add(struct job *job, const struct task *task, const json_t
         .best_cost = INFINITY,
         .best_ms = INFINITY,
     };
-    if (!task->problem->python || problem_is_program(task->problem))
+    if (!task->problem->kind->is_discovered)
         *APPEND(job->planned, job->planned_count) = tuning;
     return *APPEND(job->tunings, job->tuning_count) = tuning;
 }
@@ -103,7 +103,7 @@ bool tuning_history(struct job *job, struct tuning *tuning, struct history **out
 
 static bool tuning_space(struct tuning *tuning, struct space **out) {
     struct error err;
-    if (space_new(tuning->task->problem, tuning->shape, device_traits_of(tuning->device), out,
+    if (space_new(tuning->task->problem, tuning->shape, device_of(tuning->device).traits, out,
                   &err))
         return true;
     tuning_give_up(tuning, &err);
@@ -113,7 +113,7 @@ static bool tuning_space(struct tuning *tuning, struct space **out) {
 
 bool tuning_offer_best(struct tuning *tuning, const struct config *config, double time_ms,
                        const struct figures *figures) {
-    struct point point = {tuning->task->problem, tuning->shape, device_traits_of(tuning->device),
+    struct point point = {tuning->task->problem, tuning->shape, device_of(tuning->device).traits,
                           *config};
     double cost = objective_cost(&point, time_ms, figures);
     if (!objective_precedes(cost, time_ms, tuning->best_cost, tuning->best_ms))
@@ -146,7 +146,7 @@ void tuning_restate(struct job *job, struct tuning *tuning) {
 void tuning_consult(struct job *job, struct tuning *tuning) {
     SCOPED(history) *history = NULL;
     struct winner winner;
-    if (!json_get_bool(job->settings, "retune") && !tuning->task->problem->python) {
+    if (!json_get_bool(job->settings, "retune") && tuning->task->problem->kind->has_spec) {
         if (!tuning_history(job, tuning, &history))
             return;
         tuning->reused = (int64_t)history_reusable_count(history);
@@ -269,7 +269,7 @@ bool tuning_stop_storing(struct job *job, struct tuning *tuning) {
 double tuning_searched_s(const struct tuning *tuning) {
     double longest_s = 0;
     for (size_t i = 0; i < tuning->part_count; i++) {
-        const struct order *order = tuning->parts[i]->order;
+        const struct assignment *order = tuning->parts[i]->order;
         if (tuning->parts[i]->kind != PART_RACE)
             longest_s = fmax(longest_s, order->seconds / (double)order->part_count);
     }

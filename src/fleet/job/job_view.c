@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-static const struct part *current_part(const struct order *order) {
+static const struct part *current_part(const struct assignment *order) {
     const struct part *current = NULL;
     for (size_t i = 0; order && i < order->part_count; i++) {
         const struct part *part = order->parts[i];
@@ -22,18 +22,18 @@ static enum host_activity activity_of(const struct member *member, const struct 
         return HOST_FAILED;
     if (!member_is_up(member))
         return member->remote->facts ? HOST_RECONNECTING : HOST_CONNECTING;
-    if (member->order && order_wait(member->order))
+    if (member->order && assignment_wait(member->order))
         return HOST_WAITING;
     if (part)
         return part->racing || part->kind == PART_RACE ? HOST_RACING : HOST_SEARCHING;
-    if (member->order && order_is_live(member->order))
+    if (member->order && assignment_is_live(member->order))
         return HOST_STARTING;
     if (!member->order && member->blamed)
         return HOST_FAILED;
     return member->enrolled ? HOST_IDLE : HOST_CONNECTING;
 }
 
-static void add_counts(const struct order *order, double *done, double *total) {
+static void add_counts(const struct assignment *order, double *done, double *total) {
     for (size_t i = 0; i < order->part_count; i++) {
         double evaluated = (double)part_evaluated(order->parts[i]);
         *done += evaluated;
@@ -49,7 +49,7 @@ static void describe_activity(const struct job *job, const struct member *member
     row->best_ms = part ? part->tuning->best_ms : INFINITY;
     row->left_s = NAN;
     if (row->activity == HOST_WAITING)
-        row->wait = json_get_text(order_wait(member->order), "message", NULL);
+        row->wait = json_get_text(assignment_wait(member->order), "message", NULL);
     if (!part)
         return;
     row->kernel = part->tuning->task->problem->name;
@@ -95,13 +95,13 @@ static const char *state_of_closed(const struct job *job) {
 static const char *state_of(const struct job *job) {
     bool running = false, working = false, lost = false, unreachable = false;
     for (size_t i = 0; i < job->order_count; i++) {
-        const struct order *order = job->orders[i];
+        const struct assignment *order = job->orders[i];
         bool followed =
-            order_is_live(order) && order->follow == FOLLOW_ON && member_link(order->member);
+            assignment_is_live(order) && order->follow == FOLLOW_ON && member_link(order->member);
         running |= followed;
-        working |= followed && !order_wait(order);
-        lost |= order_is_live(order) && order->follow == FOLLOW_OVER;
-        unreachable |= order_is_live(order) && !member_is_up(order->member);
+        working |= followed && !assignment_wait(order);
+        lost |= assignment_is_live(order) && order->follow == FOLLOW_OVER;
+        unreachable |= assignment_is_live(order) && !member_is_up(order->member);
     }
     if (job->cancelled)
         return running ? "cancelling" : "cancelled";
@@ -127,8 +127,8 @@ json_t *job_describe(const struct job *job) {
     AUTO_JSON json_t *waits = json_array();
     for (size_t i = 0; i < job->order_count; i++) {
         add_counts(job->orders[i], &done, &total);
-        if (order_wait(job->orders[i]))
-            json_array_append_new(waits, json_deep_copy(order_wait(job->orders[i])));
+        if (assignment_wait(job->orders[i]))
+            json_array_append_new(waits, json_deep_copy(assignment_wait(job->orders[i])));
         json_object_del(json_array_get(waits, json_array_size(waits) - 1), "event");
     }
     json_t *event = json_pack("{ss ss ss so so}", "event", "job", "job", job->id.text, "state",

@@ -16,7 +16,7 @@ static bool refuse(struct error *err, const char *what) {
 }
 
 /* A journal that begins before its job did is on a clock that is behind by at least that much. */
-static json_t *dated_copy(const struct job *job, const struct order *order, json_t *record) {
+static json_t *dated_copy(const struct job *job, const struct assignment *order, json_t *record) {
     double behind_s = json_get_real(job->settings, "created", 0) - order->first_at;
     json_t *dated = json_copy(record);
     if (behind_s > 0)
@@ -50,7 +50,7 @@ static bool take_start(struct job *job, struct part *part, json_t *event, struct
     }
     tuning->any_compiler = false;
     part->started = true;
-    if (problem_is_program(tuning->task->problem))
+    if (tuning->task->problem->kind->discovers_kernels)
         part->planned = 0; /* its kernels will say */
     part->started_at = part->last_at;
     return true;
@@ -65,7 +65,7 @@ static void take_progress(struct part *part, const json_t *event) {
     snprintf(tuning->strategy, sizeof tuning->strategy, "%s", json_get_text(event, "strategy", ""));
     /* A host can only guess how many configs its share holds, and here they were counted. */
     if (part->kind == PART_SHARED && tuning->backlog && !tuning->adaptive &&
-        !order_is_replaying(part->order))
+        !assignment_is_replaying(part->order))
         return;
     part->done = json_get_real(event, "done", 0);
     part->planned = json_get_real(event, "planned", 0);
@@ -108,11 +108,11 @@ static bool count_trial(struct part *part, const struct trial *trial, bool revis
 /* Every result helps an adaptive search. Any other needs only the best, to prune by. */
 static void queue_for_others(struct part *part, json_t *record, bool is_best) {
     struct tuning *tuning = part->tuning;
-    if (part->kind != PART_SHARED || order_is_replaying(part->order))
+    if (part->kind != PART_SHARED || assignment_is_replaying(part->order))
         return;
     if (!tuning->to_pass_on)
         tuning->to_pass_on = json_array();
-    bool wants_all = tuning->adaptive || problem_is_open(tuning->task->problem);
+    bool wants_all = tuning->adaptive || tuning->task->problem->kind->searches_itself;
     if (is_best || (wants_all && json_array_size(tuning->to_pass_on) < MAX_PASSED_ON))
         json_array_append(tuning->to_pass_on, record);
 }
@@ -243,14 +243,15 @@ static bool take_part_event(struct job *job, struct part *part, const char *name
 }
 
 /* Trials have a limit of their own. Other events come a few to a part, a trial and a second. */
-static bool is_babbling(const struct job *job, const struct order *order) {
+static bool is_babbling(const struct job *job, const struct assignment *order) {
     double age_s = fmax(clock_unix_s() - json_get_real(job->settings, "created", 0), 0);
     int64_t trials = order->seq - order->asides;
     int64_t allowed = FREE_REPEATS * (int64_t)order->part_count + REPEATS_PER_TRIAL * trials;
     return (double)(order->asides - allowed) > ASIDES_PER_SECOND * age_s;
 }
 
-bool order_take_event(struct job *job, struct order *order, json_t *event, struct error *err) {
+bool assignment_take_event(struct job *job, struct assignment *order, json_t *event,
+                           struct error *err) {
     const char *name = json_get_text(event, "event", "");
     if (!text_equal(json_get_text(event, "stream", ""), order->stream))
         return refuse(err, "another job's event");
@@ -261,7 +262,7 @@ bool order_take_event(struct job *job, struct order *order, json_t *event, struc
     if (order->seq == 1)
         order->first_at = at;
     if (text_equal(name, "waiting"))
-        order_take_waiting(job, order, event);
+        assignment_take_waiting(job, order, event);
     if (!order->wait)
         order->seconds = fmax(order->seconds, at - order->first_at - order->waited_s);
 

@@ -19,9 +19,8 @@ bool tuning_find(struct job *job, const struct tuning *program, json_t *document
             return true;
     }
     SCOPED(problem) *problem = NULL;
-    if (!problem_is_program(program->task->problem) ||
-        !problem_new(document, &problem, NULL, err) || !problem->python ||
-        problem_is_program(problem))
+    if (!program->task->problem->kind->discovers_kernels ||
+        !problem_new(document, &problem, NULL, err) || !problem->kind->is_discovered)
         return error_set(err, ERROR_HOST, "its journal holds a kernel that is malformed");
     struct task *task = xmalloc(sizeof *task);
     *task = (struct task){program->task->record, TAKE(problem)};
@@ -47,8 +46,8 @@ static bool collect(void *list, json_t *trial) {
 /* Hosts that share Helion's search keep step, so a late one needs all that the others have done. */
 static void catch_up(struct job *job, const struct part *part) {
     SCOPED(history) *history = NULL;
-    if (!problem_is_open(part->tuning->task->problem) || part->tuning->part_count == 1 ||
-        !job_drives(job) || !job_places_work(job) || order_is_replaying(part->order) ||
+    if (!part->tuning->task->problem->kind->searches_itself || part->tuning->part_count == 1 ||
+        !job_drives(job) || !job_places_work(job) || assignment_is_replaying(part->order) ||
         !tuning_history(job, part->tuning, &history))
         return;
     json_t *trials = json_array();
@@ -56,13 +55,13 @@ static void catch_up(struct job *job, const struct part *part) {
     for (size_t i = json_array_size(trials); i-- > 0;)
         if (!has_env_of(job->planned[part->tuning->place], json_array_get(trials, i)))
             json_array_remove(trials, i);
-    order_post(part->order, json_pack("{ss si so}", "message", "known", "tuning", (int)part->id,
-                                      "trials", trials));
+    assignment_post(part->order, json_pack("{ss si so}", "message", "known", "tuning",
+                                           (int)part->id, "trials", trials));
 }
 
 bool part_take_found(struct job *job, struct part *program, json_t *event, struct error *err) {
     enum { MAX_FOUND = 100000 };
-    struct order *order = program->order;
+    struct assignment *order = program->order;
     size_t id = (size_t)json_get_int(event, "id", -1);
     struct tuning *tuning = NULL;
     if (id < order->part_count)
@@ -75,7 +74,7 @@ bool part_take_found(struct job *job, struct part *program, json_t *event, struc
     if (!tuning->part_count)
         tuning->reused = json_get_int(event, "reused", 0);
     bool shared = program->kind == PART_SHARED;
-    struct part *part = order_add_part(order, tuning, shared ? PART_SHARED : PART_WHOLE);
+    struct part *part = assignment_add_part(order, tuning, shared ? PART_SHARED : PART_WHOLE);
     if (shared)
         catch_up(job, part);
     return true;

@@ -51,7 +51,7 @@ static json_t *keep_known(struct job *job, struct tuning *tuning, const struct h
     struct error err;
     if (file.stream) {
         sha256_init(&file.hash);
-        if (problem_is_program(tuning->task->problem))
+        if (tuning->task->problem->kind->discovers_kernels)
             program_visit_known(job, tuning, write_known, &file);
         else
             tuning_visit_known(job, tuning, history, write_known, &file);
@@ -115,7 +115,7 @@ static json_t *common_fields(struct job *job, const struct part *part) {
     json_object_set_new(fields, "known", keep_known(job, tuning, history));
     AUTO_BUF struct buf warm = {0};
     struct cache_key key = tuning_key(job, tuning);
-    if (part->kind != PART_RACE && may_use_model(job) && !key.problem->python)
+    if (part->kind != PART_RACE && may_use_model(job) && key.problem->kind->has_spec)
         history_write_warm(job->cache, &key, tuning->shape, &warm);
     json_object_set_new(fields, "warm", keep_blob(job, &warm));
     return fields;
@@ -153,14 +153,14 @@ static json_t *part_document(struct job *job, const struct part *part, json_t *c
 }
 
 /* Without its race, a search that hosts have shared would have no winner. */
-static bool ends_shared_search(const struct order *order) {
+static bool ends_shared_search(const struct assignment *order) {
     for (size_t i = 0; i < order->part_count; i++)
         if (order->parts[i]->kind == PART_RACE && !order->parts[i]->tuning->only_race[0])
             return true;
     return false;
 }
 
-static json_t *order_options(const struct job *job, const struct order *order) {
+static json_t *assignment_options(const struct job *job, const struct assignment *order) {
     json_t *options = json_deep_copy(job_options(job));
     json_set_bool(options, "rebuild", json_get_bool(job->settings, "retune"));
     double budget_s = member_budget_s(job, order->member);
@@ -172,7 +172,7 @@ static json_t *order_options(const struct job *job, const struct order *order) {
 }
 
 /* `commons` holds common_fields() by tuning, filled as they are first needed. */
-static json_t *order_document(struct job *job, struct order *order, json_t **commons) {
+static json_t *assignment_document(struct job *job, struct assignment *order, json_t **commons) {
     json_t *tasks = json_array();
     for (const struct task *task = job->tasks; task < job->tasks + job->task_count; task++) {
         AUTO_JSON json_t *tunings = json_array();
@@ -194,19 +194,19 @@ static json_t *order_document(struct job *job, struct order *order, json_t **com
     }
     return json_pack("{si ss ss so so so}", "format", 1, "job", job->id.text, "stream",
                      order->stream, "host", json_text(order->member->host.name), "options",
-                     order_options(job, order), "tasks", tasks);
+                     assignment_options(job, order), "tasks", tasks);
 }
 
-static void order_send(const struct job *job, struct order *order, json_t *document) {
-    order_request(
+static void assignment_send(const struct job *job, struct assignment *order, json_t *document) {
+    assignment_request(
         order, "submit",
         json_pack("{sO sb}", "order", document, "tied", json_get_bool(job->settings, "tied")));
-    order_request(order, "follow", json_pack("{si}", "after", 0));
+    assignment_request(order, "follow", json_pack("{si}", "after", 0));
     order->follow = FOLLOW_ON;
     order->sent_at_ms = clock_ms();
 }
 
-void orders_send(struct job *job, size_t first) {
+void assignments_send(struct job *job, size_t first) {
     if (first == job->order_count)
         return;
     AUTO_FREE char *blobs = blob_path(job, "");
@@ -220,14 +220,14 @@ void orders_send(struct job *job, size_t first) {
     AUTO_FREE json_t **commons = xcalloc(job->tuning_count, sizeof *commons);
     AUTO_JSON json_t *documents = json_array();
     for (size_t i = first; i < job->order_count; i++)
-        json_array_append_new(documents, order_document(job, job->orders[i], commons));
+        json_array_append_new(documents, assignment_document(job, job->orders[i], commons));
     for (size_t i = 0; i < job->tuning_count; i++)
         json_decref(commons[i]);
 
     bool recorded = job_checkpoint(job);
     for (size_t i = first; i < job->order_count; i++) {
         if (recorded)
-            order_send(job, job->orders[i], json_array_get(documents, i - first));
+            assignment_send(job, job->orders[i], json_array_get(documents, i - first));
         else
             job->orders[i]->state = ORDER_RELEASED;
     }

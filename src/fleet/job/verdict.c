@@ -103,7 +103,7 @@ static void tell_outcome(struct job *job, struct tuning *tuning) {
         tell_without_result(job, tuning, tuning->finish);
         return;
     }
-    if (problem_is_program(tuning->task->problem))
+    if (tuning->task->problem->kind->discovers_kernels)
         return; /* its kernels speak for it */
     json_t *best = best_of(job, tuning);
     if (best) {
@@ -126,7 +126,8 @@ static void close_if_decided(struct job *job, struct tuning *tuning) {
             continue;
         tuning->finish = json_copy(part->finish);
         tuning->cached = field_is(part->finish, "end", "cached");
-        if (problem_is_program(tuning->task->problem) && field_is(part->finish, "end", "budget"))
+        if (tuning->task->problem->kind->discovers_kernels &&
+            field_is(part->finish, "end", "budget"))
             json_set_text(tuning->finish, "end", "unreached"); /* it may call more kernels */
         if (part->kind == PART_RACE && !field_is(part->finish, "end", "failed"))
             json_object_del(tuning->finish, "message"); /* the race knows nothing of the search */
@@ -142,7 +143,7 @@ void tuning_review(struct job *job, struct tuning *tuning) {
     if (!tuning->finish || !job->listener.hear || job->mode == JOB_PEEK)
         return;
     for (size_t i = 0; i < tuning->part_count; i++)
-        if (order_is_replaying(tuning->parts[i]->order))
+        if (assignment_is_replaying(tuning->parts[i]->order))
             return; /* its trials come first */
     if (!tuning_stop_storing(job, tuning))
         return;
@@ -162,7 +163,7 @@ static void tell_plan(struct job *job, const struct tuning *tuning) {
     json_object_set_new(event, "configs",
                         tuning->size < 0x1p53 ? json_integer((json_int_t)tuning->size)
                                               : json_real(tuning->size));
-    if (tuning->task->problem->python)
+    if (!tuning->task->problem->kind->has_spec)
         json_object_del(event, "configs"); /* only running it can tell */
     json_set_int(event, "reused", tuning->reused);
     job_tell(job, event);

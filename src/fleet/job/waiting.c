@@ -21,7 +21,7 @@ static char *describe(const json_t *event) {
                    holder ? holder : "");
 }
 
-static json_t *public_event(const struct order *order, const json_t *event) {
+static json_t *public_event(const struct assignment *order, const json_t *event) {
     AUTO_FREE char *message = describe(event);
     json_t *told =
         json_pack("{ss so}", "event", "waiting", "host", json_text(order->member->host.name));
@@ -35,7 +35,7 @@ static json_t *public_event(const struct order *order, const json_t *event) {
     return told;
 }
 
-void order_take_waiting(struct job *job, struct order *order, const json_t *event) {
+void assignment_take_waiting(struct job *job, struct assignment *order, const json_t *event) {
     double waited_s = fmax(json_get_real(event, "waited_s", 0), order->waited_s);
     for (size_t i = 0; i < order->part_count; i++)
         if (!order->parts[i]->finish)
@@ -51,7 +51,7 @@ void order_take_waiting(struct job *job, struct order *order, const json_t *even
                                           json_text(order->member->host.name)));
 }
 
-void order_take_queued(struct job *job, struct order *order, const char *place) {
+void assignment_take_queued(struct job *job, struct assignment *order, const char *place) {
     AUTO_JSON json_t *before = TAKE(order->wait);
     if (!place)
         return;
@@ -61,8 +61,8 @@ void order_take_queued(struct job *job, struct order *order, const char *place) 
         job_tell(job, json_incref(order->wait));
 }
 
-const json_t *order_wait(const struct order *order) {
-    return order_is_live(order) && !order->ended ? order->wait : NULL;
+const json_t *assignment_wait(const struct assignment *order) {
+    return assignment_is_live(order) && !order->ended ? order->wait : NULL;
 }
 
 bool member_was_waiting(const struct member *member) {

@@ -134,14 +134,14 @@ static const char *python_text_of(struct cached_problem *problem) {
 }
 
 static void take_defined(struct project *project, const struct problem *problem) {
-    if (!problem_is_program(problem)) {
+    if (!problem->kind->discovers_kernels) {
         take_hash(project, problem_name_hash(name_of_problem(problem).text));
         return;
     }
     for (size_t i = 0; i < project->cached_count; i++) {
         struct cached_problem *cached = &project->cached[i];
         if (!cached->taken && *python_text_of(cached) &&
-            strstr(buf_text(&problem->python->text), cached->python_text))
+            strstr(buf_text(&problem->program_text->squeezed), cached->python_text))
             take(project, cached);
     }
 }
@@ -197,7 +197,7 @@ static char *real_source_of(const struct spec *spec) {
 
 void project_add_spec(struct project *project, const struct spec *spec) {
     take_defined(project, spec->problem);
-    AUTO_FREE char *program = problem_is_program(spec->problem) ? real_source_of(spec) : NULL;
+    AUTO_FREE char *program = spec->problem->kind->discovers_kernels ? real_source_of(spec) : NULL;
     if (program)
         take_tuned_from(project, program);
 }

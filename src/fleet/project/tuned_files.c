@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fleet/job/job_store.h"
 #include "model/problem/identity.h"
+#include "model/problem/kind.h"
 
 #include <limits.h>
 #include <string.h>
@@ -47,7 +48,7 @@ void tuned_files_of_job(const char *id, struct tuned_files *into) {
     json_t *task = NULL, *order = NULL, *part = NULL;
     /* A program's own hash changes with its arguments, and names nothing in the cache. */
     json_array_foreach (json_object_get(record, "tasks"), i, task)
-        if (!text_equal(json_get_text(json_object_get(task, "problem"), "language", ""), "python"))
+        if (!kind_of(json_object_get(task, "problem"))->discovers_kernels)
             add(into, source_of(task), json_get_text(task, "hash", ""));
     json_array_foreach (json_object_get(record, "orders"), i, order)
         json_array_foreach (json_object_get(order, "parts"), j, part)

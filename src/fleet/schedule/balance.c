@@ -33,7 +33,7 @@ static bool is_given_up(const struct member *member, const struct member *helper
     return !member_link(member) || (has_long_been(member, false) && has_long_been(helper, true));
 }
 
-static bool could_relieve(const struct job *job, const struct order *order) {
+static bool could_relieve(const struct job *job, const struct assignment *order) {
     for (size_t i = 0; i < job->member_count; i++) {
         const struct member *helper = &job->members[i];
         if (!member_is_idle(helper) || !is_given_up(order->member, helper))
@@ -48,8 +48,8 @@ static bool could_relieve(const struct job *job, const struct order *order) {
 
 static void abandon_silent_orders(struct job *job) {
     for (size_t i = 0; i < job->order_count; i++) {
-        struct order *order = job->orders[i];
-        if (!order_is_live(order) || member_is_up(order->member) || !could_relieve(job, order))
+        struct assignment *order = job->orders[i];
+        if (!assignment_is_live(order) || member_is_up(order->member) || !could_relieve(job, order))
             continue;
         order->abandoned = job->changed = job->reconsider = true;
         if (order->member->failed) {
@@ -64,16 +64,16 @@ static void abandon_silent_orders(struct job *job) {
     }
 }
 
-static bool find_donor(const struct order *order, struct donor *out) {
+static bool find_donor(const struct assignment *order, struct donor *out) {
     if (order->state != ORDER_RUNNING || order->abandoned || order->follow != FOLLOW_ON ||
-        !member_is_up(order->member) || order_is_replaying(order))
+        !member_is_up(order->member) || assignment_is_replaying(order))
         return false;
     *out = (struct donor){0};
     double left = 0;
     for (size_t i = 0; i < order->part_count; i++) {
         struct part *part = order->parts[i];
         if (!part_is_live(part) || part->asked_at_ms || !part->share.count ||
-            part->tuning->task->problem->python)
+            !part->tuning->task->problem->kind->has_spec)
             continue;
         if (!out->current || (part->started && !out->current->started))
             out->current = part;
@@ -85,13 +85,13 @@ static bool find_donor(const struct order *order, struct donor *out) {
 }
 
 static bool is_queued(const struct donor *donor, const struct part *part) {
-    return part != donor->current && !part->tuning->task->problem->python && part_is_live(part) &&
-           !part->started && !part->asked_at_ms && part->share.count;
+    return part != donor->current && part->tuning->task->problem->kind->has_spec &&
+           part_is_live(part) && !part->started && !part->asked_at_ms && part->share.count;
 }
 
 static size_t count_queued(const struct job *job, const struct donor *donor,
                            const struct member *helper) {
-    const struct order *order = donor->current->order;
+    const struct assignment *order = donor->current->order;
     size_t count = 0;
     for (size_t i = 0; i < order->part_count; i++)
         count += is_queued(donor, order->parts[i]) &&
@@ -126,13 +126,13 @@ static void ask(struct part *part, const struct share *kept, int64_t quota) {
     if (quota)
         json_set_int(message, "quota", quota);
     part->asked_at_ms = clock_ms();
-    order_post(part->order, message);
+    assignment_post(part->order, message);
 }
 
 /* Asks for the later half of the shapes that the donor has not begun. */
 static void ask_for_queued(struct job *job, struct donor *donor, struct member *helper,
                            size_t queued) {
-    const struct order *order = donor->current->order;
+    const struct assignment *order = donor->current->order;
     size_t wanted = (queued + 1) / 2;
     job_note(job, helper, "detail", "takes %zu of the shapes that wait on %s", wanted,
              order->member->host.name);
@@ -149,7 +149,7 @@ static void ask_for_queued(struct job *job, struct donor *donor, struct member *
 
 /* A host that waits may do so for hours, so it gives up all that the helper can do. */
 static bool relieve_waiting(struct job *job, struct member *helper, const struct donor *donor) {
-    const struct order *order = donor->current->order;
+    const struct assignment *order = donor->current->order;
     for (size_t i = 0; !member_was_waiting(helper) && i < order->part_count; i++) {
         struct part *part = order->parts[i];
         if (part_left(part) <= 0 || part->asked_at_ms || !part->share.count ||
@@ -178,7 +178,7 @@ static void find_work(struct job *job, struct member *helper, struct donor *dono
     double most_s = -1;
     for (struct donor *donor = donors; donor < donors + count; donor++) {
         double each_s = donor->left_s / (double)(donor->helpers + 1);
-        bool waits = order_wait(donor->current->order);
+        bool waits = assignment_wait(donor->current->order);
         if (waits && relieve_waiting(job, helper, donor))
             return;
         if (!waits && each_s > most_s && is_worth_asking(job, donor, helper))
@@ -251,8 +251,8 @@ static void pass_on(const struct part *part, const json_t *trials) {
             json_array_append(others, trial);
     }
     if (json_array_size(others))
-        order_post(part->order, json_pack("{ss si sO}", "message", "known", "tuning", (int)part->id,
-                                          "trials", others));
+        assignment_post(part->order, json_pack("{ss si sO}", "message", "known", "tuning",
+                                               (int)part->id, "trials", others));
     json_decref(others);
 }
 

@@ -119,11 +119,11 @@ const char *tuning_shared_end(const struct job *job, const struct tuning *tuning
     return ended_with(tuning, "converged") ? "converged" : "exhausted";
 }
 
-static struct order *order_for(struct round *round, struct member *member) {
+static struct assignment *assignment_for(struct round *round, struct member *member) {
     for (size_t i = round->job->order_count; i-- > round->first_order;)
         if (round->job->orders[i] == member->order)
             return member->order;
-    return order_add(round->job, member, NULL);
+    return assignment_add(round->job, member, NULL);
 }
 
 /* If every config failed, there is nothing to race, and a share's cause stands for them all. */
@@ -162,7 +162,7 @@ static void place_race(struct round *round, struct tuning *tuning) {
     if (!best)
         return;
     best->racing = true;
-    order_add_part(order_for(round, best->member), tuning, PART_RACE);
+    assignment_add_part(assignment_for(round, best->member), tuning, PART_RACE);
 }
 
 static bool has_a_host(const struct job *job, const struct tuning *tuning) {
@@ -176,7 +176,7 @@ static bool has_a_host(const struct job *job, const struct tuning *tuning) {
 static bool is_unreached(const struct job *job, const struct tuning *tuning, bool vacant) {
     if (tuning_evaluated(tuning) || !has_a_host(job, tuning))
         return false;
-    if (problem_is_program(tuning->task->problem) && tuning->part_count)
+    if (tuning->task->problem->kind->discovers_kernels && tuning->part_count)
         return false; /* its kernels hold its trials */
     return ended_with(tuning, "budget") ||
            ((vacant || tuning->only_race[0]) && is_out_of_budget(job, tuning));
@@ -278,8 +278,8 @@ static void give_each_host_a_vacancy(struct round *round) {
 }
 
 static void place_whole(struct round *round, struct vacancy *vacancy) {
-    struct order *order = order_for(round, vacancy->takers[0]);
-    struct part *part = order_add_part(order, vacancy->tuning, PART_WHOLE);
+    struct assignment *order = assignment_for(round, vacancy->takers[0]);
+    struct part *part = assignment_add_part(order, vacancy->tuning, PART_WHOLE);
     part->share = share_everything();
     part->quota = vacancy->quota;
     part->planned = vacancy->count;
@@ -291,8 +291,8 @@ static void place_shares(struct round *round, struct vacancy *vacancy) {
     int64_t quota = vacancy->quota;
     for (size_t i = 0; backlog && i < vacancy->taker_count && vacancy->share.count; i++) {
         int64_t takers = (int64_t)(vacancy->taker_count - i);
-        struct part *part =
-            order_add_part(order_for(round, vacancy->takers[i]), vacancy->tuning, PART_SHARED);
+        struct part *part = assignment_add_part(assignment_for(round, vacancy->takers[i]),
+                                                vacancy->tuning, PART_SHARED);
         double wanted = takers > 1 ? fmax(untried / (double)takers, 1) : INFINITY;
         part->share = backlog_take(backlog, &vacancy->share, wanted);
         part->planned = backlog_count(backlog, &part->share);
@@ -328,7 +328,7 @@ void job_place_work(struct job *job) {
         if (!job->planned[i]->finish)
             survey(&round, job->planned[i]);
     fill_vacancies(&round);
-    orders_send(job, round.first_order);
+    assignments_send(job, round.first_order);
     free(round.candidates);
     free(round.vacancies);
 }

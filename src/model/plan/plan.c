@@ -313,8 +313,8 @@ static bool name_point(const struct point *point, struct error *err) {
 
 bool plan_new(const struct point *point, enum plan_kind kind, struct plan **out,
               struct error *err) {
-    if (point->problem->python)
-        return error_set(err, ERROR_SPEC, "a Python kernel is launched by its own program");
+    if (!point->problem->kind->has_plan)
+        return error_set(err, ERROR_SPEC, "this kernel is launched by its own program");
     SCOPED(plan) *plan = xcalloc(1, sizeof *plan);
     plan->point = *point;
     struct planner planner = {plan, point->problem, recipe_of(point->problem, &point->config),

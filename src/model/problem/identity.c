@@ -7,7 +7,6 @@
 #include "model/problem/canonical.h"
 #include "model/problem/problem_files.h"
 #include "model/problem/variant.h"
-#include "model/python/python_problem.h"
 
 #include <string.h>
 
@@ -116,9 +115,7 @@ bool identity_covers_device(const struct problem *problem, int arch) {
            cuda_target_choose(&flags, arch, &target, &ignored);
 }
 
-json_t *identity_problem(const struct problem *problem) {
-    if (problem->python)
-        return python_identity(problem);
+json_t *spec_identity(const struct problem *problem) {
     json_t *variants = json_object();
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
         const struct recipe *recipe = &problem->parts->recipes[i];
@@ -180,9 +177,7 @@ static void add_aim_formulas(const struct problem *problem, json_t *space) {
     }
 }
 
-struct digest identity_space(const struct problem *problem) {
-    if (problem->python)
-        return python_space_digest(problem);
+struct digest spec_space_digest(const struct problem *problem) {
     AUTO_JSON json_t *space = json_array();
     for (size_t i = 0; i < problem->param_count; i++)
         json_array_append_new(space, describe_values(problem, i));
@@ -209,11 +204,9 @@ static json_t *describe_data(const struct point *point) {
     return sorted_array(&files);
 }
 
-struct digest identity_verdict(const struct point *standard) {
+struct digest spec_verdict(const struct point *standard) {
     static const char *const kinds[] = {"off", "default", "kernel", "host", "files"};
     const struct problem *problem = standard->problem;
-    if (problem->python)
-        return python_verdict(problem);
     const struct verify_rules *rules = &problem->verify;
     const struct recipe *recipe = recipe_of(problem, &standard->config);
     AUTO_STRINGS struct strings per = {0};

@@ -7,13 +7,21 @@
 enum { FILL_VERSION = 1, TIMING_VERSION = 1 };
 
 /* All that can change a config's time. Its json_digest() is the problem hash. */
-json_t *identity_problem(const struct problem *problem);
+static inline json_t *identity_problem(const struct problem *problem) {
+    return problem->kind->identity(problem);
+}
+
 /* False if the flags name only sm_NNa targets, and none for this architecture. Records of that hash
  * and device were then built for another target. */
 bool identity_covers_device(const struct problem *problem, int arch);
 /* The searched values, `require`, the default, and the formula of a metric that is the objective.
  */
-struct digest identity_space(const struct problem *problem);
+static inline struct digest identity_space(const struct problem *problem) {
+    return problem->kind->space(problem);
+}
+
 /* The reference and tolerances, and the data files that the shape selects. `standard` holds the
  * default config, which counts only where it is the reference. */
-struct digest identity_verdict(const struct point *standard);
+static inline struct digest identity_verdict(const struct point *standard) {
+    return standard->problem->kind->verdict(standard);
+}

@@ -18,9 +18,11 @@
  * All paths in it are relative to the root, and "kernel" is always given. */
 #pragma once
 
+#include "model/device.h"
 #include "model/expr/value.h"
+#include "model/problem/kind.h"
 
-enum { MAX_PARAMS = 64, MAX_PARAM_VALUES = 65535, MAX_STREAMS = 32 };
+enum { MAX_STREAMS = 32 };
 
 enum language { LANGUAGE_CUDA, LANGUAGE_C, LANGUAGE_PYTHON };
 enum param_use { USE_MACRO, USE_CONSTEXPR, USE_LAUNCH, USE_TEMPLATE, USE_VARIANT };
@@ -35,17 +37,6 @@ struct param {
     const char **texts; /* as typed, which is what the compiler gets */
     size_t count;       /* the values that are searched, which come first */
     size_t total;       /* with those that --param left out; the default may use them */
-};
-
-/* An index into each parameter's values. Inactive and unused entries are 0, so memcmp compares. */
-struct config {
-    uint16_t index[MAX_PARAMS];
-};
-
-/* What expressions see as `device`. */
-struct device_traits {
-    int arch, sm_count;
-    int64_t max_shared;
 };
 
 enum reference_kind {
@@ -73,6 +64,7 @@ enum objective_kind {
 };
 
 struct problem {
+    const struct kind *kind;
     json_t *document;
     enum language language;
     const char *name;     /* the kernel's, without template arguments */
@@ -89,8 +81,9 @@ struct problem {
     double sm_percent; /* 0 is the whole GPU */
     bool cold_l2;
     bool narrowed; /* as in the document, or --param leaves out some of the spec's values */
-    struct python_problem *python; /* NULL for any other language; see problem_python.h */
-    struct problem_parts *parts;   /* the parsed expressions: for src/model alone */
+    struct config_table rows;          /* the configs, where its kind lists them; else empty */
+    struct program_text *program_text; /* see python_problem.h; NULL for most problems */
+    struct problem_parts *parts;       /* the parsed expressions: for src/model alone */
 };
 
 /* One config of a problem, on one shape and device. */
@@ -121,15 +114,23 @@ const char *problem_verified(const struct problem *problem); /* "reference", "de
 /* An object of the spec's metrics. One that cannot be evaluated is null. */
 json_t *problem_metrics(const struct point *point, double time_ms);
 
-struct device_traits device_traits_of(const json_t *device); /* see docs/protocol.md */
-
 bool config_is_active(const struct problem *problem, const struct config *config, size_t param);
-json_t *config_to_json(const struct problem *problem, const struct config *config);
+
+static inline json_t *config_to_json(const struct problem *problem, const struct config *config) {
+    return problem->kind->config_to_json(problem, config);
+}
+
 /* Fails unless `json` names just the active parameters, each with one of its `total` values. */
-MUST_USE bool config_from_json(const struct problem *problem, const json_t *json,
-                               struct config *out);
+MUST_USE static inline bool config_from_json(const struct problem *problem, const json_t *json,
+                                             struct config *out) {
+    return problem->kind->config_from_json(problem, json, true, out);
+}
+
 /* The same, but 2 may stand for 2.0, and 1 for true. Not for a record: its code was another. */
-MUST_USE bool config_like_json(const struct problem *problem, const json_t *json,
-                               struct config *out);
+MUST_USE static inline bool config_like_json(const struct problem *problem, const json_t *json,
+                                             struct config *out) {
+    return problem->kind->config_from_json(problem, json, false, out);
+}
+
 /* A config or a shape for people: "BM=64 BN=32". */
 void assignments_format(struct buf *into, const json_t *object);

@@ -34,5 +34,13 @@ struct problem_parts {
     size_t recipe_count;
 };
 
+/* The functions of spec_kind. */
+json_t *spec_identity(const struct problem *problem);
+struct digest spec_space_digest(const struct problem *problem);
+struct digest spec_verdict(const struct point *standard);
+json_t *spec_config_to_json(const struct problem *problem, const struct config *config);
+MUST_USE bool spec_config_from_json(const struct problem *problem, const json_t *json, bool exact,
+                                    struct config *out);
+
 /* Sets `env` up for `point`, whose shape it borrows. */
 void point_env(const struct point *point, struct expr_env *env);

@@ -2,7 +2,6 @@
 #include "model/problem/variant.h"
 
 #include "base/text.h"
-#include "model/python/python_problem.h"
 
 #include <math.h>
 #include <string.h>
@@ -30,23 +29,12 @@ json_t *problem_metrics(const struct point *point, double time_ms) {
     return metrics;
 }
 
-struct device_traits device_traits_of(const json_t *device) {
-    const char *arch = json_get_text(device, "arch", "");
-    if (!text_starts(arch, "sm_"))
-        return (struct device_traits){.sm_count = 1};
-    return (struct device_traits){(int)strtol(arch + strlen("sm_"), NULL, 10),
-                                  (int)json_get_int(device, "sm_count", 1),
-                                  json_get_int(device, "max_shared", 0)};
-}
-
 bool config_is_active(const struct problem *problem, const struct config *config, size_t param) {
     int variant = problem->params[param].variant;
     return variant < 0 || variant == config->index[0];
 }
 
-json_t *config_to_json(const struct problem *problem, const struct config *config) {
-    if (problem->python)
-        return python_config_to_json(problem, config);
+json_t *spec_config_to_json(const struct problem *problem, const struct config *config) {
     json_t *json = json_object();
     for (size_t i = 0; i < problem->param_count; i++) {
         const struct param *param = &problem->params[i];
@@ -62,10 +50,8 @@ static bool is_same(struct value a, struct value b) {
            (a.kind != VALUE_REAL || !signbit(a.real) == !signbit(b.real));
 }
 
-static bool find_config(const struct problem *problem, const json_t *json,
-                        bool (*matches)(struct value, struct value), struct config *out) {
-    if (problem->python)
-        return python_config_from_json(problem, json, out);
+bool spec_config_from_json(const struct problem *problem, const json_t *json, bool exact,
+                           struct config *out) {
     struct config config = {0};
     size_t active = 0;
     for (size_t i = 0; i < problem->param_count; i++) {
@@ -75,7 +61,7 @@ static bool find_config(const struct problem *problem, const json_t *json,
             continue;
         if (!value_from_json(json_object_get(json, param->name), &value))
             return false;
-        while (!matches(param->values[config.index[i]], value))
+        while (!(exact ? is_same : value_alike)(param->values[config.index[i]], value))
             if (++config.index[i] == param->total)
                 return false;
         active++;
@@ -84,14 +70,6 @@ static bool find_config(const struct problem *problem, const json_t *json,
         return false;
     *out = config;
     return true;
-}
-
-bool config_from_json(const struct problem *problem, const json_t *json, struct config *out) {
-    return find_config(problem, json, is_same, out);
-}
-
-bool config_like_json(const struct problem *problem, const json_t *json, struct config *out) {
-    return find_config(problem, json, value_alike, out);
 }
 
 void assignments_format(struct buf *into, const json_t *object) {

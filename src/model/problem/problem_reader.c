@@ -33,7 +33,7 @@ const json_t *reader_get(const json_t *mapping, const char *key) {
     return json_is_null(node) ? NULL : node;
 }
 
-static const char *kind_of(const json_t *node) {
+static const char *node_kind_of(const json_t *node) {
     if (!node || json_is_null(node))
         return "nothing";
     return json_is_object(node) ? "a mapping" : json_is_array(node) ? "a list" : "a single value";
@@ -66,7 +66,7 @@ bool reader_choice(struct reader *reader, const char *what, const char *text,
 
 bool reader_mapping(struct reader *reader, const json_t *node, const char *const *keys) {
     if (node && !json_is_null(node) && !json_is_object(node)) {
-        reader_fail(reader, node, "expected a mapping, not %s", kind_of(node));
+        reader_fail(reader, node, "expected a mapping, not %s", node_kind_of(node));
         return reader_hint(reader, "write 'name: value', with a space after the colon and no dash");
     }
     const char *key;
@@ -82,7 +82,7 @@ bool reader_mapping(struct reader *reader, const json_t *node, const char *const
 bool reader_text(struct reader *reader, const json_t *node, const char **out) {
     struct value value;
     if (!value_from_json(node, &value))
-        return reader_fail(reader, node, "expected a single value, not %s", kind_of(node));
+        return reader_fail(reader, node, "expected a single value, not %s", node_kind_of(node));
     AUTO_BUF struct buf text = {0};
     value_format(&text, value);
     *out = phrase_trimmed(reader->arena, buf_text(&text), text.length);

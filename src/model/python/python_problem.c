@@ -39,7 +39,7 @@ static bool find_value(const struct problem *problem, size_t column, const json_
     return true;
 }
 
-json_t *python_config_to_json(const struct problem *problem, const struct config *config) {
+static json_t *write_config(const struct problem *problem, const struct config *config) {
     json_t *json = json_object();
     for (size_t i = 0; i < problem->param_count; i++) {
         struct value value = problem->params[i].values[config->index[i]];
@@ -49,14 +49,15 @@ json_t *python_config_to_json(const struct problem *problem, const struct config
     return json;
 }
 
-bool python_config_from_json(const struct problem *problem, const json_t *json,
-                             struct config *out) {
+static bool read_config(const struct problem *problem, const json_t *json, bool exact,
+                        struct config *out) {
+    (void)exact; /* only the framework writes them */
     struct config config = {0};
     size_t named = 0;
     for (size_t i = 0; i < problem->param_count; i++) {
         const json_t *value = json_object_get(json, problem->params[i].name);
         named += value != NULL;
-        if (!find_value(problem, i, value, problem->python->is_open, &config.index[i]))
+        if (!find_value(problem, i, value, problem->kind->searches_itself, &config.index[i]))
             return false;
     }
     if (!json_is_object(json) || named != json_object_size(json))
@@ -76,16 +77,16 @@ static bool read_table(struct problem *problem) {
             return false;
         *APPEND(problem->params, problem->param_count) = (struct param){name, USE_CONSTEXPR, -1};
     }
-    problem->python->rows.width = problem->param_count;
+    problem->rows.width = problem->param_count;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         struct config config = {0};
         for (size_t j = 0; j < problem->param_count; j++)
             if (!find_value(problem, j, json_array_get(json_array_get(rows, i), j), true,
                             &config.index[j]))
                 return false;
-        config_table_add(&problem->python->rows, &config, NULL);
+        config_table_add(&problem->rows, &config, NULL);
     }
-    return problem->param_count && problem->python->rows.count;
+    return problem->param_count && problem->rows.count;
 }
 
 static bool is_shape(json_t *shape) {
@@ -98,11 +99,10 @@ static bool is_shape(json_t *shape) {
     return json_is_object(shape) && json_object_size(shape) <= MAX_KEY_VALUES;
 }
 
-bool python_problem_read(struct problem *problem, struct error *err) {
+static bool read_document(struct problem *problem, bool from_user, const json_t **culprit,
+                          struct error *err) {
+    (void)from_user, (void)culprit; /* nobody types these documents */
     const json_t *document = problem->document, *verify = json_object_get(document, "verify");
-    struct python_problem *python = problem->python = xcalloc(1, sizeof *python);
-    python->is_program = !json_object_get(document, "rows");
-    python->is_open = python->is_program || json_get_bool(document, "open");
     problem->language = LANGUAGE_PYTHON;
     problem->name = json_get_text(document, "kernel", "");
     problem->source = json_get_text(document, "source", NULL);
@@ -114,7 +114,7 @@ bool python_problem_read(struct problem *problem, struct error *err) {
         json_get_real(verify, "rtol", NAN), json_get_real(verify, "atol", NAN)};
     problem->parts->recipe_count = 1;
     problem->parts->recipes = ARENA_NEW(&problem->parts->arena, struct recipe, 1);
-    if (python->is_program) {
+    if (problem->kind->discovers_kernels) {
         problem->shapes = json_pack("[{}]");
         return problem->source || error_set(err, ERROR_SPEC, "a program needs a file");
     }
@@ -129,16 +129,18 @@ bool python_problem_read(struct problem *problem, struct error *err) {
                      problem->name, MAX_PYTHON_CONFIGS, MAX_PARAMS, MAX_KEY_VALUES);
 }
 
-void python_problem_release(struct problem *problem) {
+static void release(struct problem *problem) {
     for (size_t i = 0; i < problem->param_count; i++) {
         free(problem->params[i].values);
         free((void *)problem->params[i].texts);
     }
     free(problem->params);
-    config_table_release(&problem->python->rows);
-    buf_release(&problem->python->text);
-    json_decref(problem->python->outlines);
-    free(problem->python);
+    config_table_release(&problem->rows);
+    if (!problem->program_text)
+        return;
+    buf_release(&problem->program_text->squeezed);
+    json_decref(problem->program_text->outlines);
+    free(problem->program_text);
 }
 
 static json_t *pick(const struct problem *problem, const char *const *keys) {
@@ -148,30 +150,39 @@ static json_t *pick(const struct problem *problem, const char *const *keys) {
     return picked;
 }
 
-json_t *python_identity(const struct problem *problem) {
+static json_t *identify(const struct problem *problem) {
     static const char *const of_kernel[] = {"language", "kernel", "text", "code", NULL};
     static const char *const of_program[] = {"language", "kernel", "files", "argv", "only", NULL};
-    json_t *identity = pick(problem, problem->python->is_program ? of_program : of_kernel);
+    json_t *identity = pick(problem, problem->kind->discovers_kernels ? of_program : of_kernel);
     json_set_int(identity, "version", PYTHON_IDENTITY_VERSION);
     json_set_int(identity, "timing_version", TIMING_VERSION);
     return identity;
 }
 
-struct digest python_space_digest(const struct problem *problem) {
+static struct digest digest_space(const struct problem *problem) {
     AUTO_JSON json_t *space = pick(problem, (const char *const[]){"columns", "rows", "open", NULL});
     return json_digest(space);
 }
 
-struct digest python_verdict(const struct problem *problem) {
-    AUTO_JSON json_t *verdict = pick(problem, (const char *const[]){"verify", NULL});
+static struct digest digest_verdict(const struct point *standard) {
+    AUTO_JSON json_t *verdict = pick(standard->problem, (const char *const[]){"verify", NULL});
     return json_digest(verdict);
 }
 
+#define PYTHON_KIND                                                                                \
+    .builds_itself = true, .executor = EXECUTOR_PROCESS, .read = read_document,                    \
+    .release = release, .identity = identify, .space = digest_space, .verdict = digest_verdict,    \
+    .config_to_json = write_config, .config_from_json = read_config
+
+const struct kind program_kind = {PYTHON_KIND, .discovers_kernels = true, .searches_itself = true};
+const struct kind listed_kind = {PYTHON_KIND, .is_discovered = true};
+const struct kind open_kind = {PYTHON_KIND, .is_discovered = true, .searches_itself = true};
+
 json_t *python_listed(const struct problem *problem) {
     struct buf listed = {0};
-    for (size_t i = 0; i < problem->python->rows.count; i++) {
-        struct config row = config_table_get(&problem->python->rows, i);
-        AUTO_JSON json_t *config = python_config_to_json(problem, &row);
+    for (size_t i = 0; i < problem->rows.count; i++) {
+        struct config row = config_table_get(&problem->rows, i);
+        AUTO_JSON json_t *config = write_config(problem, &row);
         buf_printf(&listed, "%.8s ", json_digest(config).hex);
     }
     return json_take_text(&listed);

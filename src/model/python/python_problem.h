@@ -18,39 +18,18 @@
  */
 #pragma once
 
-#include "model/config_table.h"
+#include "model/problem/problem.h"
 
 enum { MAX_PYTHON_CONFIGS = 20000 };
 
-struct python_problem {
-    struct config_table rows;
-    bool is_program;
-    bool is_open; /* reading a config adds its values to the parameters, even of a const problem */
-    /* A program's files, only where spec_load() read them: all squeezed, and each one's outline. */
-    struct buf text;
+/* A program's files, where spec_load() read them: all squeezed, and each one's outline. */
+struct program_text {
+    struct buf squeezed;
     json_t *outlines;
 };
 
 /* Appends Python source without its comments and white space. */
 void python_squeeze(struct buf *into, const char *source);
-
-static inline bool problem_is_program(const struct problem *problem) {
-    return problem->python && problem->python->is_program;
-}
-
-static inline bool problem_is_open(const struct problem *problem) {
-    return problem->python && problem->python->is_open;
-}
-
-/* What the functions of problem.h and identity.h do for such a problem. */
-MUST_USE bool python_problem_read(struct problem *problem, struct error *err);
-void python_problem_release(struct problem *problem);
-json_t *python_config_to_json(const struct problem *problem, const struct config *config);
-MUST_USE bool python_config_from_json(const struct problem *problem, const json_t *json,
-                                      struct config *out);
-json_t *python_identity(const struct problem *problem);
-struct digest python_space_digest(const struct problem *problem);
-struct digest python_verdict(const struct problem *problem);
 
 /* A text that tells which configs a kernel's list held, in a few bytes each. */
 json_t *python_listed(const struct problem *problem);

@@ -75,8 +75,8 @@ static bool check_rules(struct ruleset *rules, struct error *err) {
 
 bool space_new(const struct problem *problem, const json_t *shape, struct device_traits device,
                struct space **out, struct error *err) {
-    if (problem->python) {
-        *out = space_of_table(problem, &problem->python->rows);
+    if (!problem->kind->has_spec) {
+        *out = space_of_table(problem, &problem->rows);
         (*out)->point = (struct point){problem, shape, device};
         return true;
     }
@@ -153,7 +153,7 @@ double space_size(const struct space *space, bool *exact) {
         size += space_variant_size(space, variant);
         all_exact &= space->table || census_of(space, variant)->exact;
     }
-    bool is_open = problem_is_open(space->point.problem);
+    bool is_open = space->point.problem->kind->searches_itself;
     if (exact)
         *exact = all_exact && !is_open && size <= 0x1p53;
     return is_open ? OPEN_SIZE : size;
@@ -188,7 +188,7 @@ bool space_draw(const struct space *space, int variant, struct rng *rng, struct 
 
 bool space_contains(const struct space *space, const struct config *config) {
     if (space->table)
-        return problem_is_open(space->point.problem) ||
+        return space->point.problem->kind->searches_itself ||
                config_table_find(space->table, config, NULL);
     const struct problem *problem = space->point.problem;
     size_t variant = space_variant_of(space, config);
@@ -226,7 +226,7 @@ static void explain_empty(struct buf *into, struct ruleset *rules) {
 
 const char *space_why_empty(const struct space *space) {
     if (space->table)
-        return space->table->count || problem_is_open(space->point.problem)
+        return space->table->count || space->point.problem->kind->searches_itself
                    ? NULL
                    : "the table has no rows";
     if (*space->why_empty)
@@ -337,7 +337,7 @@ bool space_next(const struct space *space, struct config *config) {
 }
 
 unsigned space_bucket(const struct problem *problem, const struct config *config) {
-    if (problem_is_open(problem)) { /* each host numbers its values as it meets them */
+    if (problem->kind->searches_itself) { /* each host numbers its values as it meets them */
         AUTO_JSON json_t *json = config_to_json(problem, config);
         struct digest digest = json_digest(json);
         return map_hash(digest.hex, sizeof digest.hex) >> 48;

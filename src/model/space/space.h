@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/rng.h"
-#include "model/config_table.h"
+#include "model/config.h"
 #include "model/problem/problem.h"
 
 struct space;

@@ -37,7 +37,7 @@ static bool sweep(const char *path, const char *arch, unsigned flags, struct swe
     out->wall_s = (clock_ms() - start_ms) / 1e3;
     for (size_t i = 0; ok && i < rig.count; i++) {
         strings_add(&out->codes, built_code(&rig.results[i]));
-        out->batched += json_get_bool(rig.results[i].program, "batched");
+        out->batched += (rig.results[i].binary && rig.results[i].binary->batched);
     }
     pool_rig_release(&rig);
     out->cpu_s = children_cpu_s() - start_cpu_s;

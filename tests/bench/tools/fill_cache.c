@@ -89,7 +89,7 @@ static bool fill_problem(struct filling *filling, const struct problem *problem,
     SCOPED(cache_writer) *writer = NULL;
     SCOPED(history) *history = NULL;
     struct config standard = {0};
-    if (!space_new(problem, shape, device_traits_of(key.device), &space, err) ||
+    if (!space_new(problem, shape, device_of(key.device).traits, &space, err) ||
         !cache_writer_new(filling->cache, &key, &writer, err))
         return false;
     if (!space_default(space, &standard))

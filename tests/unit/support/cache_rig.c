@@ -71,7 +71,7 @@ struct cache_key rig_key(const struct rig *rig) {
 static json_t *finish_record(struct rig *rig, json_t *record, const char *fields) {
     SCOPED(space) *space = NULL;
     struct error err = {0};
-    assert_ok(space_new(rig->problem, rig->shape, device_traits_of(rig->device), &space, &err),
+    assert_ok(space_new(rig->problem, rig->shape, device_of(rig->device).traits, &space, &err),
               err);
     struct config standard;
     assert_true(space_default(space, &standard));

@@ -23,7 +23,7 @@ bool pool_rig_open(struct pool_rig *rig, const char *path, const char *arch,
     rig->workers = options.workers;
     rig->pool = pool_new(&options);
     AUTO_FREE char *root = root_of(&rig->specs.items[0]);
-    return pool_target(rig->pool, problem, root, arch, problem->compiler, &rig->target, err);
+    return pool_target(rig->pool, problem, root, arch, problem->compiler, &rig->builder, err);
 }
 
 void pool_rig_release(struct pool_rig *rig) {
@@ -39,9 +39,9 @@ void pool_rig_release(struct pool_rig *rig) {
 
 void pool_rig_submit(struct pool_rig *rig, size_t config, enum plan_kind kind, unsigned flags) {
     rig->waiting++;
-    pool_submit(rig->pool,
-                &(struct build_request){rig->target, space_point(rig->space, &rig->configs[config]),
-                                        kind, flags, &rig->results[config]});
+    rig->builder->ops->submit(
+        &(struct build_request){rig->builder, space_point(rig->space, &rig->configs[config]), kind,
+                                flags, &rig->results[config]});
 }
 
 void pool_rig_step(struct pool_rig *rig) {
@@ -60,13 +60,14 @@ void pool_rig_finish(struct pool_rig *rig) {
 }
 
 void pool_rig_sweep(struct pool_rig *rig, unsigned flags) {
-    pool_expect(rig->pool, rig->target, rig->count);
+    rig->builder->to_come = rig->count;
     for (size_t next = 0; next < rig->count; pool_rig_step(rig))
-        for (size_t room = pool_appetite(rig->pool, rig->target); room && next < rig->count; room--)
+        for (size_t room = rig->builder->ops->appetite(rig->builder); room && next < rig->count;
+             room--)
             pool_rig_submit(rig, next++, PLAN_KERNEL, flags);
     pool_rig_finish(rig);
 }
 
 const char *built_code(const struct built *built) {
-    return json_get_text(built->program, "code", "");
+    return built->binary ? built->binary->code : "";
 }

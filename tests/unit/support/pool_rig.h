@@ -9,7 +9,7 @@ struct pool_rig {
     struct spec_list specs;
     struct pool *pool;
     int workers;
-    struct target *target;
+    struct builder *builder;
     struct space *space; /* of the first shape */
     struct config *configs;
     size_t count;

@@ -26,7 +26,7 @@ const struct built *build_one(struct pool_rig *rig, size_t config, enum plan_kin
 const json_t *step_of(const struct built *built, size_t index) {
     if (built->status != TRIAL_OK)
         fail_msg("%s: %s", trial_status_name(built->status), built->message);
-    return json_array_get(json_object_get(built->program, "steps"), index);
+    return json_array_get(json_object_get(built->binary->json, "steps"), index);
 }
 
 void call_step(const struct built *built, void **args) {

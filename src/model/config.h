@@ -1,9 +1,17 @@
-/* A set of configs, numbered in the order added. It stores only the parameters that the problem
- * has, so 100,000 configs take a few megabytes. Start with {.width = problem->param_count}. */
+/* One choice of a value for each parameter of a problem, and sets of those. */
 #pragma once
 
-#include "model/problem/problem.h"
+#include "base/base.h"
 
+enum { MAX_PARAMS = 64, MAX_PARAM_VALUES = 65535 };
+
+/* An index into each parameter's values. Inactive and unused entries are 0, so memcmp compares. */
+struct config {
+    uint16_t index[MAX_PARAMS];
+};
+
+/* A set of configs, numbered in the order added. It stores only the parameters that the problem
+ * has, so 100,000 configs take a few megabytes. Start with {.width = problem->param_count}. */
 struct config_table {
     size_t width, count;
     uint16_t *cells;

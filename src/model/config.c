@@ -1,4 +1,4 @@
-#include "model/config_table.h"
+#include "model/config.h"
 
 #include "base/rng.h"
 

@@ -1,0 +1,212 @@
+/* The top level of a spec. The problem_*.c files read its larger parts. */
+#include "model/problem/problem_reader.h"
+
+#include <string.h>
+
+const char *const problem_keys[] = {"kernel",  "params",    "default", "let",     "defines",
+                                    "require", "shapes",    "block",   "grid",    "cluster",
+                                    "shared",  "compiler",  "flags",   "include", "prelude",
+                                    "args",    "constants", "verify",  "steps",   "variants",
+                                    "metrics", "objective", "timing",  "version", NULL};
+
+static bool check_keys(struct reader *reader) {
+    static const char *const added[] = {"language",   "source",   "files",
+                                        "external",   "searched", "narrowed",
+                                        "signatures", "unused",   "macro_external"};
+    const json_t *document = reader->problem->document;
+    if (!json_is_object(document))
+        return reader_fail(reader, document, "a spec must be a mapping of keys such as 'params'");
+    AUTO_JSON json_t *written = json_copy((json_t *)document);
+    for (size_t i = 0; i < ARRAY_LEN(added); i++)
+        json_object_del(written, added[i]);
+    if (reader_mapping(reader, written, problem_keys))
+        return true;
+    if (reader->culprit == written)
+        reader->culprit = document;
+    return false;
+}
+
+bool read_choice(struct reader *reader, const json_t *mapping, const char *key,
+                 const char *const *choices, const char **out) {
+    const json_t *node = reader_get(mapping, key);
+    const char *text = choices[0];
+    size_t index = 0;
+    if (node && !reader_text(reader, node, &text))
+        return reader_wrap(reader, node, "%s", key);
+    if (!reader_choice(reader, key, text, choices, &index))
+        return reader_blame(reader, node);
+    *out = choices[index];
+    return true;
+}
+
+static bool read_version(struct reader *reader) {
+    const json_t *node = reader_get(reader->problem->document, "version");
+    const char *text = "1";
+    if (node && !reader_text(reader, node, &text))
+        return reader_wrap(reader, node, "version");
+    if (text_equal(text, "1"))
+        return true;
+    reader_fail(reader, node, "version: this tunectl reads specs of version 1, not '%s'", text);
+    return reader_hint(reader, "upgrade tunectl, or write 'version: 1'");
+}
+
+static bool read_language(struct reader *reader) {
+    static const char *const languages[] = {"cuda", "c", NULL};
+    static const char *const for_cuda[] = {"auto", "nvrtc", "nvcc", NULL};
+    static const char *const for_c[] = {"auto", "cc", NULL};
+    struct problem *problem = reader->problem;
+    const char *language = NULL;
+    if (!read_choice(reader, problem->document, "language", languages, &language))
+        return false;
+    bool is_c = text_equal(language, "c");
+    problem->language = is_c ? LANGUAGE_C : LANGUAGE_CUDA;
+    problem->source = json_get_text(problem->document, "source", NULL);
+    if (!read_choice(reader, problem->document, "compiler", is_c ? for_c : for_cuda,
+                     &problem->compiler))
+        return is_c &&
+               reader_hint(reader, "a .c file is built by the host's cc; remove 'compiler'");
+    if (is_c)
+        problem->compiler = "cc";
+    return true;
+}
+
+static bool read_flags(struct scope *scope, const json_t *layer) {
+    struct reader *reader = scope->reader;
+    struct recipe *recipe = scope->recipe;
+    const json_t *node = reader_get(layer, "flags");
+    struct items flags;
+    if (!reader_items(reader, node, &flags))
+        return reader_wrap(reader, node, "flags");
+    for (size_t i = 0; i < flags.count; i++)
+        if (!scope_pattern(scope, flags.items[i].text,
+                           READER_APPEND(reader, recipe->flags, recipe->flag_count)))
+            return reader_wrap(reader, flags.items[i].node, "flags");
+    return true;
+}
+
+static bool read_preamble(struct scope *scope) {
+    struct reader *reader = scope->reader;
+    struct recipe *recipe = scope->recipe;
+    const json_t *include = reader_get(scope->layers[LAYER_SPEC], "include");
+    const json_t *prelude = reader_get(scope->layers[LAYER_SPEC], "prelude");
+    struct items dirs, lines;
+    if (!reader_items(reader, include, &dirs))
+        return reader_wrap(reader, include, "include");
+    for (size_t i = 0; i < dirs.count; i++)
+        *READER_APPEND(reader, recipe->include_dirs, recipe->include_count) = dirs.items[i].text;
+    if (json_is_null(json_object_get(scope->layers[LAYER_SPEC], "prelude"))) {
+        reader_fail(reader, NULL, "prelude: it is empty");
+        return reader_hint(reader, "YAML takes '#' for a comment; quote it, or use 'prelude: |'");
+    }
+    if (!reader_items(reader, prelude, &lines))
+        return reader_wrap(reader, prelude, "prelude");
+    struct buf text = {0};
+    for (size_t i = 0; i < lines.count; i++)
+        buf_printf(&text, "%s\n", lines.items[i].text);
+    recipe->prelude = arena_adopt(reader->arena, buf_take(&text));
+    return read_flags(scope, scope->layers[LAYER_SPEC]);
+}
+
+static bool read_metrics(struct scope *scope) {
+    struct reader *reader = scope->reader;
+    const json_t *metrics = reader_get(scope->layers[LAYER_SPEC], "metrics"), *node;
+    if (!reader_mapping(reader, metrics, NULL) ||
+        !reader_within(reader, metrics, json_object_size(metrics), MAX_NAMES, "names"))
+        return reader_wrap(reader, metrics, "metrics");
+    scope->in_metric = true;
+    const char *name, *text = NULL;
+    reader_foreach(metrics, name, node) {
+        struct metric_recipe metric = {name};
+        if (!reader_text(reader, node, &text) || !scope_parse(scope, text, &metric.expr))
+            return reader_wrap(reader, node, "metrics.%s", name) || reader_blame(reader, metrics);
+        *READER_APPEND(reader, scope->recipe->metrics, scope->recipe->metric_count) = metric;
+    }
+    scope->in_metric = false;
+    return true;
+}
+
+/* Each variant gets its own copy of a shared rule, unless that reads another variant's parameter.
+ */
+static bool read_rules(struct scope *scope, size_t layer) {
+    struct reader *reader = scope->reader;
+    const json_t *node = reader_get(scope->layers[layer], "require");
+    struct items rules;
+    if (!reader_items(reader, node, &rules))
+        return reader_wrap(reader, node, "require");
+    scope->own_params_only = layer == LAYER_VARIANT;
+    for (size_t i = 0; i < rules.count; i++) {
+        struct rule rule = {rules.items[i].text, scope->variant};
+        if (!scope_parse(scope, rule.text, &rule.expr))
+            return reader_wrap(reader, rules.items[i].node, "require");
+        rule.params = rule.expr->reads.params;
+        if (!(rule.params & scope_foreign_params(scope)))
+            *READER_APPEND(reader, reader->parts->rules, reader->parts->rule_count) = rule;
+    }
+    scope->own_params_only = false;
+    return true;
+}
+
+static bool blame_variant(struct scope *scope) {
+    return scope->recipe->variant && reader_wrap(scope->reader, scope->layers[LAYER_VARIANT],
+                                                 "variants.%s", scope->recipe->variant);
+}
+
+static bool read_recipe(struct reader *reader, struct recipe *recipe, int variant) {
+    const json_t *spec = reader->problem->document;
+    const json_t *own =
+        variant < 0 ? NULL : reader_get(reader_get(spec, "variants"), recipe->variant);
+    __attribute__((cleanup(scope_release))) struct scope scope = {
+        reader, recipe, variant, {NULL, own, spec}};
+    if (!scope_check_names(&scope, spec) || !read_rules(&scope, LAYER_SPEC) ||
+        !read_preamble(&scope) || !read_args(&scope) || !read_metrics(&scope))
+        return false;
+    if (!scope_check_names(&scope, own) || !read_rules(&scope, LAYER_VARIANT) ||
+        !read_flags(&scope, own) || !read_steps(&scope))
+        return blame_variant(&scope);
+    return read_verify(&scope) || reader_wrap(reader, reader_get(spec, "verify"), "verify");
+}
+
+static bool read_recipes(struct reader *reader) {
+    struct problem *problem = reader->problem;
+    struct problem_parts *parts = reader->parts;
+    bool has_variants = problem->param_count && problem->params[0].use == USE_VARIANT;
+    parts->recipe_count = has_variants ? problem->params[0].total : 1;
+    parts->recipes = ARENA_NEW(reader->arena, struct recipe, parts->recipe_count);
+    for (size_t i = 0; i < parts->recipe_count; i++) {
+        int variant = has_variants ? parts->written_order[0][i] : -1;
+        struct recipe *recipe = &parts->recipes[MAX(variant, 0)];
+        recipe->variant = has_variants ? problem->params[0].texts[variant] : NULL;
+        if (!read_recipe(reader, recipe, variant))
+            return false;
+        if (i == 0)
+            problem->name = recipe->steps.items[0].function;
+    }
+    const char *kernel = json_get_text(problem->document, "kernel", NULL);
+    if (kernel)
+        problem->name = phrase_trimmed(reader->arena, kernel, strcspn(kernel, "<"));
+    return true;
+}
+
+static bool read_problem(struct problem *problem, bool from_user, const json_t **culprit,
+                         struct error *err) {
+    struct reader reader = {problem, problem->parts, &problem->parts->arena, .from_user = from_user,
+                            .err = err};
+    bool read = read_version(&reader) && check_keys(&reader) && read_language(&reader) &&
+                read_objective_and_timing(&reader) && read_shapes(&reader) &&
+                read_params(&reader) && read_recipes(&reader);
+    map_release(&reader.tokens);
+    *culprit = reader.culprit;
+    return read;
+}
+
+const struct kind spec_kind = {
+    .has_spec = true,
+    .has_plan = true,
+    .executor = EXECUTOR_NATIVE,
+    .read = read_problem,
+    .identity = spec_identity,
+    .space = spec_space_digest,
+    .verdict = spec_verdict,
+    .config_to_json = spec_config_to_json,
+    .config_from_json = spec_config_from_json,
+};
