@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/spawn.h"
+#include "base/text.h"
 #include "host/workdir.h"
 #include "jobdir/blobs.h"
 #include "jobdir/liveness.h"
@@ -14,7 +15,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_NAME_LENGTH = 128, LOG_TAIL_BYTES = 1000, LAUNCH_MS = 20000 };
@@ -100,45 +100,28 @@ bool folder_read_order(const char *dir, json_t **out, struct error *err) {
     return json_read_file(path, FOLDER_MAX_ORDER_BYTES, out, err);
 }
 
-/* The supervisor closes `started`, its stdout, once it has claimed the folder. */
-static _Noreturn void become_supervisor(const char *dir, const char *payload, int tie_fd,
-                                        int started, int log) {
+static bool start_supervisor(const char *dir, const char *payload, int tie_fd, struct error *err) {
+    AUTO_FREE char *log_path = path_join(dir, FOLDER_LOG);
+    AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log < 0)
+        return error_errno(err, "cannot write '%s'", log_path);
     AUTO_STRINGS struct strings argv = {0};
-    const char *loader = getenv("TUNECTL_LOADER");
-    strings_split(&argv, loader ? loader : "", " \t");
+    strings_split(&argv, getenv_or("TUNECTL_LOADER", ""), " \t");
     strings_add(&argv, payload);
     strings_add(&argv, "supervise");
     strings_add(&argv, dir);
-    int input = tie_fd >= 0 ? tie_fd : open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (dup2(input, STDIN_FILENO) >= 0 && dup2(started, STDOUT_FILENO) >= 0 &&
-        dup2(log, STDERR_FILENO) >= 0)
-        execvp(argv.items[0], argv.items);
-    perror(argv.items[0]);
-    _exit(127);
-}
-
-static bool spawn(const char *dir, const char *payload, int tie_fd, struct error *err) {
-    AUTO_FREE char *log_path = path_join(dir, FOLDER_LOG);
-    AUTO_CLOSE int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    int started[2];
-    if (log < 0 || pipe2(started, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot write '%s'", log_path);
-    /* The child in between ends at once, so the supervisor is nobody's to signal or wait for. */
-    pid_t between = fork();
-    if (between == 0) {
-        pid_t pid = setsid() < 0 ? -1 : fork();
-        if (pid == 0)
-            become_supervisor(dir, payload, tie_fd, started[1], log);
-        if (pid < 0)
-            dprintf(log, "cannot fork: %m\n");
-        _exit(0);
+    struct spawn supervisor = {.argv = (const char *const *)argv.items,
+                               .input = tie_fd >= 0 ? tie_fd : SPAWN_NOTHING,
+                               .output = SPAWN_PIPE,
+                               .errors = log,
+                               .group = SPAWN_DETACHED};
+    if (!spawn_program(&supervisor, err)) {
+        err->kind = ERROR_HOST;
+        return error_wrap(err, "the supervisor did not start");
     }
-    fd_close(&started[1]);
-    AUTO_CLOSE int signal_fd = started[0];
-    if (between < 0)
-        return error_errno(err, "cannot start the supervisor");
-    TEMP_FAILURE_RETRY(waitpid(between, NULL, 0));
-    TEMP_FAILURE_RETRY(poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, LAUNCH_MS));
+    /* It closes its stdout once it has claimed the folder. */
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){supervisor.output, POLLIN, 0}, 1, LAUNCH_MS));
+    fd_close(&supervisor.output);
     return true;
 }
 
@@ -146,7 +129,7 @@ bool folder_launch(const char *dir, const char *payload, int tie_fd, struct erro
     AUTO_FREE char *journal = path_join(dir, FOLDER_JOURNAL);
     if (fs_exists(journal))
         return true;
-    if (spawn(dir, payload, tie_fd, err)) {
+    if (start_supervisor(dir, payload, tie_fd, err)) {
         if (fs_exists(journal))
             return true;
         AUTO_FREE char *tail = folder_log_tail(dir);

@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/process.h"
+#include "base/spawn.h"
 #include "host/workdir.h"
 #include "jobdir/folder.h"
 #include "protocol/window.h"
 
 #include <math.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -164,16 +164,8 @@ static bool tie(const char *dir, int tie_fd, struct error *err) {
     AUTO_JSON json_t *note = read_note(dir);
     const char *argv[] = {"/bin/sh", "-c", "exec >/dev/null 2>&1; read -r _; exec scancel \"$0\"",
                           json_get_text(note, "id", ""), NULL};
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, tie_fd, STDIN_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int cause = posix_spawn(NULL, argv[0], &files, &attributes, (char *const *)argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return !cause || error_set(err, ERROR_HOST, "cannot run /bin/sh: %s", strerror(cause));
+    return spawn_program(&(struct spawn){.argv = argv, .input = tie_fd, .group = SPAWN_DETACHED},
+                         err);
 }
 
 bool slurm_launch(const char *dir, const char *payload, int tie_fd, struct error *err) {

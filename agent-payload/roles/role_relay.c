@@ -5,8 +5,8 @@
  *
  * FORMER is a workdir whose jobs are served but which gets no new ones, or is empty.
  */
-#include "base/child.h"
 #include "base/fs.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "host/workdir.h"
 #include "relay/relay.h"
@@ -38,7 +38,7 @@ static bool serve(const char *mark, const char *former, char **workdirs, struct 
         return error_set(err, ERROR_USAGE, "only tunectl can start the relay");
     unsetenv(GREETING);
     /* A supervisor must not hold open a pipe that whoever started tunectl waits on. */
-    child_withhold_open_files();
+    spawn_withhold_open_files();
     /* What a library prints must not land among the frames. */
     AUTO_CLOSE int output_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -3,15 +3,14 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/process.h"
+#include "base/spawn.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 bool channel_send(struct channel *channel, json_t *message) {
@@ -60,35 +59,16 @@ void channel_close(struct channel *channel) {
     buf_release(&channel->incoming);
 }
 
-static void visit_open_files(int kept, int passed, int (*visit)(int fd)) {
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (!fs_list("/proc/self/fd", &names, &ignored))
-        return;
-    for (size_t i = 0; i < names.count; i++) {
-        int64_t fd = 0;
-        if (text_to_int(names.items[i], &fd) && fd > STDERR_FILENO && fd != kept && fd != passed)
-            visit((int)fd);
-    }
-}
+struct worker_start {
+    void (*body)(struct channel *, void *);
+    void *context;
+    struct channel channel;
+};
 
-static int close_on_exec(int fd) {
-    return fcntl(fd, F_SETFD, FD_CLOEXEC);
-}
-
-void child_withhold_open_files(void) {
-    visit_open_files(-1, -1, close_on_exec);
-}
-
-static void isolate(pid_t parent, int kept, int passed) {
-    process_become_child(parent);
-    setpgid(0, 0);
+static void run_worker(void *context) {
+    struct worker_start *start = context;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    int nothing = open("/dev/null", O_RDWR);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    /* An inherited lock or pipe would otherwise outlive the parent's use of it. */
-    visit_open_files(kept, passed, close);
+    start->body(&start->channel, start->context);
 }
 
 bool child_start(struct child *child, void (*body)(struct channel *, void *), void *context,
@@ -96,21 +76,18 @@ bool child_start(struct child *child, void (*body)(struct channel *, void *), vo
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(err, "cannot start a worker");
-    pid_t parent = getpid(), pid = fork();
-    if (pid == 0) {
-        close(ends[0]);
-        isolate(parent, ends[1], child->passed_fd);
-        body(&(struct channel){.fd = ends[1]}, context);
-        _exit(0);
-    }
+    struct spawn spawn = {.input = SPAWN_NOTHING,
+                          .output = SPAWN_NOTHING,
+                          .passed_fds = {ends[1], child->passed_fd},
+                          .group = SPAWN_OWN_GROUP};
+    bool started = spawn_function(&spawn, run_worker,
+                                  &(struct worker_start){body, context, {.fd = ends[1]}}, err);
     fd_close(&ends[1]);
-    if (pid < 0) {
+    if (started)
+        *child = (struct child){.pid = spawn.pid, .channel.fd = ends[0]};
+    else
         fd_close(&ends[0]);
-        return error_errno(err, "cannot start a worker");
-    }
-    setpgid(pid, pid);
-    *child = (struct child){.pid = pid, .channel.fd = ends[0]};
-    return true;
+    return started;
 }
 
 struct pollfd child_watch(const struct child *child) {
@@ -164,30 +141,29 @@ void child_kill(const struct child *child) {
 }
 
 int child_stop(struct child *child) {
-    int status = 0;
     if (!child->pid)
-        return status;
+        return 0;
     child_kill(child);
-    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    int status = spawn_wait(child->pid);
     channel_close(&child->channel);
     *child = (struct child){0};
     return status;
 }
 
-struct call {
+struct child_question {
     json_t *(*ask)(void *);
     void *context;
 };
 
 static void answer_call(struct channel *channel, void *context) {
-    const struct call *call = context;
+    const struct child_question *call = context;
     channel_send(channel, call->ask(call->context));
 }
 
 bool child_call(json_t *(*ask)(void *), void *context, double timeout_s, json_t **out,
                 struct error *err) {
     struct child child = {0};
-    if (!child_start(&child, answer_call, &(struct call){ask, context}, err))
+    if (!child_start(&child, answer_call, &(struct child_question){ask, context}, err))
         return false;
     bool ended = false;
     json_t *answer = receive(&child.channel, (int)(timeout_s * 1e3), &ended);

@@ -48,6 +48,3 @@ int child_stop(struct child *child);
 /* Runs `ask` in a child and gives its answer, so that what it loads stays out of this process. */
 MUST_USE bool child_call(json_t *(*ask)(void *), void *context, double timeout_s, json_t **out,
                          struct error *err);
-
-/* No program that this process executes gets the files that are open now, stdio aside. */
-void child_withhold_open_files(void);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/process.h"
+#include "base/spawn.h"
 #include "transport/environment.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <math.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,54 +36,9 @@ static void reap_dying(void) {
             dying[i] = dying[--dying_count];
 }
 
-static _Noreturn void become_command(const char *program, const struct coprocess_command *command,
-                                     int pipes[3][2]) {
-    if (command->may_prompt) {
-        signal(SIGINT, SIG_IGN);
-        signal(SIGQUIT, SIG_IGN);
-    } else {
-        setsid();
-    }
-    if (command->inherits == INHERITS_NOTHING)
-        clearenv();
-    if (command->inherits == INHERITS_NO_CLOUD_KEY)
-        environment_drop_cloud_key();
-    for (const char *const *entry = command->env; entry && *entry; entry++)
-        putenv((char *)*entry);
-    environment_drop_remote();
-    if (command->dir && chdir(command->dir) != 0 && errno != ENOENT && errno != EACCES)
-        _exit(126);
-    if (dup2(pipes[0][0], 0) == 0 && dup2(pipes[1][1], 1) == 1 && dup2(pipes[2][1], 2) == 2) {
-#ifdef SYS_close_range
-        syscall(SYS_close_range, 3, ~0U, 0); /* libssh2 leaves the agent's socket inheritable */
-#endif
-        execvp(program, (char *const *)command->argv);
-    }
-    _exit(126);
-}
-
-static pid_t spawn(const char *program, const struct coprocess_command *command, int pipes[3][2]) {
-    for (size_t i = 0; i < 3; i++)
-        if (pipe2(pipes[i], O_CLOEXEC) != 0)
-            return -1;
-    /* Until the child has dropped them, a signal would run the controller's handlers there. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t parent = getpid(), pid = fork();
-    if (pid == 0) {
-        process_become_child(parent);
-        become_command(program, command, pipes);
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return pid;
-}
-
-static int take_nonblocking(int *fd) {
-    int taken = *fd;
-    *fd = -1;
-    fcntl(taken, F_SETFL, O_NONBLOCK);
-    return taken;
+static int nonblocking(int fd) {
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    return fd;
 }
 
 static char *find_program(const struct coprocess_command *command) {
@@ -101,30 +56,39 @@ bool coprocess_new(const struct coprocess_command *command, struct buf *errors,
         return error_hint(err, "install it, or put its folder on PATH");
     }
     reap_dying();
-    int pipes[3][2] = {{-1, -1}, {-1, -1}, {-1, -1}};
-    pid_t pid = spawn(program, command, pipes);
-    if (pid < 0) {
-        error_errno(err, "cannot run '%s'", name);
-    } else {
-        *out = xmalloc(sizeof **out);
-        **out = (struct coprocess){.pid = pid,
-                                   .input = take_nonblocking(&pipes[0][1]),
-                                   .output = take_nonblocking(&pipes[1][0]),
-                                   .error_output = take_nonblocking(&pipes[2][0]),
-                                   .errors = errors,
-                                   .ends_alone = command->spare_helpers || command->may_prompt};
-    }
-    for (size_t i = 0; i < 3; i++) {
-        fd_close(&pipes[i][0]);
-        fd_close(&pipes[i][1]);
-    }
-    return pid > 0;
+    AUTO_STRINGS struct strings env = {0};
+    if (command->inherits == INHERITS_NO_CLOUD_KEY)
+        environment_drop_cloud_key(&env);
+    for (const char *const *entry = command->env; entry && *entry; entry++)
+        strings_add(&env, *entry);
+    environment_drop_remote(&env);
+    struct spawn spawn = {
+        .argv = command->argv,
+        .program = program,
+        .env = (const char *const *)env.items,
+        .clears_env = command->inherits == INHERITS_NOTHING,
+        .dir = command->dir && access(command->dir, X_OK) == 0 ? command->dir : NULL,
+        .input = SPAWN_PIPE,
+        .output = SPAWN_PIPE,
+        .errors = SPAWN_PIPE,
+        .closes_files = true, /* libssh2 leaves the agent's socket inheritable */
+        .group = command->may_prompt ? SPAWN_SAME_GROUP : SPAWN_OWN_SESSION,
+        .ignores_keyboard = command->may_prompt,
+    };
+    if (!spawn_program(&spawn, err))
+        return false;
+    *out = xmalloc(sizeof **out);
+    **out = (struct coprocess){.pid = spawn.pid,
+                               .input = nonblocking(spawn.input),
+                               .output = nonblocking(spawn.output),
+                               .error_output = nonblocking(spawn.errors),
+                               .errors = errors,
+                               .ends_alone = command->spare_helpers || command->may_prompt};
+    return true;
 }
 
 static void send_signal(const struct coprocess *process, int number) {
-    /* A child that has only just started leads no group yet. */
-    if (process->ends_alone || kill(-process->pid, number) != 0)
-        kill(process->pid, number);
+    kill(process->ends_alone ? process->pid : -process->pid, number);
 }
 
 void coprocess_free(struct coprocess *process) {

@@ -78,14 +78,11 @@ bool environment_for_command(const struct host *host, const struct strings *comm
     return true;
 }
 
-void environment_drop_remote(void) {
-    unsetenv("TUNECTL_REMOTE");
-    unsetenv("TUNECTL_REMOTE_TOKEN");
+void environment_drop_remote(struct strings *env) {
+    strings_split(env, "TUNECTL_REMOTE TUNECTL_REMOTE_TOKEN", " ");
 }
 
-void environment_drop_cloud_key(void) {
-    unsetenv("AWS_ACCESS_KEY_ID");
-    unsetenv("AWS_SECRET_ACCESS_KEY");
-    unsetenv("AWS_SESSION_TOKEN");
-    unsetenv("AWS_SECURITY_TOKEN"); /* its older name, which some tools still set */
+void environment_drop_cloud_key(struct strings *env) {
+    strings_split(env, "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN", " ");
+    strings_add(env, "AWS_SECURITY_TOKEN"); /* the token's older name, which some tools still set */
 }

@@ -8,6 +8,7 @@
 MUST_USE bool environment_for_command(const struct host *host, const struct strings *command,
                                       struct strings *entries, struct error *err);
 
-/* Both are for a child that was just forked. */
-void environment_drop_remote(void);    /* the remote cache's URL and token */
-void environment_drop_cloud_key(void); /* the AWS key, which a remote cache may use too */
+/* Both add names to the `env` of a struct spawn. */
+void environment_drop_remote(struct strings *env); /* the remote cache's URL and token */
+void environment_drop_cloud_key(
+    struct strings *env); /* the AWS key, which a remote cache may use too */
