@@ -43,5 +43,6 @@ bool transport_is_prompting(void);
 
 const char *transport_stderr(const struct transport *transport);   /* the last few kilobytes */
 const char *transport_describe(const struct transport *transport); /* which one and why, for -v */
-/* "ADDRESS:PORT" of the first hop, by which handshakes are limited; NULL without a network. */
+/* "ADDRESS:PORT" of the first hop, by which handshakes are limited; NULL without a network. It is
+ * "ssh -G" until that has said where the host is. The step that changes it makes no connection. */
 const char *transport_endpoint(const struct transport *transport);

@@ -152,15 +152,15 @@ has_prompted_twice() { [ "$(grep -c 'Enter passphrase' screen)" = 2 ]; }
     assert_contains "$output" "no matching cipher"
 }
 
-@test "an alias works through Host, through Match, and with no ssh installed" {
+@test "an alias works through Host and through Match" {
     start_sshd gpu
     local settings=("HostName 127.0.0.1" "Port $(sshd_port gpu)" "IdentityFile $SSH_KEY")
     printf '%s\n' 'Host plain.invalid' "${settings[@]}" >>"$SSH_CONFIG"
     for alias in plain matched; do
         host_line $alias.invalid "ansible_ssh_args=-F $SSH_CONFIG" >>"$INVENTORY"
     done
-    run env PATH=/nonexistent "$PIPE" "$INVENTORY" plain.invalid 'echo reached' </dev/null
-    assert_reached "libssh2: no ssh is installed"
+    reach plain.invalid
+    assert_reached libssh2
 
     printf '%s\n' 'Match originalhost matched.invalid' "${settings[@]}" >>"$SSH_CONFIG"
     reach matched.invalid
@@ -168,6 +168,15 @@ has_prompted_twice() { [ "$(grep -c 'Enter passphrase' screen)" = 2 ]; }
     echo 'NoSuchOption yes' >>"$SSH_CONFIG"
     reach gpu
     assert_refused "Bad configuration option: nosuchoption"
+}
+
+@test "with no ssh installed the inventory is enough, and a config that it names is not ignored" {
+    start_sshd gpu
+    run env PATH=/nonexistent "$PIPE" "$INVENTORY" gpu 'echo reached' </dev/null
+    assert_refused "needs the system's ssh: only it can read '$SSH_CONFIG'"
+    host_line gpu "ansible_ssh_common_args=-o 'UserKnownHostsFile=\"$KNOWN_HOSTS\"'" >>"$INVENTORY"
+    run env PATH=/nonexistent "$PIPE" "$INVENTORY" gpu 'echo reached' </dev/null
+    assert_reached "libssh2: no ssh is installed"
 }
 
 @test "a jump host is used, and never bypassed" {

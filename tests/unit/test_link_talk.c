@@ -122,9 +122,9 @@ static void what_was_not_asked_for_is_refused(void **state) {
     assert_int_equal(notes, 100);
 }
 
-static size_t enter_all(struct handshake_limit *handshake_limit, const char holders[32]) {
+static size_t enter_all(struct handshake_limit *limit, const char holders[32]) {
     size_t entered = 0;
-    while (entered < 32 && handshake_limit_enter(handshake_limit, &holders[entered]))
+    while (entered < 32 && handshake_limit_enter(limit, &holders[entered]))
         entered++;
     return entered;
 }
@@ -132,19 +132,21 @@ static size_t enter_all(struct handshake_limit *handshake_limit, const char hold
 static void handshakes_take_turns_and_thin_out_when_dropped(void **state) {
     (void)state;
     static const char holders[32];
-    struct handshake_limit *handshake_limit = handshake_limit_join("a:22"),
-                           *same = handshake_limit_join("a:22"),
-                           *other = handshake_limit_join("b:22");
-    assert_int_equal(enter_all(handshake_limit, holders), 8);
+    struct handshake_limit *limit = NULL, *same = NULL, *other = NULL;
+    assert_true(handshake_limit_move(&limit, holders, "a:22"));
+    assert_false(handshake_limit_move(&limit, holders, "a:22"));
+    handshake_limit_move(&same, holders, "a:22");
+    handshake_limit_move(&other, holders, "b:22");
+    assert_int_equal(enter_all(limit, holders), 8);
     assert_false(handshake_limit_enter(same, &holders[8]));
     assert_true(handshake_limit_enter(other, &holders[8]));
     assert_false(handshake_limit_exit(other, &holders[8], true));
     for (size_t i = 0; i < 8; i++)
-        assert_int_equal(handshake_limit_exit(handshake_limit, &holders[i], i < 3), i < 3);
-    assert_int_equal(enter_all(handshake_limit, holders), 5);
-    handshake_limit_leave(handshake_limit);
-    handshake_limit_leave(same);
-    handshake_limit_leave(other);
+        assert_int_equal(handshake_limit_exit(limit, &holders[i], i < 3), i < 3);
+    assert_int_equal(enter_all(limit, holders), 5);
+    handshake_limit_move(&limit, holders, NULL);
+    handshake_limit_move(&same, holders, NULL);
+    handshake_limit_move(&other, holders, NULL);
 }
 
 int main(void) {

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "transport/ssh/route.h"
-#include "transport/ssh/ssh_config.h"
 #include "transport/ssh/ssh_target.h"
 #include "transport/transport.h"
 
@@ -76,6 +75,18 @@ TEST(exec_runs_the_shell_behind_its_prefix) {
     assert_contains(err.message, "cannot find the program 'no-such-program'");
 }
 
+static void step_until_resolved(struct transport *transport) {
+    struct buf none = {0};
+    for (;;) {
+        assert_int_equal(transport_step(transport, &none, &none, &err), TRANSPORT_CONNECTING);
+        if (!text_equal(transport_endpoint(transport), "ssh -G"))
+            return;
+        struct pollfd fds[TRANSPORT_MAX_FDS];
+        size_t count = transport_watch(transport, false, fds);
+        poll(fds, count, clock_timeout_until(transport_deadline_ms(transport)));
+    }
+}
+
 TEST(a_silent_server_blocks_no_step_and_freeing_hangs_up_on_it) {
     static const char *const kinds[] = {"libssh2", "openssh"};
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
@@ -92,6 +103,8 @@ TEST(a_silent_server_blocks_no_step_and_freeing_hangs_up_on_it) {
         assert_ok(transport_new(&(struct host){.name = "127.0.0.1", .vars = vars}, "true", false,
                                 &transport, &err),
                   err);
+        step_until_resolved(transport);
+        assert_int_equal(poll(&(struct pollfd){listener, POLLIN, 0}, 1, 0), 0);
         assert_int_equal(transport_step(transport, &bytes, &bytes, &err), TRANSPORT_CONNECTING);
         AUTO_CLOSE int connection = accept(listener, NULL, NULL);
         assert_true(buf_read(&bytes, connection) > 0);
@@ -149,30 +162,38 @@ TEST(bad_variables_are_refused_before_anything_runs) {
     }
 }
 
-/* What a host's settings come to, by our reader or by `ssh -G`. Neither connects. */
-static char *summarise(const char *name, const char *arguments, bool ask_ssh) {
+static char *write_config(const char *dir) {
+    return test_file(
+        dir, "config",
+        "Host gpu? !gpu9\n  HostName %h.Example.com\n  User=tuner\n  IdentitiesOnly yes\n"
+        "  IdentityFile \"/keys/my %h-%r\"\n  UserKnownHostsFile \"/a b/hosts\" /more\n"
+        "Host near\n  ProxyJump none\n  HostKeyAlias Alias\n  ConnectTimeout 1m\n"
+        "  Ciphers -*-ctr\n"
+        "Host far near\n  ProxyJump bastion,inner\n  StrictHostKeyChecking accept-new\n"
+        "Host *\n  User everyone\n  Port 2022\n  IdentityFile /shared\n"
+        "  UserKnownHostsFile none\n  GlobalKnownHostsFile none\n");
+}
+
+/* `ssh -G` does not connect. */
+static char *summarise(const char *name, const char *arguments) {
     AUTO_JSON json_t *vars = json_pack("{s:s}", "ansible_ssh_args", arguments);
     struct ssh_request request;
     struct ssh_options options = {0};
     assert_ok(ssh_request_init(&request, &(struct host){.name = (char *)name, .vars = vars}, &err),
               err);
-    if (ask_ssh) {
-        AUTO_FREE char *line = xprintf("ssh -G -T %s %s", arguments, name);
-        AUTO_PROCESS struct process ssh = {.argv = (const char *[]){"sh", "-c", line, NULL},
-                                           .timeout_s = 60};
-        assert_ok(process_run(&ssh, &err), err);
-        assert_int_equal(ssh.status, 0);
-        ssh_config_read_resolved(buf_text(&ssh.out), &options);
-    } else {
-        ssh_request_read_options(&request, &options);
-        assert_false(options.incomplete);
-    }
+    AUTO_FREE char *line = xprintf("ssh -G -T %s %s", arguments, name);
+    AUTO_PROCESS struct process ssh = {.argv = (const char *[]){"sh", "-c", line, NULL},
+                                       .timeout_s = 60};
+    assert_ok(process_run(&ssh, &err), err);
+    assert_int_equal(ssh.status, 0);
+    ssh_request_read_arguments(&request, &options);
+    ssh_options_read_resolved(buf_text(&ssh.out), &options);
     SCOPED(ssh_target) *target = NULL;
     assert_ok(ssh_target_new(&request, &options, &target, &err), err);
     AUTO_FREE char *identities = strings_join(&target->identities, "|");
     AUTO_FREE char *known = strings_join(&target->known_hosts, "|");
     char *summary =
-        xprintf("%s@%s:%d as %s:%d policy %d only %d timeout %g keys %s known %s ctr %d needs %s",
+        xprintf("%s@%s:%d as %s:%d policy %d only %d timeout %g keys %s known [%s] ctr %d needs %s",
                 target->user, target->hostname, target->port, target->key_host, target->key_port,
                 target->key_policy, target->identities_only, target->timeout_s, identities, known,
                 ssh_target_allows(target, ALGORITHMS_CIPHER, "aes128-ctr"),
@@ -182,45 +203,39 @@ static char *summarise(const char *name, const char *arguments, bool ask_ssh) {
     return summary;
 }
 
-TEST(configs_are_read_as_ssh_reads_them) {
-    static const char *const hosts[] = {"gpu1", "gpu9", "GPU1", "lab", "far", "near", "other"};
-    static const char *const arguments[] = {"", "-p 7 -lme -o Port=8", "-4Co 'User = x'"};
-    AUTO_FREE char *included =
-        test_file(dir, "conf.d/lab", "Host lab\n  Port 2200\n  Ciphers -*-ctr\n");
-    chmod(included, 0600);
-    AUTO_FREE char *text = xprintf(
-        "Include %s/conf.d/*\r\n"
-        "Host gpu? !gpu9 # comment\n  HostName %%h.Example.com\n  User=tuner\n  IdentitiesOnly "
-        "yes\n"
-        "  IdentityFile \"/keys/my %%h-%%r\"\n  UserKnownHostsFile \"/a b/hosts\" ~/more\n"
-        "host near\n  proxyjump none\n  HostKeyAlias Alias\n  ConnectTimeout 1m\n"
-        "Host far near\n  ProxyJump bastion\n  StrictHostKeyChecking accept-new\n"
-        "Host *\n  User everyone\n  Port 2022\n  IdentityFile ~/.ssh/shared\n  CheckHostIP no\n",
-        dir);
-    AUTO_FREE char *config = test_file(dir, "config", text);
-    for (size_t i = 0; i < ARRAY_LEN(hosts); i++) {
-        AUTO_FREE char *all = xprintf("-F %s %s", config, arguments[i % ARRAY_LEN(arguments)]);
-        AUTO_FREE char *ours = summarise(hosts[i], all, false);
-        AUTO_FREE char *theirs = summarise(hosts[i], all, true);
-        assert_string_equal(ours, theirs);
+TEST(the_target_is_what_ssh_makes_of_arguments_and_config) {
+    static const char *const cases[][3] = {
+        {"gpu1", "",
+         "tuner@gpu1.example.com:2022 as gpu1.example.com:2022 policy 0 only 1 timeout 15 keys "
+         "/keys/my gpu1.example.com-tuner|/shared known [/a b/hosts|/more] ctr 1 needs nothing"},
+        {"gpu9", "-p 7 -lme -o Port=8",
+         "me@gpu9:7 as gpu9:7 policy 0 only 0 timeout 15 keys /shared known [] ctr 1 needs "
+         "nothing"},
+        {"near", "-4Co 'User = x'",
+         "x@near:2022 as alias:22 policy 1 only 0 timeout 60 keys /shared known [] ctr 0 needs "
+         "nothing"},
+        {"far", "",
+         "everyone@far:2022 as far:2022 policy 1 only 0 timeout 15 keys /shared known [] ctr 1 "
+         "needs ProxyJump is set"},
+    };
+    AUTO_FREE char *config = write_config(dir);
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *arguments = xprintf("-F %s %s", config, cases[i][1]);
+        AUTO_FREE char *summary = summarise(cases[i][0], arguments);
+        assert_string_equal(summary, cases[i][2]);
     }
 }
 
-TEST(only_a_config_that_we_cannot_judge_goes_to_ssh) {
-    static const struct {
-        const char *text;
-        bool incomplete;
-    } cases[] = {{"Host other\n  CanonicalizeHostname yes\n", false},
-                 {"CanonicalizeHostname yes\n", true},
-                 {"Host other\nMatch user me\n  Port 1\n", true},
-                 {"User \"me\n", true}};
-    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        AUTO_FREE char *config = test_file(dir, "config", cases[i].text);
-        struct ssh_options options = {0};
-        ssh_config_read(config, "gpu", &options);
-        assert_int_equal(options.incomplete, cases[i].incomplete);
-        ssh_options_release(&options);
-    }
+TEST(hosts_behind_one_hop_of_the_config_share_an_endpoint) {
+    AUTO_FREE char *config =
+        test_file(dir, "config", "HostName 127.0.0.1\nProxyJump 127.0.0.1:1,127.0.0.1:2\n");
+    AUTO_JSON json_t *vars = json_pack("{s:s+}", "ansible_ssh_args", "-F ", config);
+    SCOPED(transport) *transport = NULL;
+    assert_ok(transport_new(&(struct host){.name = "127.0.0.1", .vars = vars}, "true", false,
+                            &transport, &err),
+              err);
+    step_until_resolved(transport);
+    assert_string_equal(transport_endpoint(transport), "127.0.0.1:1");
 }
 
 TEST(the_older_variable_names_win_as_in_ansible) {
@@ -246,8 +261,8 @@ int main(void) {
         IN_TEMP_DIR(a_silent_server_blocks_no_step_and_freeing_hangs_up_on_it),
         IN_TEMP_DIR(variables_choose_the_route),
         IN_TEMP_DIR(bad_variables_are_refused_before_anything_runs),
-        IN_TEMP_DIR(configs_are_read_as_ssh_reads_them),
-        IN_TEMP_DIR(only_a_config_that_we_cannot_judge_goes_to_ssh),
+        IN_TEMP_DIR(the_target_is_what_ssh_makes_of_arguments_and_config),
+        IN_TEMP_DIR(hosts_behind_one_hop_of_the_config_share_an_endpoint),
         IN_TEMP_DIR(the_older_variable_names_win_as_in_ansible),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,10 +134,8 @@ static bool prepare_attempt(struct link *link, struct error *err) {
     AUTO_FREE char *command = bootstrap_command(&link->bootstrap);
     if (!transport_new(link->host, command, link->options.interactive, &link->transport, err))
         return false;
-    const char *endpoint = transport_endpoint(link->transport);
-    if (endpoint && !link->handshake_limit)
-        link->handshake_limit = handshake_limit_join(endpoint);
     link->state = LINK_QUEUED;
+    handshake_limit_move(&link->handshake_limit, link, transport_endpoint(link->transport));
     return true;
 }
 
@@ -252,8 +250,11 @@ static bool exchange(struct link *link, struct error *err) {
     struct error cause = {0};
     enum transport_state state =
         transport_step(link->transport, &link->outgoing, &link->incoming, &cause);
-    if (state == TRANSPORT_CONNECTING)
+    if (state == TRANSPORT_CONNECTING) {
+        if (handshake_limit_move(&link->handshake_limit, link, transport_endpoint(link->transport)))
+            link->state = LINK_QUEUED;
         return true;
+    }
     if (link->state == LINK_CONNECTING && state != TRANSPORT_FAILED) {
         handshake_limit_exit(link->handshake_limit, link, false);
         link->state = LINK_STARTING;
@@ -314,7 +315,7 @@ void link_free(struct link *link) {
     if (!link)
         return;
     disconnect(link);
-    handshake_limit_leave(link->handshake_limit);
+    handshake_limit_move(&link->handshake_limit, link, NULL);
     talk_release(&link->talk);
     link_settings_release(&link->settings);
     free(link);

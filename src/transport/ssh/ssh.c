@@ -1,11 +1,11 @@
-/* The SSH transport: libssh2 where it can serve, and the system's ssh otherwise. */
+/* The SSH transport: libssh2 where it can serve, and the system's ssh otherwise. Only ssh reads the
+ * config files: `ssh -G` says what they mean for the host. Without an ssh, the inventory is all. */
 #include "transport/carrier.h"
 
 #include "base/clock.h"
 #include "base/process.h"
 #include "transport/ssh/dial.h"
 #include "transport/ssh/openssh.h"
-#include "transport/ssh/ssh_config.h"
 #include "transport/ssh/ssh_failure.h"
 #include "transport/ssh/terminal.h"
 
@@ -17,8 +17,9 @@ enum { LOGIN_ALLOWANCE_S = 90, TERMINAL_CHECK_MS = 50, SSH_OWN_FAILURE = 255 };
 enum { MAX_RESOLVED_BYTES = 1 << 20 };
 
 enum phase {
-    PHASE_UNSTARTED,
+    PHASE_UNRESOLVED,
     PHASE_RESOLVING, /* `ssh -G` runs */
+    PHASE_RESOLVED,
     PHASE_DIALLING,
     PHASE_LIBSSH2,
     PHASE_AWAITING_TERMINAL,
@@ -29,6 +30,7 @@ struct ssh_transport {
     struct transport base;
     enum route_kind route;
     bool interactive;
+    bool has_config;         /* the options hold what `ssh -G` said */
     char *command, *program; /* the second is NULL without an ssh */
     struct ssh_request request;
     struct ssh_options options;
@@ -61,8 +63,8 @@ static enum transport_state run_ssh(struct ssh_transport *ssh, enum openssh_mode
     buf_truncate(&ssh->base.errors, 0);
     ssh->mode = mode;
     /* Prompts of a jump host would count against the timeout. */
-    bool timed = !ssh->options.incomplete && mode != OPENSSH_PROMPTING;
-    bool may_share = ssh->options.incomplete ||
+    bool timed = ssh->has_config && mode != OPENSSH_PROMPTING;
+    bool may_share = !ssh->has_config ||
                      strcasecmp(ssh_options_get(&ssh->options, "controlpath", "none"), "none") != 0;
     struct openssh_call call = {ssh->program, &ssh->request, ssh->command, may_share,
                                 timed ? ssh->target->timeout_s : 0};
@@ -93,6 +95,8 @@ static bool may_use_openssh(const struct ssh_transport *ssh) {
 }
 
 static enum transport_state choose(struct ssh_transport *ssh) {
+    if (ssh->route == ROUTE_OPENSSH)
+        return use_openssh(ssh, "tunectl_transport says so");
     if (ssh->options.needs_openssh)
         return use_openssh(ssh, ssh->options.needs_openssh);
     if (ssh->options.likes_openssh && may_use_openssh(ssh))
@@ -105,21 +109,28 @@ static enum transport_state choose(struct ssh_transport *ssh) {
                                                            : TRANSPORT_FAILED;
 }
 
-static enum transport_state start(struct ssh_transport *ssh) {
-    if (ssh->route == ROUTE_OPENSSH)
-        return use_openssh(ssh, "tunectl_transport says so");
-    return ssh->options.incomplete && ssh->program ? run_ssh(ssh, OPENSSH_RESOLVE) : choose(ssh);
+static char *first_hop(const struct ssh_transport *ssh) {
+    const char *jump = ssh_options_get(&ssh->options, "proxyjump", "none");
+    if (strcasecmp(jump, "none") != 0)
+        return xstrndup(jump, strcspn(jump, ","));
+    /* Hosts with the same command mostly pass through the same bastion. */
+    if (strcasecmp(ssh_options_get(&ssh->options, "proxycommand", "none"), "none") != 0)
+        return strings_join(ssh_options_words(&ssh->options, "proxycommand"), " ");
+    return xprintf("%s:%d", ssh->target->hostname, ssh->target->port);
 }
 
 static bool adopt_resolved_options(struct ssh_transport *ssh, struct error *err) {
     ssh_options_release(&ssh->options);
     ssh_request_read_arguments(&ssh->request, &ssh->options);
-    ssh_config_read_resolved(buf_text(&ssh->resolved), &ssh->options);
+    ssh_options_read_resolved(buf_text(&ssh->resolved), &ssh->options);
     buf_release(&ssh->resolved);
     struct ssh_target *provisional = ssh->target;
     if (!ssh_target_new(&ssh->request, &ssh->options, &ssh->target, err))
         return false;
     ssh_target_free(provisional);
+    ssh->has_config = true;
+    free(ssh->base.endpoint);
+    ssh->base.endpoint = first_hop(ssh);
     return true;
 }
 
@@ -137,7 +148,7 @@ static enum transport_state step_resolving(struct ssh_transport *ssh) {
     }
     coprocess_free(TAKE(ssh->child));
     buf_truncate(&ssh->base.errors, 0);
-    return adopt_resolved_options(ssh, err) ? choose(ssh) : TRANSPORT_FAILED;
+    return adopt_resolved_options(ssh, err) ? enter(ssh, PHASE_RESOLVED) : TRANSPORT_FAILED;
 }
 
 static enum transport_state step_libssh2(struct ssh_transport *ssh, struct buf *outgoing,
@@ -220,10 +231,12 @@ static enum transport_state step_openssh(struct ssh_transport *ssh, struct buf *
 static enum transport_state step_phase(struct ssh_transport *ssh, struct buf *outgoing,
                                        struct buf *incoming) {
     switch (ssh->phase) {
-    case PHASE_UNSTARTED:
-        return start(ssh);
+    case PHASE_UNRESOLVED:
+        return run_ssh(ssh, OPENSSH_RESOLVE);
     case PHASE_RESOLVING:
         return step_resolving(ssh);
+    case PHASE_RESOLVED:
+        return choose(ssh);
     case PHASE_DIALLING:
         return step_dialling(ssh, outgoing, incoming);
     case PHASE_LIBSSH2:
@@ -261,6 +274,8 @@ static size_t ssh_watch(const struct transport *transport, bool has_outgoing, st
 
 static double ssh_deadline_ms(const struct transport *transport) {
     const struct ssh_transport *ssh = (const struct ssh_transport *)transport;
+    if (ssh->phase == PHASE_RESOLVED)
+        return 0;
     if (ssh->phase == PHASE_AWAITING_TERMINAL)
         return ssh->asked_ms + TERMINAL_CHECK_MS;
     return fmin(transport->state == TRANSPORT_CONNECTING ? ssh->deadline_ms : INFINITY,
@@ -280,45 +295,37 @@ static void ssh_release(struct transport *transport) {
     free(ssh->program);
 }
 
-static char *first_hop(const struct ssh_transport *ssh) {
-    const char *jump = ssh_options_get(&ssh->options, "proxyjump", "none");
-    if (strcasecmp(jump, "none") != 0)
-        return xstrndup(jump, strcspn(jump, ","));
-    /* Hosts with the same command mostly pass through the same bastion. */
-    const json_t *proxy = json_object_get(ssh->options.values, "proxycommand");
-    if (strcasecmp(ssh_options_get(&ssh->options, "proxycommand", "none"), "none") != 0)
-        return json_canonical(proxy);
-    return xprintf("%s:%d", ssh->target->hostname, ssh->target->port);
+static char *find_program(const struct ssh_request *request) {
+    AUTO_FREE char *user = ssh_local_user(); /* ssh refuses to run for a user without a name */
+    return request->program ? xstrdup(request->program) : user ? process_find("ssh") : NULL;
 }
 
-static void find_program(struct ssh_transport *ssh) {
-    AUTO_FREE char *user = ssh_local_user(); /* ssh refuses to run for a user without a name */
-    ssh->program = ssh->request.program ? xstrdup(ssh->request.program)
-                   : user               ? process_find("ssh")
-                                        : NULL;
-    /* A wrapper or another build may read other files than we did. */
-    if (ssh->program && !text_equal(ssh->program, "/usr/bin/ssh") &&
-        !text_equal(ssh->program, "/bin/ssh"))
-        ssh->options.incomplete = true;
+static bool read_host(struct ssh_transport *ssh, const struct host *host, struct error *err) {
+    if (!ssh_request_init(&ssh->request, host, err))
+        return false;
+    ssh->program = find_program(&ssh->request);
+    const char *config_file = ssh_request_read_arguments(&ssh->request, &ssh->options);
+    if (!ssh->program && config_file && strcasecmp(config_file, "none") != 0)
+        ssh_options_need_openssh(&ssh->options, "only it can read '%s'", config_file);
+    return ssh_target_new(&ssh->request, &ssh->options, &ssh->target, err);
 }
 
 bool ssh_transport_new(const struct host *host, enum route_kind route, const char *script,
                        bool interactive, struct transport **out, struct error *err) {
     static const struct carrier carrier = {ssh_step, ssh_watch, ssh_deadline_ms, ssh_release};
-    struct ssh_transport *ssh = xcalloc(1, sizeof *ssh);
-    SCOPED(transport) *transport = &ssh->base;
-    transport->carrier = &carrier;
-    ssh->route = route;
-    ssh->interactive = interactive;
+    AUTO_FREE struct ssh_transport *ssh = xmalloc(sizeof *ssh);
+    *ssh = (struct ssh_transport){
+        .base.carrier = &carrier, .route = route, .interactive = interactive};
+    if (!read_host(ssh, host, err)) {
+        ssh_release(&ssh->base);
+        return false;
+    }
+    /* A stand-in for ssh that the user insists on need not know -G. */
+    bool asks = ssh->program && !(ssh->request.program && route == ROUTE_OPENSSH);
+    ssh->phase = asks ? PHASE_UNRESOLVED : PHASE_RESOLVED;
     ssh->command = xprintf("/bin/sh -c '%s'", script);
-    if (!ssh_request_init(&ssh->request, host, err))
-        return false;
-    ssh_request_read_options(&ssh->request, &ssh->options);
-    if (!ssh_target_new(&ssh->request, &ssh->options, &ssh->target, err))
-        return false;
-    find_program(ssh);
-    transport->description = xstrdup("SSH");
-    transport->endpoint = first_hop(ssh);
-    *out = TAKE(transport);
+    ssh->base.description = xstrdup("SSH");
+    ssh->base.endpoint = asks ? xstrdup("ssh -G") : first_hop(ssh);
+    *out = &TAKE(ssh)->base;
     return true;
 }

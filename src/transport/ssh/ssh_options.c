@@ -1,5 +1,6 @@
 #include "transport/ssh/ssh_options.h"
 
+#include "base/buf.h"
 #include "base/text.h"
 #include "transport/ssh/wildcard.h"
 
@@ -10,15 +11,15 @@
 /* Those that the libssh2 transport obeys, and those that mean nothing to one command without a
  * terminal or forwarding. */
 static const char UNDERSTOOD[] =
-    "hostname,port,user,identityfile,identitiesonly,identityagent,userknownhostsfile,"
-    "globalknownhostsfile,stricthostkeychecking,hostkeyalias,hashknownhosts,connecttimeout,"
-    "addressfamily,ciphers,macs,kexalgorithms,hostkeyalgorithms,batchmode,"
-    "addkeystoagent,challengeresponseauthentication,clearallforwardings,compression,"
-    "connectionattempts,controlmaster,controlpersist,dynamicforward,escapechar,"
-    "exitonforwardfailure,forwardagent,forwardx11,forwardx11trusted,gssapiauthentication,"
-    "gssapidelegatecredentials,ipqos,kbdinteractiveauthentication,localforward,loglevel,"
-    "numberofpasswordprompts,passwordauthentication,remotecommand,remoteforward,requesttty,sendenv,"
-    "serveralivecountmax,serveraliveinterval,tcpkeepalive,updatehostkeys,visualhostkey";
+    "hostname port user identityfile identitiesonly identityagent userknownhostsfile "
+    "globalknownhostsfile stricthostkeychecking hostkeyalias hashknownhosts connecttimeout "
+    "addressfamily ciphers macs kexalgorithms hostkeyalgorithms batchmode "
+    "addkeystoagent challengeresponseauthentication clearallforwardings compression "
+    "connectionattempts controlmaster controlpersist dynamicforward escapechar "
+    "exitonforwardfailure forwardagent forwardx11 forwardx11trusted gssapiauthentication "
+    "gssapidelegatecredentials ipqos kbdinteractiveauthentication localforward loglevel "
+    "numberofpasswordprompts passwordauthentication remotecommand remoteforward requesttty sendenv "
+    "serveralivecountmax serveraliveinterval tcpkeepalive updatehostkeys visualhostkey";
 
 /* Those that only OpenSSH obeys, unless they have one of their `idle` values. */
 static const struct special_option {
@@ -45,7 +46,11 @@ static const struct special_option {
 };
 
 void ssh_options_release(struct ssh_options *options) {
-    json_decref(options->values);
+    for (size_t i = 0; i < options->count; i++) {
+        free(options->items[i].keyword);
+        strings_release(&options->items[i].words);
+    }
+    free(options->items);
     free(options->needs_openssh);
     free(options->likes_openssh);
     *options = (struct ssh_options){0};
@@ -79,40 +84,46 @@ static void note_special(struct ssh_options *options, const struct special_optio
         options->likes_openssh = xprintf("%s is set", option->name);
 }
 
-void ssh_options_set_words(struct ssh_options *options, const char *keyword,
-                           const struct strings *words, enum option_source source) {
-    AUTO_FREE char *key = wildcard_lower(xstrdup(keyword));
-    const struct special_option *special = find_special(key);
-    if (!words->count || !(special || wildcard_list_matches(UNDERSTOOD, key))) {
-        if (source == FROM_ARGUMENTS)
-            ssh_options_need_openssh(options, "only it knows the option '%s'", keyword);
-        options->incomplete |= source == FROM_CONFIG;
-        return;
-    }
-    if (!options->values)
-        options->values = json_object();
-    json_t *list = json_object_get(options->values, key);
-    if (list && !text_equal(key, "identityfile"))
-        return;
-    if (!list)
-        json_object_set_new(options->values, key, list = json_array());
-    for (size_t i = 0; i < words->count; i++)
-        json_array_append_new(list, json_string_nocheck(words->items[i]));
-    if (special)
-        note_special(options, special, words->items[0]);
+static struct ssh_option *find_option(const struct ssh_options *options, const char *keyword) {
+    for (size_t i = 0; i < options->count; i++)
+        if (text_equal(options->items[i].keyword, keyword))
+            return &options->items[i];
+    return NULL;
 }
 
-void ssh_options_set(struct ssh_options *options, const char *keyword, const char *word,
-                     enum option_source source) {
-    AUTO_STRINGS struct strings words = {0};
-    strings_add(&words, word);
-    ssh_options_set_words(options, keyword, &words, source);
+/* False for an option that is not known here. */
+static bool set_words(struct ssh_options *options, const char *keyword,
+                      const struct strings *words) {
+    AUTO_FREE char *key = wildcard_lower(xstrdup(keyword));
+    const struct special_option *special = find_special(key);
+    if (!words->count || !(special || text_is_any(key, UNDERSTOOD)))
+        return false;
+    struct ssh_option *option = find_option(options, key);
+    if (option && !text_equal(key, "identityfile"))
+        return true;
+    if (!option) {
+        option = APPEND(options->items, options->count);
+        option->keyword = TAKE(key);
+    }
+    strings_add_all(&option->words, words);
+    if (special)
+        note_special(options, special, words->items[0]);
+    return true;
+}
+
+void ssh_options_set(struct ssh_options *options, const char *keyword, const char *word) {
+    set_words(options, keyword, &(struct strings){(char *[]){(char *)word, NULL}, 1});
+}
+
+const struct strings *ssh_options_words(const struct ssh_options *options, const char *keyword) {
+    const struct ssh_option *option = find_option(options, keyword);
+    return option ? &option->words : NULL;
 }
 
 const char *ssh_options_get(const struct ssh_options *options, const char *keyword,
                             const char *fallback) {
-    const json_t *word = json_array_get(json_object_get(options->values, keyword), 0);
-    return word ? json_string_value(word) : fallback;
+    const struct strings *words = ssh_options_words(options, keyword);
+    return words ? words->items[0] : fallback;
 }
 
 bool ssh_options_is_on(const struct ssh_options *options, const char *keyword) {
@@ -134,17 +145,46 @@ static const char *read_word(const char *at, struct buf *word) {
     return quote ? NULL : at;
 }
 
-char *ssh_option_split(const char *line, struct strings *words) {
-    line += strspn(line, " \t");
-    size_t length = strcspn(line, " \t=");
-    const char *at = line + length + strspn(line + length, " \t=");
-    while (*at && *at != '#') {
+void ssh_options_read_argument(const char *text, struct ssh_options *options) {
+    const char *at = text + strspn(text, " \t");
+    AUTO_FREE char *keyword = xstrndup(at, strcspn(at, " \t="));
+    AUTO_STRINGS struct strings words = {0};
+    at += strlen(keyword);
+    for (at += strspn(at, " \t="); *at && *at != '#'; at += strspn(at, " \t")) {
         AUTO_BUF struct buf word = {0};
         at = read_word(at, &word);
         if (!at)
-            return NULL;
-        strings_adopt(words, buf_take(&word));
-        at += strspn(at, " \t");
+            return ssh_options_need_openssh(options, "only it can read the option '%s'", text);
+        strings_adopt(&words, buf_take(&word));
     }
-    return xstrndup(line, length);
+    if (!set_words(options, keyword, &words))
+        ssh_options_need_openssh(options, "only it knows the option '%s'", keyword);
+}
+
+/* `ssh -G` quotes nothing, so a word that starts no path continues the one before it. */
+static void split_paths(const char *text, struct strings *paths) {
+    while (*text) {
+        const char *end = text + 1;
+        while (*end && !(end[0] == ' ' && (end[1] == '/' || end[1] == '~')))
+            end++;
+        strings_adopt(paths, xstrndup(text, end - text));
+        text = end + (*end != '\0');
+    }
+}
+
+void ssh_options_read_resolved(const char *ssh_g_output, struct ssh_options *options) {
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, ssh_g_output, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        char *keyword = lines.items[i], *value = strchr(keyword, ' ');
+        if (!value)
+            continue;
+        *value++ = '\0';
+        AUTO_STRINGS struct strings words = {0};
+        if (text_ends(keyword, "knownhostsfile"))
+            split_paths(value, &words);
+        else
+            strings_add(&words, value);
+        set_words(options, keyword, &words);
+    }
 }

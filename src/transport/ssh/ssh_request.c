@@ -3,10 +3,11 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "inventory/password.h"
-#include "transport/ssh/ssh_config.h"
 #include "transport/ssh/wildcard.h"
 
+#include <pwd.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -91,18 +92,23 @@ void ssh_request_release(struct ssh_request *request) {
     strings_release(&request->arguments);
 }
 
+char *ssh_expand_home(const char *path) {
+    if (path[0] != '~')
+        return xstrdup(path);
+    size_t length = strcspn(path, "/");
+    AUTO_FREE char *name = xstrndup(path + 1, length - 1);
+    const struct passwd *user = *name ? getpwnam(name) : getpwuid(getuid());
+    return user ? xprintf("%s%s", user->pw_dir, path + length) : path_expand_home(path);
+}
+
+char *ssh_local_user(void) {
+    const struct passwd *user = getpwuid(getuid());
+    return user ? xstrdup(user->pw_name) : NULL;
+}
+
 char *ssh_request_path(const struct ssh_request *request, const char *path) {
     AUTO_FREE char *expanded = ssh_expand_home(path);
     return path_join(request->dir ? request->dir : "", expanded);
-}
-
-static void read_option(const char *text, struct ssh_options *options) {
-    AUTO_STRINGS struct strings words = {0};
-    AUTO_FREE char *keyword = ssh_option_split(text, &words);
-    if (keyword)
-        ssh_options_set_words(options, keyword, &words, FROM_ARGUMENTS);
-    else
-        ssh_options_need_openssh(options, "only it can read the option '%s'", text);
 }
 
 static void read_flag_with_value(char flag, const char *value, struct ssh_options *options,
@@ -114,9 +120,9 @@ static void read_flag_with_value(char flag, const char *value, struct ssh_option
     if (flag == 'F')
         *config_file = value;
     else if (flag == 'o')
-        read_option(value, options);
+        ssh_options_read_argument(value, options);
     else
-        ssh_options_set(options, keywords[(int)flag], value, FROM_ARGUMENTS);
+        ssh_options_set(options, keywords[(int)flag], value);
 }
 
 /* Gives how many words it took. */
@@ -125,8 +131,7 @@ static size_t read_argument(char *const *words, struct ssh_options *options,
     const char *flag = words[0] + (words[0][0] == '-');
     for (; flag > words[0] && *flag && strchr("46AaCqTtvXxY", *flag); flag++)
         if (*flag == '4' || *flag == '6')
-            ssh_options_set(options, "AddressFamily", *flag == '4' ? "inet" : "inet6",
-                            FROM_ARGUMENTS);
+            ssh_options_set(options, "AddressFamily", *flag == '4' ? "inet" : "inet6");
     if (!*flag)
         return 1;
     if (flag == words[0] || !strchr("FoilpJScm", *flag) || (!flag[1] && !words[1])) {
@@ -145,12 +150,4 @@ const char *ssh_request_read_arguments(const struct ssh_request *request,
     for (size_t i = 0; i < request->arguments.count;)
         i += read_argument(request->arguments.items + i, options, &config_file);
     return config_file;
-}
-
-void ssh_request_read_options(const struct ssh_request *request, struct ssh_options *options) {
-    const char *config_file = ssh_request_read_arguments(request, options);
-    AUTO_FREE char *path = config_file && request->dir && strcasecmp(config_file, "none") != 0
-                               ? path_join(request->dir, config_file)
-                               : NULL;
-    ssh_config_read(path ? path : config_file, request->address, options);
 }

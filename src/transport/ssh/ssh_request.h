@@ -19,7 +19,9 @@ void ssh_request_release(struct ssh_request *request); /* also after a failure *
 /* Sets the options of its arguments. Gives the file of -F, or NULL. */
 const char *ssh_request_read_arguments(const struct ssh_request *request,
                                        struct ssh_options *options);
-/* Sets those, and then the options of the config files. */
-void ssh_request_read_options(const struct ssh_request *request, struct ssh_options *options);
 /* A path of its arguments, whatever the working folder is by now. The caller frees it. */
 char *ssh_request_path(const struct ssh_request *request, const char *path);
+
+/* A leading "~" as OpenSSH reads it: by the password file, not $HOME. The caller frees it. */
+char *ssh_expand_home(const char *path);
+char *ssh_local_user(void); /* NULL if the password file lacks this user; the caller frees it */

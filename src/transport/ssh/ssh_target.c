@@ -1,7 +1,6 @@
 #include "transport/ssh/ssh_target.h"
 
 #include "base/text.h"
-#include "transport/ssh/ssh_config.h"
 #include "transport/ssh/wildcard.h"
 
 #include <string.h>
@@ -75,13 +74,12 @@ static void add_path(const struct resolver *resolver, const char *written, struc
 
 static void add_paths(const struct resolver *resolver, const char *keyword, const char *defaults,
                       struct strings *paths) {
-    const json_t *given = json_object_get(resolver->options->values, keyword);
+    const struct strings *given = ssh_options_words(resolver->options, keyword);
     AUTO_STRINGS struct strings usual = {0};
-    strings_split(&usual, given ? "" : defaults, " ");
-    for (size_t i = 0; i < usual.count; i++)
-        add_path(resolver, usual.items[i], paths);
-    for (size_t i = 0; i < json_array_size(given); i++)
-        add_path(resolver, json_string_value(json_array_get(given, i)), paths);
+    strings_split(&usual, defaults, " ");
+    const struct strings *written = given ? given : &usual;
+    for (size_t i = 0; i < written->count; i++)
+        add_path(resolver, written->items[i], paths);
 }
 
 static bool refuse(const struct resolver *resolver, const char *what, const char *value,
