@@ -47,12 +47,11 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) -ffunction-sections -fdata
     $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) -Wl,--gc-sections $(LDFLAGS)
 
-# libcurl is loaded on first use (src/cache/remote/libcurl.h), so only its headers are needed.
-CONTROLLER_LIBS = -lssh2 -lcrypto -lyaml -ljansson -lzstd -Wl,-Bstatic -lexpat -Wl,-Bdynamic \
-    -lm -ldl -pthread
+CONTROLLER_LIBS = -lssh2 -lcurl -lcrypto -lyaml -ljansson -lzstd -lpcre2-8 \
+    -Wl,-Bstatic -lexpat -Wl,-Bdynamic -lm -ldl -pthread
 PAYLOAD_LIBS = -Wl,-Bstatic -ljansson -lzstd -Wl,-Bdynamic -lm -ldl -pthread
 BUILD_PACKAGES = gcc libc6-dev libssh2-1-dev libcurl4-openssl-dev libssl-dev libyaml-dev \
-    libjansson-dev libzstd-dev libexpat1-dev
+    libjansson-dev libzstd-dev libexpat1-dev libpcre2-dev
 
 sources = $(filter-out %main.c,$(sort $(shell find $(1) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

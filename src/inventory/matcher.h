@@ -1,15 +1,16 @@
-/* Matching names against one term of a pattern: a shell wildcard, or ~REGEX in Python's syntax. */
+/* Matching names against one term of a pattern: a shell wildcard, or ~REGEX. Ansible's regular
+ * expressions are Python's, which PCRE2 reads alike. */
 #pragma once
 
 #include "base/error.h"
 
-#include <regex.h>
+struct matcher;
 
-struct matcher {
-    const char *wildcard; /* borrowed; NULL for a regular expression */
-    regex_t regex;
-};
+/* Borrows `term`. */
+MUST_USE bool matcher_new(const char *term, struct matcher **out, struct error *err);
+void matcher_free(struct matcher *matcher);
+DEFINE_SCOPED(matcher);
 
-MUST_USE bool matcher_init(struct matcher *matcher, const char *term, struct error *err);
-void matcher_release(struct matcher *matcher); /* only after matcher_init() succeeded */
-bool matcher_accepts(const struct matcher *matcher, const char *name);
+/* Fails if a regular expression takes too many steps to decide. */
+MUST_USE bool matcher_test(const struct matcher *matcher, const char *name, bool *matches,
+                           struct error *err);

@@ -108,20 +108,24 @@ static bool find_matches(const struct inventory *graph, const char *text, struct
         *matched |= hosts->count > 0;
         return true;
     }
-    struct matcher matcher;
-    if (!matcher_init(&matcher, text, err))
+    SCOPED(matcher) *matcher = NULL;
+    if (!matcher_new(text, &matcher, err))
         return false;
-    *matched = false;
-    for (index = 0; index < graph->groups.count; index++)
-        if (matcher_accepts(&matcher, graph->groups.items[index].name)) {
+    bool matches = *matched = false;
+    for (index = 0; index < graph->groups.count; index++) {
+        if (!matcher_test(matcher, graph->groups.items[index].name, &matches, err))
+            return false;
+        if (matches)
             graph_group_hosts(graph, index, hosts);
-            *matched = true;
-        }
-    for (index = 0; index < graph->hosts.count; index++)
-        if (matcher_accepts(&matcher, graph->hosts.items[index].name))
+        *matched |= matches;
+    }
+    for (index = 0; index < graph->hosts.count; index++) {
+        if (!matcher_test(matcher, graph->hosts.items[index].name, &matches, err))
+            return false;
+        if (matches)
             indexes_add(hosts, index);
+    }
     *matched |= hosts->count > 0;
-    matcher_release(&matcher);
     return true;
 }
 

@@ -97,8 +97,8 @@ TEST(regular_expressions_are_pythons) {
     assert_selects(dir, text, "~n[\\-_]\\d$", "n-1 n_2");
     assert_selects(dir, text, "~(?i)n\\d+?", "N3");
     assert_selects(dir, text, "~(?:n\\.|N)[^\\d],", "n.x");
-    assert_refuses(dir, text, "~(?!n)", "not supported");
-    assert_refuses(dir, text, "~n[^\\W]", "'\\W' is not supported within [...]");
+    assert_selects(dir, text, "~(?!n)\\w\\d", "N3");
+    assert_selects(dir, text, "~n[^\\W]", "n_2");
     assert_refuses(dir, text, "~n(", "not a regular expression");
 }
 
@@ -300,9 +300,10 @@ TEST(sizes_have_limits) {
     assert_int_equal(hosts.count, 9900);
     assert_refuses(dir, "n[0:9999]m[0:9999]\n", "all", "more hosts than the limit of 100000");
     assert_refuses(dir, "n[1:999999999999]\n", "all", "more hosts than the limit of 100000");
-    assert_refuses(dir, "a\n", "~(a*)*\\1\\1b", "is not supported");
-    assert_refuses(dir, "a\n", "~a+++++", "is not supported");
-    assert_refuses(dir, "a\n", "~((a{99}){99}){99}", "limit of 4096");
+    assert_refuses(dir, "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa-b\n", "~(a*)*\\1\\1b",
+                   "match limit");
+    assert_refuses(dir, "a\n", "~a+++++", "not a regular expression");
+    assert_refuses(dir, "a\n", "~(((a){99}){99}){99}", "too large");
     assert_refuses(dir, "n[1:5:0]\n", "all", "FIRST:LAST:STEP");
     AUTO_FREE char *loop = xprintf("%s/group_vars/all/again", dir);
     put_file(dir, "group_vars/all/a.yml", "n: 1\n");
