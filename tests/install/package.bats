@@ -26,7 +26,7 @@ install_deb() { own_dpkg --install "$DEB" >log 2>&1 || { grep -v 'files list fil
     [ ! -e "$SYSTEM/usr" ]
 }
 
-@test "the package depends on each library that is linked, and on libcurl, which is not" {
+@test "the package depends on each library that is linked" {
     install_deb
     local depends libraries library
     depends=" $(dpkg-deb --field "$DEB" Depends | tr , ' ') "

@@ -50,22 +50,16 @@ TEST(urls_are_taken_apart_or_refused) {
     assert_string_equal(url.login, "me:p@ss");
     assert_ok(url_parse("http://127.0.0.1.example.com", &plain, &err), err);
     assert_true(url.is_private && !plain.is_private);
-    static const char *const bad[] = {"http://", "http://a b/", "http://h/?x", "http://u:a/b@h/",
-                                      "h"};
+    AUTO_URL struct url local = {0};
+    assert_ok(url_parse("http://me@lab:a b@[::1]:80", &local, &err), err);
+    assert_string_equal(local.origin, "http://[::1]:80");
+    assert_string_equal(local.path, "");
+    assert_string_equal(local.login, "me@lab:a b");
+    assert_true(local.is_private);
+    static const char *const bad[] = {"http://h:port", "http://",         "http://a b/",
+                                      "http://h/?x",   "http://u:a/b@h/", "h"};
     for (size_t i = 0; i < ARRAY_LEN(bad); i++)
         assert_false(url_parse(bad[i], &url, &err));
-}
-
-/* The listing of a bucket among the examples in Amazon's reference of Signature Version 4. */
-TEST(a_signature_is_the_one_amazon_gives) {
-    struct aws aws = {"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
-                      .region = "us-east-1"};
-    struct aws_request request = {"GET", "examplebucket.s3.amazonaws.com", "/?max-keys=2&prefix=J",
-                                  &(struct buf){0}, 1369353600};
-    AUTO_STRINGS struct strings headers = {0};
-    aws_sign(&aws, &request, &headers);
-    assert_contains(headers.items[headers.count - 1],
-                    "Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7");
 }
 
 static void forget_environment(const char *home) {
@@ -257,7 +251,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(labels_show_no_secret),
         IN_TEMP_DIR(urls_are_taken_apart_or_refused),
-        IN_TEMP_DIR(a_signature_is_the_one_amazon_gives),
         IN_TEMP_DIR(aws_settings_come_from_variables_and_then_from_the_profile),
         IN_TEMP_DIR(listings_are_read_as_servers_write_them),
         IN_TEMP_DIR(a_listing_that_is_not_one_is_refused),

@@ -4,19 +4,18 @@
 #include "base/text.h"
 #include "cache/remote/http_store.h"
 
-#include <openssl/hmac.h>
 #include <string.h>
 
-enum { MAX_SETTINGS_BYTES = 1 << 20, MAC_BYTES = 32 };
+enum { MAX_SETTINGS_BYTES = 1 << 20 };
 
-struct field {
+struct aws_setting {
     const char *key; /* in the shared files */
     char **value;
 };
 
 /* Fills the fields that are still NULL from one section of an INI file. */
 static bool read_section(const char *variable, const char *usual_path, const char *section,
-                         const struct field *fields, bool *found, struct error *err) {
+                         const struct aws_setting *fields, bool *found, struct error *err) {
     AUTO_FREE char *path = path_expand_home(getenv_or(variable, usual_path));
     AUTO_FREE char *heading = xprintf("[%s]", section);
     AUTO_BUF struct buf text = {0};
@@ -33,7 +32,7 @@ static bool read_section(const char *variable, const char *usual_path, const cha
             continue;
         *equals = '\0';
         const char *key = text_trim(line), *value = text_trim(equals + 1);
-        for (const struct field *field = fields; field->key; field++)
+        for (const struct aws_setting *field = fields; field->key; field++)
             if (!*field->value && *value && text_equal(field->key, key))
                 *field->value = xstrdup(value);
     }
@@ -41,7 +40,7 @@ static bool read_section(const char *variable, const char *usual_path, const cha
 }
 
 static bool read_variables(struct aws *aws, struct error *err) {
-    const struct field variables[] = {
+    const struct aws_setting variables[] = {
         {"AWS_ACCESS_KEY_ID", &aws->key_id},        {"AWS_SECRET_ACCESS_KEY", &aws->secret},
         {"AWS_SESSION_TOKEN", &aws->session_token}, {"AWS_REGION", &aws->region},
         {"AWS_DEFAULT_REGION", &aws->region},       {"AWS_ENDPOINT_URL_S3", &aws->endpoint},
@@ -56,7 +55,7 @@ static bool read_variables(struct aws *aws, struct error *err) {
 
 static bool read_profile(struct aws *aws, struct error *err) {
     enum { CREDENTIAL_FIELDS = 3 };
-    const struct field all[] = {
+    const struct aws_setting all[] = {
         {"aws_access_key_id", &aws->key_id},
         {"aws_secret_access_key", &aws->secret},
         {"aws_session_token", &aws->session_token},
@@ -66,7 +65,7 @@ static bool read_profile(struct aws *aws, struct error *err) {
         {0},
     };
     /* Credentials come whole from one place. */
-    const struct field *fields = aws->key_id || aws->secret ? all + CREDENTIAL_FIELDS : all;
+    const struct aws_setting *fields = aws->key_id || aws->secret ? all + CREDENTIAL_FIELDS : all;
     const char *profile = getenv_or("AWS_PROFILE", "default");
     bool is_default = text_equal(profile, "default"), found = is_default;
     AUTO_FREE char *section = xprintf("%s%s", is_default ? "" : "profile ", profile);
@@ -101,57 +100,4 @@ void aws_release(struct aws *aws) {
     free(aws->region);
     free(aws->endpoint);
     free(aws->ca_file);
-}
-
-/* The signing key is derived through each part of the scope; the last link signs `text`. */
-static void append_signature(struct buf *into, const struct aws *aws, const char *day,
-                             const char *text) {
-    const char *const links[] = {day, aws->region, "s3", "aws4_request", text};
-    AUTO_BUF struct buf key = {0};
-    buf_printf(&key, "AWS4%s", aws->secret);
-    for (size_t i = 0; i < ARRAY_LEN(links); i++) {
-        unsigned char mac[MAC_BYTES];
-        HMAC(EVP_sha256(), key.data, (int)key.length, (const unsigned char *)links[i],
-             strlen(links[i]), mac, NULL);
-        buf_truncate(&key, 0);
-        buf_append(&key, mac, sizeof mac);
-    }
-    for (size_t i = 0; i < key.length; i++)
-        buf_printf(into, "%02x", (unsigned char)key.data[i]);
-}
-
-/* libcurl can sign too, but what it makes of queries and bodies differs between the versions that
- * distributions ship. */
-void aws_sign(const struct aws *aws, const struct aws_request *request, struct strings *headers) {
-    char day[16], moment[32];
-    struct tm parts;
-    gmtime_r(&request->now, &parts);
-    strftime(day, sizeof day, "%Y%m%d", &parts);
-    strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", &parts);
-    struct digest body = sha256_of(buf_text(request->body), request->body->length);
-    const char *const covered[][2] = {{"host", request->host},
-                                      {"x-amz-content-sha256", body.hex},
-                                      {"x-amz-date", moment},
-                                      {"x-amz-security-token", aws->session_token}};
-
-    AUTO_BUF struct buf canonical = {0}, names = {0};
-    const char *query = strchrnul(request->target, '?');
-    buf_printf(&canonical, "%s\n%.*s\n%s\n", request->method, (int)(query - request->target),
-               request->target, *query ? query + 1 : "");
-    for (size_t i = 0; i < ARRAY_LEN(covered) && covered[i][1]; i++) {
-        buf_printf(&canonical, "%s:%s\n", covered[i][0], covered[i][1]);
-        buf_printf(&names, "%s%s", i ? ";" : "", covered[i][0]);
-        strings_adopt(headers, xprintf("%s: %s", covered[i][0], covered[i][1]));
-    }
-    buf_printf(&canonical, "\n%s\n%s", names.data, body.hex);
-
-    AUTO_FREE char *scope = xprintf("%s/%s/s3/aws4_request", day, aws->region);
-    AUTO_FREE char *text = xprintf("AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope,
-                                   sha256_of(canonical.data, canonical.length).hex);
-    struct buf header = {0};
-    buf_printf(&header,
-               "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s,SignedHeaders=%s,Signature=",
-               aws->key_id, scope, names.data);
-    append_signature(&header, aws, day, text);
-    strings_adopt(headers, buf_take(&header));
 }

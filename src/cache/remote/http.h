@@ -42,9 +42,10 @@ struct http_options {
     enum patience patience;
     size_t limit_bytes;  /* on each reply */
     const char *ca_file; /* NULL: TUNECTL_REMOTE_CA, CURL_CA_BUNDLE, SSL_CERT_FILE, the system's */
-    const char *login;   /* "user:password" for basic authentication, or NULL */
+    const char *login;   /* "user:password" for basic authentication or `sigv4`, or NULL */
+    const char *sigv4;   /* "aws:amz:REGION:SERVICE" to sign requests, or NULL */
     bool use_netrc;
-    /* Adds headers to each attempt, such as a signature; may be NULL. */
+    /* Adds headers to each attempt, such as a token; may be NULL. */
     void (*authorize)(void *context, const struct http_request *request, struct strings *headers);
     void *context;
 };

@@ -9,8 +9,9 @@
 #include "cache/store/segment.h"
 
 #include <string.h>
+#include <unistd.h>
 
-struct exchange {
+struct cache_exchange {
     struct cache *cache;
     struct store *local, *remote;
     struct remote_tally *tally;
@@ -33,6 +34,42 @@ char *remote_label(const char *url) {
     return xprintf("%.*s%.*s", (int)(start - url), url, (int)strcspn(host, "?#"), host);
 }
 
+/* Below a mount point that is empty or misspelt, new folders would be a cache that nobody shares.
+ */
+static bool check_parent(const char *dir, struct error *err) {
+    AUTO_FREE char *trimmed = xstrdup(dir);
+    for (size_t length = strlen(trimmed); length > 1 && trimmed[length - 1] == '/';)
+        trimmed[--length] = '\0';
+    AUTO_FREE char *parent = path_parent(trimmed);
+    AUTO_FREE char *inside = path_join(parent, ".");
+    if (access(inside, F_OK) == 0)
+        return true;
+    error_errno(err, "cannot reach its parent folder '%s'", parent);
+    return error_hint(err, "mount or create that folder, or correct the path");
+}
+
+/* Reaches nothing yet. A URL that cannot be used is ERROR_USAGE. */
+static bool open_store(const char *url, enum patience patience, struct store **out,
+                       struct error *err) {
+    bool is_s3 = text_starts_any_case(url, "s3://");
+    if (is_s3 || text_starts_any_case(url, "http://") || text_starts_any_case(url, "https://")) {
+        if (!(is_s3 ? store_s3_new : store_dav_new)(url, patience, out, err))
+            return false;
+        (*out)->label = remote_label(url);
+        return true;
+    }
+    bool is_file_url = text_starts_any_case(url, "file://");
+    if (!*url || (!is_file_url && strstr(url, "://"))) {
+        error_set(err, ERROR_USAGE, "not a kind of remote that tunectl knows");
+        return error_hint(err, "give https://HOST/PATH, s3://BUCKET/PREFIX or a folder");
+    }
+    AUTO_FREE char *dir = is_file_url ? url_decode(url + strlen("file://")) : path_expand_home(url);
+    if (!check_parent(dir, err))
+        return false;
+    *out = store_folder_new(dir);
+    return true;
+}
+
 static char *folder_of_file(const char *path) {
     char *folder = path_parent(path);
     if (name_is_segment(path_name(path)))
@@ -47,13 +84,13 @@ static bool file_is_sound(const char *path, const struct buf *bytes, struct erro
                                  : problem_file_check(folder, bytes, err);
 }
 
-static void refuse(struct exchange *exchange, const struct store *store, const char *path,
+static void refuse(struct cache_exchange *exchange, const struct store *store, const char *path,
                    const char *cause) {
     exchange->tally->refused++;
     cache_warn(exchange->cache, "skipped '%s/%s': %s", store->label, path, cause);
 }
 
-static bool read_local(const struct exchange *exchange, const char *path, struct buf *into,
+static bool read_local(const struct cache_exchange *exchange, const char *path, struct buf *into,
                        struct error *err) {
     AUTO_FREE char *local = path_join(exchange->cache->dir, path);
     return cache_file_read(local, MAX_SEGMENT_BYTES, into, err);
@@ -61,7 +98,7 @@ static bool read_local(const struct exchange *exchange, const char *path, struct
 
 static bool take_file(void *context, const char *path, const struct buf *bytes, const char *trouble,
                       struct error *err) {
-    struct exchange *exchange = context;
+    struct cache_exchange *exchange = context;
     struct error flaw;
     if (trouble || !file_is_sound(path, bytes, &flaw)) {
         refuse(exchange, exchange->remote, path, trouble ? trouble : flaw.message);
@@ -78,7 +115,7 @@ static bool take_file(void *context, const char *path, const struct buf *bytes, 
 }
 
 static bool give_file(void *context, const char *path, struct buf *into) {
-    struct exchange *exchange = context;
+    struct cache_exchange *exchange = context;
     struct error flaw;
     if (read_local(exchange, path, into, &flaw) && file_is_sound(path, into, &flaw))
         return true;
@@ -87,13 +124,13 @@ static bool give_file(void *context, const char *path, struct buf *into) {
 }
 
 static void count_given(void *context, size_t bytes) {
-    struct exchange *exchange = context;
+    struct cache_exchange *exchange = context;
     exchange->tally->copied++;
     exchange->tally->bytes += (int64_t)bytes;
 }
 
 /* A copy that has rotted here is fetched again. */
-static bool is_intact_here(const struct exchange *exchange, const char *path) {
+static bool is_intact_here(const struct cache_exchange *exchange, const char *path) {
     AUTO_BUF struct buf bytes = {0};
     struct error ignored;
     if (!read_local(exchange, path, &bytes, &ignored))
@@ -102,7 +139,7 @@ static bool is_intact_here(const struct exchange *exchange, const char *path) {
                                             : file_is_sound(path, &bytes, &ignored);
 }
 
-static bool pull(struct exchange *exchange, const struct survey *theirs, struct error *err) {
+static bool pull(struct cache_exchange *exchange, const struct survey *theirs, struct error *err) {
     AUTO_STRINGS struct strings wanted = {0};
     AUTO_FREE char *too_large = store_too_large();
     for (size_t i = 0; i < theirs->files.count; i++) {
@@ -121,7 +158,7 @@ static bool pull(struct exchange *exchange, const struct survey *theirs, struct 
     return done && folder_batch_end(&exchange->arrivals, err);
 }
 
-static bool push(struct exchange *exchange, const struct survey_scope *scope,
+static bool push(struct cache_exchange *exchange, const struct survey_scope *scope,
                  const struct survey *theirs, struct error *err) {
     AUTO_SURVEY struct survey ours = {0};
     if (!survey_store(exchange->local, scope, &ours, err))
@@ -140,7 +177,8 @@ static bool push(struct exchange *exchange, const struct survey_scope *scope,
 }
 
 /* A newer format beside ours is only worth a warning. */
-static bool heed_survey(struct exchange *exchange, const struct survey *theirs, struct error *err) {
+static bool heed_survey(struct cache_exchange *exchange, const struct survey *theirs,
+                        struct error *err) {
     const char *label = exchange->remote->label;
     exchange->tally->found_cache = theirs->has_own_format;
     if (theirs->misnamed) {
@@ -156,7 +194,7 @@ static bool heed_survey(struct exchange *exchange, const struct survey *theirs, 
     return theirs->has_own_format;
 }
 
-static bool exchange_files(struct exchange *exchange, enum remote_direction direction,
+static bool exchange_files(struct cache_exchange *exchange, enum remote_direction direction,
                            const struct remote_request *request, struct error *err) {
     struct name tag = name_of_tag(request->tag);
     struct survey_scope scope = {request->problems, request->tag ? tag.text : NULL};
@@ -173,9 +211,9 @@ static bool sync_with(struct cache *cache, enum remote_direction direction,
                       struct remote_tally *tally, struct error *err) {
     SCOPED(store) *local = store_folder_new(cache->dir);
     SCOPED(store) *remote = NULL;
-    struct exchange exchange = {cache, local, .tally = tally, .arrivals = {cache->dir}};
+    struct cache_exchange exchange = {cache, local, .tally = tally, .arrivals = {cache->dir}};
     AUTO_FREE char *label = remote_label(request->url);
-    bool done = store_open(request->url, patience, &remote, err);
+    bool done = open_store(request->url, patience, &remote, err);
     if (done) {
         exchange.remote = remote;
         if (remote->exposes_secret)

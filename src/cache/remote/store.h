@@ -58,9 +58,6 @@ struct store {
     bool exposes_secret;
 };
 
-/* Reaches nothing yet. A URL that cannot be used is ERROR_USAGE. */
-MUST_USE bool store_open(const char *url, enum patience patience, struct store **out,
-                         struct error *err);
 void store_free(struct store *store);
 DEFINE_SCOPED(store);
 
@@ -78,6 +75,7 @@ MUST_USE bool folder_batch_write(struct folder_batch *batch, const char *path,
                                  const struct buf *bytes, struct error *err);
 MUST_USE bool folder_batch_end(const struct folder_batch *batch, struct error *err);
 
+/* Neither reaches anything yet. The caller gives the store its label. */
 MUST_USE bool store_dav_new(const char *url, enum patience patience, struct store **out,
                             struct error *err);
 MUST_USE bool store_s3_new(const char *url, enum patience patience, struct store **out,

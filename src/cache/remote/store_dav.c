@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cache/remote/http_store.h"
 #include "cache/remote/listing.h"
-#include "cache/remote/remote.h"
 #include "cache/store/segment.h"
 
 #include <string.h>
@@ -161,7 +160,7 @@ bool store_dav_new(const char *url, enum patience patience, struct store **out, 
     static const struct store_ops ops = {dav_list, http_store_get, dav_put, dav_release};
     struct dav_store *dav = xcalloc(1, sizeof *dav);
     SCOPED(store) *store = &dav->common.base;
-    *store = (struct store){&ops, remote_label(url)};
+    store->ops = &ops;
     if (!url_parse(url, &dav->url, err) ||
         (!dav->url.login && !secret_from_environment("TUNECTL_REMOTE_TOKEN", &dav->token, err)))
         return false;

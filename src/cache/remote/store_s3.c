@@ -3,7 +3,6 @@
 #include "cache/remote/aws.h"
 #include "cache/remote/http_store.h"
 #include "cache/remote/listing.h"
-#include "cache/remote/remote.h"
 #include "cache/remote/xml.h"
 #include "cache/store/segment.h"
 
@@ -16,18 +15,18 @@ enum { MAX_PAGES = 100000, CODE_BYTES = 64 };
 struct s3_store {
     struct http_store common;
     struct aws aws;
-    struct url endpoint;
-    char *bucket_url; /* ends in '/' */
-    char *prefix;     /* of every key; empty, or ends in '/' */
+    char *login, *sigv4; /* for the http_options; NULL without a key */
+    char *bucket_url;    /* ends in '/' */
+    char *prefix;        /* of every key; empty, or ends in '/' */
 };
 
+/* libcurl signs these too. The server holds the body against its hash. */
 static void authorize(void *context, const struct http_request *request, struct strings *headers) {
-    const struct s3_store *s3 = context;
-    struct aws_request signing = {request->method, s3->endpoint.host,
-                                  request->url + strlen(s3->endpoint.origin), &request->body,
-                                  time(NULL)};
-    if (s3->aws.key_id)
-        aws_sign(&s3->aws, &signing, headers);
+    const struct aws *aws = context;
+    struct digest body = sha256_of(buf_text(&request->body), request->body.length);
+    strings_adopt(headers, xprintf("x-amz-content-sha256: %s", body.hex));
+    if (aws->session_token)
+        strings_adopt(headers, xprintf("x-amz-security-token: %s", aws->session_token));
 }
 
 /* Only the code is taken: the rest of an error may repeat the request, session token and all. */
@@ -67,6 +66,7 @@ struct s3_listing {
     size_t further_pages;
 };
 
+/* A signature needs the names of a query in order, and not every libcurl sorts them. */
 static char *page_url(const struct s3_listing *listing, size_t number, const char *token) {
     struct buf url = {0};
     buf_printf(&url, "%s?", listing->s3->bucket_url);
@@ -115,7 +115,8 @@ static void s3_release(struct store *store) {
     struct s3_store *s3 = (struct s3_store *)store;
     http_store_release(&s3->common);
     aws_release(&s3->aws);
-    url_release(&s3->endpoint);
+    free(s3->login);
+    free(s3->sigv4);
     free(s3->bucket_url);
     free(s3->prefix);
 }
@@ -127,10 +128,11 @@ static bool locate_bucket(struct s3_store *s3, const char *bucket, struct error 
     AUTO_FREE char *amazon =
         xprintf("https://%s%ss3.%s.amazonaws.com%s", in_host ? bucket : "", in_host ? "." : "",
                 s3->aws.region, text_starts(s3->aws.region, "cn-") ? ".cn" : "");
-    if (!url_parse(s3->aws.endpoint ? s3->aws.endpoint : amazon, &s3->endpoint, err))
+    AUTO_URL struct url endpoint = {0};
+    if (!url_parse(s3->aws.endpoint ? s3->aws.endpoint : amazon, &endpoint, err))
         return error_wrap(err, "AWS_ENDPOINT_URL");
-    s3->bucket_url = xprintf("%s%s/%s%s", s3->endpoint.origin, s3->endpoint.path,
-                             in_host ? "" : bucket, in_host ? "" : "/");
+    s3->bucket_url = xprintf("%s%s/%s%s", endpoint.origin, endpoint.path, in_host ? "" : bucket,
+                             in_host ? "" : "/");
     return true;
 }
 
@@ -158,12 +160,17 @@ bool store_s3_new(const char *url, enum patience patience, struct store **out, s
     static const struct store_ops ops = {s3_list, http_store_get, http_store_put, s3_release};
     struct s3_store *s3 = xcalloc(1, sizeof *s3);
     SCOPED(store) *store = &s3->common.base;
-    *store = (struct store){&ops, remote_label(url)};
+    store->ops = &ops;
     s3->common.explain = explain;
     if (!read_location(s3, url + strlen("s3://"), err))
         return false;
-    struct http_options options = {patience, MAX_SEGMENT_BYTES, s3->aws.ca_file,
-                                   .authorize = authorize, .context = s3};
+    struct http_options options = {patience, MAX_SEGMENT_BYTES, s3->aws.ca_file};
+    if (s3->aws.key_id) {
+        options.login = s3->login = xprintf("%s:%s", s3->aws.key_id, s3->aws.secret);
+        options.sigv4 = s3->sigv4 = xprintf("aws:amz:%s:s3", s3->aws.region);
+        options.authorize = authorize;
+        options.context = &s3->aws;
+    }
     if (!http_new(&options, &s3->common.http, err))
         return false;
     *out = TAKE(store);

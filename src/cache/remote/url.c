@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <curl/curl.h>
 #include <string.h>
 
 static bool refuse(const char *cause, const char *remedy, struct error *err) {
@@ -10,57 +11,72 @@ static bool refuse(const char *cause, const char *remedy, struct error *err) {
     return error_hint(err, "%s", remedy);
 }
 
-static bool is_loopback(const char *host) {
-    AUTO_FREE char *name = xstrndup(host, strcspn(host, ":"));
-    return text_starts(host, "[::1]") || text_equal(name, "localhost") ||
-           (text_starts(name, "127.") && !name[strspn(name, "0123456789.")]);
+/* NULL if the URL lacks that part. */
+static char *part_of(CURLU *url, CURLUPart part, unsigned flags) {
+    char *text = NULL;
+    curl_url_get(url, part, &text, flags);
+    char *copy = xstrdup_or_null(text);
+    curl_free(text);
+    return copy;
 }
 
-static bool is_host(const char *host) {
-    for (const char *at = host; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("-._:[]%", *at))
-            return false;
-    return *host;
+static void url_handle_drop(CURLU **url) {
+    curl_url_cleanup(*url);
 }
 
 bool url_is_loopback(const char *text) {
-    AUTO_URL struct url url = {0};
-    AUTO_FREE char *before_query = xstrndup(text, strcspn(text, "?#"));
-    struct error ignored;
-    return url_parse(before_query, &url, &ignored) && is_loopback(url.host);
+    __attribute__((cleanup(url_handle_drop))) CURLU *url = curl_url();
+    AUTO_FREE char *host = curl_url_set(url, CURLUPART_URL, text, CURLU_ALLOW_SPACE)
+                               ? NULL
+                               : part_of(url, CURLUPART_HOST, 0);
+    return host && (text_is_any(host, "localhost [::1]") ||
+                    (text_starts(host, "127.") && !host[strspn(host, "0123456789.")]));
+}
+
+/* Takes the other parts out of `url`. */
+static char *origin_of(CURLU *url) {
+    curl_url_set(url, CURLUPART_USER, NULL, 0);
+    curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
+    curl_url_set(url, CURLUPART_PATH, NULL, 0);
+    char *origin = part_of(url, CURLUPART_URL, 0);
+    *strrchr(origin, '/') = '\0';
+    return origin;
 }
 
 bool url_parse(const char *text, struct url *out, struct error *err) {
     bool secure = text_starts_any_case(text, "https://");
     if (!secure && !text_starts_any_case(text, "http://"))
         return refuse("does not start with https:// or http://", "add one of them", err);
-    const char *start = strstr(text, "://") + 3, *path = start + strcspn(start, "/");
-    if (strpbrk(start, "?#") || strchr(path, '@'))
+    /* With these in a password, a part of it would be taken for the host or the path. */
+    if (strpbrk(text, "?#") || strchr(strchrnul(strstr(text, "://") + 3, '/'), '@'))
         return refuse("has a '?', a '#', or an '@' after a '/'",
                       "percent-encode them; a token belongs in TUNECTL_REMOTE_TOKEN", err);
-    const char *at = memrchr(start, '@', path - start), *host_start = at ? at + 1 : start;
-    AUTO_FREE char *host = xstrndup(host_start, path - host_start);
-    if (!is_host(host))
+    AUTO_BUF struct buf escaped = {
+        0}; /* a login may hold an '@', but libcurl ends it at the first */
+    for (const char *at = text; *at; at++)
+        buf_puts(&escaped, *at == '@' && strchr(at + 1, '@') ? "%40" : (char[]){*at, '\0'});
+    __attribute__((cleanup(url_handle_drop))) CURLU *url = curl_url();
+    if (curl_url_set(url, CURLUPART_URL, escaped.data, CURLU_ALLOW_SPACE))
         return refuse("names no valid host", "write https://HOST/PATH", err);
-
+    AUTO_FREE char *path = part_of(url, CURLUPART_PATH, 0);
+    AUTO_FREE char *user = part_of(url, CURLUPART_USER, CURLU_URLDECODE);
+    AUTO_FREE char *password = part_of(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
     struct buf encoded = {0};
     url_encode(&encoded, path, "/%");
     while (text_ends(buf_text(&encoded), "/"))
         buf_truncate(&encoded, encoded.length - 1);
-    AUTO_FREE char *login = at ? xstrndup(start, at - start) : NULL;
     *out = (struct url){
-        .origin = xprintf("%s://%s", secure ? "https" : "http", host),
-        .host = xstrdup(host),
+        .origin = origin_of(url),
         .path = buf_take(&encoded),
-        .login = login ? url_decode(login) : NULL,
-        .is_private = secure || is_loopback(host),
+        .login =
+            user || password ? xprintf("%s:%s", user ? user : "", password ? password : "") : NULL,
+        .is_private = secure || url_is_loopback(escaped.data),
     };
     return true;
 }
 
 void url_release(struct url *url) {
     free(url->origin);
-    free(url->host);
     free(url->path);
     free(url->login);
 }

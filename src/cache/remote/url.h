@@ -6,7 +6,6 @@
 
 struct url {
     char *origin;    /* "https://host:8443" */
-    char *host;      /* with any port, as in a Host header */
     char *path;      /* still encoded, and without a last slash; may be empty */
     char *login;     /* "user:password", decoded; or NULL */
     bool is_private; /* https, or this machine */
