@@ -6,6 +6,7 @@
 #include "cli/flags/manual.h"
 #include "cli/flags/settings.h"
 #include "cli/print/output.h"
+#include "spec/file_kind.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -32,10 +33,10 @@ static bool check_operands(const struct command *command, const struct strings *
     return error_hint(err, "see `tunectl %s --help`", command->name);
 }
 
-/* An unknown flag after a Python program is probably that program's. */
+/* An unknown flag after a program is probably that program's. */
 static void hint_at_dashes(const struct command *command, const struct strings *operands,
                            struct error *err) {
-    if (!operands->count || !text_ends(operands->items[operands->count - 1], ".py") ||
+    if (!operands->count || kind_of_file(operands->items[operands->count - 1])->has_spec ||
         !command->operands || !strstr(command->operands, "-- ARGUMENTS"))
         return;
     AUTO_FREE char *usual = xstrdup(err->hint);

@@ -5,11 +5,10 @@
 #include "cli/command.h"
 #include "fleet/project/project.h"
 
-/* Copies, and says how much. */
+/* Copies, and says how much. With a `project` it takes only that one's problems, and says what that
+ * leaves out; `all` is then how to ask for everything. */
 enum exit_status cache_copy(struct cache *cache, enum remote_direction direction,
-                            const struct remote_request *request);
-/* Pushes only the project's problems, and says what that leaves out. `all` is how to ask for it. */
-enum exit_status cache_push_project(struct cache *cache, struct remote_request request,
-                                    const struct project *project, const char *all);
+                            struct remote_request request, const struct project *project,
+                            const char *all);
 /* For a push or a report. */
 void cache_tell_left_out(const struct project *project, const char *all);

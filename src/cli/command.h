@@ -1,18 +1,8 @@
 /* A command parses, calls and prints. main() parses its flags and hands them over. */
 #pragma once
 
+#include "base/listener.h"
 #include "cli/flags/flags.h"
-
-enum exit_status {
-    EXIT_DONE = 0,
-    EXIT_NO_RESULT = 1,
-    EXIT_USAGE = 2,
-    EXIT_PARTIAL = 3,
-    EXIT_NOT_CACHED = 4,
-    EXIT_SLOWER = 5,
-    EXIT_OUT_OF_DATE = 5,
-    EXIT_INTERRUPTED = 130,
-};
 
 struct invocation {
     void *args; /* the command's own struct, filled from its flags */

@@ -2,24 +2,11 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "cli/flags/spec_flags.h"
 #include "cli/print/output.h"
 #include "cli/print/winners.h"
 #include "fleet/job/job_store.h"
 
 #include <unistd.h>
-
-#define FIELD(member) .offset = offsetof(struct selection_request, member)
-const struct flag selection_flags[] = {
-    {"device", 'd', FLAG_TEXT, FIELD(device), .meta = "D",
-     .help = "only this architecture (sm_90), or devices with this in their name"},
-    {"toolchain", 0, FLAG_TEXT, FIELD(toolchain), .meta = "T",
-     .help = "only this compiler or version (nvrtc, 13.0)"},
-    {"tag", 0, FLAG_TEXT, FIELD(tag), .meta = "T", .setting = true,
-     .help = "the results that were tuned under this tag"},
-    {.group = spec_flags, FIELD(spec)},
-    {0},
-};
 
 static bool print_file(const struct export *export, const char *format, json_t *event,
                        struct error *err) {
@@ -70,4 +57,13 @@ enum exit_status export_explain(struct cache *cache, const struct strings *notic
     if (status == EXIT_NOT_CACHED && file)
         mention_unfinished_job(file);
     return status;
+}
+
+enum exit_status export_and_deliver(struct cache *cache, const struct export_request *request) {
+    AUTO_EXPORT struct export export = {0};
+    struct error err;
+    bool made = export_make(cache, request, &export, &err);
+    enum exit_status status =
+        export_explain(cache, &export.notices, request->select.spec.path, made ? NULL : &err);
+    return made ? export_deliver(&export, request->format, request->output) : status;
 }

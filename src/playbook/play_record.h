@@ -1,27 +1,60 @@
 /* How far a playbook has come, in $XDG_STATE_HOME/tunectl/plays. There is one record for each
- * command line and state of its kernels and baselines, and only the process that holds its lock
- * runs tasks and writes it. Its `state`:
- *
- *     format, playbook, digest     what is played; `digest` shows whether that was edited since
- *     dir, cache, flags            the working folder, the cache, and each "NAME=VALUE" typed
- *     inputs                       a digest of those kernels and baselines
- *     next                         the first task that is not done
- *     job, job_end                 the job that does the tasks from `next` up to `job_end`, if any
- *     jobs, tasks, winners, errors, evaluated, reused, failed_hosts     for the summary
- *     status                       the exit status, once it is over */
+ * command, and only the process that holds its lock runs tasks and writes it. */
 #pragma once
 
-#include "base/json.h"
-#include "base/strings.h"
+#include "base/arena.h"
+#include "base/listener.h"
+#include "playbook/playbook.h"
+
+enum { NO_STATUS = -1 };
+enum { PLAY_MAX_LISTED = 1000 }; /* winners or errors: services refuse large posts */
+
+/* All that makes two plays the same one. */
+struct play_command {
+    const char *playbook, *dir, *cache; /* the file, the working folder, and --cache or NULL */
+    const char *inputs;                 /* a digest of its kernels and baselines */
+    struct strings flags;               /* "NAME=VALUE" for each that was typed */
+};
+
+enum task_outcome { TASK_SKIPPED, TASK_OK, TASK_PARTIAL, TASK_SLOWER, TASK_FAILED, TASK_CANCELLED };
+
+struct task_result {
+    int64_t task; /* from 1 */
+    enum play_action action;
+    const char *subject;
+    enum task_outcome outcome;
+    int64_t status; /* what its command would exit with; NO_STATUS if it was skipped */
+};
+
+struct play_state {
+    struct play_command command;
+    const char *digest; /* of the playbook, which shows whether that was edited since */
+    double started;
+    int64_t next;    /* the first task that is not done */
+    const char *job; /* that does the tasks from `next` up to `job_end`, or NULL */
+    int64_t job_end;
+    bool detached;  /* that job was only started */
+    int64_t status; /* NO_STATUS until the play is over; a play with no record is over */
+
+    struct strings jobs;
+    struct task_result *tasks;
+    size_t task_count;
+    int64_t evaluated, reused, failed_hosts;
+    json_t *winners, *errors; /* arrays of events, as --json shows them */
+    bool gate_failed;
+
+    json_t *document;   /* what was read, or NULL */
+    struct arena texts; /* those that were set since */
+};
 
 struct play_record {
     char *path;
-    json_t *state; /* NULL if there is none yet */
     int lock_fd;
+    struct play_state state;
 };
 
-/* The record for that command line, or of the unfinished play that started a job (else NULL). */
-struct play_record *play_record_new(const json_t *command);
+/* The record for that command, or of the unfinished play that started a job (else NULL). */
+struct play_record *play_record_new(const struct play_command *command);
 struct play_record *play_record_of_job(const char *job);
 void play_record_free(struct play_record *record);
 DEFINE_SCOPED(play_record);
@@ -30,5 +63,12 @@ DEFINE_SCOPED(play_record);
 bool play_record_claim(struct play_record *record);
 bool play_record_is_open(const struct play_record *record);
 /* Makes the state that of a play which has not begun, and forgets old plays that are over. */
-void play_record_reset(struct play_record *record, const json_t *command, const char *digest);
+void play_record_reset(struct play_record *record, const struct play_command *command,
+                       const char *digest);
 MUST_USE bool play_record_save(const struct play_record *record, struct error *err);
+
+/* Takes `subject`. Gives the `task` event. */
+json_t *play_state_add_task(struct play_state *state, size_t index, enum play_action action,
+                            char *subject, int status);
+enum exit_status play_state_status(const struct play_state *state); /* of the tasks so far */
+json_t *play_state_summary(const struct play_state *state, const char *name); /* for `notify` */

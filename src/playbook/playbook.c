@@ -1,8 +1,12 @@
 #include "playbook/playbook.h"
 
 #include "base/fs.h"
+#include "base/json_fields.h"
 #include "base/text.h"
+#include "cache/remote/remote.h"
 #include "model/expr/phrase.h"
+#include "playbook/webhook.h"
+#include "spec/file_kind.h"
 
 #include <glob.h>
 #include <string.h>
@@ -10,7 +14,7 @@
 enum { MAX_TASKS = 10000 };
 
 const char *const play_action_names[] = {"tune", "export", "pull", "push", "notify", NULL};
-static const char *const condition_names[] = {"always", "success", "failure"};
+static const char *const condition_names[] = {"always", "success", "failure", NULL};
 
 bool playbook_blame(const struct playbook *book, const json_t *node, struct error *err) {
     err->kind = ERROR_USAGE;
@@ -56,7 +60,7 @@ static bool read_action(const struct playbook *book, struct play_task *task, str
         const json_t *item = several ? json_array_get(subject, i) : subject;
         if (!json_string_length(item))
             return refuse(book, subject, "the task does not say what it acts on",
-                          task->action <= PLAY_EXPORT ? "give a kernel's file" : "give one URL",
+                          play_task_has_kernels(task) ? "give a kernel's file" : "give one URL",
                           err);
         strings_add(&task->subjects, json_string_value(item));
     }
@@ -65,14 +69,11 @@ static bool read_action(const struct playbook *book, struct play_task *task, str
 
 static bool read_condition(const struct playbook *book, struct play_task *task, struct error *err) {
     const json_t *when = json_object_get(task->keys, "when");
-    for (size_t i = 0; when && i < ARRAY_LEN(condition_names); i++) {
-        if (text_equal(json_string_value(when), condition_names[i])) {
-            task->condition = i;
-            return true;
-        }
-    }
-    return !when || refuse(book, when, "'when' is not a condition that tunectl knows",
-                           "give always, success or failure", err);
+    int condition = when ? name_index(condition_names, json_string_value(when), -1) : PLAY_ALWAYS;
+    task->has_condition = when;
+    task->condition = MAX(condition, 0);
+    return condition >= 0 || refuse(book, when, "'when' is not a condition that tunectl knows",
+                                    "give always, success or failure", err);
 }
 
 static bool read_play(struct playbook *book, const json_t *play, struct error *err) {
@@ -119,6 +120,33 @@ void playbook_free(struct playbook *book) {
     free(book->dir);
     yaml_free(book->yaml);
     free(book);
+}
+
+bool play_task_has_kernels(const struct play_task *task) {
+    return task->action == PLAY_TUNE || task->action == PLAY_EXPORT;
+}
+
+/* The names are `include`, `verify` and `kernel`. The first two flags are only for programs, which
+ * have no spec; and a bare `kernel` only selects, like its flag. */
+bool play_task_means_spec_key(const struct play_task *task, const char *key, const json_t *value) {
+    if (!kind_of_file(task->subjects.items[0])->has_spec)
+        return false;
+    return !text_equal(key, "kernel") || json_object_get(task->keys, "args") ||
+           (json_is_string(value) && strchr(json_string_value(value), '<'));
+}
+
+char *play_task_subject(const struct play_task *task) {
+    const char *subject = task->subjects.items[0];
+    if (play_task_has_kernels(task))
+        return strings_join(&task->subjects, " ");
+    if (task->action != PLAY_NOTIFY)
+        return remote_label(subject);
+    char *origin = NULL;
+    struct error ignored;
+    if (webhook_origin(subject, &origin, &ignored))
+        return origin;
+    return text_starts(subject, "${") ? xstrndup(subject, strcspn(subject, "}") + 1)
+                                      : xstrdup("a webhook");
 }
 
 static char *task_path(const char *dir, const char *written) {

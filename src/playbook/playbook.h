@@ -13,6 +13,7 @@ extern const char *const play_action_names[]; /* ends with NULL */
 struct play_task {
     enum play_action action;
     enum play_condition condition;
+    bool has_condition;      /* it has a `when` */
     struct strings subjects; /* what follows the action; only `tune` may have several */
     const json_t *play, *keys;
 };
@@ -31,6 +32,11 @@ DEFINE_SCOPED(playbook);
 
 /* Makes it an ERROR_USAGE that starts with the node's "FILE:LINE: ". Gives false. */
 bool playbook_blame(const struct playbook *book, const json_t *node, struct error *err);
+
+bool play_task_has_kernels(const struct play_task *task); /* it is a `tune` or an `export` */
+/* Whether a key of the task is the spec's, where a flag has the same name. */
+bool play_task_means_spec_key(const struct play_task *task, const char *key, const json_t *value);
+char *play_task_subject(const struct play_task *task); /* without a URL's secrets; to be freed */
 
 /* A path as the playbook means it. The caller frees it. */
 char *playbook_path(const struct playbook *book, const char *written);

@@ -1,5 +1,6 @@
 #include "cache/history/shape.h"
 #include "cli/export_output.h"
+#include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
 #include "cli/print/winners.h"
 

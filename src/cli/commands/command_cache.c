@@ -6,15 +6,16 @@
 #include "cli/print/output.h"
 #include "cli/print/table.h"
 #include "cli/print/winners.h"
+#include "spec/file_kind.h"
 #include "spec/layer.h"
 
-#include <math.h>
 #include <string.h>
 
 struct cache_args {
     const char *tag, *remote;
     bool yes, all;
     double older_than_s;
+    const char *place;    /* the folder or URL to copy from or to, or NULL */
     struct strings files; /* of a push; borrowed */
 };
 
@@ -40,12 +41,6 @@ static void emit(const char *name, json_t *fields) {
     output_event(event);
 }
 
-static void conclude(json_t *event, const char *sentence) {
-    output_event(event);
-    if (!output_mode.quiet)
-        output_result("%s", sentence);
-}
-
 static void add_entry(struct table *table, const json_t *entry) {
     table_cell(table, "%s", json_get_text(entry, "kernel", ""));
     table_cell(table, "%.12s", json_get_text(entry, "problem", ""));
@@ -57,10 +52,9 @@ static void add_entry(struct table *table, const json_t *entry) {
     table_age(table, json_get_real(entry, "at", 0), "");
 }
 
-static enum exit_status list(struct cache *cache, const struct cache_args *args, const char *none) {
+static enum exit_status list(struct cache *cache, const struct cache_args *args) {
     AUTO_JSON json_t *entries = json_array();
     struct error err;
-    (void)none;
     if (!cache_list(cache, args->tag, entries, &err))
         return output_error(&err);
     AUTO_TABLE struct table table = {.alignment = "lllllrrr"};
@@ -69,18 +63,15 @@ static enum exit_status list(struct cache *cache, const struct cache_args *args,
         emit("cache_entry", json_array_get(entries, i));
         add_entry(&table, json_array_get(entries, i));
     }
-    if (!output_mode.quiet)
-        table_print(&table);
+    table_print(&table);
     if (!json_array_size(entries))
         output_progress("'%s' holds no records", cache_dir(cache));
     return EXIT_DONE;
 }
 
-static enum exit_status verify(struct cache *cache, const struct cache_args *args,
-                               const char *none) {
+static enum exit_status verify(struct cache *cache, const struct cache_args *args) {
     struct audit audit = {0};
     struct error err;
-    (void)none;
     bool looked = cache_verify(cache, args->tag, &audit, &err);
     AUTO_STRINGS struct strings damage = audit.damage;
     for (size_t i = 0; i < damage.count; i++) {
@@ -90,26 +81,23 @@ static enum exit_status verify(struct cache *cache, const struct cache_args *arg
     }
     if (!looked)
         return output_error(&err);
-    AUTO_FREE char *sentence =
-        xprintf("%zu record%s in %zu segment%s can be read; %zu file%s damaged", audit.records,
-                plural(audit.records), audit.segments, plural(audit.segments), damage.count,
-                damage.count == 1 ? " is" : "s are");
-    conclude(json_pack("{ss sI sI sI sI}", "event", "cache_verified", "folders",
-                       (json_int_t)audit.folders, "segments", (json_int_t)audit.segments, "records",
-                       (json_int_t)audit.records, "damaged", (json_int_t)damage.count),
-             sentence);
+    output_event(json_pack("{ss sI sI sI sI}", "event", "cache_verified", "folders",
+                           (json_int_t)audit.folders, "segments", (json_int_t)audit.segments,
+                           "records", (json_int_t)audit.records, "damaged",
+                           (json_int_t)damage.count));
+    output_summary("%zu record%s in %zu segment%s can be read; %zu file%s damaged", audit.records,
+                   plural(audit.records), audit.segments, plural(audit.segments), damage.count,
+                   damage.count == 1 ? " is" : "s are");
     if (damage.count)
         output_progress("`tunectl cache pull` or `merge` restores a file from a sound copy; "
                         "`tunectl cache gc` removes a damaged segment");
     return damage.count ? EXIT_PARTIAL : EXIT_DONE;
 }
 
-static enum exit_status collect(struct cache *cache, const struct cache_args *args,
-                                const char *none) {
+static enum exit_status collect(struct cache *cache, const struct cache_args *args) {
     AUTO_JSON json_t *garbage = json_array();
     struct gc_request request = {args->yes, args->tag, args->older_than_s};
     struct error err;
-    (void)none;
     bool done = cache_gc(cache, &request, garbage, &err);
     int64_t bytes = 0;
     for (size_t i = 0; i < json_array_size(garbage); i++) {
@@ -117,26 +105,26 @@ static enum exit_status collect(struct cache *cache, const struct cache_args *ar
         bytes += json_get_int(item, "bytes", 0);
         json_set_bool(item, "removed", args->yes);
         emit("cache_garbage", item);
-        if (!output_mode.quiet)
-            output_result("%s: %s", json_get_text(item, "path", ""),
-                          json_get_text(item, "reason", ""));
+        output_summary("%s: %s", json_get_text(item, "path", ""),
+                       json_get_text(item, "reason", ""));
     }
     if (!done)
         return output_error(&err);
-    AUTO_FREE char *sentence = xprintf(!json_array_size(garbage) ? "nothing to remove"
-                                       : args->yes               ? "removed about %s"
-                                                   : "would remove about %s; --yes goes ahead",
-                                       text_of_bytes((double)bytes).text);
-    conclude(json_pack("{ss sI sb}", "event", "cache_collected", "bytes", (json_int_t)bytes,
-                       "removed", args->yes),
-             sentence);
+    output_event(json_pack("{ss sI sb}", "event", "cache_collected", "bytes", (json_int_t)bytes,
+                           "removed", args->yes));
+    output_summary(!json_array_size(garbage) ? "nothing to remove"
+                   : args->yes               ? "removed about %s"
+                                             : "would remove about %s; --yes goes ahead",
+                   text_of_bytes((double)bytes).text);
     return EXIT_DONE;
 }
 
-static enum exit_status merge(struct cache *cache, const struct cache_args *args, const char *dir) {
+static enum exit_status merge(struct cache *cache, const struct cache_args *args) {
+    const char *dir = args->place;
     struct error err;
     if (dir && fs_is_dir(dir))
-        return cache_copy(cache, REMOTE_PULL, &(struct remote_request){dir, .tag = args->tag});
+        return cache_copy(cache, REMOTE_PULL, (struct remote_request){dir, .tag = args->tag}, NULL,
+                          NULL);
     AUTO_FREE char *label = remote_label(dir ? dir : "");
     error_set(&err, ERROR_USAGE, dir ? "'%s' is not a folder" : "merge needs a folder", label);
     error_hint(&err, "give the other cache's folder, the one that holds v1; a URL needs `pull`");
@@ -152,28 +140,28 @@ static bool add_files(struct project *project, const struct strings *files, stru
             error_hint(err, "name the project's files or folder after the URL, or add --all"));
 }
 
-static enum exit_status push(struct cache *cache, const struct cache_args *args, const char *url) {
-    struct remote_request request = {url ? url : args->remote, .tag = args->tag};
-    if (args->all || !request.url)
-        return cache_copy(cache, REMOTE_PUSH, &request);
+static enum exit_status push(struct cache *cache, const struct cache_args *args) {
     SCOPED(project) *project = NULL;
     struct error err;
-    if (!project_new(cache, args->tag, &project, &err) || !add_files(project, &args->files, &err))
+    if (!args->all && args->place &&
+        !(project_new(cache, args->tag, &project, &err) && add_files(project, &args->files, &err)))
         return output_error(&err);
-    return cache_push_project(cache, request, project, "--all");
+    return cache_copy(cache, REMOTE_PUSH, (struct remote_request){args->place, .tag = args->tag},
+                      project, "--all");
 }
 
-static enum exit_status pull(struct cache *cache, const struct cache_args *args, const char *url) {
-    url = url ? url : args->remote;
+static enum exit_status pull(struct cache *cache, const struct cache_args *args) {
+    const char *url = args->place;
     if (url && *url && *url != '~' && !strstr(url, "://"))
-        return merge(cache, args, url);
-    return cache_copy(cache, REMOTE_PULL, &(struct remote_request){url, .tag = args->tag});
+        return merge(cache, args);
+    return cache_copy(cache, REMOTE_PULL, (struct remote_request){url, .tag = args->tag}, NULL,
+                      NULL);
 }
 
-static const struct action {
+static const struct cache_action {
     const char *name;
     bool takes_place;
-    enum exit_status (*run)(struct cache *cache, const struct cache_args *args, const char *place);
+    enum exit_status (*run)(struct cache *cache, const struct cache_args *args);
 } actions[] = {
     {"ls", false, list},    {"verify", false, verify}, {"gc", false, collect},
     {"merge", true, merge}, {"push", true, push},      {"pull", true, pull},
@@ -181,10 +169,8 @@ static const struct action {
 
 /* By its name too, so that a misspelt file does not become a remote folder. */
 static bool is_kernel_file(const char *word) {
-    enum language language;
     return !strstr(word, "://") && !fs_is_dir(word) &&
-           (spec_language_of(word, &language) || text_ends(word, ".py") || sidecar_is_named(word) ||
-            text_ends(word, ".json"));
+           (file_is_source(word) || sidecar_is_named(word) || text_ends(word, ".json"));
 }
 
 /* Gives the URL of a push, or NULL, and leaves the operands after it in `files`. */
@@ -208,11 +194,11 @@ static bool check_files(const struct cache_args *args, struct error *err) {
     return true;
 }
 
-static bool find_action(const struct invocation *call, const struct action **out,
+static bool find_action(const struct invocation *call, const struct cache_action **out,
                         struct error *err) {
     const struct cache_args *args = call->args;
     struct nearest nearest = {.typed = call->operands.items[0]};
-    const struct action *action = actions;
+    const struct cache_action *action = actions;
     for (; action < actions + ARRAY_LEN(actions) && !text_equal(action->name, nearest.typed);
          action++)
         nearest_offer(&nearest, action->name);
@@ -235,7 +221,7 @@ static bool find_action(const struct invocation *call, const struct action **out
 }
 
 static enum exit_status run_cache(const struct invocation *call) {
-    const struct action *action = NULL;
+    const struct cache_action *action = NULL;
     SCOPED(cache) *cache = NULL;
     struct error err;
     if (!find_action(call, &action, &err) || !cache_open(call->cache, &cache, &err))
@@ -243,9 +229,10 @@ static enum exit_status run_cache(const struct invocation *call) {
     struct cache_args *args = call->args;
     const char *place =
         action->run == push ? split_push(&call->operands, &args->files) : call->operands.items[1];
+    args->place = place || action->run == merge ? place : args->remote;
     if (!check_files(args, &err))
         return output_error(&err);
-    enum exit_status status = action->run(cache, args, place);
+    enum exit_status status = action->run(cache, args);
     winners_print_warnings(cache);
     return status;
 }

@@ -1,8 +1,9 @@
-#include "cli/attend.h"
+#include "cli/flags/flag_groups.h"
+#include "cli/monitor.h"
 
 static enum exit_status run(const struct invocation *call) {
-    return attend_recorded(call->operands.items[0], call->args,
-                           &(struct attendance){.mode = JOB_ATTACH, .cancel = true});
+    return monitor_recorded_job(call->operands.items[0], call->args,
+                                (struct monitor_rules){.mode = JOB_ATTACH, .cancel = true});
 }
 
 const struct command command_cancel = {
@@ -15,6 +16,6 @@ const struct command command_cancel = {
         "Stops a job on all its hosts and stores what they found; the next `run` carries on from\n"
         "there. JOB is an id, the start of one, or a --name.",
     .flags = connection_flags,
-    .args_bytes = sizeof(struct connection_request),
+    .args_bytes = sizeof(struct connection_args),
     .run = run,
 };

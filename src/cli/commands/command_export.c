@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/export_output.h"
+#include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
 #include "export/freshness.h"
 
@@ -66,16 +67,13 @@ static enum exit_status check_export(const struct export_request *request, const
 
 static enum exit_status run_export(const struct invocation *call) {
     struct export_args *args = call->args;
-    const char *file = args->request.select.spec.path = call->operands.items[0];
+    args->request.select.spec.path = call->operands.items[0];
     if (args->check)
         return check_export(&args->request, call->cache);
     SCOPED(cache) *cache = NULL;
-    AUTO_EXPORT struct export export = {0};
     struct error err;
-    bool made =
-        cache_open(call->cache, &cache, &err) && export_make(cache, &args->request, &export, &err);
-    enum exit_status status = export_explain(cache, &export.notices, file, made ? NULL : &err);
-    return made ? export_deliver(&export, args->request.format, args->request.output) : status;
+    return cache_open(call->cache, &cache, &err) ? export_and_deliver(cache, &args->request)
+                                                 : output_error(&err);
 }
 
 const struct command command_export = {

@@ -1,8 +1,9 @@
-#include "cli/attend.h"
+#include "cli/flags/flag_groups.h"
+#include "cli/monitor.h"
 
 static enum exit_status run(const struct invocation *call) {
-    return attend_recorded(call->operands.count ? call->operands.items[0] : NULL, call->args,
-                           &(struct attendance){.mode = JOB_FETCH});
+    return monitor_recorded_job(call->operands.count ? call->operands.items[0] : NULL, call->args,
+                                (struct monitor_rules){.mode = JOB_FETCH});
 }
 
 const struct command command_fetch = {
@@ -14,6 +15,6 @@ const struct command command_fetch = {
         "Stores what a job's hosts have now and prints the best so far. The job goes on. JOB is\n"
         "an id, the start of one, or a --name; without it, the latest job that is not finished.",
     .flags = connection_flags,
-    .args_bytes = sizeof(struct connection_request),
+    .args_bytes = sizeof(struct connection_args),
     .run = run,
 };

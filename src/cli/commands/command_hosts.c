@@ -1,10 +1,10 @@
 #include "base/text.h"
-#include "cli/flags/inventory_flags.h"
-#include "cli/host_visit.h"
-#include "cli/on_demand.h"
+#include "cli/command.h"
+#include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"
-#include "inventory/inventory.h"
+#include "fleet/query/host_query.h"
+#include "model/device.h"
 
 #include <string.h>
 
@@ -20,94 +20,65 @@ static const struct flag hosts_flags[] = {
     {0},
 };
 
-struct survey {
-    const struct inventory *inventory;
-    const char *pattern;
-    bool by_arch;
-    struct host_list hosts;
+struct host_rows {
+    const struct host_list *hosts;
     json_t *rows; /* for each host its facts, the message of its failure, or null if not selected */
 };
 
 static void emit_host(const struct host *host, const json_t *facts) {
-    json_t *event = json_pack("{ss so s[] so sb}", "event", "host", "host", json_text(host->name),
-                              "groups", "vars", host_shown_vars(host), "reached", facts != NULL);
-    for (size_t i = 0; i < host->groups.count; i++)
-        json_array_append_new(json_object_get(event, "groups"), json_text(host->groups.items[i]));
+    json_t *event = json_pack("{ss so so so sb}", "event", "host", "host", json_text(host->name),
+                              "groups", strings_to_json(&host->groups), "vars",
+                              host_shown_vars(host), "reached", facts != NULL);
     json_object_update_missing(event, (json_t *)facts);
     output_event(event);
 }
 
-static enum exit_status list_hosts(const struct survey *survey) {
+static enum exit_status list_hosts(const struct host_selection *selection) {
     AUTO_TABLE struct table table = {.alignment = "ll"};
     table_headings(&table, "HOST|GROUPS");
-    if (survey->by_arch)
+    if (selection->by_arch)
         output_progress(
             "These hosts may match: an architecture is known only once they are reached.");
-    for (size_t i = 0; i < survey->hosts.count; i++) {
-        const struct host *host = &survey->hosts.items[i];
+    for (size_t i = 0; i < selection->hosts.count; i++) {
+        const struct host *host = &selection->hosts.items[i];
         AUTO_FREE char *groups = strings_join(&host->groups, ",");
         table_cell(&table, "%s", host->name);
         table_cell(&table, "%s", groups);
         if (output_mode.json)
             emit_host(host, NULL);
     }
-    if (!output_mode.quiet)
-        table_print(&table);
+    table_print(&table);
     return EXIT_DONE;
 }
 
-static const json_t *device_at(const json_t *gpus, size_t index) {
-    return json_object_get(json_array_get(gpus, index), "device");
-}
-
-/* Leaves in `facts` the GPUs that the pattern selects, and says whether it selects the host. */
-static bool apply_archs(const struct survey *survey, const char *host, json_t *facts) {
-    json_t *gpus = json_object_get(facts, "gpus");
-    if (!json_array_size(gpus))
-        return inventory_admits(survey->inventory, survey->pattern, host, "");
-    for (size_t i = json_array_size(gpus); i-- > 0;)
-        if (!inventory_admits(survey->inventory, survey->pattern, host,
-                              json_get_text(device_at(gpus, i), "arch", "")))
-            json_array_remove(gpus, i);
-    return json_array_size(gpus);
-}
-
-static bool hear_host(size_t index, const json_t *answer, const struct error *err, void *context) {
-    struct survey *survey = context;
-    const struct host *host = &survey->hosts.items[index];
-    AUTO_JSON json_t *facts = json_deep_copy(answer);
-    if (facts && survey->by_arch && !apply_archs(survey, host->name, facts))
-        return false;
+static void hear_host(void *context, size_t index, const json_t *facts,
+                      const struct error *failure) {
+    struct host_rows *heard = context;
+    const struct host *host = &heard->hosts->items[index];
     emit_host(host, facts);
-    struct error cause = *err;
-    const json_t *lack = json_object_get(facts, "no_workdir");
-    lack = lack ? lack : json_object_get(facts, "no_node");
-    if (facts && !lack) {
-        if (json_get_bool(facts, "logout_kills"))
-            output_warning("%s: " LINK_LOGOUT_WARNING, host->name);
-        json_array_set(survey->rows, index, facts);
-        return false;
-    }
-    if (facts)
-        json_get_error(lack, &cause);
-    output_host_error(host->name, &cause);
-    json_array_set_new(survey->rows, index, json_text(cause.message));
-    return true;
+    if (!failure && json_get_bool(facts, "logout_kills"))
+        output_warning("%s: " LINK_LOGOUT_WARNING, host->name);
+    json_array_set_new(heard->rows, index,
+                       failure ? json_text(failure->message) : json_share(facts));
+}
+
+static struct device device_at(const json_t *gpus, size_t index) {
+    return device_of(json_object_get(json_array_get(gpus, index), "device"));
 }
 
 /* "2x NVIDIA H100 (sm_90), NVIDIA L4 (sm_89)" */
 static void add_gpus_cell(struct table *table, const json_t *gpus) {
     AUTO_BUF struct buf text = {0};
     for (size_t first = 0, end = 0; first < json_array_size(gpus); first = end) {
-        const json_t *device = device_at(gpus, first);
+        struct device device = device_at(gpus, first);
         end = first + 1;
-        while (json_equal(device, device_at(gpus, end)))
+        while (json_equal(device.description, device_at(gpus, end).description))
             end++;
         buf_puts(&text, first ? ", " : "");
         if (end - first > 1)
             buf_printf(&text, "%zux ", end - first);
-        buf_printf(&text, "%.60s (%.20s)", json_get_text(device, "name", "?"),
-                   json_get_text(device, "arch", "?"));
+        buf_printf(&text, "%.60s (%.20s)", *device.name ? device.name : "?",
+                   *device.arch ? device.arch : "?");
     }
     table_cell(table, "%.200s", text.length ? text.data : "none");
 }
@@ -118,8 +89,7 @@ static void add_compilers_cell(struct table *table, const json_t *toolchains) {
         const json_t *toolchain = json_array_get(toolchains, i);
         AUTO_FREE char *name = xprintf("%.20s %.20s", json_get_text(toolchain, "name", "?"),
                                        json_get_text(toolchain, "version", "?"));
-        if (!strings_contain(&names, name))
-            strings_add(&names, name);
+        strings_add_once(&names, name);
     }
     AUTO_FREE char *joined = strings_join(&names, ", ");
     table_cell(table, "%s", names.count ? joined : "none");
@@ -147,8 +117,7 @@ static void add_row(struct table *table, const char *host, const json_t *row) {
     const json_t *gpus = json_object_get(row, "gpus");
     table_cell(table, "%s", host);
     if (json_is_string(row)) {
-        for (size_t column = 2; column < strlen(table->alignment); column++)
-            table_cell(table, "%s", "");
+        table_blanks(table, strlen(table->alignment) - 2);
         add_note_cell(table, json_string_value(row));
         return;
     }
@@ -162,61 +131,46 @@ static void add_row(struct table *table, const char *host, const json_t *row) {
     add_note_cell(table, json_get_text(json_object_get(row, "no_gpu"), "message", ""));
 }
 
-static enum exit_status reach_hosts(struct survey *survey) {
-    AUTO_JSON json_t *rows = survey->rows = json_array();
-    for (size_t i = 0; i < survey->hosts.count; i++)
+static enum exit_status reach_hosts(const struct host_selection *selection) {
+    AUTO_JSON json_t *rows = json_array();
+    for (size_t i = 0; i < selection->hosts.count; i++)
         json_array_append_new(rows, json_null());
-    enum exit_status status =
-        host_visit_run(&(struct host_visit){&survey->hosts, .hear = hear_host, .context = survey});
+    struct host_rows heard = {&selection->hosts, rows};
+    struct host_query query = {selection, .must_be_fit = true, .hear = hear_host,
+                               .context = &heard};
+    enum exit_status status = host_query_run(&query, &output_listener);
 
     AUTO_TABLE struct table table = {.alignment = "llllrrrl"};
     table_headings(&table, "HOST|GPUS|DRIVER|COMPILERS|CORES|LOAD|GPU LOAD|NOTE");
     size_t selected = 0;
-    for (size_t i = 0; i < survey->hosts.count; i++) {
+    for (size_t i = 0; i < selection->hosts.count; i++) {
         const json_t *row = json_array_get(rows, i);
         selected += json_is_object(row);
         if (!json_is_null(row))
-            add_row(&table, survey->hosts.items[i].name, row);
+            add_row(&table, selection->hosts.items[i].name, row);
     }
-    if (!output_mode.quiet)
-        table_print(&table);
+    table_print(&table);
     if (selected || status != EXIT_DONE)
         return selected || status != EXIT_PARTIAL ? status : EXIT_NO_RESULT;
     struct error err;
-    error_set(&err, ERROR_USAGE, "no host has a GPU that '%s' selects", survey->pattern);
+    error_set(&err, ERROR_USAGE, "no host has a GPU that '%s' selects", selection->pattern);
     error_hint(&err, "`tunectl hosts` shows the GPUs of each");
     return output_error(&err);
 }
 
-/* Without a pattern: the whole inventory, or this machine if there is none. */
-static bool select_hosts(struct survey *survey, struct error *err) {
-    const char *pattern = survey->pattern;
-    if (!pattern && inventory_has_hosts(survey->inventory))
-        pattern = "all";
-    return inventory_select(survey->inventory, pattern, &survey->hosts, &survey->by_arch, err);
-}
-
 static enum exit_status run_hosts(const struct invocation *call) {
     const struct hosts_args *args = call->args;
-    SCOPED(inventory) *inventory = NULL;
+    const char *pattern = call->operands.count ? call->operands.items[0] : NULL;
+    AUTO_HOST_SELECTION struct host_selection selection = {0};
     struct error err = {0};
-    if (!inventory_load(args->inventory, &inventory, &err))
-        return output_error(&err);
-    struct survey survey = {inventory, call->operands.count ? call->operands.items[0] : NULL};
-    enum exit_status status;
-    bool selected = select_hosts(&survey, &err);
-    host_visit_warn(&survey.hosts);
-    size_t listed = survey.hosts.count;
-    if (!args->list)
-        on_demand_pass_over(&survey.hosts);
+    bool selected = host_selection_make(args->inventory, pattern, true, &selection, &err);
+    output_warnings(&selection.hosts.warnings);
     if (!selected)
-        status = output_error(&err);
-    else if (listed && !survey.hosts.count)
-        status = EXIT_DONE;
-    else
-        status = args->list ? list_hosts(&survey) : reach_hosts(&survey);
-    host_list_release(&survey.hosts);
-    return status;
+        return output_error(&err);
+    if (args->list)
+        return list_hosts(&selection);
+    return host_selection_drop_on_demand(&selection, &output_listener) ? reach_hosts(&selection)
+                                                                       : EXIT_DONE;
 }
 
 const struct command command_hosts = {

@@ -1,4 +1,5 @@
 #include "base/fs.h"
+#include "cli/command.h"
 #include "cli/print/output.h"
 #include "spec/draft/draft.h"
 
@@ -52,9 +53,9 @@ static bool deliver(const struct drafts *drafts, size_t index, const char *sourc
     output_event(event);
     if (to_stdout)
         output_result("%s%.*s", index ? "---\n" : "", (int)strlen(draft->text) - 1, draft->text);
-    else if (!output_mode.quiet)
-        output_result("wrote %s, with %zu %s to check", path, draft->guesses,
-                      draft->guesses == 1 ? "guess" : "guesses");
+    else
+        output_summary("wrote %s, with %zu %s to check", path, draft->guesses,
+                       draft->guesses == 1 ? "guess" : "guesses");
     return true;
 }
 

@@ -1,9 +1,9 @@
 #include "base/text.h"
-#include "cli/attend.h"
-#include "cli/on_demand.h"
+#include "cli/command.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"
 #include "fleet/job/job_store.h"
+#include "run/run.h"
 
 enum { CLOSED_JOBS_SHOWN = 10, NAMES_SHOWN = 3 };
 
@@ -64,6 +64,33 @@ static json_t *look_at(struct job *job) {
     return job_describe(job);
 }
 
+/* Gives how many there are. */
+static size_t print_leases(void) {
+    static const char *const uses[] = {"in use", "detached", "left running"};
+    static const char *const remedies[] = {"its tunectl", "`tunectl wait` or `cancel`",
+                                           "`tunectl clean`"};
+    AUTO_LEASES struct lease_list leases = {0};
+    lease_list_read(&leases);
+    AUTO_TABLE struct table table = {.alignment = "lllrll"};
+    table_headings(&table, "LEASE|HOST|STATE|STARTED|JOB|RELEASED BY");
+    for (struct lease *lease = leases.items; lease < leases.items + leases.count; lease++) {
+        enum lease_use use = lease_use_of(lease);
+        table_cell(&table, "%s", lease->id.text);
+        table_cell(&table, "%s", lease->host.name);
+        table_cell(&table, "%s", uses[use]);
+        table_age(&table, lease->created, " ago");
+        table_cell(&table, "%s", lease->job ? lease->job : "");
+        table_cell(&table, "%s", remedies[use]);
+        output_event(json_pack("{ss ss so ss sf ss?}", "event", "lease", "lease", lease->id.text,
+                               "host", json_text(lease->host.name), "state", uses[use], "created",
+                               lease->created, "for_job", lease->job));
+    }
+    if (leases.count)
+        output_summary("%s", "");
+    table_print(&table);
+    return leases.count;
+}
+
 static enum exit_status run(const struct invocation *call) {
     const struct jobs_args *args = call->args;
     AUTO_STRINGS struct strings ids = {0};
@@ -72,7 +99,7 @@ static enum exit_status run(const struct invocation *call) {
         return output_error(&err);
 
     /* All hosts are reached side by side, before any job is looked at. */
-    SCOPED(fleet) *fleet = attend_fleet(&(struct connection_request){0}, FLEET_NEEDS_NOTHING);
+    SCOPED(fleet) *fleet = run_fleet_new(0, FLEET_NEEDS_NOTHING, &output_listener);
     AUTO_FREE struct job **jobs = xcalloc(ids.count + 1, sizeof *jobs);
     size_t closed = 0;
     for (size_t i = ids.count; i-- > 0;) {
@@ -95,9 +122,8 @@ static enum exit_status run(const struct invocation *call) {
         add_row(&table, view);
         output_event(view);
     }
-    if (ids.count && !output_mode.quiet)
-        table_print(&table);
-    if (!on_demand_list() && !ids.count)
+    table_print(&table);
+    if (!print_leases() && !ids.count)
         output_progress("there are no jobs");
     return EXIT_DONE;
 }

@@ -1,4 +1,5 @@
-#include "cli/play.h"
+#include "cli/flags/flag_groups.h"
+#include "cli/monitor_play.h"
 
 const struct command command_play = {
     .name = "play",
@@ -20,5 +21,5 @@ const struct command command_play = {
         "      - notify: https://hooks.example.com/tuning",
     .flags = run_flags,
     .args_bytes = sizeof(struct run_args),
-    .run = play_start,
+    .run = monitor_play,
 };

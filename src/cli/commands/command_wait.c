@@ -1,7 +1,18 @@
-#include "cli/play.h"
+#include "cli/flags/flag_groups.h"
+#include "cli/monitor.h"
+#include "cli/monitor_play.h"
+#include "cli/print/output.h"
+#include "fleet/job/job_store.h"
 
 static enum exit_status run(const struct invocation *call) {
-    return play_wait(call->operands.count ? call->operands.items[0] : NULL, call->args);
+    AUTO_FREE char *id = NULL;
+    struct error err;
+    if (!job_store_resolve(call->operands.count ? call->operands.items[0] : NULL, &id, &err))
+        return output_error(&err);
+    struct play_record *record = play_record_of_job(id);
+    return record
+               ? monitor_recorded_play(record, call->args)
+               : monitor_recorded_job(id, call->args, (struct monitor_rules){.mode = JOB_ATTACH});
 }
 
 const struct command command_wait = {
@@ -15,6 +26,6 @@ const struct command command_wait = {
         "that is not finished. If a playbook started the job, its other tasks are done next.\n"
         "Ctrl-C only stops the waiting.",
     .flags = connection_flags,
-    .args_bytes = sizeof(struct connection_request),
+    .args_bytes = sizeof(struct connection_args),
     .run = run,
 };

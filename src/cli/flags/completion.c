@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* What the words before the last have said. */
-struct line {
+struct typed_line {
     const struct command *command;
     struct flag *flags;
     const struct flag *awaiting; /* the flag whose value comes next */
@@ -20,7 +20,7 @@ struct line {
     bool dashes;
 };
 
-struct answer {
+struct completion {
     const char *kind;
     const char *word;
     size_t kept; /* the bytes of `word` that are settled, such as "--hosts=a," */
@@ -35,7 +35,7 @@ static bool is_plain(const char *text) {
     return *text;
 }
 
-static void offer(struct answer *answer, const char *text, const char *description) {
+static void offer(struct completion *answer, const char *text, const char *description) {
     if (!is_plain(text) || !text_starts(text, answer->word + answer->kept))
         return;
     AUTO_FREE char *line = xprintf("%.*s%s%s%s", (int)answer->kept, answer->word, text,
@@ -43,12 +43,12 @@ static void offer(struct answer *answer, const char *text, const char *descripti
     strings_add_once(&answer->lines, line);
 }
 
-static void offer_all(struct answer *answer, const struct strings *texts) {
+static void offer_all(struct completion *answer, const struct strings *texts) {
     for (size_t i = 0; i < texts->count; i++)
         offer(answer, texts->items[i], NULL);
 }
 
-static void offer_jobs(struct answer *answer) {
+static void offer_jobs(struct completion *answer) {
     AUTO_STRINGS struct strings ids = {0};
     struct error ignored;
     if (!job_store_list(&ids, &ignored))
@@ -72,7 +72,7 @@ static char *find_inert_inventory(const char *typed) {
     return path && fs_is_file(path) && access(path, X_OK) != 0 ? TAKE(path) : NULL;
 }
 
-static void offer_hosts(struct answer *answer, const struct line *line) {
+static void offer_hosts(struct completion *answer, const struct typed_line *line) {
     for (size_t i = answer->kept; answer->word[i]; i++)
         if (strchr(",:", answer->word[i]))
             answer->kept = i + 1;
@@ -94,7 +94,8 @@ static void offer_hosts(struct answer *answer, const struct line *line) {
 }
 
 /* `usage` is what help calls the value: "DIR", "[JOB]", "FILE... [-- ARGUMENTS]". */
-static void offer_for_usage(struct answer *answer, const struct line *line, const char *usage) {
+static void offer_for_usage(struct completion *answer, const struct typed_line *line,
+                            const char *usage) {
     usage += strspn(usage, " [-");
     AUTO_FREE char *noun = xstrndup(usage, strcspn(usage, " .]"));
     if (text_is_any(noun, "FILE PATH PLAYBOOK") || strstr(usage, ".csv"))
@@ -109,7 +110,8 @@ static void offer_for_usage(struct answer *answer, const struct line *line, cons
         offer_jobs(answer);
 }
 
-static void offer_value(struct answer *answer, const struct line *line, const struct flag *flag) {
+static void offer_value(struct completion *answer, const struct typed_line *line,
+                        const struct flag *flag) {
     AUTO_STRINGS struct strings values = {0};
     if (flag->suggest)
         flag->suggest(&values);
@@ -121,7 +123,7 @@ static void offer_value(struct answer *answer, const struct line *line, const st
 }
 
 /* Operands such as "ls|merge DIR" are actions, each with at most one operand of its own. */
-static void offer_action(struct answer *answer, const struct line *line) {
+static void offer_action(struct completion *answer, const struct typed_line *line) {
     AUTO_STRINGS struct strings actions = {0};
     strings_split(&actions, line->command->operands, "|");
     for (size_t i = 0; i < actions.count; i++) {
@@ -133,7 +135,7 @@ static void offer_action(struct answer *answer, const struct line *line) {
     }
 }
 
-static void offer_operand(struct answer *answer, const struct line *line) {
+static void offer_operand(struct completion *answer, const struct typed_line *line) {
     if (!line->command) {
         for (const struct command *const *command = commands; *command; command++)
             offer(answer, (*command)->name, (*command)->summary);
@@ -145,7 +147,7 @@ static void offer_operand(struct answer *answer, const struct line *line) {
     }
 }
 
-static void offer_flags(struct answer *answer, const struct line *line) {
+static void offer_flags(struct completion *answer, const struct typed_line *line) {
     for (const struct flag *flag = line->flags; flag->name; flag++) {
         AUTO_FREE char *spelled = xprintf("--%s", flag->name);
         offer(answer, spelled, flag->help);
@@ -173,7 +175,7 @@ static const struct flag *find_flag(const struct flag *flags, const char *word,
 }
 
 /* Unlike flags_parse(), this passes over mistakes: the line is not finished. */
-static void read_word(struct line *line, const char *word) {
+static void read_word(struct typed_line *line, const char *word) {
     const struct flag *flag = line->awaiting;
     const char *value = word;
     if (flag) {
@@ -195,7 +197,7 @@ static void read_word(struct line *line, const char *word) {
         line->inventory = value;
 }
 
-static void answer_word(struct answer *answer, const struct line *line) {
+static void answer_word(struct completion *answer, const struct typed_line *line) {
     const char *value = NULL;
     if (line->awaiting) {
         offer_value(answer, line, line->awaiting);
@@ -212,10 +214,10 @@ static void answer_word(struct answer *answer, const struct line *line) {
 }
 
 void completion_print(int count, char **words, FILE *stream) {
-    struct line line = {.flags = global_flags_with(NULL)};
+    struct typed_line line = {.flags = global_flags_with(NULL)};
     for (int i = 0; i < count - 1; i++)
         read_word(&line, words[i]);
-    struct answer answer = {.kind = "words", .word = count ? words[count - 1] : ""};
+    struct completion answer = {.kind = "words", .word = count ? words[count - 1] : ""};
     answer_word(&answer, &line);
     fprintf(stream, "%s\n", answer.kind);
     for (size_t i = 0; i < answer.lines.count; i++)

@@ -89,7 +89,7 @@ bool flag_set(const struct flag *flag, const char *text, void *values, struct er
     abort();
 }
 
-struct parser {
+struct flag_parser {
     const struct flag *flags;
     bool *given;
     char **next, **end;
@@ -98,7 +98,7 @@ struct parser {
 };
 
 /* `attached` is the value that stood in the flag's own word, or NULL. */
-static bool take_flag(struct parser *parser, const struct flag *flag, const char *attached,
+static bool take_flag(struct flag_parser *parser, const struct flag *flag, const char *attached,
                       struct error *err) {
     bool is_repeated = parser->given[flag - parser->flags];
     parser->given[flag - parser->flags] = true;
@@ -116,7 +116,7 @@ static bool take_flag(struct parser *parser, const struct flag *flag, const char
     return flag_set(flag, joined ? strchr(typed, '=') + 1 : text, parser->values, err);
 }
 
-static bool take_long(struct parser *parser, const char *word, struct error *err) {
+static bool take_long(struct flag_parser *parser, const char *word, struct error *err) {
     const char *equals = strchr(word, '=');
     AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
     struct nearest nearest = {.typed = name};
@@ -132,7 +132,7 @@ static bool take_long(struct parser *parser, const char *word, struct error *err
     return error_hint(err, "--help lists the flags");
 }
 
-static bool take_letters(struct parser *parser, const char *letters, struct error *err) {
+static bool take_letters(struct flag_parser *parser, const char *letters, struct error *err) {
     for (; *letters; letters++) {
         const struct flag *flag = parser->flags;
         while (flag->name && flag->letter != *letters)
@@ -174,7 +174,7 @@ bool flags_parse(const struct flag *flags, bool end_at_operand, int argc, char *
     while (flat[count].name)
         count++;
     AUTO_FREE bool *given = xcalloc(count, sizeof *given);
-    struct parser parser = {flat, given, argv, argv + argc, values, words};
+    struct flag_parser parser = {flat, given, argv, argv + argc, values, words};
     struct strings *operands = &words->operands;
     while (parser.next < parser.end && !(end_at_operand && operands->count)) {
         const char *word = *parser.next++;

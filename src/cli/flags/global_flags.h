@@ -1,6 +1,7 @@
 /* The flags that every command has. */
 #pragma once
 
+#include "cli/command.h"
 #include "cli/print/output.h"
 
 /* The command's own struct follows this one in memory, so that one table covers both. */

@@ -1,11 +1,13 @@
 #include "cli/print/job_report.h"
 
+#include "base/json_fields.h"
 #include "base/text.h"
-#include "cli/print/gate_report.h"
+#include "cli/print/baseline_report.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"
 #include "cli/print/winners.h"
 #include "model/problem/problem.h"
+#include "protocol/event.h"
 #include "protocol/trial.h"
 
 #include <string.h>
@@ -19,13 +21,6 @@ static char *subject_of(const json_t *event) {
     buf_printf(&subject, "%son %s", json_object_size(json_object_get(event, "shape")) ? " " : "",
                json_get_text(event, "device", ""));
     return buf_take(&subject);
-}
-
-static bool is_first_time(struct job_report *report, const char *text) {
-    if (map_get_text(&report->said, text, NULL))
-        return false;
-    map_put_text(&report->said, text, 0);
-    return true;
 }
 
 static void keep(json_t **list, json_t *event) {
@@ -43,13 +38,14 @@ static void print_error(const json_t *event, const char *subject) {
 }
 
 static void print_note(struct job_report *report, const json_t *event) {
-    const char *level = json_get_text(event, "level", ""),
-               *host = json_get_text(event, "host", NULL);
+    enum note_level level =
+        name_index(note_level_names, json_get_text(event, "level", ""), NOTE_DETAIL);
+    const char *host = json_get_text(event, "host", NULL);
     const char *message = json_get_text(event, "message", "");
     AUTO_FREE char *text = host ? xprintf("%s: %s", host, message) : xstrdup(message);
-    if (text_equal(level, "warning") && is_first_time(report, text))
+    if (level == NOTE_WARNING && map_add_text(&report->said, text))
         output_warning("%s", text);
-    else if (text_equal(level, "notice") && is_first_time(report, message))
+    else if (level == NOTE_NOTICE && map_add_text(&report->said, message))
         output_progress("%s", text);
     else
         output_detail("%s", text);
@@ -58,13 +54,13 @@ static void print_note(struct job_report *report, const json_t *event) {
 static void print_wait(struct job_report *report, const json_t *event) {
     AUTO_FREE char *text = xprintf("%s: waiting for %s", json_get_text(event, "host", ""),
                                    json_get_text(event, "message", ""));
-    if (is_first_time(report, text))
+    if (map_add_text(&report->said, text))
         output_progress("%s", text);
 }
 
 static void keep_example(struct job_report *report, json_t *trial) {
     const char *status = json_get_text(trial, "status", "");
-    if (text_equal(status, "ok"))
+    if (trial_status_named(status) == TRIAL_OK)
         return;
     AUTO_FREE char *subject = subject_of(trial);
     AUTO_FREE char *key = xprintf("%s\n%s", subject, status);
@@ -87,7 +83,7 @@ static void print_failed_configs(struct job_report *report, json_t *search, cons
     const char *status = NULL;
     json_t *count = NULL;
     json_object_foreach (json_object_get(search, "statuses"), status, count) {
-        if (text_equal(status, "ok"))
+        if (trial_status_named(status) == TRIAL_OK)
             continue;
         AUTO_FREE char *key = xprintf("%s\n%s", subject, status);
         const json_t *example = json_object_get(report->examples, key);
@@ -107,16 +103,13 @@ static void print_failed_configs(struct job_report *report, json_t *search, cons
     }
 }
 
-static const char *why_it_ended(const json_t *search) {
-    static const char *const reasons[][2] = {
-        {"exhausted", "every config was tried"}, {"converged", "the search converged"},
-        {"trials", "--trials was reached"},      {"budget", "--budget was spent"},
-        {"unreached", "--budget was spent"},     {"cancelled", "cancelled"},
+static const char *why_it_ended(const json_t *search, enum search_end end) {
+    static const char *const reasons[END_UNFINISHED + 1] = {
+        [END_EXHAUSTED] = "every config was tried", [END_CONVERGED] = "the search converged",
+        [END_TRIALS] = "--trials was reached",      [END_BUDGET] = "--budget was spent",
+        [END_UNREACHED] = "--budget was spent",     [END_CANCELLED] = "cancelled",
     };
-    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
-        if (text_equal(json_get_text(search, "end", ""), reasons[i][0]))
-            return json_get_text(search, "message", reasons[i][1]);
-    return "not finished";
+    return reasons[end] ? json_get_text(search, "message", reasons[end]) : "not finished";
 }
 
 /* Shapes tend to fail alike, so a cause is given once for a kernel. */
@@ -124,7 +117,7 @@ static void print_failed_search(struct job_report *report, const json_t *search,
                                 const char *subject) {
     AUTO_FREE char *key = xprintf("%s\n%s", json_get_text(search, "kernel", ""),
                                   json_get_text(search, "message", ""));
-    if (is_first_time(report, key)) {
+    if (map_add_text(&report->said, key)) {
         print_error(search, subject);
         return;
     }
@@ -135,16 +128,16 @@ static void print_failed_search(struct job_report *report, const json_t *search,
 
 static void print_search(struct job_report *report, json_t *search) {
     AUTO_FREE char *subject = subject_of(search);
-    const char *end = json_get_text(search, "end", "");
-    if (text_equal(end, "failed")) {
+    enum search_end end = finish_from_json(search).end;
+    if (end == END_FAILED) {
         print_failed_search(report, search, subject);
         return;
     }
-    if (text_equal(end, "skipped")) {
+    if (end == END_SKIPPED) {
         output_progress("%s: skipped: %s", subject, json_get_text(search, "message", ""));
         return;
     }
-    if (text_equal(end, "unreached")) {
+    if (end == END_UNREACHED) {
         keep(&report->unreached, search);
         if (!json_get_int(search, "evaluated", 0))
             return;
@@ -156,13 +149,13 @@ static void print_search(struct job_report *report, json_t *search) {
         buf_printf(&effort, " on %zu hosts", hosts);
     if (json_get_int(search, "reused", 0))
         buf_printf(&effort, ", %lld cached", (long long)json_get_int(search, "reused", 0));
-    output_progress("%s: %s; %s", subject, buf_text(&effort), why_it_ended(search));
+    output_progress("%s: %s; %s", subject, buf_text(&effort), why_it_ended(search, end));
     print_failed_configs(report, search, subject);
 }
 
 static void print_baseline(const json_t *event) {
     AUTO_FREE char *subject = subject_of(event);
-    gate_report_print(event, subject);
+    baseline_report_print(event, subject);
 }
 
 static void print_profile(json_t *profile) {
@@ -215,13 +208,12 @@ static void print_plans(const json_t *plans) {
     table_headings(&table, "DEVICE|KERNEL|SHAPE|CONFIGS|CACHED|WOULD RUN ON");
     for (size_t i = 0; i < json_array_size(plans); i++) {
         const json_t *plan = json_array_get(plans, i), *hosts = json_object_get(plan, "hosts");
-        AUTO_BUF struct buf shape = {0}, names = {0};
-        assignments_format(&shape, json_object_get(plan, "shape"));
+        AUTO_BUF struct buf names = {0};
         for (size_t j = 0; j < json_array_size(hosts); j++)
             buf_printf(&names, "%s%s", j ? " " : "", json_string_value(json_array_get(hosts, j)));
         table_cell(&table, "%s", json_get_text(plan, "device", ""));
         table_cell(&table, "%s", json_get_text(plan, "kernel", ""));
-        table_cell(&table, "%s", buf_text(&shape));
+        table_assignments(&table, json_object_get(plan, "shape"));
         if (json_object_get(plan, "configs"))
             table_cell(&table, "%.10g", json_get_real(plan, "configs", 0));
         else
@@ -283,7 +275,7 @@ static void print_unreached(const json_t *searches) {
 }
 
 void job_report_print_tables(struct job_report *report) {
-    bool shown = !output_mode.json && !output_mode.quiet && !report->only_errors;
+    bool shown = !output_mode.json && !report->only_errors;
     if (shown && report->winners)
         print_winners_sorted(report->winners);
     if (shown && report->plans)

@@ -1,9 +1,10 @@
 #include "cli/print/output.h"
 
 #include "base/text.h"
+#include "cli/interrupts.h"
 
 #include <errno.h>
-#include <stdarg.h>
+#include <unistd.h>
 
 struct output_mode output_mode;
 
@@ -33,35 +34,27 @@ static void put_line(FILE *stream, const char *prefix, const char *text) {
     put(stream, line.data);
 }
 
-#define PUT_FORMATTED(stream, prefix, format)                                                      \
-    do {                                                                                           \
+#define DEFINE_PRINTER(name, is_shown, stream, prefix)                                             \
+    void name(const char *format, ...) {                                                           \
+        if (!(is_shown))                                                                           \
+            return;                                                                                \
         va_list args;                                                                              \
         va_start(args, format);                                                                    \
-        char *text = NULL;                                                                         \
-        if (vasprintf(&text, format, args) < 0)                                                    \
-            abort();                                                                               \
+        AUTO_FREE char *text = xvprintf(format, args);                                             \
         va_end(args);                                                                              \
         put_line(stream, prefix, text);                                                            \
-        free(text);                                                                                \
-    } while (0)
+    }
 
-void output_result(const char *format, ...) {
-    if (!output_mode.json)
-        PUT_FORMATTED(stdout, "", format);
-}
+DEFINE_PRINTER(output_result, !output_mode.json, stdout, "")
+DEFINE_PRINTER(output_summary, !output_mode.json && !output_mode.quiet, stdout, "")
+DEFINE_PRINTER(output_progress, !output_mode.quiet, stderr, "")
+DEFINE_PRINTER(output_detail, output_mode.verbose, stderr, "")
+DEFINE_PRINTER(output_caution, !output_mode.quiet, stderr, "tunectl: warning: ")
+DEFINE_PRINTER(output_warning, true, stderr, "tunectl: warning: ")
 
-void output_progress(const char *format, ...) {
-    if (!output_mode.quiet)
-        PUT_FORMATTED(stderr, "", format);
-}
-
-void output_detail(const char *format, ...) {
-    if (output_mode.verbose)
-        PUT_FORMATTED(stderr, "", format);
-}
-
-void output_warning(const char *format, ...) {
-    PUT_FORMATTED(stderr, "tunectl: warning: ", format);
+void output_warnings(const struct strings *warnings) {
+    for (size_t i = 0; i < warnings->count; i++)
+        output_warning("%s", warnings->items[i]);
 }
 
 void output_set_filter(bool (*passes)(void *, const json_t *), void *context) {
@@ -134,3 +127,12 @@ enum exit_status output_host_error(const char *host, const struct error *err) {
     error_wrap(&named, "%s", host);
     return report("host_error", "host", host, &named);
 }
+
+static bool can_prompt(void) {
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
+
+const struct listener output_listener = {output_summary,   output_progress,   output_detail,
+                                         output_caution,   output_warning,    output_event,
+                                         output_error,     output_host_error, can_prompt,
+                                         interrupts_catch, interrupts_take};

@@ -2,19 +2,22 @@
  * escaped, because hosts and files supply much of the text. */
 #pragma once
 
-#include "base/json.h"
-#include "cli/command.h"
+#include "base/listener.h"
 
 struct output_mode {
     bool json, quiet, verbose;
 };
 extern struct output_mode output_mode;
+extern const struct listener output_listener;
 
 /* Each adds the newline. */
 void output_result(const char *format, ...) PRINTF_LIKE(1);   /* unless --json */
+void output_summary(const char *format, ...) PRINTF_LIKE(1);  /* unless --json or -q */
 void output_progress(const char *format, ...) PRINTF_LIKE(1); /* unless -q */
 void output_detail(const char *format, ...) PRINTF_LIKE(1);   /* only with -v */
+void output_caution(const char *format, ...) PRINTF_LIKE(1);  /* a warning, unless -q */
 void output_warning(const char *format, ...) PRINTF_LIKE(1);
+void output_warnings(const struct strings *warnings);
 /* One flushed line, only with --json. Takes the reference. */
 void output_event(json_t *event);
 /* From now on `passes` sees each event, with or without --json, and says whether it is printed. */

@@ -20,24 +20,24 @@ static const char *const activity_names[] = {
 };
 
 /* A line that stops growing at the screen's edge: one that wrapped could not be erased. */
-struct line {
+struct screen_line {
     struct buf *into;
     const struct screen *screen;
     size_t used;
 };
 
-struct layout {
+struct column_widths {
     size_t name, bar, counts;
 };
 
-static void put_cells(struct line *line, const char *cell, size_t count) {
+static void put_cells(struct screen_line *line, const char *cell, size_t count) {
     for (; count && line->used + 1 < line->screen->columns; count--, line->used++)
         buf_puts(line->into, cell);
 }
 
 /* Pads or cuts `text` to `columns`; 0 is as it comes. Characters beyond ASCII, whose width is the
  * terminal's secret, count double. */
-static void put_text(struct line *line, const char *text, size_t columns) {
+static void put_text(struct screen_line *line, const char *text, size_t columns) {
     AUTO_BUF struct buf safe = {0};
     text_escape_terminal(&safe, text, false);
     size_t start = line->used, end = line->screen->columns - 1;
@@ -56,12 +56,12 @@ static void put_text(struct line *line, const char *text, size_t columns) {
         put_cells(line, " ", start + columns - line->used);
 }
 
-static void put_style(struct line *line, const char *code) {
+static void put_style(struct screen_line *line, const char *code) {
     if (line->screen->colour)
         buf_printf(line->into, "\033[%sm", code);
 }
 
-static void put_bar(struct line *line, const struct host_progress *host, size_t columns) {
+static void put_bar(struct screen_line *line, const struct host_progress *host, size_t columns) {
     double fraction = host->total > 0 ? fmin(host->done / host->total, 1) : 0;
     size_t full = (size_t)(fraction * (double)columns);
     put_style(line, host->activity == HOST_FAILED ? "31" : "32");
@@ -95,8 +95,8 @@ static void describe(struct buf *into, const struct host_progress *host) {
 }
 
 static void render_host(struct buf *into, const struct host_progress *host,
-                        const struct layout *layout, const struct screen *screen) {
-    struct line line = {into, screen};
+                        const struct column_widths *layout, const struct screen *screen) {
+    struct screen_line line = {into, screen};
     put_style(&line, "1");
     put_text(&line, host->host, layout->name);
     put_style(&line, "0");
@@ -129,12 +129,13 @@ static void render_total(struct buf *into, const struct host_progress *hosts, si
     for (size_t i = 0; i < ARRAY_LEN(doing); i++)
         if (doing[i])
             buf_printf(&text, "  %zu %s", doing[i], activity_names[i]);
-    put_text(&(struct line){into, screen}, buf_text(&text), 0);
+    put_text(&(struct screen_line){into, screen}, buf_text(&text), 0);
     buf_putc(into, '\n');
 }
 
-static struct layout layout_for(const struct host_progress *hosts, size_t count, size_t columns) {
-    struct layout layout = {.name = 1};
+static struct column_widths layout_for(const struct host_progress *hosts, size_t count,
+                                       size_t columns) {
+    struct column_widths layout = {.name = 1};
     for (size_t i = 0; i < count; i++) {
         layout.name = MAX(layout.name, strlen(hosts[i].host));
         layout.counts = MAX(layout.counts, strlen(counts_of(&hosts[i]).text));
@@ -150,7 +151,7 @@ static bool is_at_rest(const struct host_progress *host) {
 
 size_t progress_render(struct buf *into, const struct host_progress *hosts, size_t count,
                        const struct screen *screen) {
-    struct layout layout = layout_for(hosts, count, screen->columns);
+    struct column_widths layout = layout_for(hosts, count, screen->columns);
     size_t room = MIN(MAX(screen->rows, 3) - 2, MAX_LINES), lines = 0;
     bool crowded = count > room;
     for (size_t i = 0; i < count && lines + crowded < room; i++) {
@@ -164,27 +165,20 @@ size_t progress_render(struct buf *into, const struct host_progress *hosts, size
     return lines + crowded;
 }
 
-static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
-    return value && *value;
-}
-
 static bool speaks_utf8(void) {
-    const char *locale = getenv(is_set("LC_ALL")     ? "LC_ALL"
-                                : is_set("LC_CTYPE") ? "LC_CTYPE"
-                                                     : "LANG");
-    return locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
+    const char *locale = getenv_or("LC_ALL", getenv_or("LC_CTYPE", getenv_or("LANG", "")));
+    return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
 }
 
 static struct screen screen_now(void) {
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     return (struct screen){size.ws_col ? size.ws_col : 80, size.ws_row ? size.ws_row : 24,
-                           !is_set("NO_COLOR"), speaks_utf8()};
+                           !getenv_or("NO_COLOR", NULL), speaks_utf8()};
 }
 
 bool progress_is_possible(void) {
-    if (!isatty(STDERR_FILENO) || !is_set("TERM") || text_equal(getenv("TERM"), "dumb"))
+    if (!isatty(STDERR_FILENO) || text_equal(getenv_or("TERM", "dumb"), "dumb"))
         return false;
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
     return foreground < 0 || foreground == getpgrp();

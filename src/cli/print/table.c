@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/print/output.h"
+#include "model/problem/problem.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 void table_headings(struct table *table, const char *headings) {
@@ -15,13 +15,22 @@ void table_headings(struct table *table, const char *headings) {
 void table_cell(struct table *table, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    AUTO_FREE char *text = NULL;
-    if (vasprintf(&text, format, args) < 0)
-        abort();
+    AUTO_FREE char *text = xvprintf(format, args);
     va_end(args);
     struct buf cell = {0};
     text_escape_terminal(&cell, text, false);
     strings_adopt(&table->cells, buf_take(&cell));
+}
+
+void table_blanks(struct table *table, size_t count) {
+    while (count--)
+        strings_add(&table->cells, "");
+}
+
+void table_assignments(struct table *table, const json_t *object) {
+    AUTO_BUF struct buf text = {0};
+    assignments_format(&text, object);
+    table_cell(table, "%s", buf_text(&text));
 }
 
 void table_age(struct table *table, double at_s, const char *suffix) {
@@ -60,7 +69,7 @@ void table_print(const struct table *table) {
         }
         while (line.length && line.data[line.length - 1] == ' ')
             buf_truncate(&line, line.length - 1);
-        output_result("%s", buf_text(&line));
+        output_summary("%s", buf_text(&line));
     }
 }
 

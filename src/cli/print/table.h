@@ -1,7 +1,7 @@
-/* Aligned columns on stdout. */
+/* Aligned columns on stdout, unless --json or -q. */
 #pragma once
 
-#include "base/strings.h"
+#include "base/json.h"
 
 struct table {
     const char *alignment; /* a letter per column, 'l' or 'r' */
@@ -12,6 +12,8 @@ struct table {
 
 void table_headings(struct table *table, const char *headings); /* separated by '|' */
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+void table_blanks(struct table *table, size_t count);
+void table_assignments(struct table *table, const json_t *object); /* a config or a shape */
 /* How long ago a time of the wall clock was, followed by `suffix`; or "in the future". */
 void table_age(struct table *table, double at_s, const char *suffix);
 void table_print(const struct table *table); /* leaves out columns that are empty in every row */

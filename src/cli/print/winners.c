@@ -8,12 +8,6 @@
 
 #include <math.h>
 
-static void add_assignments(struct table *table, const json_t *object) {
-    AUTO_BUF struct buf text = {0};
-    assignments_format(&text, object);
-    table_cell(table, "%s", buf_text(&text));
-}
-
 static void add_time(struct table *table, const json_t *event) {
     double time_ms = json_get_real(event, "time_ms", NAN);
     double error_percent = 100 * json_get_real(event, "error_ms", NAN) / time_ms;
@@ -38,20 +32,20 @@ static void add_speedup(struct table *table, const json_t *event) {
 static void add_objective(struct table *table, const json_t *event) {
     const char *objective = json_get_text(event, "objective", "time");
     struct figures own = figures_from_json(event);
-    struct figures standard = figures_from_json(json_object_get(event, "default_figures"));
+    struct figures of_default = figures_from_json(json_object_get(event, "default_figures"));
     AUTO_BUF struct buf text = {0};
     double gain = 0;
     if (text_equal(objective, "p99")) {
         buf_printf(&text, "p99 %s", text_of_ms(own.p99_ms).text);
-        gain = standard.p99_ms / own.p99_ms;
+        gain = of_default.p99_ms / own.p99_ms;
     } else if (text_equal(objective, "energy")) {
         bool small = own.energy_j < 1;
         buf_printf(&text, "%.4g %s", own.energy_j * (small ? 1e3 : 1), small ? "mJ" : "J");
-        gain = standard.energy_j / own.energy_j;
+        gain = of_default.energy_j / own.energy_j;
     } else if (text_equal(objective, "throughput")) {
         buf_printf(&text, own.throughput < 100 ? "%.3g/s on %d streams" : "%.0f/s on %d streams",
                    own.throughput, own.streams);
-        gain = standard.throughput > 0 ? own.throughput / standard.throughput : 0;
+        gain = of_default.throughput > 0 ? own.throughput / of_default.throughput : 0;
     } else if (!text_equal(objective, "time")) {
         buf_puts(&text, objective);
     }
@@ -99,19 +93,14 @@ static void add_winner(struct table *table, const json_t *event, bool with_toolc
     AUTO_FREE char *toolchain = best_event_toolchain(event);
     table_cell(table, "%s", with_toolchain ? toolchain : "");
     table_cell(table, "%s", json_get_text(event, "kernel", ""));
-    add_assignments(table, json_object_get(event, "shape"));
+    table_assignments(table, json_object_get(event, "shape"));
     add_time(table, event);
     add_speedup(table, event);
     add_objective(table, event);
     add_metrics(table, json_object_get(event, "metrics"));
     table_cell(table, "%s", json_get_text(event, "verified", ""));
     table_cell(table, "%s", origin_of(event));
-    add_assignments(table, json_object_get(event, "config"));
-}
-
-static void add_blanks(struct table *table, size_t count) {
-    while (count--)
-        table_cell(table, "%s", "");
+    table_assignments(table, json_object_get(event, "config"));
 }
 
 /* Under a winner, a row for the best of each variant that lost. */
@@ -121,11 +110,11 @@ static void add_other_variants(struct table *table, const json_t *event) {
     json_object_foreach (json_object_get(event, "variants"), name, best) {
         if (text_equal(name, won))
             continue;
-        add_blanks(table, 4);
+        table_blanks(table, 4);
         add_time(table, best);
-        add_blanks(table, 4);
+        table_blanks(table, 4);
         table_cell(table, "other variant");
-        add_assignments(table, json_object_get(best, "config"));
+        table_assignments(table, json_object_get(best, "config"));
     }
 }
 
@@ -141,8 +130,7 @@ void winners_print(const json_t *events) {
         add_winner(&table, event, with_toolchain);
         add_other_variants(&table, event);
     }
-    if (!output_mode.quiet)
-        table_print(&table);
+    table_print(&table);
 }
 
 void winners_print_warnings(struct cache *cache) {

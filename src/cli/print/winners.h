@@ -3,7 +3,7 @@
 
 #include "cache/store/cache.h"
 
-/* `events` is an array of history_best_event(). With -q there is no table. */
+/* `events` is an array of history_best_event(). */
 void winners_print(const json_t *events);
 /* Prints the warnings that the cache has gathered. NULL is fine. */
 void winners_print_warnings(struct cache *cache);

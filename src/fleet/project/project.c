@@ -4,9 +4,11 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "cache/store/layout.h"
+#include "fleet/job/job_store.h"
 #include "fleet/project/tuned_files.h"
-#include "model/python/python_problem.h"
+#include "model/python/program_text.h"
 #include "spec/bundle/file_tree.h"
+#include "spec/file_kind.h"
 
 #include <fts.h>
 #include <string.h>
@@ -16,7 +18,7 @@ enum { MAX_READ_BYTES = 4 << 20 };
 struct cached_problem {
     struct name name;
     char *identity_path;
-    char *python_text; /* NULL until it is read; empty for a kernel in another language */
+    json_t *identity; /* NULL until it is read */
     bool taken;
 };
 
@@ -55,7 +57,7 @@ void project_free(struct project *project) {
         return;
     for (size_t i = 0; i < project->cached_count; i++) {
         free(project->cached[i].identity_path);
-        free(project->cached[i].python_text);
+        json_decref(project->cached[i].identity);
     }
     free(project->cached);
     map_release(&project->by_hash);
@@ -108,12 +110,21 @@ static bool place_holds(const char *place, bool only_top, const char *file) {
     return true;
 }
 
+static void read_tuned(struct project *project) {
+    AUTO_STRINGS struct strings ids = {0};
+    struct error ignored;
+    if (job_store_list(&ids, &ignored))
+        for (size_t i = 0; i < ids.count; i++)
+            tuned_files_of_job(ids.items[i], &project->tuned);
+    tuned_files_of_deleted_jobs(&project->tuned);
+    project->has_read_tuned = true;
+}
+
 /* A file that is gone counts for nothing: another project may have been checked out in its place.
  */
 static void take_tuned_from(struct project *project, const char *place) {
     if (!project->has_read_tuned)
-        tuned_files_list(&project->tuned);
-    project->has_read_tuned = true;
+        read_tuned(project);
     bool only_top = holds_home(place);
     for (size_t i = 0; i < project->tuned.count; i++) {
         AUTO_FREE char *file = realpath(project->tuned.items[i].path, NULL);
@@ -122,15 +133,12 @@ static void take_tuned_from(struct project *project, const char *place) {
     }
 }
 
-static const char *python_text_of(struct cached_problem *problem) {
-    AUTO_JSON json_t *identity = NULL;
+static const json_t *identity_of(struct cached_problem *problem) {
     struct error ignored;
-    if (!problem->python_text)
-        problem->python_text =
-            xstrdup(json_read_file(problem->identity_path, MAX_READ_BYTES, &identity, &ignored)
-                        ? json_get_text(identity, "text", "")
-                        : "");
-    return problem->python_text;
+    if (!problem->identity &&
+        !json_read_file(problem->identity_path, MAX_READ_BYTES, &problem->identity, &ignored))
+        problem->identity = json_null();
+    return problem->identity;
 }
 
 static void take_defined(struct project *project, const struct problem *problem) {
@@ -140,8 +148,7 @@ static void take_defined(struct project *project, const struct problem *problem)
     }
     for (size_t i = 0; i < project->cached_count; i++) {
         struct cached_problem *cached = &project->cached[i];
-        if (!cached->taken && *python_text_of(cached) &&
-            strstr(buf_text(&problem->program_text->squeezed), cached->python_text))
+        if (!cached->taken && program_text_defines(problem, identity_of(cached)))
             take(project, cached);
     }
 }
@@ -153,20 +160,6 @@ static void take_defined_in(struct project *project, const char *path) {
     if (spec_load(&(struct spec_request){.path = path}, &specs, &ignored))
         for (size_t i = 0; i < specs.count; i++)
             take_defined(project, specs.items[i].problem);
-}
-
-static bool may_define_kernels(const char *path) {
-    if (text_ends(path, ".tune.yml") || text_ends(path, ".tune.yaml"))
-        return true;
-    enum language language;
-    bool is_python = text_ends(path, ".py");
-    AUTO_BUF struct buf text = {0};
-    struct error ignored;
-    if ((!is_python && !spec_language_of(path, &language)) || !fs_is_file(path) ||
-        !fs_read_text(path, MAX_READ_BYTES, &text, &ignored))
-        return false;
-    return is_python ? strstr(buf_text(&text), "autotune") || strstr(buf_text(&text), "helion")
-                     : strstr(buf_text(&text), "tunectl") != NULL;
 }
 
 static bool is_foreign_folder(const FTSENT *entry) {
@@ -184,7 +177,7 @@ static void take_defined_under(struct project *project, char *folder) {
     for (FTSENT *entry; project_count_left_out(project) && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_D && entry->fts_level && (only_top || is_foreign_folder(entry)))
             fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info != FTS_D && may_define_kernels(entry->fts_path))
+        else if (entry->fts_info != FTS_D && file_may_define_kernels(entry->fts_path))
             take_defined_in(project, entry->fts_path);
     }
     fts_close(walk);

@@ -15,7 +15,7 @@ MUST_USE bool project_new(const struct cache *cache, const char *tag, struct pro
 void project_free(struct project *project);
 DEFINE_SCOPED(project);
 
-/* A kernel as it is today, or the kernels that a Python program defines or has called. */
+/* A kernel as it is today, or the kernels that a program defines or has called. */
 void project_add_spec(struct project *project, const struct spec *spec);
 void project_add_job(struct project *project, const char *id);
 /* Every version of a file's kernels, or of those under a folder. */
@@ -25,6 +25,5 @@ MUST_USE bool project_add_checkout(struct project *project, const char *folder, 
 
 /* ERROR_MISSING if the cache holds only other projects' problems. */
 MUST_USE bool project_check_found(const struct project *project, struct error *err);
-const struct strings *
-project_problems(const struct project *project); /* each a name_of_problem() */
+const struct strings *project_problems(const struct project *project); /* by name_of_problem() */
 size_t project_count_left_out(const struct project *project);

@@ -2,7 +2,6 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "fleet/job/job_store.h"
 #include "model/problem/identity.h"
 #include "model/problem/kind.h"
 
@@ -24,7 +23,7 @@ static const char *source_of(const json_t *task) {
                          json_get_text(json_object_get(task, "problem"), "source", ""), NULL);
 }
 
-/* A kernel that a Python program called counts as the program's, wherever it is defined. */
+/* A kernel that a program called counts as the program's, wherever it is defined. */
 static void add_called_kernel(const json_t *record, const json_t *part, struct tuned_files *into) {
     json_t *document = json_object_get(part, "found");
     SCOPED(problem) *problem = NULL;
@@ -40,10 +39,8 @@ static void add_called_kernel(const json_t *record, const json_t *part, struct t
 }
 
 void tuned_files_of_job(const char *id, struct tuned_files *into) {
-    AUTO_JSON json_t *record = NULL;
-    struct error ignored;
-    if (!job_store_read(id, &record, &ignored))
-        return;
+    AUTO_FREE char *jobs = path_xdg(XDG_STATE, "jobs"), *path = xprintf("%s/%s/job.json", jobs, id);
+    AUTO_JSON json_t *record = json_load_file(path, 0, NULL);
     size_t i = 0, j = 0;
     json_t *task = NULL, *order = NULL, *part = NULL;
     /* A program's own hash changes with its arguments, and names nothing in the cache. */
@@ -55,13 +52,10 @@ void tuned_files_of_job(const char *id, struct tuned_files *into) {
             add_called_kernel(record, part, into);
 }
 
-void tuned_files_list(struct tuned_files *into) {
+void tuned_files_of_deleted_jobs(struct tuned_files *into) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, FOLDER);
-    AUTO_STRINGS struct strings ids = {0}, names = {0};
+    AUTO_STRINGS struct strings names = {0};
     struct error ignored;
-    if (job_store_list(&ids, &ignored))
-        for (size_t i = 0; i < ids.count; i++)
-            tuned_files_of_job(ids.items[i], into);
     if (!fs_list(dir, &names, &ignored))
         return;
     for (size_t i = 0; i < names.count; i++) {

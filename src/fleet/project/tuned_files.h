@@ -6,7 +6,7 @@
 #include "base/json.h"
 
 struct tuned_file {
-    char *path; /* a kernel's source or a Python program; absolute */
+    char *path; /* a kernel's source or a program; absolute */
     struct digest problem;
 };
 
@@ -19,7 +19,7 @@ struct tuned_files {
 
 /* Both add to `into`, and pass over what cannot be read. */
 void tuned_files_of_job(const char *id, struct tuned_files *into);
-void tuned_files_list(struct tuned_files *into);
+void tuned_files_of_deleted_jobs(struct tuned_files *into);
 void tuned_files_release(struct tuned_files *files);
 
 /* Call it before the job's record is deleted. */

@@ -127,17 +127,7 @@ static bool refuse(const char *what, const json_t *cause, struct error *err) {
                      json_get_text(cause, "message", "Kubernetes gave no reason"));
 }
 
-/* A pull that failed once is tried again; one that is backing off has failed for good enough. */
-static bool is_hopeless(const char *reason) {
-    static const char *const reasons[] = {"ImagePullBackOff", "InvalidImageName",
-                                          "ErrImageNeverPull", "CreateContainerConfigError"};
-    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
-        if (text_equal(reasons[i], reason))
-            return true;
-    return false;
-}
-
-static bool count_pod(const json_t *pod, struct pod_census *into, struct error *err) {
+static bool count_pod(const json_t *pod, struct pod_states *into, struct error *err) {
     const json_t *status = json_object_get(pod, "status");
     const json_t *state =
         json_object_get(json_array_get(json_object_get(status, "containerStatuses"), 0), "state");
@@ -146,7 +136,11 @@ static bool count_pod(const json_t *pod, struct pod_census *into, struct error *
     const char *phase = json_get_text(status, "phase", "");
     if (text_equal(phase, "Failed") || text_equal(phase, "Succeeded"))
         return refuse("the pod ended as it started", ended ? ended : status, err);
-    if (is_hopeless(json_get_text(waiting, "reason", ""))) {
+    /* A pull that failed once is tried again; one that is backing off has failed for good enough.
+     */
+    if (text_is_any(
+            json_get_text(waiting, "reason", ""),
+            "ImagePullBackOff InvalidImageName ErrImageNeverPull CreateContainerConfigError")) {
         refuse("the pod cannot start", waiting, err);
         return error_hint(err, "check tunectl_kubernetes_image, and the right to pull it");
     }
@@ -159,7 +153,7 @@ static bool count_pod(const json_t *pod, struct pod_census *into, struct error *
     return true;
 }
 
-bool kubernetes_census(const json_t *items, struct pod_census *into, struct error *err) {
+bool kubernetes_read_pods(const json_t *items, struct pod_states *into, struct error *err) {
     bool has_job = false;
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);

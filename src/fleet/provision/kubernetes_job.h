@@ -10,10 +10,10 @@
 MUST_USE bool kubernetes_job_make(const struct host *host, const char *name, json_t **out,
                                   struct error *err);
 
-struct pod_census {
+struct pod_states {
     struct strings running;
     char obstacle[512]; /* why some pod does not run yet, if that is known */
 };
 
 /* Reads a list of the Job and its pods. Fails if one of them can never run. */
-MUST_USE bool kubernetes_census(const json_t *items, struct pod_census *into, struct error *err);
+MUST_USE bool kubernetes_read_pods(const json_t *items, struct pod_states *into, struct error *err);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/json_fields.h"
+#include "fleet/job/job_store.h"
 #include "fleet/link/launcher.h"
 
 #include <errno.h>
@@ -13,6 +15,12 @@
 
 enum { LEASE_FORMAT = 1 };
 
+static const struct json_field lease_fields[] = {JSON_FIELD(struct lease, created),
+                                                 JSON_FIELD(struct lease, name),
+                                                 JSON_FIELD(struct lease, job),
+                                                 JSON_FIELD(struct lease, detached),
+                                                 {0}};
+
 static char *folder_of(const char *id) {
     AUTO_FREE char *root = path_xdg(XDG_STATE, "leases");
     return path_join(root, id);
@@ -21,7 +29,8 @@ static char *folder_of(const char *id) {
 static void lease_release(struct lease *lease) {
     fd_close(&lease->lock_fd);
     host_release(&lease->host);
-    json_decref(lease->record);
+    strings_release(&lease->command);
+    json_decref(lease->document);
     free(lease->dir);
 }
 
@@ -44,17 +53,19 @@ bool lease_try_lock(struct lease *lease) {
 bool lease_save(const struct lease *lease, struct error *err) {
     AUTO_FREE char *path = path_join(lease->dir, LEASE_FILE);
     AUTO_BUF struct buf text = {0};
-    json_append_line(&text, lease->record);
+    AUTO_JSON json_t *record = json_fields_write(lease_fields, lease, json_copy(lease->document));
+    if (lease->command.count)
+        json_object_set_new(record, "command", strings_to_json(&lease->command));
+    json_append_line(&text, record);
     return fs_publish(path, text.data, text.length, 0600, err);
 }
 
 bool lease_new(const struct host *host, const char *job_name, bool detached,
                struct lease_list *leases, struct error *err) {
-    struct lease lease = {.id = job_id_new(), .host = host_copy(host), .lock_fd = -1};
+    struct lease lease = {job_id_new(), host_copy(host),      clock_unix_s(),
+                          job_name,     .detached = detached, .lock_fd = -1};
     lease.dir = folder_of(lease.id.text);
-    lease.record = json_pack("{si sf so sb}", "format", LEASE_FORMAT, "created", clock_unix_s(),
-                             "host", host_to_json(host), "detached", detached);
-    json_set_text(lease.record, "name", job_name);
+    lease.document = json_pack("{si so}", "format", LEASE_FORMAT, "host", host_to_json(host));
     AUTO_FREE char *state = path_join(lease.dir, "state");
     if (fs_make_dirs(state, 0700, err) &&
         (lock(&lease) || error_errno(err, "cannot lock '%s'", lease.dir)) &&
@@ -67,28 +78,10 @@ bool lease_new(const struct host *host, const char *job_name, bool detached,
     return error_wrap(err, "cannot record the lease");
 }
 
-const struct lease_kind *lease_kind_of(const struct lease *lease) {
-    enum launcher launcher = LAUNCHER_PROVIDER;
-    struct error ignored;
-    return launcher_of(&lease->host, &launcher, &ignored) && launcher == LAUNCHER_KUBERNETES
-               ? &kubernetes_leases
-               : &provider_leases;
-}
-
 struct host lease_derive_host(const struct lease *lease, const char *suffix) {
     struct host host = launcher_derive_host(&lease->host, suffix);
     json_set_text(host.vars, "tunectl_lease", lease->id.text);
     return host;
-}
-
-bool lease_end(struct lease *lease, struct error *err) {
-    if (!lease_kind_of(lease)->give_back(lease, err)) {
-        error_wrap(err, "lease %s may still be running", lease->id.text);
-        return error_hint(err, "`tunectl clean` tries again; if you release it by hand, remove %s",
-                          lease->dir);
-    }
-    fs_remove_tree(lease->dir);
-    return true;
 }
 
 void lease_list_read(struct lease_list *into) {
@@ -101,9 +94,11 @@ void lease_list_read(struct lease_list *into) {
         struct lease lease = {.dir = folder_of(ids.items[i]), .lock_fd = -1};
         snprintf(lease.id.text, sizeof lease.id.text, "%s", ids.items[i]);
         AUTO_FREE char *path = path_join(lease.dir, LEASE_FILE);
-        lease.record = json_load_file(path, 0, NULL);
-        if (json_get_int(lease.record, "format", 0) == LEASE_FORMAT &&
-            host_from_json(json_object_get(lease.record, "host"), &lease.host, &ignored))
+        lease.document = json_load_file(path, 0, NULL);
+        json_fields_read(lease_fields, lease.document, &lease);
+        strings_add_json(&lease.command, json_object_get(lease.document, "command"));
+        if (json_get_int(lease.document, "format", 0) == LEASE_FORMAT &&
+            host_from_json(json_object_get(lease.document, "host"), &lease.host, &ignored))
             *APPEND(into->items, into->count) = lease;
         else
             lease_release(&lease);
@@ -117,6 +112,11 @@ void lease_list_release(struct lease_list *leases) {
     *leases = (struct lease_list){0};
 }
 
-const char *lease_job(const struct lease *lease) {
-    return json_get_text(lease->record, "job", NULL);
+/* Only a lease without a job is locked for this, so as not to get in the way of a job's driver. */
+enum lease_use lease_use_of(struct lease *lease) {
+    const char *job = lease->job;
+    if (job ? job_store_has_mark(job, "job.json") && job_store_has_driver(job)
+            : !lease_try_lock(lease))
+        return LEASE_IN_USE;
+    return job && lease->detached && job_store_is_unfinished(job) ? LEASE_DETACHED : LEASE_LEFT;
 }

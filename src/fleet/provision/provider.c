@@ -25,7 +25,7 @@ static bool resolve_command(struct lease *lease, struct error *err) {
         return error_hint(err, "set tunectl_provider to a program that takes `up` and `down`");
     }
     AUTO_FREE char *written = path_expand_home(words.items[0]);
-    const char *dir = json_get_text(json_object_get(lease->record, "host"), "dir", ".");
+    const char *dir = json_get_text(json_object_get(lease->document, "host"), "dir", ".");
     AUTO_FREE char *path = strchr(written, '/') ? path_join(dir, written) : process_find(written);
     AUTO_FREE char *program = path ? process_find(path) : NULL;
     if (!program) {
@@ -33,17 +33,15 @@ static bool resolve_command(struct lease *lease, struct error *err) {
         return error_hint(err,
                           "give its full path in tunectl_provider, and allow it with chmod +x");
     }
-    json_t *command = json_pack("[o]", json_text(program));
-    for (size_t i = 1; i < words.count; i++)
-        json_array_append_new(command, json_text(words.items[i]));
-    json_object_set_new(lease->record, "command", command);
+    for (size_t i = 0; i < words.count; i++)
+        strings_add(&lease->command, i ? words.items[i] : program);
     return lease_save(lease, err);
 }
 
 static bool call(const struct lease *lease, const char *verb, struct process *process,
                  struct error *err) {
     AUTO_STRINGS struct strings argv = {0}, env = {0};
-    strings_add_json(&argv, json_object_get(lease->record, "command"));
+    strings_add_all(&argv, &lease->command);
     strings_add(&argv, verb);
     strings_adopt(&env, xprintf("TUNECTL_LEASE=%s", lease->id.text));
     strings_adopt(&env, xprintf("TUNECTL_LEASE_DIR=%s/state", lease->dir));
@@ -63,14 +61,15 @@ static bool call(const struct lease *lease, const char *verb, struct process *pr
                      errors->length ? text_trim(errors->data) : "it gave no reason");
 }
 
-static bool ask(struct lease *lease, const struct lease_watch *watch, struct error *err) {
+static bool ask(struct lease *lease, const struct listener *listener, struct error *err) {
     double timeout_s = 0; /* a bad one must stop `up`, and leave no `down` to fail */
     if (!launcher_duration(&lease->host, "tunectl_launch_timeout", &timeout_s, err) ||
         !resolve_command(lease, err))
         return false;
-    watch->tell(lease, "asking the provider for hosts");
+    listener->progress("%s: asking the provider for hosts", lease->host.name);
+    int wake_fd = listener->catch_signals();
     AUTO_FREE char *path = inventory_path(lease);
-    AUTO_PROCESS struct process up = {.stop_fd = &watch->wake_fd};
+    AUTO_PROCESS struct process up = {.stop_fd = &wake_fd};
     return call(lease, "up", &up, err) &&
            fs_publish(path, buf_text(&up.out), up.out.length, 0600, err);
 }
@@ -84,9 +83,9 @@ static struct host host_from(const struct lease *lease, const struct host *print
     return host;
 }
 
-static bool await(struct lease *lease, const struct lease_watch *watch, struct host_list *into,
+static bool await(struct lease *lease, const struct listener *listener, struct host_list *into,
                   struct error *err) {
-    (void)watch;
+    (void)listener;
     AUTO_FREE char *path = inventory_path(lease);
     SCOPED(inventory) *inventory = NULL;
     AUTO_HOSTS struct host_list printed = {0};
@@ -109,8 +108,6 @@ static bool await(struct lease *lease, const struct lease_watch *watch, struct h
 }
 
 static bool give_back(const struct lease *lease, struct error *err) {
-    if (!json_object_get(lease->record, "command"))
-        return true;
     AUTO_FREE char *path = inventory_path(lease);
     AUTO_BUF struct buf printed = {0};
     if (fs_exists(path) && !fs_read(path, SIZE_MAX, &printed, err))

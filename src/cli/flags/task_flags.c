@@ -1,13 +1,13 @@
-#include "cli/play_args.h"
+#include "cli/flags/task_flags.h"
 
-#include "base/fs.h"
+#include "base/json_fields.h"
 #include "base/text.h"
+#include "cli/flags/flag_groups.h"
 #include "cli/flags/settings.h"
-#include "cli/flags/spec_flags.h"
 
 #include <string.h>
 
-#define FIELD(member) .offset = offsetof(struct play_args, member)
+#define FIELD(member) .offset = offsetof(struct task_args, member)
 static const struct flag common_keys[] = {
     {.group = run_flags, FIELD(run)},
     {"cache", 0, FLAG_TEXT, FIELD(cache), .meta = "DIR", .setting = true},
@@ -16,11 +16,11 @@ static const struct flag common_keys[] = {
 
 static const struct flag export_keys[] = {
     {.group = common_keys},
-    {"format", 0, FLAG_TEXT, FIELD(format)},
-    {"to", 0, FLAG_TEXT, FIELD(to), .meta = "PATH"},
-    {"device", 0, FLAG_TEXT, FIELD(device)},
-    {"toolchain", 0, FLAG_TEXT, FIELD(toolchain)},
-    {"nearest", 0, FLAG_SWITCH, FIELD(nearest)},
+    {"format", 0, FLAG_TEXT, FIELD(export.format)},
+    {"to", 0, FLAG_TEXT, FIELD(export.output), .meta = "PATH"},
+    {"device", 0, FLAG_TEXT, FIELD(export.select.device)},
+    {"toolchain", 0, FLAG_TEXT, FIELD(export.select.toolchain)},
+    {"nearest", 0, FLAG_SWITCH, FIELD(export.select.nearest)},
     {0},
 };
 
@@ -35,14 +35,12 @@ struct key_layer {
     const struct playbook *book;
     const struct flag *flags;
     const char *const *structure; /* keys that playbook_read() has dealt with */
-    bool takes_spec_keys, is_task;
-    const struct play_task *task;
+    const struct play_task *task; /* NULL for a play */
+    bool takes_spec_keys;
 };
 
 static bool is_among(const char *const *names, const char *name) {
-    while (*names && !text_equal(*names, name))
-        names++;
-    return *names;
+    return name_index(names, name, -1) >= 0;
 }
 
 /* `[a, b]` is "a,b", and `{M: 1, N: 2}` is "M=1,N=2". In brackets, "N=[16,384]" is not 16384. */
@@ -74,7 +72,7 @@ static bool names_a_file(const struct flag *flag, const char *text) {
 }
 
 static bool set_one(const struct playbook *book, const struct flag *flag, const json_t *value,
-                    struct play_args *args, struct error *err) {
+                    struct task_args *args, struct error *err) {
     AUTO_BUF struct buf flat = {0};
     if (!flatten(value, text_is_any(flag->name, "param shape"), &flat)) {
         error_set(err, ERROR_USAGE, "'%s' has no value, or one that is nested", flag->name);
@@ -90,7 +88,7 @@ static bool set_one(const struct playbook *book, const struct flag *flag, const 
 }
 
 /* A list replaces what a weaker place gave; only the allowed folders add up. */
-static void forget_list(const struct flag *flag, struct play_args *args) {
+static void forget_list(const struct flag *flag, struct task_args *args) {
     if (flag->kind == FLAG_LIST && !text_equal(flag->name, "allow-path"))
         strings_release((struct strings *)((char *)args + flag->offset));
 }
@@ -109,7 +107,7 @@ static json_t *uses_of(const struct flag *flag, const json_t *value) {
 }
 
 static bool set_all(const struct playbook *book, const struct flag *flag, const json_t *value,
-                    struct play_args *args, struct error *err) {
+                    struct task_args *args, struct error *err) {
     AUTO_JSON json_t *uses = uses_of(flag, value);
     forget_list(flag, args);
     for (size_t i = 0; i < json_array_size(uses); i++)
@@ -127,7 +125,7 @@ static bool refuse_key(const struct key_layer *layer, const char *key, struct er
         nearest_offer(&nearest, *name);
     for (const char *const *name = problem_keys; layer->takes_spec_keys && *name; name++)
         nearest_offer(&nearest, *name);
-    error_set(err, ERROR_USAGE, "%s has no key '%s'", layer->is_task ? "this task" : "a play", key);
+    error_set(err, ERROR_USAGE, "%s has no key '%s'", layer->task ? "this task" : "a play", key);
     if (is_among(problem_keys, key))
         return error_hint(err, "a key of the spec belongs on a `tune` or an `export`");
     if (nearest.best)
@@ -135,26 +133,18 @@ static bool refuse_key(const struct key_layer *layer, const char *key, struct er
     return error_hint(err, "the flags of `tunectl run --help` are keys, without their dashes");
 }
 
-/* `include`, `verify` and `kernel` are both flags and keys of the spec. The first two flags are
- * only for Python programs, which have no spec; and a bare `kernel` only selects, like its flag. */
-static bool means_the_spec(const struct key_layer *layer, const char *key, const json_t *value) {
-    if (!layer->takes_spec_keys || !is_among(problem_keys, key) ||
-        text_ends(layer->task->subjects.items[0], ".py"))
-        return false;
-    return !text_equal(key, "kernel") || json_object_get(layer->task->keys, "args") ||
-           (json_is_string(value) && strchr(json_string_value(value), '<'));
-}
-
 static bool read_key(const struct key_layer *layer, const char *key, const json_t *value,
-                     struct play_args *args, struct error *err) {
+                     struct task_args *args, struct error *err) {
     AUTO_FREE char *name = flag_name_of_key(key);
     struct flag flag, spec_flag;
-    if (!means_the_spec(layer, key, value) && flags_find(layer->flags, name, &flag)) {
-        if (layer->is_task && !flags_find(spec_flags, name, &spec_flag))
+    bool is_spec_key = layer->takes_spec_keys && is_among(problem_keys, key);
+    if (!(is_spec_key && play_task_means_spec_key(layer->task, key, value)) &&
+        flags_find(layer->flags, name, &flag)) {
+        if (layer->task && !flags_find(spec_flags, name, &spec_flag))
             json_set_shared(args->job_keys, name, value);
         return set_all(layer->book, &flag, value, args, err);
     }
-    if (!layer->takes_spec_keys || !is_among(problem_keys, key))
+    if (!is_spec_key)
         return refuse_key(layer, key, err);
     if (text_equal(key, "shapes"))
         strings_release(&args->run.spec.shapes); /* the play's `shape` would outrank it */
@@ -164,7 +154,7 @@ static bool read_key(const struct key_layer *layer, const char *key, const json_
     return true;
 }
 
-static bool read_layer(const struct key_layer *layer, const json_t *keys, struct play_args *args,
+static bool read_layer(const struct key_layer *layer, const json_t *keys, struct task_args *args,
                        struct error *err) {
     const char *key = NULL;
     json_t *value = NULL;
@@ -175,13 +165,13 @@ static bool read_layer(const struct key_layer *layer, const json_t *keys, struct
     return true;
 }
 
-static bool read_typed(const json_t *typed, struct play_args *args, struct error *err) {
+static bool read_typed(const struct strings *typed, struct task_args *args, struct error *err) {
     AUTO_STRINGS struct strings seen = {0};
-    for (size_t i = 0; i < json_array_size(typed); i++) {
-        const char *word = json_string_value(json_array_get(typed, i));
-        AUTO_FREE char *name = word ? xstrndup(word, strcspn(word, "=")) : NULL;
+    for (size_t i = 0; i < typed->count; i++) {
+        const char *word = typed->items[i];
+        AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
         struct flag flag;
-        if (!name || !strchr(word, '=') || !flags_find(common_keys, name, &flag))
+        if (!strchr(word, '=') || !flags_find(common_keys, name, &flag))
             continue;
         if (!strings_contain(&seen, name))
             forget_list(&flag, args);
@@ -192,9 +182,9 @@ static bool read_typed(const json_t *typed, struct play_args *args, struct error
     return true;
 }
 
-bool play_args_read(const struct playbook *book, const struct play_task *task, const json_t *typed,
-                    struct play_args *into, struct error *err) {
-    *into = (struct play_args){.spec_keys = json_object(), .job_keys = json_object()};
+bool task_flags_read(const struct playbook *book, const struct play_task *task,
+                     const struct strings *typed, struct task_args *into, struct error *err) {
+    *into = (struct task_args){.spec_keys = json_object(), .job_keys = json_object()};
     struct key_layer of_play = {book, common_keys, (const char *[]){"tasks", NULL}};
     struct key_layer of_task = {
         book,
@@ -202,9 +192,8 @@ bool play_args_read(const struct playbook *book, const struct play_task *task, c
         : task->action == PLAY_PUSH ? push_keys
                                     : common_keys,
         (const char *[]){"when", play_action_names[task->action], NULL},
-        .takes_spec_keys = task->action <= PLAY_EXPORT,
-        .is_task = true,
-        .task = task,
+        task,
+        play_task_has_kernels(task),
     };
     if (!flags_fall_back(common_keys, into, err) || !read_layer(&of_play, task->play, into, err) ||
         !read_layer(&of_task, task->keys, into, err) || !read_typed(typed, into, err))
@@ -215,7 +204,7 @@ bool play_args_read(const struct playbook *book, const struct play_task *task, c
     return run_check_args(&into->run, err) || playbook_blame(book, task->keys, err);
 }
 
-void play_args_release(struct play_args *args) {
+void task_flags_release(struct task_args *args) {
     flags_release(export_keys, args);
     json_decref(args->spec_keys);
     json_decref(args->job_keys);

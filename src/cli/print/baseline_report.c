@@ -1,4 +1,4 @@
-#include "cli/print/gate_report.h"
+#include "cli/print/baseline_report.h"
 
 #include "base/text.h"
 #include "cli/print/output.h"
@@ -63,7 +63,7 @@ static void explain(const json_t *event, const char *status, const char *who, st
     }
 }
 
-void gate_report_print(const json_t *event, const char *subject) {
+void baseline_report_print(const json_t *event, const char *subject) {
     const char *status = json_get_text(event, "status", "");
     AUTO_BUF struct buf who = {0};
     buf_printf(&who, "%s: the baseline's winner%s", subject,

@@ -1,44 +1,23 @@
-#include "cli/attend.h"
+#include "cli/monitor.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/interrupts.h"
-#include "cli/on_demand.h"
 #include "cli/print/job_report.h"
 #include "cli/print/output.h"
 #include "cli/print/progress.h"
 #include "fleet/job/job_store.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 #define FIRST_DRAW_MS 300.0  /* a run that is answered from the cache shows no display */
 #define PLAIN_GAP_MS 60000.0 /* between lines of progress in a log */
 
-const struct flag connection_flags[] = {
-    {"reconnect", 0, FLAG_DURATION, offsetof(struct connection_request, reconnect_s),
-     .meta = "TIME", .preset = "1m", .setting = true,
-     .help = "how long to try to reach a host again once it is lost"},
-    {"remote", 0, FLAG_TEXT, offsetof(struct connection_request, remote), .meta = "URL",
-     .setting = true, .help = "a shared cache to pull from before tuning, and push to after"},
-    {0},
-};
-
-struct fleet *attend_fleet(const struct connection_request *request, enum fleet_need need) {
-    return fleet_new(&(struct link_options){
-        .interactive = isatty(STDIN_FILENO) && isatty(STDERR_FILENO),
-        .reconnect_s = request->reconnect_s,
-        .skip_gpus = need != FLEET_NEEDS_GPUS,
-        .skip_survey = need == FLEET_NEEDS_NOTHING,
-        .skip_toolchains = true,
-    });
-}
-
-static void emit_job(const char *id) {
+void monitor_emit_job(const char *id) {
     output_event(json_pack("{ss ss}", "event", "job", "job", id));
 }
 
-static void emit_done(const char *id, const struct job_summary *summary, bool unfinished) {
+void monitor_emit_done(const char *id, const struct job_summary *summary, bool unfinished) {
     output_event(json_pack("{ss ss sI sI sI sb sb}", "event", "done", "job", id, "evaluated",
                            (json_int_t)summary->evaluated, "reused", (json_int_t)summary->reused,
                            "failed_hosts", (json_int_t)summary->failed_hosts, "cancelled",
@@ -56,7 +35,8 @@ static void print_plain_progress(const struct job *job) {
 }
 
 /* Gives false if it is time to leave. */
-static bool obey(struct job *job, const struct attendance *how, int signal, int *first_signal) {
+static bool handle_signal(struct job *job, const struct monitor_rules *how, int signal,
+                          int *first_signal) {
     bool repeated = *first_signal == SIGINT && signal == SIGINT;
     if (!*first_signal)
         *first_signal = signal;
@@ -69,7 +49,7 @@ static bool obey(struct job *job, const struct attendance *how, int signal, int 
 }
 
 /* Gives the signal that cut it short, or 0. */
-static int see_through(struct job *job, const struct attendance *how) {
+static int step_until_done(struct job *job, const struct monitor_rules *how) {
     bool shown = how->mode == JOB_ATTACH && !output_mode.quiet;
     bool live = shown && progress_is_possible();
     struct progress progress = {.drawn_at_ms = clock_ms() + FIRST_DRAW_MS};
@@ -78,7 +58,7 @@ static int see_through(struct job *job, const struct attendance *how) {
     int wake_fd = interrupts_catch(), first_signal = 0;
     for (bool going = true; going;) {
         for (int signal; going && (signal = interrupts_take());)
-            going = obey(job, how, signal, &first_signal);
+            going = handle_signal(job, how, signal, &first_signal);
         going = going && job_step(job, wake_fd);
         if (going && live) {
             progress_draw(&progress, job);
@@ -92,7 +72,8 @@ static int see_through(struct job *job, const struct attendance *how) {
     return first_signal;
 }
 
-static enum exit_status status_of(const struct job_summary *summary, const struct attendance *how) {
+static enum exit_status status_of(const struct job_summary *summary,
+                                  const struct monitor_rules *how) {
     if (summary->error.kind)
         return EXIT_NO_RESULT;
     if (how->cancel)
@@ -110,7 +91,7 @@ static enum exit_status status_of(const struct job_summary *summary, const struc
 }
 
 static void say_what_is_left(const char *id, const struct job_summary *summary,
-                             const struct attendance *how) {
+                             const struct monitor_rules *how) {
     if (summary->error.kind) {
         struct error err = summary->error;
         if (summary->running)
@@ -135,20 +116,11 @@ static void say_what_is_left(const char *id, const struct job_summary *summary,
     }
 }
 
-/* Hosts on demand are kept while they work, or hold results that this machine could not store. */
-static bool is_done_with_hosts(const struct job_summary *summary, const struct attendance *how,
-                               int signal) {
-    if (!summary->driven || how->mode == JOB_PLAN || (summary->error.kind && summary->running))
-        return false;
-    return summary->cancelled || (how->mode == JOB_ATTACH && !signal) ||
-           (!summary->running && (summary->error.kind || !summary->under_way));
-}
-
-enum exit_status attend(struct job *job, const struct attendance *how) {
+enum exit_status monitor_job(struct job *job, const struct monitor_rules *how) {
     double started_ms = clock_ms();
     bool detached = how->mode == JOB_DETACH;
     if (!detached)
-        emit_job(job_id(job));
+        monitor_emit_job(job_id(job));
     if (job_was_joined(job))
         output_progress("joining job %s, which is still running", job_id(job));
     AUTO_JOB_REPORT struct job_report report = {.only_errors = detached};
@@ -157,51 +129,67 @@ enum exit_status attend(struct job *job, const struct attendance *how) {
         job_sync_remote(job, REMOTE_PULL, how->remote);
     if (how->cancel)
         job_cancel(job);
-    int signal = see_through(job, how);
+    int signal = step_until_done(job, how);
 
     struct job_summary summary;
     job_leave(job, &summary);
-    if (is_done_with_hosts(&summary, how, signal) && !on_demand_end_for_job(job_id(job)))
+    if (!provision_leave_job(job_id(job), &summary, how->mode, signal, &output_listener))
         summary.failed_hosts++;
     job_report_print_tables(&report);
     if (how->mode != JOB_PLAN && !detached && (!signal || !summary.running))
         job_sync_remote(job, REMOTE_PUSH, how->remote);
-    if (detached && !output_mode.quiet)
-        output_result("%s", job_id(job));
+    if (detached)
+        output_summary("%s", job_id(job));
     say_what_is_left(job_id(job), &summary, how);
     output_detail("%lld evaluated and %lld reused in %s", (long long)summary.evaluated,
                   (long long)summary.reused,
                   text_of_seconds((clock_ms() - started_ms) / 1000).text);
     if (detached)
-        emit_job(job_id(job));
+        monitor_emit_job(job_id(job));
     else
-        emit_done(job_id(job), &summary, how->mode != JOB_PLAN && summary.under_way);
-    return signal ? (enum exit_status)(128 + signal) : status_of(&summary, how);
+        monitor_emit_done(job_id(job), &summary, how->mode != JOB_PLAN && summary.under_way);
+    return signal ? (enum exit_status)(EXIT_SIGNALLED + signal) : status_of(&summary, how);
 }
 
-enum exit_status attend_recorded(const char *word, const struct connection_request *connection,
-                                 const struct attendance *how) {
+enum exit_status monitor_recorded_job(const char *word, const struct connection_args *connection,
+                                      struct monitor_rules how) {
     /* Only a command that may place work needs to know the devices. */
-    bool places_work = how->mode == JOB_ATTACH && !how->cancel;
+    bool places_work = how.mode == JOB_ATTACH && !how.cancel;
     SCOPED(fleet) *fleet =
-        attend_fleet(connection, places_work ? FLEET_NEEDS_GPUS : FLEET_NEEDS_NOTHING);
+        run_fleet_new(connection->reconnect_s, places_work ? FLEET_NEEDS_GPUS : FLEET_NEEDS_NOTHING,
+                      &output_listener);
     AUTO_FREE char *id = NULL;
     SCOPED(job) *job = NULL;
     struct error err;
     if (!job_store_resolve(word, &id, &err) || !job_open(fleet, id, &job, &err))
         return output_error(&err);
-    struct attendance with_remote = *how;
-    with_remote.remote = connection->remote;
-    return attend(job, &with_remote);
+    how.remote = connection->remote;
+    return monitor_job(job, &how);
 }
 
-enum exit_status attend_failure(const json_t *rejected, const struct error *err) {
+enum exit_status monitor_run(const struct run_request *request, bool interrupt_cancels) {
+    const struct run_args *args = request->args;
+    AUTO_RUN struct run run = {0};
+    struct error err;
+    if (!run_start(request, &output_listener, &run, &err))
+        return monitor_no_job(run.rejected, &err);
+    if (!run.job) {
+        monitor_no_job(run.rejected, NULL);
+        return run.status;
+    }
+    struct monitor_rules how = {
+        run.mode, args->connection.remote, .pulls = !args->dry_run && !args->retune,
+        .interrupt_cancels = interrupt_cancels, .leaving_cancels = args->cancel_on_exit};
+    return monitor_job(run.job, &how);
+}
+
+enum exit_status monitor_no_job(const json_t *rejected, const struct error *err) {
     struct job_id id = job_id_new();
-    emit_job(id.text);
+    monitor_emit_job(id.text);
     AUTO_JOB_REPORT struct job_report report = {0};
     for (size_t i = 0; i < json_array_size(rejected); i++)
         job_report_hear(&report, json_array_get(rejected, i));
     enum exit_status status = err ? output_error(err) : EXIT_USAGE;
-    emit_done(id.text, &(struct job_summary){0}, false);
+    monitor_emit_done(id.text, &(struct job_summary){0}, false);
     return status;
 }

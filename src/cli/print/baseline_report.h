@@ -4,4 +4,4 @@
 #include "base/json.h"
 
 /* `subject` names its kernel, shape and device. One that fails the gate is shown even with -q. */
-void gate_report_print(const json_t *event, const char *subject);
+void baseline_report_print(const json_t *event, const char *subject);
