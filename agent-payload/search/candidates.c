@@ -31,7 +31,7 @@ void candidates_add(struct candidates *candidates, const struct config *config) 
         !config_table_add(&candidates->configs, config, &number))
         return;
     float point[GP_MAX_WIDTH];
-    candidates->items[number] = (struct candidate){
+    candidates->items[number] = (struct search_candidate){
         .outlook = forecast_describe(forecast, config, point),
         .variant = space_variant_of(space_of(candidates), config),
     };
@@ -110,20 +110,20 @@ static void score_batch(struct candidates *candidates, size_t index, struct aim 
     gp_probe_update(forecast->gp, probe);
     batch mean = gp_probe_mean(forecast->gp, probe, &forecast->speed);
     for (size_t i = 0; i < BATCH; i++) {
-        struct candidate *candidate = &candidates->items[index * BATCH + i];
+        struct search_candidate *candidate = &candidates->items[index * BATCH + i];
         float deviation = sqrtf(MAX(probe->variance.at[i], 1e-6F) * forecast->speed.variance);
         float gain = mean.at[i] + candidate->outlook.suggested - aim.to_beat;
         candidate->score = candidate->outlook.worth * expected_gain(gain, aim.boldness * deviation);
     }
 }
 
-static struct candidate *find_best(struct candidates *candidates, struct aim aim) {
+static struct search_candidate *find_best(struct candidates *candidates, struct aim aim) {
     size_t count = candidates->configs.count;
     for (size_t index = candidates->scored / BATCH; index < batches_for(count); index++)
         score_batch(candidates, index, aim);
     candidates->scored = count;
-    struct candidate *best = NULL;
-    for (struct candidate *at = candidates->items; at < candidates->items + count; at++)
+    struct search_candidate *best = NULL;
+    for (struct search_candidate *at = candidates->items; at < candidates->items + count; at++)
         if (!at->is_taken && (aim.variant == ANY_VARIANT || aim.variant == at->variant) &&
             (!best || at->score > best->score))
             best = at;
@@ -133,7 +133,7 @@ static struct candidate *find_best(struct candidates *candidates, struct aim aim
 bool candidates_take_best(struct candidates *candidates, struct aim aim, struct config *out) {
     candidates->scored = 0;
     int climbs = CLIMBS;
-    for (struct candidate *best; (best = find_best(candidates, aim));) {
+    for (struct search_candidate *best; (best = find_best(candidates, aim));) {
         *out = config_table_get(&candidates->configs, best - candidates->items);
         if (climbs && !best->is_expanded) {
             climbs--;

@@ -5,7 +5,7 @@
 
 enum { MAX_CANDIDATES = 2048 };
 
-struct candidate {
+struct search_candidate {
     struct outlook outlook;
     float score;
     uint16_t variant;
@@ -17,7 +17,7 @@ struct candidates {
     const struct forecast *forecast;
     struct rng *rng;
     struct config_table configs;
-    struct candidate items[MAX_CANDIDATES];
+    struct search_candidate items[MAX_CANDIDATES];
     struct gp_probe probes[MAX_CANDIDATES / BATCH];
     size_t scored;
 };

@@ -113,7 +113,7 @@ void gp_probe_set(const struct gp *gp, struct gp_probe *probe, size_t place, con
 void gp_probe_update(const struct gp *gp, struct gp_probe *probe) {
     if (probe->rows_seen == 0) {
         FOR_EACH_PART(p) {
-            probe->variance.part[p] = (lanes){1, 1, 1, 1};
+            probe->variance.part[p] = (simd){1, 1, 1, 1};
             for (size_t i = gp->features->count; i < gp->width; i++)
                 probe->variance.part[p] +=
                     TREND_VARIANCE * probe->point[i].part[p] * probe->point[i].part[p];
@@ -124,7 +124,7 @@ void gp_probe_update(const struct gp *gp, struct gp_probe *probe) {
         batch sum = covariance(gp, gp->points + row * gp->width, probe->point);
         sum = batch_add_terms(sum, factors, probe->projection, 1, row);
         FOR_EACH_PART(p) {
-            lanes projection = sum.part[p] * factors[row];
+            simd projection = sum.part[p] * factors[row];
             probe->projection[row].part[p] = projection;
             probe->variance.part[p] -= projection * projection;
         }

@@ -62,16 +62,16 @@ float gp_predict(const struct gp *gp, const float *coefficients, const float *po
 #define GP_SHAPE 8.0F
 #define GP_EXPECTED_NOISE 0.008F
 
-static inline lanes gp_correlation(lanes closeness) {
-    lanes squared = closeness * closeness, fourth = squared * squared;
+static inline simd gp_correlation(simd closeness) {
+    simd squared = closeness * closeness, fourth = squared * squared;
     return fourth * fourth;
 }
 
-static inline lanes gp_difference(enum metric metric, lanes others, float value) {
+static inline simd gp_difference(enum metric metric, simd others, float value) {
     if (metric == METRIC_DIFFERS)
-        return lanes_differ(others, value);
-    lanes difference = others - value;
-    return metric == METRIC_LINEAR ? lanes_abs(difference) : difference * difference;
+        return simd_differ(others, value);
+    simd difference = others - value;
+    return metric == METRIC_LINEAR ? simd_abs(difference) : difference * difference;
 }
 
 batch gp_closeness(const struct gp *gp, const float *point, const batch *others);

@@ -37,7 +37,7 @@ static batch *invert(const struct gp *gp, size_t stride) {
 
 /* Adds what the pairs of `row` with one batch of earlier rows say of each weight. `excess` is the
  * inverse covariance of each pair, less what the values bear out. */
-static void add_pairs(const struct gp *gp, size_t row, size_t index, batch excess, lanes *sums) {
+static void add_pairs(const struct gp *gp, size_t row, size_t index, batch excess, simd *sums) {
     const float *point = gp->points + row * gp->width;
     const batch *others = gp->batches + index * gp->width;
     batch pull = gp_closeness(gp, point, others);
@@ -48,7 +48,7 @@ static void add_pairs(const struct gp *gp, size_t row, size_t index, batch exces
         pull.at[i] = 0;
     for (size_t i = 0; i < gp->features->count; i++) {
         enum metric metric = gp->features->items[i].metric;
-        lanes sum = {0};
+        simd sum = {0};
         FOR_EACH_PART(p) {
             sum += pull.part[p] * gp_difference(metric, others[i].part[p], point[i]);
         }
@@ -57,7 +57,7 @@ static void add_pairs(const struct gp *gp, size_t row, size_t index, batch exces
 }
 
 /* Of the log likelihood, by each weight; it gives that by the noise. */
-static float find_gradient(const struct gp *gp, const float *values, lanes *by_weight) {
+static float find_gradient(const struct gp *gp, const float *values, simd *by_weight) {
     struct gp_target target;
     float coefficients[GP_MAX_ROWS], by_noise = 0;
     gp_solve(gp, values, &target);
@@ -69,7 +69,7 @@ static float find_gradient(const struct gp *gp, const float *values, lanes *by_w
         for (size_t index = 0; index <= row / BATCH; index++) {
             batch excess = inverse[row * stride + index];
             FOR_EACH_PART(p) {
-                excess.part[p] -= scaled * lanes_load(coefficients + index * BATCH + p * LANES);
+                excess.part[p] -= scaled * simd_load(coefficients + index * BATCH + p * SIMD_WIDTH);
             }
             add_pairs(gp, row, index, excess, by_weight);
             if (index == row / BATCH)
@@ -98,11 +98,11 @@ static float climb(struct climber *climber, float value, float gradient, float e
 void gp_fit(struct gp *gp, const float *values, int steps) {
     struct climber climbers[MAX_FEATURES] = {0}, noise_climber = {0};
     while (steps--) {
-        lanes by_weight[MAX_FEATURES] = {0};
+        simd by_weight[MAX_FEATURES] = {0};
         float by_noise = find_gradient(gp, values, by_weight);
         for (size_t i = 0; i < gp->features->count; i++) {
             const struct feature *feature = &gp->features->items[i];
-            gp->weights[i] = climb(&climbers[i], gp->weights[i], lanes_sum(by_weight[i]),
+            gp->weights[i] = climb(&climbers[i], gp->weights[i], simd_sum(by_weight[i]),
                                    feature->weight, feature->spread);
         }
         gp->noise = climb(&noise_climber, gp->noise, by_noise, GP_EXPECTED_NOISE, NOISE_SPREAD);

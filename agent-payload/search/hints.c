@@ -15,7 +15,7 @@ enum {
 };
 
 /* Speeds that compare with each other; a failure's is 0. */
-struct group {
+struct hint_group {
     char *name;
     double distance;
     struct config_table configs;
@@ -26,8 +26,8 @@ struct group {
     size_t count;
 };
 
-struct source {
-    struct group merged;
+struct hint_source {
+    struct hint_group merged;
     struct ranked *order;    /* of those, the fastest first */
     struct regression speed; /* for the configs that it lacks */
 };
@@ -35,9 +35,9 @@ struct source {
 struct hints {
     const struct space *space;
     const struct features *features;
-    struct group groups[MAX_GROUPS];
+    struct hint_group groups[MAX_GROUPS];
     size_t group_count, count;
-    struct source sources[MAX_SOURCES];
+    struct hint_source sources[MAX_SOURCES];
     size_t source_count;
     struct config_table favourites;
 };
@@ -50,7 +50,7 @@ struct hints *hints_new(const struct space *space, const struct features *featur
     return hints;
 }
 
-static void group_release(struct group *group) {
+static void group_release(struct hint_group *group) {
     free(group->name);
     config_table_release(&group->configs);
     free(group->items);
@@ -119,7 +119,7 @@ static enum match match_config(const struct problem *problem, const json_t *json
     return named ? match : MATCH_NONE;
 }
 
-static struct group *group_for(struct hints *hints, const json_t *record) {
+static struct hint_group *group_for(struct hints *hints, const json_t *record) {
     const json_t *id = json_object_get(record, "group");
     AUTO_FREE char *name =
         json_is_string(id) ? xstrdup(json_string_value(id)) : xprintf("%g", json_number_value(id));
@@ -128,14 +128,14 @@ static struct group *group_for(struct hints *hints, const json_t *record) {
             return &hints->groups[i];
     if (hints->group_count == MAX_GROUPS)
         return NULL;
-    struct group *group = &hints->groups[hints->group_count++];
-    *group = (struct group){TAKE(name), fmax(json_get_real(record, "distance", 0), 0),
-                            .configs = {.width = hints->favourites.width}};
+    struct hint_group *group = &hints->groups[hints->group_count++];
+    *group = (struct hint_group){TAKE(name), fmax(json_get_real(record, "distance", 0), 0),
+                                 .configs = {.width = hints->favourites.width}};
     return group;
 }
 
 /* Of several words on one config, an exact one counts first, and then the best. */
-static void group_put(struct group *group, const struct config *config, struct hint hint) {
+static void group_put(struct hint_group *group, const struct config *config, struct hint hint) {
     size_t number = 0;
     if (config_table_add(&group->configs, config, &number))
         *APPEND(group->items, group->count) = hint;
@@ -154,7 +154,7 @@ bool hints_add(struct hints *hints, const json_t *record) {
     struct config config;
     enum match match =
         match_config(space_problem(hints->space), json_object_get(record, "config"), &config);
-    struct group *group = match == MATCH_NONE ? NULL : group_for(hints, record);
+    struct hint_group *group = match == MATCH_NONE ? NULL : group_for(hints, record);
     if (!group)
         return false;
     group_put(group, &config, (struct hint){is_timed ? 1 / time_ms : 0, match == MATCH_EXACT});
@@ -162,14 +162,14 @@ bool hints_add(struct hints *hints, const json_t *record) {
     return true;
 }
 
-static float top_speed(const struct group *group) {
+static float top_speed(const struct hint_group *group) {
     float top = 0;
     for (size_t i = 0; i < group->count; i++)
         top = MAX(top, group->items[i].speed);
     return top;
 }
 
-static void merge(struct group *into, const struct group *group) {
+static void merge(struct hint_group *into, const struct hint_group *group) {
     float top = top_speed(group);
     for (size_t i = 0; i < group->count; i++) {
         struct config config = config_table_get(&group->configs, i);
@@ -179,7 +179,7 @@ static void merge(struct group *into, const struct group *group) {
 }
 
 static int by_distance(const void *a, const void *b) {
-    const struct group *left = a, *right = b;
+    const struct hint_group *left = a, *right = b;
     if (left->distance != right->distance)
         return left->distance < right->distance ? -1 : 1;
     if (left->count != right->count)
@@ -199,7 +199,7 @@ static int by_score(const void *a, const void *b) {
     return COMPARE(left->number, right->number);
 }
 
-static struct ranked *rank_group(const struct group *group) {
+static struct ranked *rank_group(const struct hint_group *group) {
     struct ranked *order = xcalloc(group->count, sizeof *order);
     for (size_t i = 0; i < group->count; i++)
         order[i] = (struct ranked){group->items[i].speed, i};
@@ -208,8 +208,9 @@ static struct ranked *rank_group(const struct group *group) {
 }
 
 /* Learns from the best third of its rows and a random choice of the others. Spoils `order`. */
-static void fit_source(struct source *source, const struct features *features, struct rng *rng) {
-    const struct group *group = &source->merged;
+static void fit_source(struct hint_source *source, const struct features *features,
+                       struct rng *rng) {
+    const struct hint_group *group = &source->merged;
     struct ranked *order = source->order;
     regression_start(&source->speed, features);
     for (size_t i = 0; i < MIN(group->count, REGRESSION_ROWS); i++) {
@@ -227,7 +228,7 @@ static void fit_source(struct source *source, const struct features *features, s
 static void choose_favourites(struct hints *hints) {
     for (size_t rank = 0; rank < MAX_HINTS && hints->favourites.count < FAVOURITES; rank++) {
         for (size_t i = 0; i < hints->source_count; i++) {
-            const struct group *group = &hints->sources[i].merged;
+            const struct hint_group *group = &hints->sources[i].merged;
             const struct ranked *order = hints->sources[i].order;
             if (rank >= group->count || order[rank].score == 0)
                 continue;
@@ -246,7 +247,7 @@ size_t hints_digest(struct hints *hints, struct rng *rng) {
             continue;
         if (hints->source_count < MAX_SOURCES)
             hints->sources[hints->source_count++] =
-                (struct source){.merged.configs.width = hints->favourites.width};
+                (struct hint_source){.merged.configs.width = hints->favourites.width};
         merge(&hints->sources[hints->source_count - 1].merged, &hints->groups[i]);
     }
     for (size_t i = 0; i < hints->source_count; i++)
@@ -260,7 +261,7 @@ size_t hints_digest(struct hints *hints, struct rng *rng) {
 void hints_guess(const struct hints *hints, const struct config *config, const float *features,
                  float *out) {
     for (size_t i = 0; i < hints->source_count; i++) {
-        const struct source *source = &hints->sources[i];
+        const struct hint_source *source = &hints->sources[i];
         size_t number = 0;
         if (config_table_find(&source->merged.configs, config, &number))
             out[i] = source->merged.items[number].speed;

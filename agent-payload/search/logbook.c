@@ -47,7 +47,7 @@ void logbook_set_share(struct logbook *logbook, const uint64_t buckets[SPACE_BUC
     }
 }
 
-static struct tally *tally_of(const struct logbook *logbook, const struct config *config) {
+static struct logbook_tally *tally_of(const struct logbook *logbook, const struct config *config) {
     return &logbook->variants[space_variant_of(logbook->space, config)];
 }
 
@@ -103,7 +103,7 @@ static void offer_best(struct logbook *logbook, const struct config *config,
         return;
     if (entry->state == LOGGED_TIMED)
         logbook->best_timed_ms = MIN(logbook->best_timed_ms, entry->time_ms);
-    struct tally *tally = tally_of(logbook, config);
+    struct logbook_tally *tally = tally_of(logbook, config);
     if (entry->time_ms < tally->best_ms) {
         tally->best_ms = entry->time_ms;
         tally->best = entry - logbook->entries;

@@ -21,7 +21,7 @@ struct logbook_entry {
     uint8_t state;
 };
 
-struct tally {
+struct logbook_tally {
     size_t entries;
     float best_ms; /* INFINITY until one has a time; it may be a pruned one's */
     size_t best;   /* that entry's number */
@@ -34,7 +34,7 @@ struct logbook {
     size_t entry_count;
     size_t count, pending; /* of the entries that are not open */
     size_t claimed;        /* of those; the others were only told */
-    struct tally *variants;
+    struct logbook_tally *variants;
 
     float best_ms, best_timed_ms; /* the second leaves out pruned trials */
     size_t told, told_at_gain;    /* `told` when the best last improved by a margin that matters */

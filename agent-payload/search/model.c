@@ -125,7 +125,7 @@ static void catch_up(struct model *model) {
     }
     forecast_follow(&model->forecast);
     for (size_t variant = 0; variant < space_variant_count(logbook->space); variant++) {
-        const struct tally *tally = &logbook->variants[variant];
+        const struct logbook_tally *tally = &logbook->variants[variant];
         if (tally->best_ms == logbook->best_ms && tally->best_ms < model->surrounded_ms)
             surround(model, tally->best, MUTANTS / 2);
     }

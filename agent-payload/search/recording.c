@@ -11,7 +11,7 @@
 
 enum { MAX_FILE_BYTES = 1 << 30, NO_COLUMN = -1 };
 
-struct reader {
+struct recording_reader {
     struct recording *recording;
     struct csv csv;
     size_t columns;
@@ -59,7 +59,7 @@ static int find_column(const struct csv *csv, const char *name) {
     return found;
 }
 
-static bool add_param(struct reader *reader, size_t column, struct error *err) {
+static bool add_param(struct recording_reader *reader, size_t column, struct error *err) {
     struct problem *problem = &reader->recording->problem;
     const char *name = reader->csv.cells[column];
     if (problem->param_count == MAX_PARAMS)
@@ -76,7 +76,7 @@ static bool add_param(struct reader *reader, size_t column, struct error *err) {
 
 /* Parameters stand before the results, and other columns after them are ignored. Where the results
  * come first, all else is a parameter. A column without a name is a row number. */
-static bool read_header(struct reader *reader, struct error *err) {
+static bool read_header(struct recording_reader *reader, struct error *err) {
     const struct csv *csv = &reader->csv;
     reader->columns = csv->count;
     reader->status = find_column(csv, "status");
@@ -97,7 +97,8 @@ static bool read_header(struct reader *reader, struct error *err) {
     return error_hint(err, "start the file with a line such as: BM,BN,status,time_ms");
 }
 
-static bool read_value(struct reader *reader, size_t index, uint16_t *out, struct error *err) {
+static bool read_value(struct recording_reader *reader, size_t index, uint16_t *out,
+                       struct error *err) {
     struct param *param = &reader->recording->problem.params[index];
     const char *text = reader->csv.cells[reader->param_columns[index]];
     if (text[0] == '\'' && text[1] && strchr("=+-@", text[1]))
@@ -132,7 +133,8 @@ static bool read_ms(const struct csv *csv, int column, double *out) {
     return text_to_real(csv->cells[column], out) && isfinite(*out) && *out >= 0;
 }
 
-static bool read_result(const struct reader *reader, struct recorded *row, struct error *err) {
+static bool read_result(const struct recording_reader *reader, struct recorded *row,
+                        struct error *err) {
     const struct csv *csv = &reader->csv;
     const char *time = csv->cells[reader->time];
     *row = (struct recorded){*time ? TRIAL_OK : TRIAL_LAUNCH_ERROR, INFINITY};
@@ -150,7 +152,7 @@ static bool read_result(const struct reader *reader, struct recorded *row, struc
     return error_hint(err, "give a number that is not negative, or leave the cell empty");
 }
 
-static bool read_row(struct reader *reader, struct error *err) {
+static bool read_row(struct recording_reader *reader, struct error *err) {
     struct recording *recording = reader->recording;
     if (reader->csv.count != reader->columns) {
         error_set(err, ERROR_USAGE, "the row has %zu cells, and the header %zu", reader->csv.count,
@@ -173,7 +175,7 @@ static bool read_row(struct reader *reader, struct error *err) {
     return true;
 }
 
-static bool read_rows(struct reader *reader, struct error *err) {
+static bool read_rows(struct recording_reader *reader, struct error *err) {
     if (!csv_next(&reader->csv, err) || !read_header(reader, err))
         return false;
     reader->recording->configs.width = reader->recording->problem.param_count;
@@ -198,7 +200,7 @@ bool recording_read(const char *path, struct recording **out, struct error *err)
         return false;
     }
     buf_putc(&recording->text, '\n');
-    struct reader reader = {recording};
+    struct recording_reader reader = {recording};
     csv_init(&reader.csv, recording->text.data);
     bool ok = read_rows(&reader, err);
     csv_release(&reader.csv);

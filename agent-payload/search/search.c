@@ -1,10 +1,10 @@
 #include "search/search.h"
 
 #include "base/text.h"
-#include "model/python/python_problem.h"
 #include "search/model.h"
 #include "search/policy.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ enum {
 static const char *const strategy_names[] = {"auto", "exhaustive", "random", "model"};
 
 /* Goes through the space in order, to find what random draws keep missing. */
-struct sweep {
+struct search_sweep {
     enum { SWEEP_UNUSED, SWEEP_UNDER_WAY, SWEEP_DONE } state;
     struct config at;
 };
@@ -29,16 +29,20 @@ struct search {
     enum strategy wanted, latest; /* `latest` made the last proposal */
     struct logbook logbook;
     struct rng rng;
-    struct sweep sweep;
+    struct search_sweep sweep;
     struct model *model; /* made when first needed */
     bool is_hinted;
     double trial_ms;
     enum search_end end;
-    char end_text[200];
+    char end_text[200], framework_end_text[80];
 };
 
 struct search *search_new(const struct space *space, const struct search_options *options) {
     struct search *search = xcalloc(1, sizeof *search);
+    const char *framework = space_problem(space)->framework;
+    if (*framework)
+        snprintf(search->framework_end_text, sizeof search->framework_end_text,
+                 "%c%.40s's search has ended", toupper((unsigned char)*framework), framework + 1);
     search->options = *options;
     search->quota = NO_QUOTA;
     for (size_t i = 0; i < ARRAY_LEN(strategy_names); i++)
@@ -118,7 +122,7 @@ static enum strategy strategy_of(const struct search *search) {
 /* Any open config: in random order while draws still find one. */
 static bool find_open(struct search *search, struct config *out) {
     const struct logbook *logbook = &search->logbook;
-    struct sweep *sweep = &search->sweep;
+    struct search_sweep *sweep = &search->sweep;
     if (sweep->state == SWEEP_UNUSED) {
         if (logbook_draw(logbook, ANY_VARIANT, &search->rng, out))
             return true;
@@ -209,7 +213,7 @@ enum search_answer search_ask(struct search *search, struct config *out) {
     return SEARCH_TRY;
 }
 
-/* Helion chooses its own configs, and this search only hears of them. */
+/* The kernel's framework chooses its own configs, and this search only hears of them. */
 static bool is_frameworks(const struct search *search) {
     return space_problem(search->logbook.space)->kind->searches_itself;
 }
@@ -219,7 +223,8 @@ bool search_is_adaptive(const struct search *search) {
 }
 
 const char *search_strategy(const struct search *search) {
-    return is_frameworks(search) ? "helion" : strategy_names[strategy_of(search)];
+    const char *framework = space_problem(search->logbook.space)->framework;
+    return is_frameworks(search) ? framework : strategy_names[strategy_of(search)];
 }
 
 double search_planned(const struct search *search) {
@@ -239,5 +244,5 @@ enum search_end search_end(const struct search *search) {
 }
 
 const char *search_end_text(const struct search *search) {
-    return is_frameworks(search) ? "Helion's search has ended" : search->end_text;
+    return is_frameworks(search) ? search->framework_end_text : search->end_text;
 }

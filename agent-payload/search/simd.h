@@ -4,50 +4,50 @@
 
 #include "base/base.h"
 
-typedef float lanes __attribute__((vector_size(16)));
-typedef int32_t lane_bits __attribute__((vector_size(16)));
+typedef float simd __attribute__((vector_size(16)));
+typedef int32_t simd_bits __attribute__((vector_size(16)));
 
-enum { LANES = 4, BATCH = 16 };
+enum { SIMD_WIDTH = 4, BATCH = 16 };
 
 /* One number for each of BATCH points. */
 typedef union {
-    lanes part[BATCH / LANES];
+    simd part[BATCH / SIMD_WIDTH];
     float at[BATCH];
 } batch;
 
-#define FOR_EACH_PART(p) _Pragma("GCC unroll 4") for (size_t p = 0; (p) < BATCH / LANES; (p)++)
+#define FOR_EACH_PART(p) _Pragma("GCC unroll 4") for (size_t p = 0; (p) < BATCH / SIMD_WIDTH; (p)++)
 
 static inline size_t batches_for(size_t count) {
     return (count + BATCH - 1) / BATCH;
 }
 
-static inline lanes lanes_load(const float *floats) {
-    lanes loaded;
+static inline simd simd_load(const float *floats) {
+    simd loaded;
     __builtin_memcpy(&loaded, floats, sizeof loaded);
     return loaded;
 }
 
-static inline lanes lanes_abs(lanes x) {
-    return (lanes)((lane_bits)x & INT32_MAX);
+static inline simd simd_abs(simd x) {
+    return (simd)((simd_bits)x & INT32_MAX);
 }
 
 /* 1 where they differ, else 0. */
-static inline lanes lanes_differ(lanes a, float b) {
-    return (lanes)((a != b) & (lane_bits)(lanes){1, 1, 1, 1});
+static inline simd simd_differ(simd a, float b) {
+    return (simd)((a != b) & (simd_bits)(simd){1, 1, 1, 1});
 }
 
-static inline float lanes_sum(lanes x) {
+static inline float simd_sum(simd x) {
     return (x[0] + x[1]) + (x[2] + x[3]);
 }
 
 static inline float floats_dot(const float *a, const float *b, size_t count) {
-    lanes even = {0}, odd = {0};
+    simd even = {0}, odd = {0};
     size_t i = 0;
-    for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        even += lanes_load(a + i) * lanes_load(b + i);
-        odd += lanes_load(a + i + LANES) * lanes_load(b + i + LANES);
+    for (; i + 2 * SIMD_WIDTH <= count; i += 2 * SIMD_WIDTH) {
+        even += simd_load(a + i) * simd_load(b + i);
+        odd += simd_load(a + i + SIMD_WIDTH) * simd_load(b + i + SIMD_WIDTH);
     }
-    float sum = lanes_sum(even + odd);
+    float sum = simd_sum(even + odd);
     for (; i < count; i++)
         sum += a[i] * b[i];
     return sum;

@@ -27,7 +27,7 @@ static json_t *needs_to_json(const struct rebuild *rebuild) {
         return json_null();
     if (!rebuild->needed.code.number)
         return strings_to_json(&rebuild->needed_macros);
-    return json_pack("[s]", cuda_arch_name(rebuild->needed.code, "sm_").text);
+    return json_pack("[s]", cuda_code_name(rebuild->needed.code).text);
 }
 
 static json_t *steps_to_json(const struct rebuild *rebuild) {
@@ -67,7 +67,7 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
     rebuild_init(&rebuild, pick, plan);
     json_set_text(winner, "source_hash", freshness_source_hash(pick->spec->problem).hex);
     if (plan->units->target.code.number)
-        json_set_text(winner, "target", cuda_arch_name(plan->units->target.code, "sm_").text);
+        json_set_text(winner, "target", cuda_code_name(plan->units->target.code).text);
     json_object_set_new(winner, "needs", needs_to_json(&rebuild));
     json_object_set_new(winner, "steps", steps_to_json(&rebuild));
     return winner;

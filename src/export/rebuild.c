@@ -51,7 +51,7 @@ static void init_for_c(struct rebuild *rebuild, const json_t *build) {
 static void init_for_cuda(struct rebuild *rebuild, const json_t *build) {
     const struct plan_unit *unit = rebuild->plan->units;
     const json_t *needs = json_object_get(build, "needs");
-    struct cuda_arch arch = cuda_arch_parse(json_string_value(json_array_get(needs, 0)), "sm_");
+    struct cuda_arch arch = cuda_code_parse(json_string_value(json_array_get(needs, 0)));
     cuda_flags_for_export(&unit->flags, rebuild->plan->point.device.arch, &rebuild->flags);
     rebuild->needed = unit->target.is_given ? unit->target : (struct cuda_target){arch, arch};
     if (unit->target.is_given)
@@ -60,7 +60,7 @@ static void init_for_cuda(struct rebuild *rebuild, const json_t *build) {
     /* -arch=sm_90a also builds portable PTX, which a kernel that needs the features cannot be. */
     bool is_portable = unit->target.code.features == FEATURES_PORTABLE || (needs && !arch.number);
     strings_adopt(&rebuild->options,
-                  is_portable ? xprintf("-arch=%s", cuda_arch_name(unit->target.code, "sm_").text)
+                  is_portable ? xprintf("-arch=%s", cuda_code_name(unit->target.code).text)
                               : cuda_target_option(unit->target));
 }
 

@@ -25,6 +25,14 @@ struct short_text cuda_arch_name(struct cuda_arch arch, const char *prefix) {
     return name;
 }
 
+struct cuda_arch cuda_code_parse(const char *name) {
+    return cuda_arch_parse(name, "sm_");
+}
+
+struct short_text cuda_code_name(struct cuda_arch arch) {
+    return cuda_arch_name(arch, "sm_");
+}
+
 bool cuda_arch_equal(struct cuda_arch a, struct cuda_arch b) {
     return a.number == b.number && a.features == b.features;
 }
@@ -38,7 +46,7 @@ struct cuda_target cuda_target_default(int device_arch) {
 
 char *cuda_target_option(struct cuda_target target) {
     return xprintf("-gencode=arch=%s,code=%s", cuda_arch_name(target.source, "compute_").text,
-                   cuda_arch_name(target.code, "sm_").text);
+                   cuda_code_name(target.code).text);
 }
 
 enum option_kind { OPTION_OTHER, OPTION_ARCH, OPTION_CODE, OPTION_GENCODE };
@@ -107,7 +115,7 @@ static bool add_images(struct images *images, const char *virtual, const struct 
     }
     for (size_t i = 0; i < codes->count; i++) {
         const char *name = codes->items[i];
-        struct cuda_arch code = cuda_arch_parse(name, "sm_");
+        struct cuda_arch code = cuda_code_parse(name);
         if (text_starts(name, "lto_"))
             continue; /* for the linker; no device runs it */
         if (!is_real(code) && !is_real(cuda_arch_parse(name, "compute_")))
@@ -141,7 +149,7 @@ static char *split_gencode(const char *value, struct strings *codes) {
 
 static bool add_lone_arch(struct images *images, const char *name, int device_arch,
                           struct error *err) {
-    struct cuda_arch code = cuda_arch_parse(name, "sm_");
+    struct cuda_arch code = cuda_code_parse(name);
     if (text_is_any(name, "native all all-major")) {
         bool is_major = text_equal(name, "all-major") && device_arch != TURING;
         code.number = is_major ? device_arch / 10 * 10 : device_arch;
@@ -194,8 +202,7 @@ static int rank_on(struct cuda_target image, int device_arch) {
 static void list_archs(const struct images *images, struct strings *into) {
     for (size_t i = 0; i < images->count; i++) {
         struct cuda_target image = images->items[i];
-        strings_add_once(into,
-                         cuda_arch_name(image.code.number ? image.code : image.source, "sm_").text);
+        strings_add_once(into, cuda_code_name(image.code.number ? image.code : image.source).text);
     }
 }
 

@@ -26,6 +26,9 @@ struct cuda_target {
 
 struct cuda_arch cuda_arch_parse(const char *name, const char *prefix); /* "sm_" or "compute_" */
 struct short_text cuda_arch_name(struct cuda_arch arch, const char *prefix);
+/* The same two for the name of machine code, such as "sm_90a". */
+struct cuda_arch cuda_code_parse(const char *name);
+struct short_text cuda_code_name(struct cuda_arch arch);
 bool cuda_arch_equal(struct cuda_arch a, struct cuda_arch b);
 
 struct cuda_target cuda_target_default(int device_arch);

@@ -2,14 +2,19 @@
 
 #include <math.h>
 
+double time_least_ms(double time_ms, double error_ms, double fastest_ms, bool disturbed) {
+    if (disturbed)
+        return 0; /* other work may have stretched every sample alike */
+    /* Noise only adds time, so a stall that widens the error bar leaves the fastest sample. */
+    return fmin(fmax(time_ms - fmax(error_ms, 0), fastest_ms), time_ms);
+}
+
 struct time_limit time_limit_of(const json_t *winner, double fraction) {
     double time_ms = json_get_real(winner, "time_ms", 0);
     double error_ms = fmax(json_get_real(winner, "error_ms", 0), 0);
-    /* Noise only adds time, so a stall that widens the error bar leaves the fastest sample. */
-    double least_ms = fmax(time_ms - error_ms, json_get_real(winner, "fastest_ms", 0));
-    if (json_get_bool(winner, "disturbed"))
-        least_ms = 0; /* other work may have stretched every sample alike */
-    return (struct time_limit){time_ms, time_ms - fmin(least_ms, time_ms), error_ms, fraction};
+    double least_ms = time_least_ms(time_ms, error_ms, json_get_real(winner, "fastest_ms", 0),
+                                    json_get_bool(winner, "disturbed"));
+    return (struct time_limit){time_ms, time_ms - least_ms, error_ms, fraction};
 }
 
 enum time_verdict time_limit_judge(const struct time_limit *limit, double time_ms,

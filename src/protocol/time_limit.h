@@ -12,6 +12,8 @@ struct time_limit {
 
 enum time_verdict { TIME_HOLDS, TIME_UNDECIDED, TIME_SLOWER };
 
+/* The least that a raced time may truly have been. The last two times may be 0 or NAN. */
+double time_least_ms(double time_ms, double error_ms, double fastest_ms, bool disturbed);
 /* From a winner of the baseline: `time_ms`, and any `error_ms`, `fastest_ms` and `disturbed`. */
 struct time_limit time_limit_of(const json_t *winner, double fraction);
 enum time_verdict time_limit_judge(const struct time_limit *limit, double time_ms, double error_ms);

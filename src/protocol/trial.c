@@ -1,5 +1,6 @@
 #include "protocol/trial.h"
 
+#include "base/json_fields.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@ static const char *const status_names[] = {
     [TRIAL_CRASH] = "crash",
     [TRIAL_TIMEOUT] = "timeout",
     [TRIAL_HOST_FAULT] = "host_fault",
+    NULL,
 };
 
 const char *trial_status_name(enum trial_status status) {
@@ -19,10 +21,7 @@ const char *trial_status_name(enum trial_status status) {
 }
 
 enum trial_status trial_status_named(const char *name) {
-    for (size_t status = 0; status < ARRAY_LEN(status_names); status++)
-        if (text_equal(name, status_names[status]))
-            return status;
-    return TRIAL_HOST_FAULT;
+    return name_index(status_names, name, TRIAL_HOST_FAULT);
 }
 
 json_t *trial_to_json(const struct problem *problem, const struct trial *trial) {
@@ -41,33 +40,73 @@ json_t *trial_to_json(const struct problem *problem, const struct trial *trial) 
     return record;
 }
 
+#define T struct trial_record
+static const struct json_field record_fields[] = {JSON_FIELD(T, config),
+                                                  JSON_FIELD(T, time_ms),
+                                                  JSON_FIELD(T, compile_ms),
+                                                  JSON_FIELD(T, timeout_s),
+                                                  JSON_FIELD(T, at),
+                                                  JSON_FIELD(T, samples),
+                                                  JSON_FIELD(T, pruned),
+                                                  JSON_FIELD(T, disturbed),
+                                                  JSON_FIELD(T, confirmed),
+                                                  JSON_FIELD(T, message),
+                                                  JSON_FIELD(T, verdict),
+                                                  JSON_FIELD(T, read),
+                                                  {0}};
+#undef T
+
+struct trial_record trial_record_from_json(const json_t *json) {
+    const char *status = json_get_text(json, "status", "");
+    struct trial_record record = {.status = trial_status_named(status),
+                                  .figures = figures_from_json(json),
+                                  .message = "",
+                                  .verdict = ""};
+    json_fields_read(record_fields, json, &record);
+    record.unknown_status = !text_equal(status, trial_status_name(record.status));
+    if (record.status != TRIAL_OK)
+        record.time_ms = INFINITY;
+    return record;
+}
+
 bool trial_from_json(const struct problem *problem, const json_t *record, struct trial *out) {
-    struct trial trial = {
-        .status = trial_status_named(json_get_text(record, "status", "")),
-        .time_ms = json_get_real(record, "time_ms", 0),
-        .compile_ms = json_get_real(record, "compile_ms", 0),
-        .timeout_s = json_get_real(record, "timeout_s", 0),
-        .samples = (int)json_get_int(record, "samples", 0),
-        .pruned = json_get_bool(record, "pruned"),
-        .disturbed = json_get_bool(record, "disturbed"),
-        .figures = figures_from_json(record),
-    };
-    if (trial.status != TRIAL_OK)
-        trial.time_ms = INFINITY;
-    if (trial.time_ms <= 0 ||
-        !config_from_json(problem, json_object_get(record, "config"), &trial.config))
+    struct trial_record read = trial_record_from_json(record);
+    struct trial trial = {.status = read.status,
+                          .time_ms = read.time_ms,
+                          .compile_ms = read.compile_ms,
+                          .timeout_s = read.timeout_s,
+                          .samples = (int)read.samples,
+                          .pruned = read.pruned,
+                          .disturbed = read.disturbed,
+                          .figures = read.figures};
+    if (trial.time_ms <= 0 || !config_from_json(problem, read.config, &trial.config))
         return false;
     *out = trial;
     return true;
 }
 
-bool trial_is_reusable(const json_t *record, const char *verdict, double timeout_s) {
-    enum trial_status status = trial_status_named(json_get_text(record, "status", ""));
-    if (status == TRIAL_HOST_FAULT || json_get_bool(record, "disturbed"))
+bool trial_record_is_reusable(const struct trial_record *record, const char *verdict,
+                              double timeout_s) {
+    if (record->status == TRIAL_HOST_FAULT || record->disturbed ||
+        (record->status == TRIAL_TIMEOUT && timeout_s > record->timeout_s))
         return false;
-    if (status == TRIAL_COMPILE_ERROR)
-        return true;
-    if (status == TRIAL_TIMEOUT && timeout_s > json_get_real(record, "timeout_s", 0))
-        return false;
-    return text_equal(json_get_text(record, "verdict", ""), verdict);
+    return record->status == TRIAL_COMPILE_ERROR || text_equal(record->verdict, verdict);
+}
+
+bool trial_is_reusable(const json_t *json, const char *verdict, double timeout_s) {
+    struct trial_record record = trial_record_from_json(json);
+    return trial_record_is_reusable(&record, verdict, timeout_s);
+}
+
+bool trial_record_serves(const struct trial_record *record, const struct problem *problem) {
+    const struct figures *figures = &record->figures;
+    /* A config that fails beside copies of itself may be sound alone. */
+    if (record->status != TRIAL_OK)
+        return !figures->streams || figures->streams == problem->streams;
+    if (problem->aim == AIM_P99)
+        return figures->p99_ms > 0 || record->pruned;
+    if (problem->aim == AIM_ENERGY)
+        return figures->energy_j > 0;
+    return problem->aim != AIM_THROUGHPUT ||
+           (figures->throughput > 0 && figures->streams == problem->streams);
 }

@@ -34,7 +34,28 @@ json_t *trial_to_json(const struct problem *problem, const struct trial *trial);
 MUST_USE bool trial_from_json(const struct problem *problem, const json_t *record,
                               struct trial *out);
 
-/* Whether a record still says something under today's identity_verdict() and --timeout. */
-bool trial_is_reusable(const json_t *record, const char *verdict, double timeout_s);
+/* A `trial` record as it is read without its problem. It borrows from the JSON. */
+struct trial_record {
+    const json_t *config;
+    enum trial_status status;
+    bool unknown_status; /* that of a later version */
+    double time_ms;      /* INFINITY unless ok; 0 if an ok one has none */
+    double compile_ms, timeout_s;
+    double at; /* Unix seconds */
+    int64_t samples;
+    bool pruned, disturbed;
+    bool confirmed; /* a compile_error that the host found to be the code's */
+    struct figures figures;
+    const char *message, *verdict; /* "" where it has none */
+    const json_t *read;            /* see host_files.h; may be NULL */
+};
+
+struct trial_record trial_record_from_json(const json_t *json);
+/* Whether it still says something under today's identity_verdict() and --timeout. */
+bool trial_record_is_reusable(const struct trial_record *record, const char *verdict,
+                              double timeout_s);
+bool trial_is_reusable(const json_t *json, const char *verdict, double timeout_s); /* the same */
+/* Whether it says enough for the problem's objective. */
+bool trial_record_serves(const struct trial_record *record, const struct problem *problem);
 
 #define DEFAULT_TIMEOUT_S 5.0

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* The layers of one spec. */
-struct entry {
+struct kernel_entry {
     char *kernel;      /* without template arguments */
     const char *label; /* a sidecar's NAME where that is not the kernel's, or NULL */
     const struct layer **layers;
@@ -22,7 +22,7 @@ struct merger {
     struct origins *origins;
     struct cfunction *functions;
     size_t function_count;
-    struct entry *entries;
+    struct kernel_entry *entries;
     size_t entry_count;
     struct error *err;
 };
@@ -141,17 +141,17 @@ static bool guess_kernel(struct merger *merger, const struct layer *layer, char 
     return *out;
 }
 
-static void push_layer(struct entry *entry, const struct layer *layer) {
+static void push_layer(struct kernel_entry *entry, const struct layer *layer) {
     *APPEND(entry->layers, entry->layer_count) = layer;
 }
 
-static struct entry *add_entry(struct merger *merger, const char *kernel) {
-    struct entry *entry = APPEND(merger->entries, merger->entry_count);
+static struct kernel_entry *add_entry(struct merger *merger, const char *kernel) {
+    struct kernel_entry *entry = APPEND(merger->entries, merger->entry_count);
     entry->kernel = xstrdup(kernel);
     return entry;
 }
 
-static struct entry *find_entry(const struct merger *merger, const char *kernel) {
+static struct kernel_entry *find_entry(const struct merger *merger, const char *kernel) {
     for (size_t i = 0; i < merger->entry_count; i++)
         if (!merger->entries[i].label && kernel_names_match(merger->entries[i].kernel, kernel))
             return &merger->entries[i];
@@ -181,10 +181,10 @@ static bool place_named(struct merger *merger, const struct layer *layer,
     if (!kernel && !guess_kernel(merger, layer, &kernel))
         return false;
     bool own = kernel_names_match(kernel, layer->name);
-    struct entry *entry = own ? find_entry(merger, kernel) : NULL;
+    struct kernel_entry *entry = own ? find_entry(merger, kernel) : NULL;
     if (!entry) {
-        const struct entry *found = find_entry(merger, kernel);
-        struct entry base = found ? *found : (struct entry){0};
+        const struct kernel_entry *found = find_entry(merger, kernel);
+        struct kernel_entry base = found ? *found : (struct kernel_entry){0};
         entry = add_entry(merger, kernel);
         entry->label = own ? NULL : layer->name;
         for (size_t i = 0; i < base.layer_count; i++)
@@ -201,7 +201,7 @@ static bool place_general(struct merger *merger, const struct layer *layer, bool
     AUTO_FREE char *kernel = stated_kernel(merger, layer);
     bool placed = false;
     for (size_t i = 0; i < merger->entry_count; i++) {
-        struct entry *entry = &merger->entries[i];
+        struct kernel_entry *entry = &merger->entries[i];
         if (!entry->dropped && (!kernel || kernel_names_match(entry->kernel, kernel))) {
             push_layer(entry, layer);
             placed = true;
@@ -263,7 +263,7 @@ static bool place_layers(struct merger *merger, const struct layer_stack *stack)
     if (!place_sidecars(merger, &stack->sidecars))
         return false;
     for (size_t i = 0; stack->last_sidecar_only && i < merger->entry_count; i++) {
-        struct entry *entry = &merger->entries[i];
+        struct kernel_entry *entry = &merger->entries[i];
         entry->dropped = entry->layers[entry->layer_count - 1] !=
                          &stack->sidecars.items[stack->sidecars.count - 1];
     }
@@ -336,7 +336,7 @@ static char *with_template_arguments(const struct merger *merger, const json_t *
     return arguments.count ? xprintf("%s<%s>", kernel, list) : NULL;
 }
 
-static json_t *merge_entry(const struct merger *merger, const struct entry *entry) {
+static json_t *merge_entry(const struct merger *merger, const struct kernel_entry *entry) {
     json_t *document = json_object();
     origins_inherit(merger->origins, document, entry->layers[0]->keys);
     for (size_t i = 0; i < entry->layer_count; i++) {
@@ -379,7 +379,7 @@ static bool explain_unknown(const struct merger *merger) {
     if (find_function(merger, merger->only))
         return explain_no_spec(merger, merger->only);
     for (size_t i = 0; i < merger->entry_count; i++) {
-        const struct entry *entry = &merger->entries[i];
+        const struct kernel_entry *entry = &merger->entries[i];
         strings_add(&names, entry->label ? entry->label : entry->kernel);
     }
     AUTO_FREE char *known = strings_join(&names, ", ");
@@ -391,7 +391,7 @@ static bool explain_unknown(const struct merger *merger) {
 static bool select_entries(const struct merger *merger, json_t *documents) {
     AUTO_JSON json_t *by_name = json_array(), *by_step = json_array();
     for (size_t i = 0; i < merger->entry_count; i++) {
-        const struct entry *entry = &merger->entries[i];
+        const struct kernel_entry *entry = &merger->entries[i];
         AUTO_JSON json_t *document = entry->dropped ? NULL : merge_entry(merger, entry);
         if (document && (!merger->only || kernel_names_match(entry->kernel, merger->only) ||
                          text_equal(entry->label, merger->only)))

@@ -147,13 +147,11 @@ static bool read_layers(struct loader *loader, struct error *err) {
 
 /* The document has keys that only the loader may write. */
 static bool check_own_keys(const struct loader *loader, const json_t *document, struct error *err) {
-    static const char *const reserved[] = {"language", "files",      "external", "searched",
-                                           "narrowed", "signatures", "unused",   "macro_external"};
-    for (size_t i = 0; i < ARRAY_LEN(reserved); i++) {
-        const json_t *node = json_object_get(document, reserved[i]);
+    for (const char *const *key = problem_added_keys; *key; key++) {
+        const json_t *node = json_object_get(document, *key);
         if (!node)
             continue;
-        error_format(err, ERROR_SPEC, "unknown key '%s'", reserved[i]);
+        error_format(err, ERROR_SPEC, "unknown key '%s'", *key);
         error_format_hint(err, "remove it: the language follows from the file's name, and files "
                                "are found from #includes, `file(...)` and `verify`");
         return origins_blame(&loader->origins, document, node, err);
@@ -263,7 +261,7 @@ static void mark_narrowed(const struct spec_request *request, struct spec_list *
 }
 
 bool spec_load(const struct spec_request *request, struct spec_list *into, struct error *err) {
-    if (path_has_ending(request->path, ".py"))
+    if (spec_path_is_program(request->path))
         return program_load(request, into, err);
     __attribute__((cleanup(loader_release))) struct loader loader = {.request = request};
     AUTO_JSON json_t *documents = json_array();

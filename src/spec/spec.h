@@ -13,7 +13,7 @@ struct spec_request {
     struct strings params;             /* each --param: "BM=32,64" */
     struct strings shapes;             /* each --shape: "M=1,N=2" */
     struct strings allow_paths;        /* each --allow-path */
-    struct strings includes, verify;   /* each --include and --verify, for a Python program */
+    struct strings includes, verify;   /* each --include and --verify, for a program */
     struct strings argv;               /* and its arguments */
     const json_t *overrides;           /* a playbook task's spec keys, scalars as text; or NULL */
     const char *overrides_path;        /* the file that holds them */
@@ -55,5 +55,7 @@ void spec_list_release(struct spec_list *list);
  */
 bool spec_blame(const struct spec *spec, const char *key, struct error *err);
 
+/* Whether a file of this name is a user's program, whose kernels are found by running it. */
+bool spec_path_is_program(const char *path);
 /* Whether tunectl tunes a file of this name through a spec, and if so in which language. */
 bool spec_language_of(const char *path, enum language *out);

@@ -1,4 +1,4 @@
-#include "model/problem/objective.h"
+#include "protocol/trial.h"
 #include "support/test.h"
 
 #include <math.h>
@@ -62,7 +62,8 @@ TEST(a_trial_serves_only_objectives_of_which_it_says_enough) {
         SCOPED(problem) *problem = problem_with(specs[i]);
         for (size_t j = 0; j < ARRAY_LEN(cases); j++) {
             AUTO_JSON json_t *record = test_json(cases[j].record);
-            if (objective_is_served(problem, record) != (cases[j].serves[i] == 'y'))
+            struct trial_record trial = trial_record_from_json(record);
+            if (trial_record_serves(&trial, problem) != (cases[j].serves[i] == 'y'))
                 fail_msg("%s under %s", cases[j].record, specs[i]);
         }
     }

@@ -54,9 +54,10 @@ static bool is_last_of_config(const struct history *history, size_t index) {
 
 static bool still_counts(const struct history *history, const json_t *body) {
     double timeout_s = history->goal.timeout_s > 0 ? history->goal.timeout_s : DEFAULT_TIMEOUT_S;
-    return trial_is_reusable(body, history->verdict.hex, timeout_s) &&
+    struct trial_record trial = trial_record_from_json(body);
+    return trial_record_is_reusable(&trial, history->verdict.hex, timeout_s) &&
            history_has_files_of(history, body) &&
-           (!history->problem || objective_is_served(history->problem, body));
+           (!history->problem || trial_record_serves(&trial, history->problem));
 }
 
 static void gather_words(struct history *history) {

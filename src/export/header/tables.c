@@ -127,7 +127,8 @@ static void append_built_for(struct buf *into, const struct expr *expr, struct c
     buf_puts(into, ");\n");
 }
 
-static void append_pattern(struct buf *into, const struct pattern *pattern, struct c_scope *scope) {
+static void append_pattern(struct buf *into, const struct text_pattern *pattern,
+                           struct c_scope *scope) {
     for (size_t i = 0; i < pattern->count; i++)
         append_built_for(into, pattern->pieces[i].expr, scope);
 }
@@ -153,31 +154,31 @@ static void append_sizes(struct buf *into, size_t step, const struct launch_size
     }
 }
 
-static void append_launch(struct buf *into, size_t index, const struct step_recipe *recipe,
+static void append_launch(struct buf *into, size_t index, const struct parsed_step *parsed,
                           const struct plan_step *step, struct c_scope *scope) {
     const struct launch_size sizes[] = {
-        {"grid", recipe->grid, step->grid, {INT32_MAX, MOST_BLOCKS_YZ, MOST_BLOCKS_YZ}},
-        {"block", recipe->block, step->block, {MOST_THREADS, MOST_THREADS, MOST_THREADS}},
-        {"cluster", recipe->cluster, step->cluster, {INT32_MAX, INT32_MAX, INT32_MAX}},
+        {"grid", parsed->grid, step->grid, {INT32_MAX, MOST_BLOCKS_YZ, MOST_BLOCKS_YZ}},
+        {"block", parsed->block, step->block, {MOST_THREADS, MOST_THREADS, MOST_THREADS}},
+        {"cluster", parsed->cluster, step->cluster, {INT32_MAX, INT32_MAX, INT32_MAX}},
     };
     for (size_t i = 0; i < ARRAY_LEN(sizes); i++)
         append_sizes(into, index, &sizes[i], scope);
-    if (!recipe->shared.count)
+    if (!parsed->shared.count)
         return;
     buf_printf(into, "        choice->steps[%zu].shared_bytes = tunectl1_size(&fit, ", index);
-    c_expr(into, recipe->shared.items[0], scope);
+    c_expr(into, parsed->shared.items[0], scope);
     buf_puts(into, ", 0, device->max_shared);\n");
 }
 
 static void append_case(struct buf *into, const struct roster *roster, const struct plan *plan,
                         struct c_scope *scope) {
-    const struct recipe *recipe = recipe_of(roster->problem, &plan->point.config);
+    const struct recipe *variant = recipe_of(roster->problem, &plan->point.config);
     append_rules(into, &plan->point, scope);
-    for (size_t i = 0; i < recipe->flag_count; i++)
-        append_pattern(into, &recipe->flags[i], scope);
+    for (size_t i = 0; i < variant->flag_count; i++)
+        append_pattern(into, &variant->flags[i], scope);
     buf_printf(into, "        choice->step_count = %zu;\n", plan->step_count);
     for (size_t i = 0; i < plan->step_count; i++) {
-        const struct step_recipe *step = &recipe->steps.items[i];
+        const struct parsed_step *step = &variant->steps.items[i];
         append_pattern(into, &step->kernel, scope);
         for (size_t k = 0; k < step->define_count; k++)
             append_built_for(into, step->defines[k].expr, scope);

@@ -49,7 +49,7 @@ void target_check_declare(struct buf *into, const struct roster *roster) {
         struct cuda_arch arch = needed_arch(&roster->winners[i]);
         any |= arch.number != 0;
         if (arch.features != FEATURES_PORTABLE && !roster->winners[i].rebuild.fails_without)
-            strings_add_once(&names, cuda_arch_name(arch, "sm_").text);
+            strings_add_once(&names, cuda_code_name(arch).text);
     }
     buf_puts(into, any ? arch_list_macros : "");
     for (size_t i = 0; i < names.count; i++)
@@ -84,7 +84,7 @@ static char *cuda_message(const struct roster *roster, struct cuda_target target
     AUTO_FREE char *option = cuda_target_option(target);
     AUTO_FREE char *kernel = c_name(roster->problem->name);
     return xprintf("%s was tuned for %s: compile it with %s, or define " ANY_TARGET, kernel,
-                   cuda_arch_name(target.code, "sm_").text, option);
+                   cuda_code_name(target.code).text, option);
 }
 
 /* Whether the winner needs a target that no earlier one of its build does. */
@@ -118,7 +118,7 @@ static void check_cuda_build(struct buf *into, const struct roster *roster, size
         buf_printf(into,
                    "\n#ifdef __NVCC__\nstatic_assert(!tunectl1_needs_%s<0>(), \"\");\n"
                    "#else\n#error \"%s\"\n#endif\n",
-                   cuda_arch_name(needed_arch(winner), "sm_").text, message);
+                   cuda_code_name(needed_arch(winner)).text, message);
     }
     buf_puts(into, has_begun ? "#endif\n" : "");
 }
@@ -193,8 +193,8 @@ static void append_refusing_kernels(struct buf *into, const struct roster *roste
         size_t length = number ? strcspn(number, ",>") : 0;
         if (number)
             buf_printf(into, " \\\n    X(%zu, %.*s((void)tunectl1_needs_%s<0>(), %.*s)%s)", i,
-                       (int)(number - kernel), kernel, cuda_arch_name(arch, "sm_").text,
-                       (int)length, number, number + length);
+                       (int)(number - kernel), kernel, cuda_code_name(arch).text, (int)length,
+                       number, number + length);
         else
             buf_printf(into, " \\\n    X(%zu, %s)", i, kernel);
     }
@@ -215,14 +215,14 @@ void target_check_kernels(struct buf *into, const struct roster *roster, const c
     for (const struct roster_winner *winner = roster->winners;
          winner < roster->winners + roster->winner_count; winner++) {
         struct cuda_arch arch = needed_arch(winner);
-        if (!arch.number || strings_contain(&seen, cuda_arch_name(arch, "").text))
+        if (!arch.number || strings_contain(&seen, cuda_code_name(arch).text))
             continue;
         AUTO_FREE char *message = cuda_message(roster, winner->rebuild.needed);
         if (!seen.count) {
             append_if_no_device_is_served(into, roster);
             append_failing_kernels(into, macro_prefix, message);
         }
-        strings_add(&seen, cuda_arch_name(arch, "").text);
+        strings_add(&seen, cuda_code_name(arch).text);
         if (arch.features == FEATURES_PORTABLE)
             continue;
         append_if_features_lack(into, arch);

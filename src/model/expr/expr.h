@@ -3,7 +3,9 @@
 #pragma once
 
 #include "base/arena.h"
-#include "model/problem/problem.h"
+#include "model/config.h"
+#include "model/device.h"
+#include "model/expr/param.h"
 
 enum {
     MAX_SHAPE_VARIABLES = 64,

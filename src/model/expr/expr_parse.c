@@ -7,7 +7,7 @@
 
 enum { BYTES_PER_TERM = 64 };
 
-struct parser {
+struct expr_parser {
     const struct expr_scope *scope;
     struct lexeme last, next;
     unsigned *depth;
@@ -25,8 +25,8 @@ static void operands_release(struct operands *list) {
 }
 #define AUTO_OPERANDS __attribute__((cleanup(operands_release)))
 
-static const struct expr *parse_conditional(struct parser *parser);
-static const struct expr *parse_unary(struct parser *parser);
+static const struct expr *parse_conditional(struct expr_parser *parser);
+static const struct expr *parse_unary(struct expr_parser *parser);
 
 const struct expr *expr_leaf(struct arena *arena, enum expr_op op, unsigned slot,
                              const char *name) {
@@ -50,7 +50,7 @@ const struct expr *expr_constant(struct arena *arena, struct value value) {
     return leaf;
 }
 
-static bool refuse_depth(struct parser *parser) {
+static bool refuse_depth(struct expr_parser *parser) {
     return error_set(parser->err, ERROR_SPEC, "it nests deeper than the limit of %d levels",
                      MAX_EXPR_DEPTH);
 }
@@ -64,7 +64,7 @@ static void add_reads(struct expr_reads *into, struct expr_reads more) {
 }
 
 /* A copy of `head` over the operands, any of which may have failed. */
-static const struct expr *join(struct parser *parser, struct expr head,
+static const struct expr *join(struct expr_parser *parser, struct expr head,
                                const struct expr *const *operands, size_t count) {
     struct arena *arena = parser->scope->arena;
     head.operands = ARENA_NEW(arena, const struct expr *, count);
@@ -90,43 +90,44 @@ static const struct expr *join(struct parser *parser, struct expr head,
     return memcpy(ARENA_NEW(arena, struct expr, 1), &head, sizeof head);
 }
 
-static const struct expr *join_one(struct parser *parser, enum expr_op op, const struct expr *a) {
+static const struct expr *join_one(struct expr_parser *parser, enum expr_op op,
+                                   const struct expr *a) {
     return join(parser, (struct expr){op}, &a, 1);
 }
 
-static const struct expr *join_two(struct parser *parser, enum expr_op op, const struct expr *a,
-                                   const struct expr *b) {
+static const struct expr *join_two(struct expr_parser *parser, enum expr_op op,
+                                   const struct expr *a, const struct expr *b) {
     return join(parser, (struct expr){op}, (const struct expr *[]){a, b}, 2);
 }
 
-static bool sees(const struct parser *parser, const char *text) {
+static bool sees(const struct expr_parser *parser, const char *text) {
     return lexeme_is(&parser->next, text);
 }
 
-static bool advance(struct parser *parser) {
+static bool advance(struct expr_parser *parser) {
     parser->last = parser->next;
     return lexeme_read(parser->next.start + parser->next.length, parser->scope->arena,
                        &parser->next, parser->err);
 }
 
-static bool refuse_next(struct parser *parser, const char *wanted) {
+static bool refuse_next(struct expr_parser *parser, const char *wanted) {
     if (parser->next.kind == LEXEME_END)
         return error_set(parser->err, ERROR_SPEC, "expected %s at the end", wanted);
     return error_set(parser->err, ERROR_SPEC, "expected %s, not '%.*s'", wanted,
                      (int)parser->next.length, parser->next.start);
 }
 
-static bool expect(struct parser *parser, const char *text) {
+static bool expect(struct expr_parser *parser, const char *text) {
     if (sees(parser, text))
         return advance(parser);
     AUTO_FREE char *quoted = xprintf("'%s'", text);
     return refuse_next(parser, quoted);
 }
 
-typedef const struct expr *grammar_rule(struct parser *parser);
+typedef const struct expr *grammar_rule(struct expr_parser *parser);
 
 /* Passes the current word and parses what follows it, guarding the stack. */
-static const struct expr *descend(struct parser *parser, grammar_rule *rule) {
+static const struct expr *descend(struct expr_parser *parser, grammar_rule *rule) {
     if (!(*parser->depth < MAX_EXPR_DEPTH ? advance(parser) : refuse_depth(parser)))
         return NULL;
     ++*parser->depth;
@@ -136,7 +137,7 @@ static const struct expr *descend(struct parser *parser, grammar_rule *rule) {
 }
 
 /* From an opening bracket to its closing one. */
-static bool parse_list(struct parser *parser, struct operands *into) {
+static bool parse_list(struct expr_parser *parser, struct operands *into) {
     const char *close = sees(parser, "[") ? "]" : ")";
     do {
         const char *after = parser->next.start + parser->next.length;
@@ -150,7 +151,7 @@ static bool parse_list(struct parser *parser, struct operands *into) {
     return expect(parser, close);
 }
 
-static bool find_function(struct parser *parser, const char *name, enum expr_op *out) {
+static bool find_function(struct expr_parser *parser, const char *name, enum expr_op *out) {
     struct nearest nearest = {.typed = name};
     for (size_t op = 0; op < EXPR_OPS; op++) {
         if (!expr_spellings[op].most)
@@ -169,7 +170,7 @@ static bool find_function(struct parser *parser, const char *name, enum expr_op 
                                    "floor, ceil, log2, sqrt, exp, sin, cos and sizeof");
 }
 
-static bool check_call(struct parser *parser, struct expr *head, size_t count) {
+static bool check_call(struct expr_parser *parser, struct expr *head, size_t count) {
     const struct expr_spelling *function = &expr_spellings[head->op];
     if (count < function->least || count > function->most)
         return error_set(parser->err, ERROR_SPEC, "%s() takes %s%u argument%s, not %zu",
@@ -184,7 +185,7 @@ static bool check_call(struct parser *parser, struct expr *head, size_t count) {
     return true;
 }
 
-static const struct expr *parse_call(struct parser *parser, const char *name) {
+static const struct expr *parse_call(struct expr_parser *parser, const char *name) {
     struct expr head = {0};
     AUTO_OPERANDS struct operands arguments = {0};
     if (!find_function(parser, name, &head.op) || !parse_list(parser, &arguments) ||
@@ -193,7 +194,7 @@ static const struct expr *parse_call(struct parser *parser, const char *name) {
     return join(parser, head, arguments.items, arguments.count);
 }
 
-static const struct expr *parse_name(struct parser *parser) {
+static const struct expr *parse_name(struct expr_parser *parser) {
     const struct expr_scope *scope = parser->scope;
     const char *name = arena_text(scope->arena, parser->next.start, parser->next.length);
     if (!advance(parser))
@@ -214,7 +215,7 @@ static const struct expr *parse_name(struct parser *parser) {
     return index && expect(parser, "]") ? join(parser, *found, &index, 1) : NULL;
 }
 
-static bool sees_keyword(const struct parser *parser) {
+static bool sees_keyword(const struct expr_parser *parser) {
     static const char *const keywords[] = {"and", "or", "not", "if", "else", "in"};
     for (size_t i = 0; i < ARRAY_LEN(keywords); i++)
         if (sees(parser, keywords[i]))
@@ -222,7 +223,7 @@ static bool sees_keyword(const struct parser *parser) {
     return false;
 }
 
-static const struct expr *parse_primary(struct parser *parser) {
+static const struct expr *parse_primary(struct expr_parser *parser) {
     if (parser->next.kind == LEXEME_LITERAL) {
         const struct expr *literal = expr_constant(parser->scope->arena, parser->next.literal);
         return advance(parser) ? literal : NULL;
@@ -238,7 +239,7 @@ static const struct expr *parse_primary(struct parser *parser) {
     return inner && expect(parser, ")") ? inner : NULL;
 }
 
-static const struct expr *parse_unary(struct parser *parser) {
+static const struct expr *parse_unary(struct expr_parser *parser) {
     for (enum expr_op op = EXPR_NEGATE; op <= EXPR_INVERT; op++)
         if (sees(parser, expr_spellings[op].text))
             return join_one(parser, op, descend(parser, parse_unary));
@@ -248,7 +249,8 @@ static const struct expr *parse_unary(struct parser *parser) {
     return join_two(parser, EXPR_POWER, base, descend(parser, parse_unary));
 }
 
-static bool sees_operator(const struct parser *parser, enum precedence level, enum expr_op *out) {
+static bool sees_operator(const struct expr_parser *parser, enum precedence level,
+                          enum expr_op *out) {
     for (*out = EXPR_LESS; *out <= EXPR_SHIFT_RIGHT; ++*out)
         if (expr_spellings[*out].level == level && sees(parser, expr_spellings[*out].text))
             return true;
@@ -273,8 +275,8 @@ static bool works_on_bits(const struct expr *expr) {
 
 /* Whether the `^` that comes next is as in 2^k, 4^10 or N^2, and not as in i ^ 2, A ^ B or 5 ^ 3.
  */
-static bool means_power(const struct parser *parser, const struct expr *left) {
-    struct parser ahead = *parser;
+static bool means_power(const struct expr_parser *parser, const struct expr *left) {
+    struct expr_parser ahead = *parser;
     if (!advance(&ahead) || works_on_bits(left) || is_bit_pattern(parser->last) ||
         is_bit_pattern(ahead.next))
         return false;
@@ -287,11 +289,11 @@ static bool means_power(const struct parser *parser, const struct expr *left) {
     return (exponent == 2 || exponent == 3) && (is_tight || left->reads.shape);
 }
 
-static bool check_xor(struct parser *parser, const struct expr *left) {
+static bool check_xor(struct expr_parser *parser, const struct expr *left) {
     if (!parser->scope->misread || !means_power(parser, left))
         return true;
     *parser->scope->misread = true;
-    struct parser ahead = *parser;
+    struct expr_parser ahead = *parser;
     bool is_short = advance(&ahead) && parser->last.kind != LEXEME_SYMBOL &&
                     ahead.next.kind != LEXEME_SYMBOL && ahead.next.kind != LEXEME_END;
     struct lexeme base = is_short ? parser->last : (struct lexeme){.start = "a", 1};
@@ -302,7 +304,7 @@ static bool check_xor(struct parser *parser, const struct expr *left) {
                       (int)base.length, base.start, (int)exponent.length, exponent.start);
 }
 
-static const struct expr *parse_binary(struct parser *parser, enum precedence level) {
+static const struct expr *parse_binary(struct expr_parser *parser, enum precedence level) {
     if (level == LEVEL_UNARY)
         return parse_unary(parser);
     const struct expr *left = parse_binary(parser, level + 1);
@@ -317,7 +319,7 @@ static const struct expr *parse_binary(struct parser *parser, enum precedence le
 }
 
 /* C and Python group `a & b == c` differently, so neither reading is safe. */
-static bool check_compared(struct parser *parser, const struct expr *operand) {
+static bool check_compared(struct expr_parser *parser, const struct expr *operand) {
     if (!operand || operand != parser->bare_bitwise)
         return operand;
     const char *symbol = expr_spellings[operand->op].text;
@@ -327,7 +329,7 @@ static bool check_compared(struct parser *parser, const struct expr *operand) {
                       symbol, operand->op == EXPR_BIT_AND ? "and" : "or");
 }
 
-static const struct expr *parse_membership(struct parser *parser, const struct expr *sought) {
+static const struct expr *parse_membership(struct expr_parser *parser, const struct expr *sought) {
     bool negated = sees(parser, "not");
     if ((negated && !advance(parser)) || !expect(parser, "in"))
         return NULL;
@@ -341,7 +343,7 @@ static const struct expr *parse_membership(struct parser *parser, const struct e
 }
 
 /* `a < b < c` becomes `a < b and b < c`; nothing has side effects, so b may be read twice. */
-static const struct expr *parse_comparison(struct parser *parser) {
+static const struct expr *parse_comparison(struct expr_parser *parser) {
     const struct expr *left = parse_binary(parser, LEVEL_BIT_OR), *chain = NULL;
     enum expr_op op;
     while (left && (sees_operator(parser, LEVEL_COMPARE, &op) || sees(parser, "in") ||
@@ -365,27 +367,27 @@ static const struct expr *parse_comparison(struct parser *parser) {
     return chain ? chain : left;
 }
 
-static const struct expr *parse_not(struct parser *parser) {
+static const struct expr *parse_not(struct expr_parser *parser) {
     if (sees(parser, "not"))
         return join_one(parser, EXPR_NOT, descend(parser, parse_not));
     return parse_comparison(parser);
 }
 
-static const struct expr *parse_and(struct parser *parser) {
+static const struct expr *parse_and(struct expr_parser *parser) {
     const struct expr *left = parse_not(parser);
     while (left && (sees(parser, "and") || sees(parser, "&&")))
         left = join_two(parser, EXPR_AND, left, descend(parser, parse_not));
     return left;
 }
 
-static const struct expr *parse_or(struct parser *parser) {
+static const struct expr *parse_or(struct expr_parser *parser) {
     const struct expr *left = parse_and(parser);
     while (left && (sees(parser, "or") || sees(parser, "||")))
         left = join_two(parser, EXPR_OR, left, descend(parser, parse_and));
     return left;
 }
 
-static const struct expr *parse_conditional(struct parser *parser) {
+static const struct expr *parse_conditional(struct expr_parser *parser) {
     const struct expr *chosen = parse_or(parser);
     if (!chosen || !sees(parser, "if"))
         return chosen;
@@ -397,7 +399,7 @@ static const struct expr *parse_conditional(struct parser *parser) {
 }
 
 /* Characters are checked first, so that `a ? b : c` is explained even where `a` is unknown. */
-static bool check_words(struct parser parser) {
+static bool check_words(struct expr_parser parser) {
     do {
         if (!advance(&parser))
             return false;
@@ -409,8 +411,8 @@ bool expr_parse(const char *text, const struct expr_scope *scope, const struct e
                 struct error *err) {
     enum { LONGEST_QUOTE = 200 };
     unsigned own_depth = 0;
-    struct parser parser = {scope, .next.start = text,
-                            .depth = scope->depth ? scope->depth : &own_depth, .err = err};
+    struct expr_parser parser = {scope, .next.start = text,
+                                 .depth = scope->depth ? scope->depth : &own_depth, .err = err};
     const struct expr *whole = check_words(parser) ? descend(&parser, parse_conditional) : NULL;
     if (!whole || !(parser.next.kind == LEXEME_END || refuse_next(&parser, "an operator")))
         return error_wrap(err, "in '%.*s%s'", LONGEST_QUOTE, text,

@@ -1,4 +1,4 @@
-#include "model/problem/variant.h"
+#include "model/plan/plan_args.h"
 
 #include "base/map.h"
 #include "base/text.h"
@@ -11,7 +11,7 @@
 struct planner {
     struct plan *plan;
     const struct problem *problem;
-    const struct recipe *recipe;
+    const struct recipe *variant;
     struct expr_env env;
     struct error *err;
 };
@@ -20,8 +20,8 @@ static char *keep_text(struct planner *planner, const char *text) {
     return arena_text(&planner->plan->arena, text, strlen(text));
 }
 
-static bool expand(struct planner *planner, const struct pattern *pattern, enum spelling spelling,
-                   char **out) {
+static bool expand(struct planner *planner, const struct text_pattern *pattern,
+                   enum spelling spelling, char **out) {
     AUTO_BUF struct buf text = {0};
     if (!pattern_expand(&text, pattern, &planner->env, spelling, planner->problem->language,
                         planner->err))
@@ -30,25 +30,25 @@ static bool expand(struct planner *planner, const struct pattern *pattern, enum 
     return true;
 }
 
-static bool make_fill(struct planner *planner, const struct fill_recipe *recipe,
+static bool make_fill(struct planner *planner, const struct parsed_fill *parsed,
                       struct fill **out) {
     struct fill *fill = *out = ARENA_NEW(&planner->plan->arena, struct fill, 1);
-    *fill = (struct fill){recipe->kind, recipe->sorted, .expr = recipe->expr};
-    if (recipe->kind == FILL_EXPR)
-        fill->needs = recipe->expr->reads.buffers;
-    if (recipe->kind == FILL_COPY)
-        fill->needs = UINT64_C(1) << recipe->copied->buffer;
-    return recipe->kind != FILL_FILE || expand(planner, &recipe->path, SPELL_PLAIN, &fill->path);
+    *fill = (struct fill){parsed->kind, parsed->sorted, .expr = parsed->expr};
+    if (parsed->kind == FILL_EXPR)
+        fill->needs = parsed->expr->reads.buffers;
+    if (parsed->kind == FILL_COPY)
+        fill->needs = UINT64_C(1) << parsed->copied->buffer;
+    return parsed->kind != FILL_FILE || expand(planner, &parsed->path, SPELL_PLAIN, &fill->path);
 }
 
-static bool size_buffer(struct planner *planner, const struct buffer_recipe *recipe,
+static bool size_buffer(struct planner *planner, const struct parsed_buffer *parsed,
                         struct plan_buffer *buffer) {
-    if (!type_evaluate(&recipe->type, &planner->env, &buffer->type, planner->err))
+    if (!type_evaluate(&parsed->type, &planner->env, &buffer->type, planner->err))
         return false;
     int64_t bytes = (int64_t)dtype_bytes(buffer->type);
-    for (size_t i = 0; i < recipe->extents.count; i++) {
+    for (size_t i = 0; i < parsed->extents.count; i++) {
         int64_t extent = 0;
-        if (!expr_whole(recipe->extents.items[i], &planner->env, &extent, planner->err))
+        if (!expr_whole(parsed->extents.items[i], &planner->env, &extent, planner->err))
             return false;
         if (extent < 0)
             return error_set(planner->err, ERROR_SPEC, "its count is %lld, but cannot be negative",
@@ -62,7 +62,7 @@ static bool size_buffer(struct planner *planner, const struct buffer_recipe *rec
 }
 
 /* A constant that copies an argument takes its type and size from it. */
-static bool size_copy(struct planner *planner, const struct arg_recipe *copied, struct fill *fill,
+static bool size_copy(struct planner *planner, const struct parsed_arg *copied, struct fill *fill,
                       struct plan_buffer *buffer) {
     struct plan_arg arg;
     if (!plan_make_arg(planner->plan, copied, &planner->env, &arg, planner->err))
@@ -105,15 +105,15 @@ static uint64_t content_key(struct planner *planner, const struct plan_buffer *b
     return map_hash(text.data, text.length);
 }
 
-static bool make_buffer(struct planner *planner, const struct buffer_recipe *recipe,
+static bool make_buffer(struct planner *planner, const struct parsed_buffer *parsed,
                         struct plan_buffer *buffer) {
     struct fill *fill = NULL, *expected = NULL;
-    *buffer = (struct plan_buffer){recipe->name, recipe->role, .reduce_sum = recipe->reduce_sum};
-    if ((recipe->fill && !make_fill(planner, recipe->fill, &fill)) ||
-        (recipe->expected && !make_fill(planner, recipe->expected, &expected)))
+    *buffer = (struct plan_buffer){parsed->name, parsed->role, .reduce_sum = parsed->reduce_sum};
+    if ((parsed->fill && !make_fill(planner, parsed->fill, &fill)) ||
+        (parsed->expected && !make_fill(planner, parsed->expected, &expected)))
         return false;
-    if (fill && recipe->fill->copied ? !size_copy(planner, recipe->fill->copied, fill, buffer)
-                                     : !size_buffer(planner, recipe, buffer))
+    if (fill && parsed->fill->copied ? !size_copy(planner, parsed->fill->copied, fill, buffer)
+                                     : !size_buffer(planner, parsed, buffer))
         return false;
     buffer->count = buffer->size_bytes / dtype_bytes(buffer->type);
     buffer->fill = fill;
@@ -124,12 +124,12 @@ static bool make_buffer(struct planner *planner, const struct buffer_recipe *rec
 
 static bool make_buffers(struct planner *planner) {
     struct plan *plan = planner->plan;
-    plan->buffers = ARENA_NEW(&plan->arena, struct plan_buffer, planner->recipe->buffer_count);
-    for (; plan->buffer_count < planner->recipe->buffer_count; plan->buffer_count++) {
-        const struct buffer_recipe *recipe = &planner->recipe->buffers[plan->buffer_count];
-        if (!make_buffer(planner, recipe, &plan->buffers[plan->buffer_count]))
+    plan->buffers = ARENA_NEW(&plan->arena, struct plan_buffer, planner->variant->buffer_count);
+    for (; plan->buffer_count < planner->variant->buffer_count; plan->buffer_count++) {
+        const struct parsed_buffer *parsed = &planner->variant->buffers[plan->buffer_count];
+        if (!make_buffer(planner, parsed, &plan->buffers[plan->buffer_count]))
             return error_wrap(planner->err, "%s.%s",
-                              recipe->role == ROLE_CONSTANT ? "constants" : "args", recipe->name);
+                              parsed->role == ROLE_CONSTANT ? "constants" : "args", parsed->name);
     }
     return true;
 }
@@ -165,7 +165,7 @@ static void add_params(struct planner *planner, struct plan_unit *unit) {
     }
 }
 
-static bool add_define(struct planner *planner, const struct define_recipe *define,
+static bool add_define(struct planner *planner, const struct parsed_define *define,
                        struct plan_unit *unit) {
     AUTO_BUF struct buf text = {0};
     struct value value;
@@ -177,7 +177,7 @@ static bool add_define(struct planner *planner, const struct define_recipe *defi
     return true;
 }
 
-static bool add_flags(struct planner *planner, const struct pattern *pattern,
+static bool add_flags(struct planner *planner, const struct text_pattern *pattern,
                       struct strings *into) {
     char *text = NULL;
     if (!expand(planner, pattern, SPELL_FLAG, &text))
@@ -186,10 +186,10 @@ static bool add_flags(struct planner *planner, const struct pattern *pattern,
     return true;
 }
 
-static bool make_unit(struct planner *planner, const struct step_recipe *step,
+static bool make_unit(struct planner *planner, const struct parsed_step *step,
                       struct plan_unit *unit) {
-    const struct recipe *recipe = planner->recipe;
-    *unit = (struct plan_unit){step->source, recipe->prelude};
+    const struct recipe *variant = planner->variant;
+    *unit = (struct plan_unit){step->source, variant->prelude};
     unit->symbols = ARENA_NEW(&planner->plan->arena, struct plan_symbol,
                               1 + planner->problem->param_count + step->define_count);
     add_symbol(planner, unit, "TUNECTL", "1", false);
@@ -197,10 +197,10 @@ static bool make_unit(struct planner *planner, const struct step_recipe *step,
     for (size_t i = 0; i < step->define_count; i++)
         if (!add_define(planner, &step->defines[i], unit))
             return false;
-    for (size_t i = 0; i < recipe->include_count; i++)
-        strings_add(&unit->include_dirs, recipe->include_dirs[i]);
-    for (size_t i = 0; i < recipe->flag_count; i++)
-        if (!add_flags(planner, &recipe->flags[i], &unit->flags))
+    for (size_t i = 0; i < variant->include_count; i++)
+        strings_add(&unit->include_dirs, variant->include_dirs[i]);
+    for (size_t i = 0; i < variant->flag_count; i++)
+        if (!add_flags(planner, &variant->flags[i], &unit->flags))
             return false;
     int arch = planner->problem->language == LANGUAGE_CUDA ? planner->env.device.arch : 0;
     return !arch || cuda_target_choose(&unit->flags, arch, &unit->target, planner->err) ||
@@ -221,7 +221,7 @@ static void unit_release(struct plan_unit *unit) {
     strings_release(&unit->include_dirs);
 }
 
-static bool choose_unit(struct planner *planner, const struct step_recipe *step, size_t *index) {
+static bool choose_unit(struct planner *planner, const struct parsed_step *step, size_t *index) {
     struct plan *plan = planner->plan;
     struct plan_unit *unit = &plan->units[plan->unit_count++];
     if (!make_unit(planner, step, unit))
@@ -248,45 +248,45 @@ static bool make_sizes(struct planner *planner, const char *key, struct expr_lis
     return true;
 }
 
-static bool make_args(struct planner *planner, const struct step_recipe *recipe,
+static bool make_args(struct planner *planner, const struct parsed_step *parsed,
                       struct plan_step *step) {
     const json_t *signature = json_object_get(
-        json_object_get(planner->problem->document, "signatures"), recipe->function);
-    step->args = ARENA_NEW(&planner->plan->arena, struct plan_arg, recipe->arg_count);
-    step->arg_count = recipe->arg_count;
-    if (json_array_size(signature) != recipe->arg_count)
+        json_object_get(planner->problem->document, "signatures"), parsed->function);
+    step->args = ARENA_NEW(&planner->plan->arena, struct plan_arg, parsed->arg_count);
+    step->arg_count = parsed->arg_count;
+    if (json_array_size(signature) != parsed->arg_count)
         signature = NULL; /* plan_check_args() has the better words for that */
-    for (size_t i = 0; i < recipe->arg_count; i++) {
+    for (size_t i = 0; i < parsed->arg_count; i++) {
         const char *declaration = json_string_value(json_array_get(signature, i));
         struct plan_arg *arg = &step->args[i];
-        if (!plan_make_arg(planner->plan, recipe->args[i], &planner->env, arg, planner->err) ||
+        if (!plan_make_arg(planner->plan, parsed->args[i], &planner->env, arg, planner->err) ||
             (declaration && !plan_type_arg(arg, declaration, planner->err)))
-            return error_wrap(planner->err, "args.%s", recipe->args[i]->name);
+            return error_wrap(planner->err, "args.%s", parsed->args[i]->name);
     }
     return true;
 }
 
-static bool make_step(struct planner *planner, const struct step_recipe *recipe,
+static bool make_step(struct planner *planner, const struct parsed_step *parsed,
                       struct plan_step *step) {
     *step = (struct plan_step){
-        .grid = {1, 1, 1}, .block = {1, 1, 1}, .timed = recipe->timed, .on_host = recipe->on_host};
-    for (size_t i = 0; recipe->cluster.count && i < ARRAY_LEN(step->cluster); i++)
+        .grid = {1, 1, 1}, .block = {1, 1, 1}, .timed = parsed->timed, .on_host = parsed->on_host};
+    for (size_t i = 0; parsed->cluster.count && i < ARRAY_LEN(step->cluster); i++)
         step->cluster[i] = 1;
-    if (!expand(planner, &recipe->kernel, SPELL_CODE, &step->kernel))
+    if (!expand(planner, &parsed->kernel, SPELL_CODE, &step->kernel))
         return error_wrap(planner->err, "kernel");
-    return choose_unit(planner, recipe, &step->unit) &&
-           make_sizes(planner, "block", recipe->block, 1, step->block) &&
-           make_sizes(planner, "grid", recipe->grid, 1, step->grid) &&
-           make_sizes(planner, "cluster", recipe->cluster, 1, step->cluster) &&
-           make_sizes(planner, "shared", recipe->shared, 0, &step->shared_bytes) &&
-           make_args(planner, recipe, step);
+    return choose_unit(planner, parsed, &step->unit) &&
+           make_sizes(planner, "block", parsed->block, 1, step->block) &&
+           make_sizes(planner, "grid", parsed->grid, 1, step->grid) &&
+           make_sizes(planner, "cluster", parsed->cluster, 1, step->cluster) &&
+           make_sizes(planner, "shared", parsed->shared, 0, &step->shared_bytes) &&
+           make_args(planner, parsed, step);
 }
 
 static bool make_steps(struct planner *planner, enum plan_kind kind) {
     struct plan *plan = planner->plan;
     bool is_reference =
         kind == PLAN_REFERENCE && planner->problem->verify.kind != REFERENCE_DEFAULT;
-    struct step_list steps = is_reference ? planner->recipe->reference : planner->recipe->steps;
+    struct step_list steps = is_reference ? planner->variant->reference : planner->variant->steps;
     plan->units = ARENA_NEW(&plan->arena, struct plan_unit, steps.count);
     plan->steps = ARENA_NEW(&plan->arena, struct plan_step, steps.count);
     plan->step_count = steps.count;
@@ -335,7 +335,8 @@ void plan_free(struct plan *plan) {
     free(plan);
 }
 
-struct config plan_reference_config(const struct problem *problem, const struct config *standard,
+struct config plan_reference_config(const struct problem *problem,
+                                    const struct config *default_config,
                                     const struct config *config) {
     uint64_t taken = 0;
     for (size_t i = 0; i < problem->param_count; i++) {
@@ -344,13 +345,13 @@ struct config plan_reference_config(const struct problem *problem, const struct 
         /* A variant's own parameter means nothing without that variant. */
         taken |= UINT64_C(1) << i | (problem->params[i].variant >= 0);
     }
-    struct config reference = *standard;
+    struct config reference = *default_config;
     for (size_t i = 0; i < problem->param_count; i++) {
         if (taken >> i & 1)
             reference.index[i] = config->index[i];
         else if (!config_is_active(problem, &reference, i))
             reference.index[i] = 0;
-        else if (!config_is_active(problem, standard, i))
+        else if (!config_is_active(problem, default_config, i))
             reference.index[i] = problem->parts->written_order[i][0];
     }
     return reference;

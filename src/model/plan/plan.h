@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "model/cuda_target.h"
 #include "model/expr/dtype.h"
+#include "model/problem/arg_kinds.h"
 #include "model/problem/problem.h"
 
 struct plan_symbol {
@@ -23,17 +24,6 @@ struct plan_unit {
     struct cuda_target target;   /* all 0 for C, and without a device */
 };
 
-/* A constant is a buffer that is copied into the __constant__ symbol of its name. */
-enum buffer_role { ROLE_IN, ROLE_OUT, ROLE_INOUT, ROLE_SCRATCH, ROLE_CONSTANT };
-
-enum fill_kind {
-    FILL_RANDOM, /* in a range that suits the type */
-    FILL_EXPR,
-    FILL_FILE,
-    FILL_COPY,
-    FILL_BYTES,
-};
-
 struct fill {
     enum fill_kind kind;
     bool sorted;
@@ -42,8 +32,6 @@ struct fill {
     char *path;                 /* FILL_FILE: relative to the root */
     const unsigned char *bytes; /* FILL_BYTES */
 };
-
-enum { MAX_BUFFERS = 64 };
 
 struct plan_buffer {
     const char *name;
@@ -68,8 +56,6 @@ struct plan_tensormap {
 struct plan_pointer {
     size_t offset, buffer;
 };
-
-enum arg_kind { ARG_SCALAR, ARG_BUFFER, ARG_STRUCT, ARG_TENSORMAP };
 
 struct plan_arg {
     char *name; /* for messages */
@@ -120,7 +106,8 @@ void plan_free(struct plan *plan);
 DEFINE_SCOPED(plan);
 
 /* The config that `config`'s reference is built with: the default, but for `verify.per`. */
-struct config plan_reference_config(const struct problem *problem, const struct config *standard,
+struct config plan_reference_config(const struct problem *problem,
+                                    const struct config *default_config,
                                     const struct config *config);
 /* Of launch sizes, buffers and arguments: with equal machine code, equal digests do equal work. */
 struct digest plan_launch_digest(const struct plan *plan);

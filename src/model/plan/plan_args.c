@@ -1,5 +1,5 @@
 /* The bytes of a kernel's arguments, laid out as C lays them out. */
-#include "model/problem/variant.h"
+#include "model/plan/plan_args.h"
 
 #include "base/text.h"
 
@@ -25,78 +25,78 @@ static bool store_value(enum scalar_type type, struct value value, void *into, s
     return true;
 }
 
-struct layout {
+struct arg_layout {
     struct buf bytes;
     struct plan_pointer *pointers;
     size_t pointer_count;
 };
 
-static void layout_release(struct layout *layout) {
+static void layout_release(struct arg_layout *layout) {
     buf_release(&layout->bytes);
     free(layout->pointers);
 }
 
-static char *add_zeros(struct layout *layout, size_t count) {
+static char *add_zeros(struct arg_layout *layout, size_t count) {
     char *room = memset(buf_reserve(&layout->bytes, count), 0, count);
     buf_commit(&layout->bytes, count);
     return room;
 }
 
-static void align(struct layout *layout, size_t alignment) {
+static void align(struct arg_layout *layout, size_t alignment) {
     add_zeros(layout, -layout->bytes.length % alignment);
 }
 
-static bool alignment_of(const struct arg_recipe *recipe, const struct expr_env *env, size_t *out,
+static bool alignment_of(const struct parsed_arg *parsed, const struct expr_env *env, size_t *out,
                          struct error *err) {
     struct dtype type = {TYPE_U64, 1};
-    if (recipe->kind == ARG_SCALAR && !type_evaluate(&recipe->type, env, &type, err))
+    if (parsed->kind == ARG_SCALAR && !type_evaluate(&parsed->type, env, &type, err))
         return false;
-    *out = recipe->kind == ARG_STRUCT ? 1 : dtype_alignment(type);
-    for (size_t i = 0; i < recipe->member_count; i++) {
+    *out = parsed->kind == ARG_STRUCT ? 1 : dtype_alignment(type);
+    for (size_t i = 0; i < parsed->member_count; i++) {
         size_t member = 1;
-        if (!alignment_of(recipe->members[i], env, &member, err))
+        if (!alignment_of(parsed->members[i], env, &member, err))
             return false;
         *out = MAX(*out, member);
     }
     return true;
 }
 
-static bool lay_out_scalar(struct layout *layout, const struct arg_recipe *recipe,
+static bool lay_out_scalar(struct arg_layout *layout, const struct parsed_arg *parsed,
                            const struct expr_env *env, struct error *err) {
     struct dtype type;
-    if (!type_evaluate(&recipe->type, env, &type, err))
+    if (!type_evaluate(&parsed->type, env, &type, err))
         return false;
-    size_t count = type.lanes * recipe->repeat, given = recipe->values.count;
+    size_t count = type.lanes * parsed->repeat, given = parsed->values.count;
     if (given != 1 && given != count)
         return error_set(err, ERROR_SPEC, "it has %zu values, but its type holds %zu", given,
                          count);
     for (size_t i = 0; i < count; i++) {
         struct value value;
-        if (!expr_eval(recipe->values.items[given == 1 ? 0 : i], env, &value, err) ||
+        if (!expr_eval(parsed->values.items[given == 1 ? 0 : i], env, &value, err) ||
             !store_value(type.scalar, value, add_zeros(layout, scalar_bytes(type.scalar)), err))
             return false;
     }
     return true;
 }
 
-static bool lay_out(struct layout *layout, const struct arg_recipe *recipe,
+static bool lay_out(struct arg_layout *layout, const struct parsed_arg *parsed,
                     const struct expr_env *env, struct error *err) {
     size_t alignment = 1;
-    if (!alignment_of(recipe, env, &alignment, err))
+    if (!alignment_of(parsed, env, &alignment, err))
         return false;
     align(layout, alignment);
-    if (recipe->kind == ARG_SCALAR)
-        return lay_out_scalar(layout, recipe, env, err);
-    if (recipe->kind != ARG_STRUCT) {
+    if (parsed->kind == ARG_SCALAR)
+        return lay_out_scalar(layout, parsed, env, err);
+    if (parsed->kind != ARG_STRUCT) {
         *APPEND(layout->pointers, layout->pointer_count) =
-            (struct plan_pointer){layout->bytes.length, recipe->buffer};
-        add_zeros(layout, recipe->kind == ARG_BUFFER ? POINTER_BYTES : TENSORMAP_BYTES);
+            (struct plan_pointer){layout->bytes.length, parsed->buffer};
+        add_zeros(layout, parsed->kind == ARG_BUFFER ? POINTER_BYTES : TENSORMAP_BYTES);
         return true;
     }
-    for (size_t i = 0; i < recipe->member_count; i++)
-        if (!lay_out(layout, recipe->members[i], env, err))
+    for (size_t i = 0; i < parsed->member_count; i++)
+        if (!lay_out(layout, parsed->members[i], env, err))
             return error_wrap(err, "member %zu", i + 1);
-    add_zeros(layout, recipe->member_count == 0); /* as C++ sizes an empty struct */
+    add_zeros(layout, parsed->member_count == 0); /* as C++ sizes an empty struct */
     align(layout, alignment);
     return true;
 }
@@ -122,27 +122,27 @@ static void *keep(struct plan *plan, const void *bytes, size_t length) {
     return length ? memcpy(copy, bytes, length) : copy;
 }
 
-bool plan_make_arg(struct plan *plan, const struct arg_recipe *recipe, const struct expr_env *env,
+bool plan_make_arg(struct plan *plan, const struct parsed_arg *parsed, const struct expr_env *env,
                    struct plan_arg *out, struct error *err) {
     *out = (struct plan_arg){
-        keep(plan, recipe->name, strlen(recipe->name) + 1), recipe->kind, {TYPE_U8, 1}};
-    if (recipe->untyped)
-        return make_untyped(plan, recipe->values.items[0], env, out, err);
-    __attribute__((cleanup(layout_release))) struct layout layout = {0};
-    if (!lay_out(&layout, recipe, env, err))
+        keep(plan, parsed->name, strlen(parsed->name) + 1), parsed->kind, {TYPE_U8, 1}};
+    if (parsed->untyped)
+        return make_untyped(plan, parsed->values.items[0], env, out, err);
+    __attribute__((cleanup(layout_release))) struct arg_layout layout = {0};
+    if (!lay_out(&layout, parsed, env, err))
         return false;
     out->size_bytes = layout.bytes.length;
     out->bytes = keep(plan, layout.bytes.data, layout.bytes.length);
     out->pointer_count = layout.pointer_count;
     out->pointers = keep(plan, layout.pointers, layout.pointer_count * sizeof *layout.pointers);
-    if (recipe->kind == ARG_STRUCT)
+    if (parsed->kind == ARG_STRUCT)
         return true;
-    if (recipe->kind == ARG_SCALAR)
-        return type_evaluate(&recipe->type, env, &out->type, err);
-    const struct plan_buffer *buffer = &plan->buffers[recipe->buffer];
+    if (parsed->kind == ARG_SCALAR)
+        return type_evaluate(&parsed->type, env, &out->type, err);
+    const struct plan_buffer *buffer = &plan->buffers[parsed->buffer];
     out->type = buffer->type;
-    return recipe->kind == ARG_BUFFER ||
-           plan_make_tensormap(recipe, buffer, env, &out->tensormap, err);
+    return parsed->kind == ARG_BUFFER ||
+           plan_make_tensormap(parsed, buffer, env, &out->tensormap, err);
 }
 
 /* False unless the parameter is a scalar of a known type. */

@@ -1,14 +1,14 @@
 /* A tensor map's fields, checked here because the driver only says "invalid value". */
-#include "model/problem/variant.h"
+#include "model/plan/plan_args.h"
 
 #include <math.h>
 
 /* Leaves `numbers` as they are where the field is not given. */
-static bool read_numbers(const struct arg_recipe *recipe, enum tensormap_field field, int64_t most,
+static bool read_numbers(const struct parsed_arg *parsed, enum tensormap_field field, int64_t most,
                          const struct expr_env *env, int64_t *numbers, struct error *err) {
     const char *name = tensormap_field_names[field];
-    for (size_t i = 0; i < recipe->fields[field].count; i++) {
-        if (!expr_whole(recipe->fields[field].items[i], env, &numbers[i], err))
+    for (size_t i = 0; i < parsed->fields[field].count; i++) {
+        if (!expr_whole(parsed->fields[field].items[i], env, &numbers[i], err))
             return error_wrap(err, "%s", name);
         if (numbers[i] < 1 || numbers[i] > most)
             return error_set(err, ERROR_SPEC, "%s: %lld is not from 1 to %lld", name,
@@ -18,12 +18,12 @@ static bool read_numbers(const struct arg_recipe *recipe, enum tensormap_field f
 }
 
 /* The driver numbers these modes from 0, for none, through `least`, twice that, and so on. */
-static bool read_mode(const struct arg_recipe *recipe, enum tensormap_field field, int64_t least,
+static bool read_mode(const struct parsed_arg *parsed, enum tensormap_field field, int64_t least,
                       int64_t most, const struct expr_env *env, int *mode, struct error *err) {
     const char *name = tensormap_field_names[field];
     int64_t bytes = 0;
-    if (recipe->fields[field].count &&
-        !expr_whole(recipe->fields[field].items[0], env, &bytes, err))
+    if (parsed->fields[field].count &&
+        !expr_whole(parsed->fields[field].items[0], env, &bytes, err))
         return error_wrap(err, "%s", name);
     if (bytes && (bytes < least || bytes > most || bytes & (bytes - 1)))
         return error_set(err, ERROR_SPEC,
@@ -69,22 +69,22 @@ static bool check_layout(const struct plan_tensormap *map, const struct plan_buf
     return true;
 }
 
-bool plan_make_tensormap(const struct arg_recipe *recipe, const struct plan_buffer *buffer,
+bool plan_make_tensormap(const struct parsed_arg *parsed, const struct plan_buffer *buffer,
                          const struct expr_env *env, struct plan_tensormap *out,
                          struct error *err) {
     const int64_t most_stride = (INT64_C(1) << 40) - 1;
     int64_t dims[5] = {0}, box[5] = {0}, strides[5] = {0}, steps[5] = {1, 1, 1, 1, 1};
-    *out = (struct plan_tensormap){(unsigned)recipe->fields[TENSORMAP_DIMS].count};
+    *out = (struct plan_tensormap){(unsigned)parsed->fields[TENSORMAP_DIMS].count};
     if (buffer->type.lanes != 1)
         return error_set(err, ERROR_SPEC, "the elements of a tensormap cannot be vectors");
-    if (!read_numbers(recipe, TENSORMAP_DIMS, INT64_C(1) << 32, env, dims, err) ||
-        !read_numbers(recipe, TENSORMAP_BOX, 256, env, box, err) ||
-        !read_numbers(recipe, TENSORMAP_STRIDES, most_stride, env, strides, err) ||
-        !read_numbers(recipe, TENSORMAP_ELEMENT_STRIDES, 8, env, steps, err) ||
-        !read_mode(recipe, TENSORMAP_INTERLEAVE, 16, 32, env, &out->interleave, err) ||
-        !read_mode(recipe, TENSORMAP_SWIZZLE, 32, 128, env, &out->swizzle, err) ||
-        !read_mode(recipe, TENSORMAP_L2_PROMOTION, 64, 256, env, &out->l2_promotion, err) ||
-        !read_oob_fill(recipe->fields[TENSORMAP_OOB_FILL], env, &out->oob_fill, err))
+    if (!read_numbers(parsed, TENSORMAP_DIMS, INT64_C(1) << 32, env, dims, err) ||
+        !read_numbers(parsed, TENSORMAP_BOX, 256, env, box, err) ||
+        !read_numbers(parsed, TENSORMAP_STRIDES, most_stride, env, strides, err) ||
+        !read_numbers(parsed, TENSORMAP_ELEMENT_STRIDES, 8, env, steps, err) ||
+        !read_mode(parsed, TENSORMAP_INTERLEAVE, 16, 32, env, &out->interleave, err) ||
+        !read_mode(parsed, TENSORMAP_SWIZZLE, 32, 128, env, &out->swizzle, err) ||
+        !read_mode(parsed, TENSORMAP_L2_PROMOTION, 64, 256, env, &out->l2_promotion, err) ||
+        !read_oob_fill(parsed->fields[TENSORMAP_OOB_FILL], env, &out->oob_fill, err))
         return false;
     int64_t stride = (int64_t)dtype_bytes(buffer->type);
     for (unsigned i = 0; i < out->rank; i++) {

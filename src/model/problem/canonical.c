@@ -18,17 +18,17 @@ static void format_exprs(struct buf *into, struct expr_list list) {
     }
 }
 
-static void format_type(struct buf *into, const struct type_recipe *type) {
+static void format_type(struct buf *into, const struct parsed_type *type) {
     if (type->variable)
         expr_format(into, type->variable);
     else
         dtype_format(into, type->fixed);
 }
 
-static void format_arg(struct buf *into, const struct recipe *recipe,
-                       const struct arg_recipe *arg) {
+static void format_arg(struct buf *into, const struct recipe *variant,
+                       const struct parsed_arg *arg) {
     if (arg->kind == ARG_BUFFER || arg->kind == ARG_TENSORMAP)
-        buf_printf(into, "&%s", recipe->buffers[arg->buffer].name);
+        buf_printf(into, "&%s", variant->buffers[arg->buffer].name);
     if (arg->kind == ARG_SCALAR && !arg->untyped) {
         format_type(into, &arg->type);
         if (arg->repeat > 1)
@@ -45,7 +45,7 @@ static void format_arg(struct buf *into, const struct recipe *recipe,
         return;
     buf_putc(into, '{');
     for (size_t i = 0; i < arg->member_count; i++) {
-        format_arg(into, recipe, arg->members[i]);
+        format_arg(into, variant, arg->members[i]);
         buf_putc(into, ';');
     }
     buf_putc(into, '}');
@@ -53,7 +53,7 @@ static void format_arg(struct buf *into, const struct recipe *recipe,
 
 /* Where shapes or parameters select the file, its content counts in the verdict instead. */
 static void format_file(struct buf *into, const struct problem *problem,
-                        const struct pattern *path) {
+                        const struct text_pattern *path) {
     AUTO_BUF struct buf text = {0};
     struct error ignored;
     if (!path->reads.params && !path->reads.shape &&
@@ -69,7 +69,7 @@ static void format_file(struct buf *into, const struct problem *problem,
 }
 
 static void format_fill(struct buf *into, const struct problem *problem,
-                        const struct recipe *recipe, const struct fill_recipe *fill) {
+                        const struct recipe *variant, const struct parsed_fill *fill) {
     static const char *const kinds[] = {[FILL_RANDOM] = "random",
                                         [FILL_EXPR] = "",
                                         [FILL_FILE] = "file ",
@@ -81,14 +81,14 @@ static void format_fill(struct buf *into, const struct problem *problem,
     else if (fill->kind == FILL_FILE)
         format_file(into, problem, &fill->path);
     else if (fill->copied)
-        format_arg(into, recipe, fill->copied);
+        format_arg(into, variant, fill->copied);
 }
 
-json_t *describe_buffers(const struct problem *problem, const struct recipe *recipe) {
+json_t *describe_buffers(const struct problem *problem, const struct recipe *variant) {
     static const char *const roles[] = {"in", "out", "inout", "scratch", "constant"};
     json_t *list = json_array();
-    for (size_t i = 0; i < recipe->buffer_count; i++) {
-        const struct buffer_recipe *buffer = &recipe->buffers[i];
+    for (size_t i = 0; i < variant->buffer_count; i++) {
+        const struct parsed_buffer *buffer = &variant->buffers[i];
         struct buf text = {0};
         buf_printf(&text, "%s: %s", buffer->name, roles[buffer->role]);
         if (!buffer->fill || !buffer->fill->copied) {
@@ -99,7 +99,7 @@ json_t *describe_buffers(const struct problem *problem, const struct recipe *rec
             buf_putc(&text, ']');
         }
         if (buffer->fill)
-            format_fill(&text, problem, recipe, buffer->fill);
+            format_fill(&text, problem, variant, buffer->fill);
         json_array_append_new(list, json_take_text(&text));
     }
     return list;
@@ -119,8 +119,8 @@ static bool is_unsigned_hex(const char *text) {
            fabsl(value_exact(value)) > INT32_MAX && fabsl(value_exact(value)) <= UINT32_MAX;
 }
 
-static json_t *describe_step(const struct problem *problem, const struct recipe *recipe,
-                             const struct step_recipe *step) {
+static json_t *describe_step(const struct problem *problem, const struct recipe *variant,
+                             const struct parsed_step *step) {
     json_t *defines = json_object(), *args = json_array();
     struct buf text = {0};
     for (size_t i = 0; i < step->define_count; i++) {
@@ -132,7 +132,7 @@ static json_t *describe_step(const struct problem *problem, const struct recipe 
         json_object_set_new(defines, step->defines[i].name, json_take_text(&text));
     }
     for (size_t i = 0; i < step->arg_count; i++) {
-        format_arg(&text, recipe, step->args[i]);
+        format_arg(&text, variant, step->args[i]);
         json_array_append_new(args, json_take_text(&text));
     }
     pattern_format(&text, &step->kernel);
@@ -146,22 +146,22 @@ static json_t *describe_step(const struct problem *problem, const struct recipe 
     return json;
 }
 
-json_t *describe_steps(const struct problem *problem, const struct recipe *recipe,
+json_t *describe_steps(const struct problem *problem, const struct recipe *variant,
                        struct step_list steps) {
     json_t *list = json_array();
     for (size_t i = 0; i < steps.count; i++)
-        json_array_append_new(list, describe_step(problem, recipe, &steps.items[i]));
+        json_array_append_new(list, describe_step(problem, variant, &steps.items[i]));
     return list;
 }
 
 /* An -I folder counts through the headers found in it, and is left out of `counted`, unless a
  * parameter or the shape selects it. */
-static void split_flags(const struct recipe *recipe, struct strings *counted,
+static void split_flags(const struct recipe *variant, struct strings *counted,
                         struct strings *folders) {
     AUTO_STRINGS struct strings words = {0};
-    for (size_t i = 0; i < recipe->flag_count; i++) {
+    for (size_t i = 0; i < variant->flag_count; i++) {
         AUTO_BUF struct buf text = {0};
-        pattern_format(&text, &recipe->flags[i]);
+        pattern_format(&text, &variant->flags[i]);
         strings_split(&words, buf_text(&text), " \t\n");
     }
     for (size_t i = 0; i < words.count; i++) {
@@ -177,9 +177,9 @@ static void split_flags(const struct recipe *recipe, struct strings *counted,
     }
 }
 
-json_t *describe_flags(const struct recipe *recipe) {
+json_t *describe_flags(const struct recipe *variant) {
     AUTO_STRINGS struct strings counted = {0}, folders = {0};
-    split_flags(recipe, &counted, &folders);
+    split_flags(variant, &counted, &folders);
     return strings_to_json(&counted);
 }
 
@@ -187,9 +187,9 @@ static bool has_rival(const json_t *file) {
     return json_is_true(json_object_get(file, "has_rival"));
 }
 
-json_t *describe_rival_folders(const struct problem *problem, const struct recipe *recipe) {
+json_t *describe_rival_folders(const struct problem *problem, const struct recipe *variant) {
     AUTO_STRINGS struct strings counted = {0}, all = {0};
-    split_flags(recipe, &counted, &all);
+    split_flags(variant, &counted, &all);
     json_t *folders = json_array();
     for (size_t i = 0; i < all.count; i++) {
         const char *folder = all.items[i], *path;
@@ -230,15 +230,15 @@ json_t *describe_params(const struct problem *problem, int variant) {
     return params;
 }
 
-json_t *describe_outputs(const struct problem *problem, const struct recipe *recipe) {
+json_t *describe_outputs(const struct problem *problem, const struct recipe *variant) {
     json_t *outputs = json_object();
-    for (size_t i = 0; i < recipe->buffer_count; i++) {
-        const struct buffer_recipe *buffer = &recipe->buffers[i];
+    for (size_t i = 0; i < variant->buffer_count; i++) {
+        const struct parsed_buffer *buffer = &variant->buffers[i];
         struct buf text = {0};
         if (buffer->reduce_sum)
             buf_puts(&text, "sum");
         if (buffer->expected)
-            format_fill(&text, problem, recipe, buffer->expected);
+            format_fill(&text, problem, variant, buffer->expected);
         if (text.length)
             json_object_set_new(outputs, buffer->name, json_take_text(&text));
     }

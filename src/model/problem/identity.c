@@ -30,14 +30,14 @@ static json_t *reference_files(const struct problem *problem) {
     AUTO_JSON json_t *tuned = json_object();
     bool forces_headers = false;
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
-        AUTO_JSON json_t *flags = describe_flags(recipe);
+        const struct recipe *variant = &problem->parts->recipes[i];
+        AUTO_JSON json_t *flags = describe_flags(variant);
         AUTO_FREE char *options = json_canonical(flags);
-        forces_headers |= strstr(recipe->prelude, "include") || strstr(options, "include");
-        for (size_t k = 0; k < recipe->steps.count; k++)
-            reach(problem, recipe->steps.items[k].source, tuned);
-        for (size_t k = 0; k < recipe->reference.count; k++)
-            reach(problem, recipe->reference.items[k].source, reference);
+        forces_headers |= strstr(variant->prelude, "include") || strstr(options, "include");
+        for (size_t k = 0; k < variant->steps.count; k++)
+            reach(problem, variant->steps.items[k].source, tuned);
+        for (size_t k = 0; k < variant->reference.count; k++)
+            reach(problem, variant->reference.items[k].source, reference);
     }
     /* What a prelude or a flag includes is not listed, and could be any of these. */
     if (forces_headers)
@@ -82,19 +82,19 @@ static json_t *describe_code(const struct problem *problem, bool of_reference) {
     return sorted_array(&files);
 }
 
-static void list_flags(const struct recipe *recipe, struct strings *into) {
-    AUTO_JSON json_t *flags = describe_flags(recipe);
+static void list_flags(const struct recipe *variant, struct strings *into) {
+    AUTO_JSON json_t *flags = describe_flags(variant);
     strings_add_json(into, flags);
 }
 
 /* A parameter's value may be the whole option. */
-static bool names_target(const struct problem *problem, const struct recipe *recipe) {
+static bool names_target(const struct problem *problem, const struct recipe *variant) {
     AUTO_STRINGS struct strings words = {0};
-    list_flags(recipe, &words);
-    for (size_t i = 0; i < recipe->flag_count; i++)
+    list_flags(variant, &words);
+    for (size_t i = 0; i < variant->flag_count; i++)
         for (size_t k = 0; k < problem->param_count; k++)
             for (size_t v = 0;
-                 recipe->flags[i].reads.params >> k & 1 && v < problem->params[k].total; v++)
+                 variant->flags[i].reads.params >> k & 1 && v < problem->params[k].total; v++)
                 strings_split(&words, problem->params[k].texts[v], " \t\n");
     return problem->language == LANGUAGE_CUDA && cuda_flags_name_target(&words);
 }
@@ -118,19 +118,19 @@ bool identity_covers_device(const struct problem *problem, int arch) {
 json_t *spec_identity(const struct problem *problem) {
     json_t *variants = json_object();
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
-        json_t *variant =
+        const struct recipe *variant = &problem->parts->recipes[i];
+        json_t *entry =
             json_pack("{so so so so}", "params", describe_params(problem, (int)i), "flags",
-                      describe_flags(recipe), "buffers", describe_buffers(problem, recipe), "steps",
-                      describe_steps(problem, recipe, recipe->steps));
-        AUTO_JSON json_t *folders = describe_rival_folders(problem, recipe);
+                      describe_flags(variant), "buffers", describe_buffers(problem, variant),
+                      "steps", describe_steps(problem, variant, variant->steps));
+        AUTO_JSON json_t *folders = describe_rival_folders(problem, variant);
         if (json_array_size(folders))
-            json_object_set(variant, "folders", folders);
+            json_object_set(entry, "folders", folders);
         /* Records without this mark were built for the default target, whatever the flags said. */
         AUTO_STRINGS struct strings flags = {0};
-        if (names_target(problem, recipe) && !names_only_defaults(problem, &flags))
-            json_set_bool(variant, "own_target", true);
-        json_object_set_new(variants, recipe->variant ? recipe->variant : "", variant);
+        if (names_target(problem, variant) && !names_only_defaults(problem, &flags))
+            json_set_bool(entry, "own_target", true);
+        json_object_set_new(variants, variant->name ? variant->name : "", entry);
     }
     json_t *identity = json_pack(
         "{si si si ss so ss so so ss so}", "version", IDENTITY_VERSION, "fill_version",
@@ -168,11 +168,11 @@ static json_t *describe_values(const struct problem *problem, size_t index) {
 /* A result names its objective, but the name of a metric does not say what was ranked. */
 static void add_aim_formulas(const struct problem *problem, json_t *space) {
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
+        const struct recipe *variant = &problem->parts->recipes[i];
         struct buf text = {0};
-        for (size_t k = 0; k < recipe->metric_count; k++)
-            if (text_equal(recipe->metrics[k].name, problem->aim_metric))
-                expr_format(&text, recipe->metrics[k].expr);
+        for (size_t k = 0; k < variant->metric_count; k++)
+            if (text_equal(variant->metrics[k].name, problem->aim_metric))
+                expr_format(&text, variant->metrics[k].expr);
         json_array_append_new(space, json_take_text(&text));
     }
 }
@@ -204,23 +204,23 @@ static json_t *describe_data(const struct point *point) {
     return sorted_array(&files);
 }
 
-struct digest spec_verdict(const struct point *standard) {
+struct digest spec_verdict(const struct point *default_point) {
     static const char *const kinds[] = {"off", "default", "kernel", "host", "files"};
-    const struct problem *problem = standard->problem;
+    const struct problem *problem = default_point->problem;
     const struct verify_rules *rules = &problem->verify;
-    const struct recipe *recipe = recipe_of(problem, &standard->config);
+    const struct recipe *variant = recipe_of(problem, &default_point->config);
     AUTO_STRINGS struct strings per = {0};
     for (size_t i = 0; i < problem->param_count; i++)
         if (rules->per >> i & 1)
             strings_add(&per, problem->params[i].name);
     AUTO_JSON json_t *verdict = json_pack(
         "{ss so so so so so}", "kind", kinds[rules->kind], "per", sorted_array(&per), "steps",
-        describe_steps(problem, recipe, recipe->reference), "code", describe_code(problem, true),
-        "outputs", describe_outputs(problem, recipe), "data", describe_data(standard));
+        describe_steps(problem, variant, variant->reference), "code", describe_code(problem, true),
+        "outputs", describe_outputs(problem, variant), "data", describe_data(default_point));
     json_set_real(verdict, "rtol", rules->rtol);
     json_set_real(verdict, "atol", rules->atol);
     json_set_int(verdict, "mismatches", rules->mismatches);
     if (rules->kind == REFERENCE_DEFAULT)
-        json_object_set_new(verdict, "default", config_to_json(problem, &standard->config));
+        json_object_set_new(verdict, "default", config_to_json(problem, &default_point->config));
     return json_digest(verdict);
 }

@@ -20,8 +20,8 @@ static inline struct digest identity_space(const struct problem *problem) {
     return problem->kind->space(problem);
 }
 
-/* The reference and tolerances, and the data files that the shape selects. `standard` holds the
- * default config, which counts only where it is the reference. */
-static inline struct digest identity_verdict(const struct point *standard) {
-    return standard->problem->kind->verdict(standard);
+/* The reference and tolerances, and the data files that the shape selects. `default_point` holds
+ * the default config, which counts only where it is the reference. */
+static inline struct digest identity_verdict(const struct point *default_point) {
+    return default_point->problem->kind->verdict(default_point);
 }

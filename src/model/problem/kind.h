@@ -37,14 +37,15 @@ struct kind {
     /* See identity.h. */
     json_t *(*identity)(const struct problem *problem);
     struct digest (*space)(const struct problem *problem);
-    struct digest (*verdict)(const struct point *standard);
+    struct digest (*verdict)(const struct point *default_point);
     /* See problem.h. Without `exact`, 2 may stand for 2.0. */
     json_t *(*config_to_json)(const struct problem *problem, const struct config *config);
     bool (*config_from_json)(const struct problem *problem, const json_t *json, bool exact,
                              struct config *out);
 };
 
-extern const struct kind spec_kind, program_kind, listed_kind, open_kind;
+extern const struct kind spec_kind;
+const struct kind *program_kind_of(const json_t *document); /* one of the other three, or NULL */
 
 /* The kind of a problem's document, or of its identity as the cache keeps it. */
 const struct kind *kind_of(const json_t *document);

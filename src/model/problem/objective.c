@@ -1,7 +1,5 @@
 #include "model/problem/objective.h"
 
-#include "base/text.h"
-
 #include <math.h>
 #include <stdio.h>
 
@@ -47,19 +45,6 @@ bool objective_needs_figure(const struct problem *problem) {
 
 bool objective_is_metric(const struct problem *problem) {
     return problem->aim == AIM_MAX_METRIC || problem->aim == AIM_MIN_METRIC;
-}
-
-bool objective_is_served(const struct problem *problem, const json_t *record) {
-    struct figures figures = figures_from_json(record);
-    /* A config that fails beside copies of itself may be sound alone. */
-    if (!text_equal(json_get_text(record, "status", ""), "ok"))
-        return !figures.streams || figures.streams == problem->streams;
-    if (problem->aim == AIM_P99)
-        return figures.p99_ms > 0 || json_get_bool(record, "pruned");
-    if (problem->aim == AIM_ENERGY)
-        return figures.energy_j > 0;
-    return problem->aim != AIM_THROUGHPUT ||
-           (figures.throughput > 0 && figures.streams == problem->streams);
 }
 
 static double metric_cost(const struct point *point, double time_ms) {

@@ -18,8 +18,6 @@ void figures_to_json(const struct figures *figures, json_t *record);
 /* Whether it needs one of the figures. The others follow from the time. */
 bool objective_needs_figure(const struct problem *problem);
 bool objective_is_metric(const struct problem *problem);
-/* Whether a trial record says enough for this objective. */
-bool objective_is_served(const struct problem *problem, const json_t *record);
 
 /* Without the figure that it needs, this is the least that `p99` can be, and else INFINITY. */
 double objective_cost(const struct point *point, double time_ms, const struct figures *figures);

@@ -1,19 +1,15 @@
 #include "model/problem/problem_parts.h"
 
-#include "base/text.h"
-
 const struct kind *kind_of(const json_t *document) {
-    if (!text_equal(json_get_text(document, "language", ""), "python"))
-        return &spec_kind;
-    if (!json_object_get(document, "rows") && !json_object_get(document, "code"))
-        return &program_kind;
-    return json_get_bool(document, "open") ? &open_kind : &listed_kind;
+    const struct kind *kind = program_kind_of(document);
+    return kind ? kind : &spec_kind;
 }
 
 static bool make_problem(json_t *document, bool from_user, struct problem **out,
                          const json_t **culprit, struct error *err) {
     SCOPED(problem) *problem = xcalloc(1, sizeof *problem);
     problem->kind = kind_of(document);
+    problem->framework = "";
     problem->document = json_incref(document);
     problem->parts = xcalloc(1, sizeof *problem->parts);
     /* Reading tries some texts as expressions first, and those errors are not the caller's. */

@@ -19,25 +19,12 @@
 #pragma once
 
 #include "model/device.h"
-#include "model/expr/value.h"
+#include "model/expr/param.h"
 #include "model/problem/kind.h"
 
 enum { MAX_STREAMS = 32 };
 
-enum language { LANGUAGE_CUDA, LANGUAGE_C, LANGUAGE_PYTHON };
-enum param_use { USE_MACRO, USE_CONSTEXPR, USE_LAUNCH, USE_TEMPLATE, USE_VARIANT };
-
-/* A problem with `variants` has a first parameter "variant" (USE_VARIANT), whose values are their
- * names. A parameter of one variant is inactive in the others. */
-struct param {
-    const char *name;
-    enum param_use use;
-    int variant; /* -1: active in all */
-    struct value *values;
-    const char **texts; /* as typed, which is what the compiler gets */
-    size_t count;       /* the values that are searched, which come first */
-    size_t total;       /* with those that --param left out; the default may use them */
-};
+enum language { LANGUAGE_CUDA, LANGUAGE_C, LANGUAGE_OTHER /* its kind builds it */ };
 
 enum reference_kind {
     REFERENCE_OFF,
@@ -67,9 +54,10 @@ struct problem {
     const struct kind *kind;
     json_t *document;
     enum language language;
-    const char *name;     /* the kernel's, without template arguments */
-    const char *source;   /* relative to the root */
-    const char *compiler; /* "auto", "nvrtc", "nvcc"; "cc" for C */
+    const char *name;      /* the kernel's, without template arguments */
+    const char *source;    /* relative to the root */
+    const char *compiler;  /* "auto", "nvrtc", "nvcc"; "cc" for C */
+    const char *framework; /* that which builds a discovered kernel, such as "helion"; else "" */
     struct param *params;
     size_t param_count;
     json_t *shapes; /* an array of objects with typed values, lists multiplied out; at least {} */
@@ -82,7 +70,7 @@ struct problem {
     bool cold_l2;
     bool narrowed; /* as in the document, or --param leaves out some of the spec's values */
     struct config_table rows;          /* the configs, where its kind lists them; else empty */
-    struct program_text *program_text; /* see python_problem.h; NULL for most problems */
+    struct program_text *program_text; /* of a user's program; NULL for most problems */
     struct problem_parts *parts;       /* the parsed expressions: for src/model alone */
 };
 
@@ -94,7 +82,8 @@ struct point {
     struct config config;
 };
 
-extern const char *const problem_keys[]; /* those that a spec may have, then NULL */
+extern const char *const problem_keys[];       /* those that a spec may have, then NULL */
+extern const char *const problem_added_keys[]; /* those above, but for "source"; likewise */
 
 /* Keeps a reference to `document`. On failure `*culprit`, if asked for, is the node at fault. */
 MUST_USE bool problem_new(json_t *document, struct problem **out, const json_t **culprit,

@@ -13,28 +13,15 @@ const char *const tensormap_field_names[] = {
     "dims",         "box",      "strides", "element_strides", "interleave", "swizzle",
     "l2_promotion", "oob_fill", NULL};
 
-static const struct arg_recipe *find_arg(const struct recipe *recipe, const char *name) {
-    for (size_t i = 0; i < recipe->arg_count; i++)
-        if (text_equal(recipe->args[i]->name, name))
-            return recipe->args[i];
+static const struct parsed_arg *find_arg(const struct recipe *variant, const char *name) {
+    for (size_t i = 0; i < variant->arg_count; i++)
+        if (text_equal(variant->args[i]->name, name))
+            return variant->args[i];
     return NULL;
 }
 
-bool scope_buffer(struct scope *scope, const char *name, size_t *out) {
-    struct nearest nearest = {.typed = name};
-    for (size_t i = 0; i < scope->recipe->buffer_count; i++) {
-        if (text_equal(scope->recipe->buffers[i].name, name)) {
-            *out = i;
-            return true;
-        }
-        if (name[0] && name[1])
-            nearest_offer(&nearest, scope->recipe->buffers[i].name);
-    }
-    return reader_unknown(scope->reader, "buffer", nearest);
-}
-
 /* A wrong type in any shape is found now, rather than when that shape's turn comes. */
-static bool check_type_variable(struct reader *reader, const struct type_recipe *type) {
+static bool check_type_variable(struct problem_reader *reader, const struct parsed_type *type) {
     if (type->variable->reads.params || type->variable->reads.device)
         return true;
     size_t index;
@@ -49,10 +36,10 @@ static bool check_type_variable(struct reader *reader, const struct type_recipe 
     return true;
 }
 
-static bool read_type(struct scope *scope, const char *text, struct type_recipe *out) {
+static bool read_type(struct scope *scope, const char *text, struct parsed_type *out) {
     if (text_starts(text, "const "))
         text += strlen("const ");
-    *out = (struct type_recipe){0};
+    *out = (struct parsed_type){0};
     if (scope_knows(scope, text))
         return scope_parse(scope, text, &out->variable) && check_type_variable(scope->reader, out);
     if (dtype_parse(text, &out->fixed))
@@ -63,7 +50,7 @@ static bool read_type(struct scope *scope, const char *text, struct type_recipe 
     return false;
 }
 
-static bool read_file_fill(struct scope *scope, const char *inside, struct fill_recipe *fill) {
+static bool read_file_fill(struct scope *scope, const char *inside, struct parsed_fill *fill) {
     fill->kind = FILL_FILE;
     if (!scope_pattern(scope, phrase_unquoted(scope->reader->arena, inside), &fill->path))
         return false;
@@ -72,9 +59,9 @@ static bool read_file_fill(struct scope *scope, const char *inside, struct fill_
     return fill->path.count || reader_fail(scope->reader, NULL, "file() needs a file's name");
 }
 
-bool read_fill(struct scope *scope, const char *text, const struct fill_recipe **out) {
+bool read_fill(struct scope *scope, const char *text, const struct parsed_fill **out) {
     struct arena *arena = scope->reader->arena;
-    struct fill_recipe *fill = ARENA_NEW(arena, struct fill_recipe, 1);
+    struct parsed_fill *fill = ARENA_NEW(arena, struct parsed_fill, 1);
     *out = fill;
     if (!text)
         return true;
@@ -92,7 +79,7 @@ bool read_fill(struct scope *scope, const char *text, const struct fill_recipe *
 }
 
 /* Takes `TYPE[A, B]` apart. There are no extents without brackets. */
-static bool read_array_type(struct scope *scope, const char *text, struct type_recipe *type,
+static bool read_array_type(struct scope *scope, const char *text, struct parsed_type *type,
                             struct expr_list *extents) {
     struct arena *arena = scope->reader->arena;
     const char *open = text + strcspn(text, "[");
@@ -117,17 +104,17 @@ static bool read_array_type(struct scope *scope, const char *text, struct type_r
     return true;
 }
 
-static bool add_buffer(struct scope *scope, const struct buffer_recipe *buffer) {
-    if (!reader_within(scope->reader, NULL, scope->recipe->buffer_count + 1, MAX_BUFFERS,
+static bool add_buffer(struct scope *scope, const struct parsed_buffer *buffer) {
+    if (!reader_within(scope->reader, NULL, scope->variant->buffer_count + 1, MAX_BUFFERS,
                        "buffers"))
         return false;
-    scope->recipe->buffers[scope->recipe->buffer_count++] = *buffer;
+    scope->variant->buffers[scope->variant->buffer_count++] = *buffer;
     return true;
 }
 
 static bool read_buffer(struct scope *scope, const char *name, enum buffer_role role,
                         const char *text) {
-    struct buffer_recipe buffer = {name, role};
+    struct parsed_buffer buffer = {name, role};
     const char *declared, *fill;
     phrase_assignment(scope->reader->arena, text, &declared, &fill);
     if (!read_array_type(scope, declared, &buffer.type, &buffer.extents))
@@ -141,7 +128,8 @@ static bool read_buffer(struct scope *scope, const char *name, enum buffer_role 
     return (starts_empty || read_fill(scope, fill, &buffer.fill)) && add_buffer(scope, &buffer);
 }
 
-static bool read_array_length(struct reader *reader, struct expr_list extents, size_t *out) {
+static bool read_array_length(struct problem_reader *reader, struct expr_list extents,
+                              size_t *out) {
     *out = 1;
     for (size_t i = 0; i < extents.count; i++) {
         struct expr_reads reads = extents.items[i]->reads;
@@ -159,7 +147,8 @@ static bool read_array_length(struct reader *reader, struct expr_list extents, s
 }
 
 /* A seed or a mask may be beyond what expressions hold. It goes as the i64 of the same bits. */
-static bool read_large_unsigned(struct reader *reader, const char *text, struct arg_recipe *arg) {
+static bool read_large_unsigned(struct problem_reader *reader, const char *text,
+                                struct parsed_arg *arg) {
     char *end = NULL;
     errno = 0;
     uint64_t bits = strtoull(text, &end, 0);
@@ -172,8 +161,8 @@ static bool read_large_unsigned(struct reader *reader, const char *text, struct 
 }
 
 static bool read_scalar(struct scope *scope, const char *text, bool in_struct,
-                        struct arg_recipe *arg) {
-    struct reader *reader = scope->reader;
+                        struct parsed_arg *arg) {
+    struct problem_reader *reader = scope->reader;
     const char *declared, *value;
     phrase_assignment(reader->arena, text, &declared, &value);
     if (strchr(declared, '[') && !in_struct) {
@@ -195,8 +184,8 @@ static bool read_scalar(struct scope *scope, const char *text, bool in_struct,
            (arg->values.count || reader_fail(reader, NULL, "'%s' has no value", text));
 }
 
-static bool read_tensormap_field(struct scope *scope, const char *text, struct arg_recipe *arg) {
-    struct reader *reader = scope->reader;
+static bool read_tensormap_field(struct scope *scope, const char *text, struct parsed_arg *arg) {
+    struct problem_reader *reader = scope->reader;
     const char *name, *value;
     size_t field = 0;
     phrase_assignment(reader->arena, text, &name, &value);
@@ -211,8 +200,8 @@ static bool read_tensormap_field(struct scope *scope, const char *text, struct a
     return scope_parse_list(scope, phrase_tuple(reader->arena, value), &arg->fields[field]);
 }
 
-static bool read_tensormap(struct scope *scope, const char *inside, struct arg_recipe *arg) {
-    struct reader *reader = scope->reader;
+static bool read_tensormap(struct scope *scope, const char *inside, struct parsed_arg *arg) {
+    struct problem_reader *reader = scope->reader;
     struct phrases parts = phrase_split(reader->arena, inside);
     arg->kind = ARG_TENSORMAP;
     if (reader->problem->language != LANGUAGE_CUDA)
@@ -238,15 +227,15 @@ static bool read_tensormap(struct scope *scope, const char *inside, struct arg_r
 }
 
 static bool read_value(struct scope *scope, const char *name, const char *text, unsigned depth,
-                       const struct arg_recipe **out);
+                       const struct parsed_arg **out);
 
 static bool read_member(struct scope *scope, const char *text, unsigned depth,
-                        const struct arg_recipe **out) {
+                        const struct parsed_arg **out) {
     const char *declared, *value;
     phrase_assignment(scope->reader->arena, text, &declared, &value);
     bool is_pointer = value && text_ends(declared, "*");
     size_t buffer = 0;
-    *out = find_arg(scope->recipe, is_pointer ? value : text);
+    *out = find_arg(scope->variant, is_pointer ? value : text);
     if (!*out && (is_pointer || phrase_is_name(text)))
         return scope_buffer(scope, is_pointer ? value : text, &buffer) &&
                reader_fail(scope->reader, NULL, "a struct cannot point to a constant");
@@ -257,14 +246,14 @@ static bool read_member(struct scope *scope, const char *text, unsigned depth,
 }
 
 static bool read_struct(struct scope *scope, const char *inside, unsigned depth,
-                        struct arg_recipe *arg) {
-    struct reader *reader = scope->reader;
+                        struct parsed_arg *arg) {
+    struct problem_reader *reader = scope->reader;
     struct phrases texts = phrase_split(reader->arena, inside);
     if (depth == MAX_STRUCT_DEPTH)
         return reader_fail(reader, NULL, "structs nest deeper than the limit of %d",
                            MAX_STRUCT_DEPTH);
     arg->kind = ARG_STRUCT;
-    arg->members = ARENA_NEW(reader->arena, const struct arg_recipe *, texts.count);
+    arg->members = ARENA_NEW(reader->arena, const struct parsed_arg *, texts.count);
     arg->member_count = texts.count;
     for (size_t i = 0; i < texts.count; i++) {
         if (!read_member(scope, texts.items[i], depth + 1, &arg->members[i]))
@@ -277,16 +266,16 @@ static bool read_struct(struct scope *scope, const char *inside, unsigned depth,
     return true;
 }
 
-static struct arg_recipe *new_arg(struct scope *scope, const char *name, enum arg_kind kind) {
-    struct arg_recipe *arg = ARENA_NEW(scope->reader->arena, struct arg_recipe, 1);
-    *arg = (struct arg_recipe){name, kind, .repeat = 1, .parts = 1};
+static struct parsed_arg *new_arg(struct scope *scope, const char *name, enum arg_kind kind) {
+    struct parsed_arg *arg = ARENA_NEW(scope->reader->arena, struct parsed_arg, 1);
+    *arg = (struct parsed_arg){name, kind, .repeat = 1, .parts = 1};
     return arg;
 }
 
 /* Anything that is passed by value. */
 static bool read_value(struct scope *scope, const char *name, const char *text, unsigned depth,
-                       const struct arg_recipe **out) {
-    struct arg_recipe *arg = new_arg(scope, name, ARG_SCALAR);
+                       const struct parsed_arg **out) {
+    struct parsed_arg *arg = new_arg(scope, name, ARG_SCALAR);
     const char *inside = NULL;
     *out = arg;
     if (phrase_open_brackets(text))
@@ -307,32 +296,32 @@ static int role_of(const char *text) {
 }
 
 static bool read_arg(struct scope *scope, const char *name, const json_t *node, bool buffers) {
-    struct recipe *recipe = scope->recipe;
+    struct recipe *variant = scope->variant;
     const char *text = NULL;
     if (!reader_text(scope->reader, node, &text))
         return reader_hint(scope->reader, "write a buffer as 'in f32[N]', a scalar as 'i32 = N'");
     int role = role_of(text);
     if (buffers != (role >= 0))
         return true;
-    const struct arg_recipe *value = NULL;
+    const struct parsed_arg *value = NULL;
     if (buffers) {
-        struct arg_recipe *pointer = new_arg(scope, name, ARG_BUFFER);
-        pointer->buffer = recipe->buffer_count;
+        struct parsed_arg *pointer = new_arg(scope, name, ARG_BUFFER);
+        pointer->buffer = variant->buffer_count;
         value = pointer;
     }
     if (buffers ? !read_buffer(scope, name, role, strchr(text, ' '))
                 : !read_value(scope, name, text, 0, &value))
         return false;
-    recipe->args[recipe->arg_count++] = value;
+    variant->args[variant->arg_count++] = value;
     return true;
 }
 
 static bool read_constant(struct scope *scope, const char *name, const json_t *node) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     const char *text = NULL;
     if (!reader_text(reader, node, &text))
         return false;
-    const struct arg_recipe *arg = find_arg(scope->recipe, text);
+    const struct parsed_arg *arg = find_arg(scope->variant, text);
     if (!arg && phrase_call(reader->arena, text, "struct") &&
         !read_value(scope, name, text, 0, &arg))
         return false;
@@ -344,15 +333,15 @@ static bool read_constant(struct scope *scope, const char *name, const json_t *n
         return read_buffer(scope, name, ROLE_CONSTANT, text);
     if (arg->kind == ARG_TENSORMAP)
         return reader_fail(reader, node, "a tensormap must be passed as an argument");
-    if (arg->kind == ARG_BUFFER && !scope->recipe->buffers[arg->buffer].fill)
+    if (arg->kind == ARG_BUFFER && !scope->variant->buffers[arg->buffer].fill)
         return reader_fail(reader, node, "'%s' has no content to copy", text);
-    struct fill_recipe *fill = ARENA_NEW(reader->arena, struct fill_recipe, 1);
-    *fill = (struct fill_recipe){arg->kind == ARG_BUFFER ? FILL_COPY : FILL_BYTES, .copied = arg};
-    return add_buffer(scope, &(struct buffer_recipe){name, ROLE_CONSTANT, .fill = fill});
+    struct parsed_fill *fill = ARENA_NEW(reader->arena, struct parsed_fill, 1);
+    *fill = (struct parsed_fill){arg->kind == ARG_BUFFER ? FILL_COPY : FILL_BYTES, .copied = arg};
+    return add_buffer(scope, &(struct parsed_buffer){name, ROLE_CONSTANT, .fill = fill});
 }
 
 static bool read_constants(struct scope *scope) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     const json_t *constants = reader_get(scope->layers[LAYER_SPEC], "constants"), *node;
     if (!reader_mapping(reader, constants, NULL))
         return reader_wrap(reader, constants, "constants");
@@ -368,14 +357,14 @@ static bool read_constants(struct scope *scope) {
 }
 
 bool read_args(struct scope *scope) {
-    struct reader *reader = scope->reader;
-    struct recipe *recipe = scope->recipe;
+    struct problem_reader *reader = scope->reader;
+    struct recipe *variant = scope->variant;
     const json_t *args = reader_get(scope->layers[LAYER_SPEC], "args"), *node;
     size_t count = json_object_size(args);
     if (!reader_mapping(reader, args, NULL) ||
         !reader_within(reader, args, count, MAX_ARGS, "arguments"))
         return reader_wrap(reader, args, "args");
-    recipe->args = ARENA_NEW(reader->arena, const struct arg_recipe *, count);
+    variant->args = ARENA_NEW(reader->arena, const struct parsed_arg *, count);
     /* Buffers go first, so that a struct or a tensormap may point to a later one. */
     const char *name;
     for (int pass = 0; pass < 2; pass++) {
@@ -384,18 +373,18 @@ bool read_args(struct scope *scope) {
                 return reader_wrap(reader, node, "args.%s", name) || reader_blame(reader, args);
         }
     }
-    const struct arg_recipe **ordered = ARENA_NEW(reader->arena, const struct arg_recipe *, count);
+    const struct parsed_arg **ordered = ARENA_NEW(reader->arena, const struct parsed_arg *, count);
     size_t placed = 0;
     reader_foreach(args, name, node) {
-        ordered[placed++] = find_arg(recipe, name);
+        ordered[placed++] = find_arg(variant, name);
     }
-    recipe->args = ordered;
+    variant->args = ordered;
     return read_constants(scope);
 }
 
-static bool read_call_arg(struct scope *scope, const char *text, const struct arg_recipe **out) {
+static bool read_call_arg(struct scope *scope, const char *text, const struct parsed_arg **out) {
     struct arena *arena = scope->reader->arena;
-    if ((*out = find_arg(scope->recipe, text)))
+    if ((*out = find_arg(scope->variant, text)))
         return true;
     if (role_of(text) >= 0 && strchr(text, '[')) {
         reader_fail(scope->reader, NULL, "a buffer cannot be declared here");
@@ -405,16 +394,16 @@ static bool read_call_arg(struct scope *scope, const char *text, const struct ar
     phrase_assignment(arena, text, &declared, &value);
     if (value || phrase_call(arena, text, "struct") || phrase_call(arena, text, "tensormap"))
         return read_value(scope, text, text, 0, out);
-    struct arg_recipe *arg = new_arg(scope, text, ARG_SCALAR);
+    struct parsed_arg *arg = new_arg(scope, text, ARG_SCALAR);
     arg->untyped = true;
     *out = arg;
     return scope_parse_list(scope, (struct phrases){&text, 1}, &arg->values);
 }
 
-bool read_call_args(struct scope *scope, const json_t *node, struct step_recipe *step) {
-    struct reader *reader = scope->reader;
-    step->args = scope->recipe->args;
-    step->arg_count = scope->recipe->arg_count;
+bool read_call_args(struct scope *scope, const json_t *node, struct parsed_step *step) {
+    struct problem_reader *reader = scope->reader;
+    step->args = scope->variant->args;
+    step->arg_count = scope->variant->arg_count;
     if (!node)
         return true;
     struct items items;
@@ -422,7 +411,7 @@ bool read_call_args(struct scope *scope, const json_t *node, struct step_recipe 
         return reader_hint(reader, "name the top-level 'args' in this kernel's order: [y, x, N]");
     if (!reader_within(reader, node, items.count, MAX_ARGS, "arguments"))
         return false;
-    step->args = ARENA_NEW(reader->arena, const struct arg_recipe *, items.count);
+    step->args = ARENA_NEW(reader->arena, const struct parsed_arg *, items.count);
     step->arg_count = items.count;
     for (size_t i = 0; i < items.count; i++)
         if (!read_call_arg(scope, items.items[i].text, &step->args[i]))

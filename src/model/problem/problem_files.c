@@ -8,18 +8,18 @@
 
 enum { MAX_NAMES_OF_A_FILE = 4096 };
 
-struct walk {
+struct path_walk {
     path_visitor *visit;
     void *context;
     struct map seen; /* a YAML alias puts one node in several places */
 };
 
-static bool is_new(struct walk *walk, const json_t *node) {
+static bool is_new(struct path_walk *walk, const json_t *node) {
     uintptr_t key = (uintptr_t)node;
     return json_is_string(node) && map_add(&walk->seen, &key, sizeof key);
 }
 
-static void visit_path(struct walk *walk, json_t *node, enum path_kind kind) {
+static void visit_path(struct path_walk *walk, json_t *node, enum path_kind kind) {
     AUTO_FREE char *path =
         is_new(walk, node) ? walk->visit(walk->context, json_string_value(node), kind) : NULL;
     if (path)
@@ -36,7 +36,7 @@ static const char *find_file_call(const char *text) {
     return NULL;
 }
 
-static void visit_fill(struct walk *walk, json_t *node) {
+static void visit_fill(struct path_walk *walk, json_t *node) {
     AUTO_ARENA struct arena arena = {0};
     const char *text = json_string_value(node), *open = text ? find_file_call(text) : NULL;
     const char *close = open ? phrase_find(open + 1, ")") : NULL;
@@ -53,7 +53,7 @@ static void visit_fill(struct walk *walk, json_t *node) {
     json_string_set_nocheck(node, changed);
 }
 
-static void visit_fills(struct walk *walk, json_t *mapping, bool bare_paths) {
+static void visit_fills(struct path_walk *walk, json_t *mapping, bool bare_paths) {
     const char *name;
     json_t *node;
     json_object_foreach (mapping, name, node) {
@@ -63,7 +63,7 @@ static void visit_fills(struct walk *walk, json_t *mapping, bool bare_paths) {
     }
 }
 
-static void visit_steps(struct walk *walk, json_t *holder) {
+static void visit_steps(struct path_walk *walk, json_t *holder) {
     size_t index;
     json_t *step;
     json_array_foreach (json_object_get(holder, "steps"), index, step) {
@@ -72,7 +72,7 @@ static void visit_steps(struct walk *walk, json_t *holder) {
 }
 
 void problem_each_path(json_t *spec, path_visitor *visit, void *context) {
-    struct walk walk = {visit, context};
+    struct path_walk walk = {visit, context};
     json_t *include = json_object_get(spec, "include"), *verify = json_object_get(spec, "verify");
     json_t *node;
     size_t index;
@@ -96,13 +96,10 @@ void problem_each_path(json_t *spec, path_visitor *visit, void *context) {
 }
 
 void problem_kernels(const struct problem *problem, struct strings *into) {
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
-        const struct step_list lists[] = {recipe->steps, recipe->reference};
-        for (const struct step_list *list = lists; list < lists + ARRAY_LEN(lists); list++)
-            for (size_t k = 0; k < list->count; k++)
-                strings_add_once(into, list->items[k].function);
-    }
+    const struct parsed_step *step;
+    for (size_t i = 0; i < problem->parts->recipe_count; i++)
+        for (size_t k = 0; (step = variant_step(&problem->parts->recipes[i], k)); k++)
+            strings_add_once(into, step->function);
 }
 
 bool config_advance(const struct problem *problem, uint64_t mask, struct config *config) {
@@ -116,7 +113,7 @@ bool config_advance(const struct problem *problem, uint64_t mask, struct config 
     return false;
 }
 
-static bool add_names(const struct point *point, const struct fill_recipe *fill,
+static bool add_names(const struct point *point, const struct parsed_fill *fill,
                       struct strings *into, struct error *err) {
     if (!fill || fill->kind != FILL_FILE)
         return true;
@@ -140,11 +137,11 @@ bool problem_shape_files(const struct problem *problem, const json_t *shape, str
                          struct error *err) {
     const struct point point = {problem, shape};
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
-        for (size_t k = 0; k < recipe->buffer_count; k++)
-            if (!add_names(&point, recipe->buffers[k].fill, into, err) ||
-                !add_names(&point, recipe->buffers[k].expected, into, err))
-                return error_wrap(err, "the file of '%s'", recipe->buffers[k].name);
+        const struct recipe *variant = &problem->parts->recipes[i];
+        for (size_t k = 0; k < variant->buffer_count; k++)
+            if (!add_names(&point, variant->buffers[k].fill, into, err) ||
+                !add_names(&point, variant->buffers[k].expected, into, err))
+                return error_wrap(err, "the file of '%s'", variant->buffers[k].name);
     }
     return true;
 }

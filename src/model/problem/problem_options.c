@@ -29,30 +29,31 @@ static bool sampler_next(struct sampler *sampler) {
     return sampler->count <= MAX_FORMS;
 }
 
-static struct sampler sampler_of(const struct problem *problem, const struct recipe *recipe,
+static struct sampler sampler_of(const struct problem *problem, const struct recipe *variant,
                                  struct expr_reads reads) {
     struct sampler sampler = {problem, reads};
-    if (recipe->variant) {
-        sampler.config.index[0] = (uint16_t)(recipe - problem->parts->recipes);
+    if (variant->name) {
+        sampler.config.index[0] = (uint16_t)(variant - problem->parts->recipes);
         sampler.reads.params &= ~UINT64_C(1);
     }
     return sampler;
 }
 
-static bool pattern_may_vary(const struct pattern *pattern, bool (*may_vary)(const char *word)) {
+static bool pattern_may_vary(const struct text_pattern *pattern,
+                             bool (*may_vary)(const char *word)) {
     for (size_t i = 0; i < pattern->count; i++)
         if (pattern->pieces[i].text && strpbrk(pattern->pieces[i].text, " \t\n"))
             return true;
     return !pattern->count || !pattern->pieces[0].text || may_vary(pattern->pieces[0].text);
 }
 
-static void add_flag_list(const struct recipe *recipe, const struct sampler *sampler,
+static void add_flag_list(const struct recipe *variant, const struct sampler *sampler,
                           json_t *lists) {
     AUTO_STRINGS struct strings words = {0};
-    for (size_t i = 0; i < recipe->flag_count; i++) {
+    for (size_t i = 0; i < variant->flag_count; i++) {
         AUTO_BUF struct buf text = {0};
         struct error ignored;
-        if (pattern_expand(&text, &recipe->flags[i], &sampler->env, SPELL_FLAG,
+        if (pattern_expand(&text, &variant->flags[i], &sampler->env, SPELL_FLAG,
                            sampler->problem->language, &ignored))
             phrase_add_words(buf_text(&text), &words);
     }
@@ -63,29 +64,29 @@ static void add_flag_list(const struct recipe *recipe, const struct sampler *sam
 json_t *problem_flag_lists(const struct problem *problem, bool (*may_vary)(const char *word)) {
     json_t *lists = json_object();
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
+        const struct recipe *variant = &problem->parts->recipes[i];
         struct expr_reads reads = {0};
-        for (const struct pattern *flag = recipe->flags; flag < recipe->flags + recipe->flag_count;
-             flag++) {
+        for (const struct text_pattern *flag = variant->flags;
+             flag < variant->flags + variant->flag_count; flag++) {
             if (pattern_may_vary(flag, may_vary)) {
                 reads.params |= flag->reads.params;
                 reads.shape |= flag->reads.shape;
             }
         }
-        struct sampler sampler = sampler_of(problem, recipe, reads);
-        while (recipe->flag_count && sampler_next(&sampler))
-            add_flag_list(recipe, &sampler, lists);
+        struct sampler sampler = sampler_of(problem, variant, reads);
+        while (variant->flag_count && sampler_next(&sampler))
+            add_flag_list(variant, &sampler, lists);
     }
     return lists;
 }
 
-static void add_define(const struct problem *problem, const struct recipe *recipe,
-                       const struct define_recipe *define, struct strings *into) {
+static void add_define(const struct problem *problem, const struct recipe *variant,
+                       const struct parsed_define *define, struct strings *into) {
     if (define->verbatim) {
         strings_adopt(into, xprintf("%s %s", define->name, define->verbatim));
         return;
     }
-    for (struct sampler sampler = sampler_of(problem, recipe, define->expr->reads);
+    for (struct sampler sampler = sampler_of(problem, variant, define->expr->reads);
          sampler_next(&sampler);) {
         struct value value;
         struct error ignored;
@@ -120,12 +121,11 @@ void problem_macros(const struct problem *problem, struct strings *into) {
         for (size_t i = 0; param->use == USE_MACRO && i < param->total; i++)
             strings_adopt(into, xprintf("%s %s", param->name, param->texts[i]));
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
-        const struct step_list lists[] = {recipe->steps, recipe->reference};
-        for (const struct step_list *list = lists; list < lists + ARRAY_LEN(lists); list++)
-            for (size_t step = 0; step < list->count; step++)
-                for (size_t k = 0; k < list->items[step].define_count; k++)
-                    add_define(problem, recipe, &list->items[step].defines[k], into);
+        const struct recipe *variant = &problem->parts->recipes[i];
+        const struct parsed_step *step;
+        for (size_t at = 0; (step = variant_step(variant, at)); at++)
+            for (size_t k = 0; k < step->define_count; k++)
+                add_define(problem, variant, &step->defines[k], into);
     }
     AUTO_JSON json_t *lists = problem_flag_lists(problem, may_define);
     const char *list = NULL;

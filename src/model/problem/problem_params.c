@@ -13,7 +13,7 @@ int problem_find_param(const struct problem *problem, const char *name, int vari
     return found;
 }
 
-bool reader_param(struct reader *reader, const char *name, int variant, size_t *out) {
+bool reader_param(struct problem_reader *reader, const char *name, int variant, size_t *out) {
     int found = problem_find_param(reader->problem, name, variant);
     if (found >= 0) {
         *out = found;
@@ -41,7 +41,7 @@ static size_t index_of(const struct value *values, size_t count, struct value va
 }
 
 /* Finds a value among the first `among`, or adds it after all the others. */
-static bool place_value(struct reader *reader, struct param *param, size_t among,
+static bool place_value(struct problem_reader *reader, struct param *param, size_t among,
                         const struct value_list *list, size_t i, uint16_t *index) {
     size_t found = index_of(param->values, among, list->values[i]);
     if (found == among) {
@@ -56,7 +56,8 @@ static bool place_value(struct reader *reader, struct param *param, size_t among
     return true;
 }
 
-static bool add_param(struct reader *reader, struct param head, const struct value_list *written) {
+static bool add_param(struct problem_reader *reader, struct param head,
+                      const struct value_list *written) {
     struct problem *problem = reader->problem;
     if (!reader_within(reader, NULL, problem->param_count + 1, MAX_PARAMS, "parameters"))
         return false;
@@ -94,7 +95,7 @@ static bool add_param(struct reader *reader, struct param head, const struct val
     return true;
 }
 
-static bool check_param_name(struct reader *reader, const char *name, int variant) {
+static bool check_param_name(struct problem_reader *reader, const char *name, int variant) {
     int earlier = problem_find_param(reader->problem, name, variant);
     if (earlier >= 0 && reader->problem->params[earlier].variant < 0) {
         reader_fail(reader, NULL, "'%s' is already a parameter of every variant", name);
@@ -109,7 +110,8 @@ static bool check_param_name(struct reader *reader, const char *name, int varian
     return reader_name(reader, name);
 }
 
-static bool read_param(struct reader *reader, const char *name, const json_t *node, int variant) {
+static bool read_param(struct problem_reader *reader, const char *name, const json_t *node,
+                       int variant) {
     static const char *const keys[] = {"values", "as", NULL};
     static const char *const uses[] = {
         [USE_MACRO] = "macro", [USE_CONSTEXPR] = "constexpr", [USE_LAUNCH] = "launch", NULL};
@@ -130,7 +132,7 @@ static bool read_param(struct reader *reader, const char *name, const json_t *no
     return true;
 }
 
-static bool read_param_list(struct reader *reader, const json_t *layer, int variant) {
+static bool read_param_list(struct problem_reader *reader, const json_t *layer, int variant) {
     const json_t *params = reader_get(layer, "params"), *node;
     if (!reader_mapping(reader, params, NULL))
         return reader_wrap(reader, params, "params");
@@ -142,7 +144,7 @@ static bool read_param_list(struct reader *reader, const json_t *layer, int vari
     return true;
 }
 
-static bool refuse_variant(struct reader *reader, const char *typed) {
+static bool refuse_variant(struct problem_reader *reader, const char *typed) {
     struct nearest nearest = {.typed = typed};
     const char *name;
     const json_t *node;
@@ -152,7 +154,7 @@ static bool refuse_variant(struct reader *reader, const char *typed) {
     return reader_unknown(reader, "variant", nearest);
 }
 
-static bool add_variant_param(struct reader *reader, const json_t *variants) {
+static bool add_variant_param(struct problem_reader *reader, const json_t *variants) {
     enum { MAX_VARIANTS = 256 };
     size_t count = json_object_size(variants);
     if (!count)
@@ -178,7 +180,7 @@ static bool add_variant_param(struct reader *reader, const json_t *variants) {
     return refuse_variant(reader, param->texts[reader->parts->written_order[0][count]]);
 }
 
-static bool read_variant_params(struct reader *reader, const json_t *variants) {
+static bool read_variant_params(struct problem_reader *reader, const json_t *variants) {
     static const char *const keys[] = {"kernel",  "source", "params", "let",     "defines",
                                        "require", "block",  "grid",   "cluster", "shared",
                                        "flags",   "args",   "steps",  NULL};
@@ -193,7 +195,7 @@ static bool read_variant_params(struct reader *reader, const json_t *variants) {
     return true;
 }
 
-static bool fix_default(struct reader *reader, const char *name, const json_t *node) {
+static bool fix_default(struct problem_reader *reader, const char *name, const json_t *node) {
     struct problem_parts *parts = reader->parts;
     uint16_t *variant = &parts->default_config.index[0];
     size_t at = 0;
@@ -220,7 +222,7 @@ static bool fix_default(struct reader *reader, const char *name, const json_t *n
     return place_value(reader, param, param->total, &value, 0, &parts->default_config.index[at]);
 }
 
-static bool read_default(struct reader *reader) {
+static bool read_default(struct problem_reader *reader) {
     const json_t *fixed = reader_get(reader->problem->document, "default"), *node;
     if (!reader_mapping(reader, fixed, NULL))
         return reader_wrap(reader, fixed, "default");
@@ -236,7 +238,7 @@ static bool read_default(struct reader *reader) {
     return true;
 }
 
-bool read_params(struct reader *reader) {
+bool read_params(struct problem_reader *reader) {
     const json_t *document = reader->problem->document,
                  *variants = reader_get(document, "variants");
     reader->problem->narrowed = json_get_bool(document, "narrowed");

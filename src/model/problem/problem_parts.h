@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/expr/expr.h"
+#include "model/problem/problem.h"
 
 /* An entry of `require`. They are kept in the order in which they must be checked. */
 struct rule {
@@ -37,7 +38,7 @@ struct problem_parts {
 /* The functions of spec_kind. */
 json_t *spec_identity(const struct problem *problem);
 struct digest spec_space_digest(const struct problem *problem);
-struct digest spec_verdict(const struct point *standard);
+struct digest spec_verdict(const struct point *default_point);
 json_t *spec_config_to_json(const struct problem *problem, const struct config *config);
 MUST_USE bool spec_config_from_json(const struct problem *problem, const json_t *json, bool exact,
                                     struct config *out);

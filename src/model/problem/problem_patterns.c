@@ -6,22 +6,22 @@
 #include <ctype.h>
 #include <string.h>
 
-static void add_text(struct scope *scope, struct pattern *pattern, const char *text,
+static void add_text(struct scope *scope, struct text_pattern *pattern, const char *text,
                      size_t length) {
     if (length)
         READER_APPEND(scope->reader, pattern->pieces, pattern->count)->text =
             arena_text(scope->reader->arena, text, length);
 }
 
-static void add_expr(struct scope *scope, struct pattern *pattern, const struct expr *expr) {
+static void add_expr(struct scope *scope, struct text_pattern *pattern, const struct expr *expr) {
     READER_APPEND(scope->reader, pattern->pieces, pattern->count)->expr = expr;
     pattern->reads.params |= expr->reads.params;
     pattern->reads.shape |= expr->reads.shape;
     pattern->reads.device |= expr->reads.device;
 }
 
-bool scope_pattern(struct scope *scope, const char *text, struct pattern *out) {
-    *out = (struct pattern){0};
+bool scope_pattern(struct scope *scope, const char *text, struct text_pattern *out) {
+    *out = (struct text_pattern){0};
     for (const char *open; (open = strstr(text, "${"));) {
         const char *close = strchr(open, '}');
         if (!close)
@@ -54,7 +54,7 @@ static const char *argument_end(const char *text) {
 }
 
 /* C++ that is no expression of ours, such as `Mode::Fast`: only the names we know are replaced. */
-static bool add_cxx(struct scope *scope, const char *text, struct pattern *out) {
+static bool add_cxx(struct scope *scope, const char *text, struct text_pattern *out) {
     for (const char *at = text; *at;) {
         bool starts_word = at == text || !(text_is_word_char(at[-1]) || at[-1] == ':');
         size_t length = starts_word ? phrase_name_length(at) : 0;
@@ -72,10 +72,10 @@ static bool add_cxx(struct scope *scope, const char *text, struct pattern *out) 
 }
 
 static bool add_template(struct scope *scope, const char *text, unsigned depth,
-                         struct pattern *out);
+                         struct text_pattern *out);
 
 static bool add_argument(struct scope *scope, const char *text, unsigned depth,
-                         struct pattern *out) {
+                         struct text_pattern *out) {
     const char *angle = strchr(text, '<');
     if (angle && angle > text && text_is_word_char(angle[-1]) && text_ends(text, ">"))
         return add_template(scope, text, depth + 1, out);
@@ -94,7 +94,7 @@ static bool add_argument(struct scope *scope, const char *text, unsigned depth,
 }
 
 static bool add_template(struct scope *scope, const char *text, unsigned depth,
-                         struct pattern *out) {
+                         struct text_pattern *out) {
     struct arena *arena = scope->reader->arena;
     const char *open = strchr(text, '<');
     if (depth > MAX_EXPR_DEPTH)
@@ -122,14 +122,14 @@ static uint64_t params_named(const struct scope *scope, const char *text) {
         while (text_is_word_char(text[length]))
             length++;
         AUTO_FREE char *word = xstrndup(text, length);
-        int param = problem_find_param(scope->reader->problem, word, scope->variant);
+        int param = problem_find_param(scope->reader->problem, word, scope->variant_index);
         named |= param < 0 ? 0 : UINT64_C(1) << param;
         text += MAX(length, 1);
     }
     return named;
 }
 
-bool scope_kernel(struct scope *scope, const char *text, struct pattern *out,
+bool scope_kernel(struct scope *scope, const char *text, struct text_pattern *out,
                   uint64_t *named_params) {
     enum { MAX_KERNEL_BYTES = 16384 };
     if (!reader_within(scope->reader, NULL, strlen(text), MAX_KERNEL_BYTES, "bytes"))
@@ -142,7 +142,7 @@ bool scope_kernel(struct scope *scope, const char *text, struct pattern *out,
         reader_fail(scope->reader, NULL, "'%s' is not a function's name", text);
         return reader_hint(scope->reader, "write a name such as 'sgemm' or 'sgemm<T, BM>'");
     }
-    *out = (struct pattern){0};
+    *out = (struct text_pattern){0};
     *named_params = params_named(scope, arguments);
     add_text(scope, out, text, length);
     return !*arguments || add_template(scope, arguments, 0, out);

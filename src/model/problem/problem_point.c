@@ -15,16 +15,16 @@ void point_env(const struct point *point, struct expr_env *env) {
 }
 
 json_t *problem_metrics(const struct point *point, double time_ms) {
-    const struct recipe *recipe = recipe_of(point->problem, &point->config);
+    const struct recipe *variant = recipe_of(point->problem, &point->config);
     struct expr_env env;
     point_env(point, &env);
     env.time_ms = time_ms;
     json_t *metrics = json_object();
-    for (size_t i = 0; i < recipe->metric_count; i++) {
+    for (size_t i = 0; i < variant->metric_count; i++) {
         struct value value;
         struct error ignored;
-        bool known = expr_eval(recipe->metrics[i].expr, &env, &value, &ignored);
-        json_set_real(metrics, recipe->metrics[i].name, known ? value_as_real(value) : NAN);
+        bool known = expr_eval(variant->metrics[i].expr, &env, &value, &ignored);
+        json_set_real(metrics, variant->metrics[i].name, known ? value_as_real(value) : NAN);
     }
     return metrics;
 }

@@ -20,7 +20,7 @@ uint64_t scope_foreign_params(const struct scope *scope) {
     const struct problem *problem = scope->reader->problem;
     uint64_t foreign = 0;
     for (size_t i = 0; i < problem->param_count; i++)
-        if (problem->params[i].variant >= 0 && problem->params[i].variant != scope->variant)
+        if (problem->params[i].variant >= 0 && problem->params[i].variant != scope->variant_index)
             foreign |= UINT64_C(1) << i;
     return foreign;
 }
@@ -43,7 +43,7 @@ static const json_t *find_named(const struct scope *scope, const char *key, cons
 }
 
 bool scope_knows(const struct scope *scope, const char *name) {
-    return problem_find_param(scope->reader->problem, name, scope->variant) >= 0 ||
+    return problem_find_param(scope->reader->problem, name, scope->variant_index) >= 0 ||
            find_shape_variable(scope, name) >= 0 || find_named(scope, "let", name) ||
            find_named(scope, "defines", name) || text_starts(name, "device.");
 }
@@ -89,7 +89,7 @@ static bool parse_definition(struct scope *scope, const json_t *node, bool is_de
 
 static bool parse_named(struct scope *scope, const char *name, const json_t *node, bool is_define,
                         const struct expr **out) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     const uintptr_t key[] = {(uintptr_t)node, is_define};
     size_t at = scope->named_count;
     if (map_get(&scope->parsed, key, sizeof key, &at)) {
@@ -109,7 +109,7 @@ static bool parse_named(struct scope *scope, const char *name, const json_t *nod
     return true;
 }
 
-static bool check_every_shape_gives(struct reader *reader, const char *name) {
+static bool check_every_shape_gives(struct problem_reader *reader, const char *name) {
     size_t index;
     const json_t *shape;
     json_array_foreach (reader->problem->shapes, index, shape) {
@@ -125,12 +125,25 @@ static bool check_every_shape_gives(struct reader *reader, const char *name) {
 
 static bool resolve_shape_variable(struct scope *scope, const char *name, int slot,
                                    const struct expr **out) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     if (!(reader->shapes_give >> slot & 1) && !check_every_shape_gives(reader, name))
         return false;
     reader->shapes_give |= UINT64_C(1) << slot;
     *out = expr_leaf(reader->arena, EXPR_SHAPE, slot, name);
     return true;
+}
+
+bool scope_buffer(struct scope *scope, const char *name, size_t *out) {
+    struct nearest nearest = {.typed = name};
+    for (size_t i = 0; i < scope->variant->buffer_count; i++) {
+        if (text_equal(scope->variant->buffers[i].name, name)) {
+            *out = i;
+            return true;
+        }
+        if (name[0] && name[1])
+            nearest_offer(&nearest, scope->variant->buffers[i].name);
+    }
+    return reader_unknown(scope->reader, "buffer", nearest);
 }
 
 static bool resolve_element(struct scope *scope, const char *name, const struct expr **out) {
@@ -142,7 +155,7 @@ static bool resolve_element(struct scope *scope, const char *name, const struct 
         return *scope->reader->err->hint
                    ? false
                    : reader_hint(scope->reader, "a fill can read only the buffers before it");
-    if (!scope->recipe->buffers[buffer].fill)
+    if (!scope->variant->buffers[buffer].fill)
         return reader_fail(scope->reader, NULL, "'%s' has no content to read", name);
     *out = expr_leaf(scope->reader->arena, EXPR_ELEMENT, (unsigned)buffer, name);
     return true;
@@ -159,9 +172,9 @@ static const struct expr *find_builtin(const struct scope *scope, const char *na
             return expr_leaf(arena, EXPR_DEVICE, i, name);
     if (scope->in_metric && text_equal(name, "time_ms"))
         return expr_leaf(arena, EXPR_TIME, 0, name);
-    for (size_t i = 0; scope->in_metric && i < scope->recipe->metric_count; i++)
-        if (text_equal(name, scope->recipe->metrics[i].name))
-            return scope->recipe->metrics[i].expr;
+    for (size_t i = 0; scope->in_metric && i < scope->variant->metric_count; i++)
+        if (text_equal(name, scope->variant->metrics[i].name))
+            return scope->variant->metrics[i].expr;
     struct dtype type;
     if (map_get_text(&scope->reader->tokens, name, NULL) || dtype_parse(name, &type))
         return expr_constant(arena, value_of_token(name));
@@ -180,7 +193,7 @@ static void offer_keys(struct nearest *nearest, const json_t *mapping) {
 }
 
 static bool refuse_name(const struct scope *scope, const char *name) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     struct nearest nearest = {.typed = name};
     for (size_t i = 0; i < reader->problem->param_count; i++)
         nearest_offer(&nearest, reader->problem->params[i].name);
@@ -223,7 +236,7 @@ static bool resolve(void *context, const char *name, bool subscripted, const str
         return resolve_element(scope, name, out);
     if (scope->in_fill && text_equal(name, "i"))
         return (*out = expr_leaf(arena, EXPR_INDEX, 0, name));
-    int slot = problem_find_param(scope->reader->problem, name, scope->variant);
+    int slot = problem_find_param(scope->reader->problem, name, scope->variant_index);
     if (slot >= 0)
         return (*out = expr_leaf(arena, EXPR_PARAM, slot, name));
     if ((slot = find_shape_variable(scope, name)) >= 0)
@@ -237,7 +250,7 @@ static bool resolve(void *context, const char *name, bool subscripted, const str
 }
 
 bool scope_parse(struct scope *scope, const char *text, const struct expr **out) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     struct expr_scope names = {reader->arena,
                                resolve,
                                scope,
@@ -268,8 +281,8 @@ bool scope_parse_list(struct scope *scope, struct phrases texts, struct expr_lis
 }
 
 bool scope_define(struct scope *scope, const char *name, const json_t *node,
-                  struct define_recipe *out) {
-    *out = (struct define_recipe){name};
+                  struct parsed_define *out) {
+    *out = (struct parsed_define){name};
     if (!parse_named(scope, name, node, true, &out->expr) ||
         !reader_spend(scope->reader, out->expr->nodes))
         return false;
@@ -283,7 +296,7 @@ bool scope_define(struct scope *scope, const char *name, const json_t *node,
 /* A define may pass on a shape variable or a launch parameter under the same name. */
 static bool check_unique(struct scope *scope, const char *name, bool is_define) {
     const struct problem *problem = scope->reader->problem;
-    int param = problem_find_param(problem, name, scope->variant);
+    int param = problem_find_param(problem, name, scope->variant_index);
     bool is_param = param >= 0 && !(is_define && problem->params[param].use == USE_LAUNCH);
     if (!is_param && (is_define || find_shape_variable(scope, name) < 0))
         return reader_name(scope->reader, name);
@@ -293,7 +306,7 @@ static bool check_unique(struct scope *scope, const char *name, bool is_define) 
 }
 
 bool scope_check_names(struct scope *scope, const json_t *layer) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     for (size_t key = 0; key < ARRAY_LEN(naming_keys); key++) {
         const json_t *names = reader_get(layer, naming_keys[key]), *node;
         if (!reader_mapping(reader, names, NULL) ||

@@ -17,7 +17,7 @@ static const json_t *inherited(const struct scope *scope, const char *key, size_
 
 static bool read_sizes(struct scope *scope, const json_t *node, size_t most,
                        struct expr_list *out) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     struct items items;
     if (!reader_list(reader, node, &items))
         return false;
@@ -30,8 +30,8 @@ static bool read_sizes(struct scope *scope, const json_t *node, size_t most,
     return true;
 }
 
-static bool read_launch(struct scope *scope, bool is_reference, struct step_recipe *step) {
-    struct reader *reader = scope->reader;
+static bool read_launch(struct scope *scope, bool is_reference, struct parsed_step *step) {
+    struct problem_reader *reader = scope->reader;
     const struct {
         const char *key;
         struct expr_list *sizes;
@@ -63,8 +63,8 @@ static bool read_launch(struct scope *scope, bool is_reference, struct step_reci
     return true;
 }
 
-static bool read_kernel(struct scope *scope, bool is_reference, struct step_recipe *step) {
-    struct reader *reader = scope->reader;
+static bool read_kernel(struct scope *scope, bool is_reference, struct parsed_step *step) {
+    struct problem_reader *reader = scope->reader;
     const char *key = step->on_host ? "host" : "kernel", *text = NULL;
     const json_t *node = inherited(scope, key, LAYERS);
     uint64_t named = 0;
@@ -85,7 +85,7 @@ static bool read_kernel(struct scope *scope, bool is_reference, struct step_reci
     return true;
 }
 
-static bool read_defines(struct scope *scope, struct step_recipe *step) {
+static bool read_defines(struct scope *scope, struct parsed_step *step) {
     for (size_t layer = LAYERS; layer-- > 0;) {
         const char *name;
         const json_t *node;
@@ -93,7 +93,7 @@ static bool read_defines(struct scope *scope, struct step_recipe *step) {
             size_t at = 0;
             while (at < step->define_count && !text_equal(step->defines[at].name, name))
                 at++;
-            struct define_recipe *define =
+            struct parsed_define *define =
                 at < step->define_count
                     ? &step->defines[at]
                     : READER_APPEND(scope->reader, step->defines, step->define_count);
@@ -104,7 +104,7 @@ static bool read_defines(struct scope *scope, struct step_recipe *step) {
     return true;
 }
 
-static bool read_timed(struct scope *scope, struct step_recipe *step) {
+static bool read_timed(struct scope *scope, struct parsed_step *step) {
     static const char *const truths[] = {"false", "true",  "no",   "yes", "off",
                                          "on",    "False", "True", NULL};
     const json_t *node = reader_get(scope->layers[LAYER_STEP], "timed");
@@ -118,8 +118,8 @@ static bool read_timed(struct scope *scope, struct step_recipe *step) {
     return true;
 }
 
-static bool read_step(struct scope *scope, bool is_reference, struct step_recipe *step) {
-    struct reader *reader = scope->reader;
+static bool read_step(struct scope *scope, bool is_reference, struct parsed_step *step) {
+    struct problem_reader *reader = scope->reader;
     const json_t *source = inherited(scope, "source", LAYERS);
     const json_t *args = inherited(scope, "args", LAYER_SPEC);
     step->on_host = is_reference && inherited(scope, "host", LAYER_SPEC);
@@ -137,7 +137,7 @@ static bool read_step_list(struct scope *scope, const json_t *list, bool is_refe
                            struct step_list *out) {
     static const char *const keys[] = {"kernel",  "source", "defines", "block", "grid",
                                        "cluster", "shared", "args",    "timed", NULL};
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     out->count = list ? json_array_size(list) : 1;
     if (!reader_within(reader, list, out->count, MAX_STEPS, "steps"))
         return false;
@@ -145,7 +145,7 @@ static bool read_step_list(struct scope *scope, const json_t *list, bool is_refe
         reader_fail(reader, list, "steps: expected a list of 1 to %d steps", MAX_STEPS);
         return reader_hint(reader, "write each as '- {kernel: NAME, args: [y, x]}'");
     }
-    out->items = ARENA_NEW(reader->arena, struct step_recipe, out->count);
+    out->items = ARENA_NEW(reader->arena, struct parsed_step, out->count);
     bool any_timed = false;
     for (size_t i = 0; i < out->count; i++) {
         const json_t *node = scope->layers[LAYER_STEP] = json_array_get(list, i);
@@ -162,14 +162,17 @@ bool read_steps(struct scope *scope) {
     const json_t *list =
         inherited(scope, "steps", reader_get(variant, "kernel") ? LAYER_SPEC : LAYERS);
     scope->own_params_only = true;
-    bool read = read_step_list(scope, list, false, &scope->recipe->steps);
+    bool read = read_step_list(scope, list, false, &scope->variant->steps);
     scope->own_params_only = false;
     return read;
 }
 
 bool read_reference_steps(struct scope *scope, const json_t *verify) {
     __attribute__((cleanup(scope_release))) struct scope own = {
-        scope->reader, scope->recipe, scope->variant, {NULL, verify, scope->layers[LAYER_SPEC]}};
+        scope->reader,
+        scope->variant,
+        scope->variant_index,
+        {NULL, verify, scope->layers[LAYER_SPEC]}};
     return scope_check_names(&own, verify) &&
-           read_step_list(&own, reader_get(verify, "steps"), true, &scope->recipe->reference);
+           read_step_list(&own, reader_get(verify, "steps"), true, &scope->variant->reference);
 }

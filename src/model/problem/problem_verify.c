@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-static bool read_amount(struct reader *reader, const json_t *verify, const char *key,
+static bool read_amount(struct problem_reader *reader, const json_t *verify, const char *key,
                         double *amount) {
     const json_t *node = reader_get(verify, key);
     const char *text = NULL;
@@ -22,7 +22,7 @@ static bool read_amount(struct reader *reader, const json_t *verify, const char 
                        text);
 }
 
-static bool read_tolerances(struct reader *reader, const json_t *verify) {
+static bool read_tolerances(struct problem_reader *reader, const json_t *verify) {
     struct verify_rules *rules = &reader->problem->verify;
     double mismatches = 0;
     if (!read_amount(reader, verify, "rtol", &rules->rtol) ||
@@ -36,22 +36,22 @@ static bool read_tolerances(struct reader *reader, const json_t *verify) {
 }
 
 static bool read_per(struct scope *scope, const json_t *node) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     struct items names;
     if (!reader_list(reader, node, &names))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         size_t param = 0;
-        if (!reader_param(reader, names.items[i].text, scope->variant, &param))
+        if (!reader_param(reader, names.items[i].text, scope->variant_index, &param))
             return reader_blame(reader, names.items[i].node);
         reader->problem->verify.per |= UINT64_C(1) << param;
     }
     return true;
 }
 
-typedef bool output_reader(struct scope *scope, const char *text, struct buffer_recipe *output);
+typedef bool output_reader(struct scope *scope, const char *text, struct parsed_buffer *output);
 
-static bool read_reduction(struct scope *scope, const char *text, struct buffer_recipe *output) {
+static bool read_reduction(struct scope *scope, const char *text, struct parsed_buffer *output) {
     static const char *const reductions[] = {"sum", NULL};
     size_t index = 0;
     output->reduce_sum = true;
@@ -59,14 +59,14 @@ static bool read_reduction(struct scope *scope, const char *text, struct buffer_
 }
 
 static bool read_expected_fill(struct scope *scope, const char *text,
-                               struct buffer_recipe *output) {
+                               struct parsed_buffer *output) {
     if (output->expected)
         return reader_fail(scope->reader, NULL, "it is under both 'files' and 'values'");
     return read_fill(scope, text, &output->expected);
 }
 
 static bool read_expected_file(struct scope *scope, const char *text,
-                               struct buffer_recipe *output) {
+                               struct parsed_buffer *output) {
     bool is_call = phrase_call(scope->reader->arena, text, "file");
     const char *quote = strchr(text, '"') ? "'" : "\"";
     const char *call =
@@ -74,11 +74,11 @@ static bool read_expected_file(struct scope *scope, const char *text,
     return read_expected_fill(scope, is_call ? text : call, output);
 }
 
-static bool find_output(struct scope *scope, const char *name, struct buffer_recipe **out) {
+static bool find_output(struct scope *scope, const char *name, struct parsed_buffer **out) {
     size_t index = 0;
     if (!scope_buffer(scope, name, &index))
         return false;
-    *out = &scope->recipe->buffers[index];
+    *out = &scope->variant->buffers[index];
     if ((*out)->role == ROLE_OUT || (*out)->role == ROLE_INOUT)
         return true;
     reader_fail(scope->reader, NULL, "'%s' is not an output", name);
@@ -88,7 +88,7 @@ static bool find_output(struct scope *scope, const char *name, struct buffer_rec
 /* A mapping from outputs to a text for each. */
 static bool read_outputs(struct scope *scope, const json_t *verify, const char *key,
                          output_reader *read) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     const json_t *outputs = reader_get(verify, key), *node;
     if (!reader_mapping(reader, outputs, NULL))
         return reader_wrap(reader, outputs, "%s", key);
@@ -96,7 +96,7 @@ static bool read_outputs(struct scope *scope, const json_t *verify, const char *
         return reader_fail(reader, outputs, "%s: it names no buffer", key);
     const char *name, *text = NULL;
     reader_foreach(outputs, name, node) {
-        struct buffer_recipe *output = NULL;
+        struct parsed_buffer *output = NULL;
         if (!find_output(scope, name, &output) || !reader_text(reader, node, &text) ||
             !read(scope, text, output))
             return reader_wrap(reader, node, "%s.%s", key, name) || reader_blame(reader, outputs);
@@ -104,7 +104,7 @@ static bool read_outputs(struct scope *scope, const json_t *verify, const char *
     return true;
 }
 
-static bool read_kind(struct reader *reader, const json_t *verify) {
+static bool read_kind(struct problem_reader *reader, const json_t *verify) {
     static const char *const keys_of_calls[] = {"source", "defines", "args",  "block",
                                                 "grid",   "cluster", "shared"};
     bool kernel = reader_get(verify, "kernel") || reader_get(verify, "steps");
@@ -128,7 +128,7 @@ static bool read_kind(struct reader *reader, const json_t *verify) {
     return true;
 }
 
-static bool read_word(struct reader *reader, const json_t *verify) {
+static bool read_word(struct problem_reader *reader, const json_t *verify) {
     const char *word = NULL;
     if (!reader_text(reader, verify, &word))
         return false;
@@ -144,14 +144,14 @@ bool read_verify(struct scope *scope) {
     static const char *const keys[] = {"kernel",  "host", "files", "values", "steps",      "source",
                                        "defines", "args", "block", "grid",   "cluster",    "shared",
                                        "rtol",    "atol", "per",   "reduce", "mismatches", NULL};
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     struct verify_rules *rules = &reader->problem->verify;
     const json_t *verify = reader_get(scope->layers[LAYER_SPEC], "verify");
     const json_t *per = reader_get(verify, "per");
     rules->rtol = rules->atol = NAN;
     if (!verify) {
         /* Without buffers there is nothing to compare, and the result must not claim otherwise. */
-        rules->kind = scope->recipe->buffer_count ? REFERENCE_DEFAULT : REFERENCE_OFF;
+        rules->kind = scope->variant->buffer_count ? REFERENCE_DEFAULT : REFERENCE_OFF;
         return true;
     }
     if (!json_is_object(verify))

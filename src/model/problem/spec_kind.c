@@ -9,16 +9,18 @@ const char *const problem_keys[] = {"kernel",  "params",    "default", "let",   
                                     "args",    "constants", "verify",  "steps",   "variants",
                                     "metrics", "objective", "timing",  "version", NULL};
 
-static bool check_keys(struct reader *reader) {
-    static const char *const added[] = {"language",   "source",   "files",
-                                        "external",   "searched", "narrowed",
-                                        "signatures", "unused",   "macro_external"};
+const char *const problem_added_keys[] = {"language", "files",          "external",
+                                          "searched", "narrowed",       "signatures",
+                                          "unused",   "macro_external", NULL};
+
+static bool check_keys(struct problem_reader *reader) {
     const json_t *document = reader->problem->document;
     if (!json_is_object(document))
         return reader_fail(reader, document, "a spec must be a mapping of keys such as 'params'");
     AUTO_JSON json_t *written = json_copy((json_t *)document);
-    for (size_t i = 0; i < ARRAY_LEN(added); i++)
-        json_object_del(written, added[i]);
+    json_object_del(written, "source");
+    for (const char *const *key = problem_added_keys; *key; key++)
+        json_object_del(written, *key);
     if (reader_mapping(reader, written, problem_keys))
         return true;
     if (reader->culprit == written)
@@ -26,20 +28,7 @@ static bool check_keys(struct reader *reader) {
     return false;
 }
 
-bool read_choice(struct reader *reader, const json_t *mapping, const char *key,
-                 const char *const *choices, const char **out) {
-    const json_t *node = reader_get(mapping, key);
-    const char *text = choices[0];
-    size_t index = 0;
-    if (node && !reader_text(reader, node, &text))
-        return reader_wrap(reader, node, "%s", key);
-    if (!reader_choice(reader, key, text, choices, &index))
-        return reader_blame(reader, node);
-    *out = choices[index];
-    return true;
-}
-
-static bool read_version(struct reader *reader) {
+static bool read_version(struct problem_reader *reader) {
     const json_t *node = reader_get(reader->problem->document, "version");
     const char *text = "1";
     if (node && !reader_text(reader, node, &text))
@@ -50,7 +39,7 @@ static bool read_version(struct reader *reader) {
     return reader_hint(reader, "upgrade tunectl, or write 'version: 1'");
 }
 
-static bool read_language(struct reader *reader) {
+static bool read_language(struct problem_reader *reader) {
     static const char *const languages[] = {"cuda", "c", NULL};
     static const char *const for_cuda[] = {"auto", "nvrtc", "nvcc", NULL};
     static const char *const for_c[] = {"auto", "cc", NULL};
@@ -71,29 +60,29 @@ static bool read_language(struct reader *reader) {
 }
 
 static bool read_flags(struct scope *scope, const json_t *layer) {
-    struct reader *reader = scope->reader;
-    struct recipe *recipe = scope->recipe;
+    struct problem_reader *reader = scope->reader;
+    struct recipe *variant = scope->variant;
     const json_t *node = reader_get(layer, "flags");
     struct items flags;
     if (!reader_items(reader, node, &flags))
         return reader_wrap(reader, node, "flags");
     for (size_t i = 0; i < flags.count; i++)
         if (!scope_pattern(scope, flags.items[i].text,
-                           READER_APPEND(reader, recipe->flags, recipe->flag_count)))
+                           READER_APPEND(reader, variant->flags, variant->flag_count)))
             return reader_wrap(reader, flags.items[i].node, "flags");
     return true;
 }
 
 static bool read_preamble(struct scope *scope) {
-    struct reader *reader = scope->reader;
-    struct recipe *recipe = scope->recipe;
+    struct problem_reader *reader = scope->reader;
+    struct recipe *variant = scope->variant;
     const json_t *include = reader_get(scope->layers[LAYER_SPEC], "include");
     const json_t *prelude = reader_get(scope->layers[LAYER_SPEC], "prelude");
     struct items dirs, lines;
     if (!reader_items(reader, include, &dirs))
         return reader_wrap(reader, include, "include");
     for (size_t i = 0; i < dirs.count; i++)
-        *READER_APPEND(reader, recipe->include_dirs, recipe->include_count) = dirs.items[i].text;
+        *READER_APPEND(reader, variant->include_dirs, variant->include_count) = dirs.items[i].text;
     if (json_is_null(json_object_get(scope->layers[LAYER_SPEC], "prelude"))) {
         reader_fail(reader, NULL, "prelude: it is empty");
         return reader_hint(reader, "YAML takes '#' for a comment; quote it, or use 'prelude: |'");
@@ -103,12 +92,12 @@ static bool read_preamble(struct scope *scope) {
     struct buf text = {0};
     for (size_t i = 0; i < lines.count; i++)
         buf_printf(&text, "%s\n", lines.items[i].text);
-    recipe->prelude = arena_adopt(reader->arena, buf_take(&text));
+    variant->prelude = arena_adopt(reader->arena, buf_take(&text));
     return read_flags(scope, scope->layers[LAYER_SPEC]);
 }
 
 static bool read_metrics(struct scope *scope) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     const json_t *metrics = reader_get(scope->layers[LAYER_SPEC], "metrics"), *node;
     if (!reader_mapping(reader, metrics, NULL) ||
         !reader_within(reader, metrics, json_object_size(metrics), MAX_NAMES, "names"))
@@ -116,10 +105,10 @@ static bool read_metrics(struct scope *scope) {
     scope->in_metric = true;
     const char *name, *text = NULL;
     reader_foreach(metrics, name, node) {
-        struct metric_recipe metric = {name};
+        struct parsed_metric metric = {name};
         if (!reader_text(reader, node, &text) || !scope_parse(scope, text, &metric.expr))
             return reader_wrap(reader, node, "metrics.%s", name) || reader_blame(reader, metrics);
-        *READER_APPEND(reader, scope->recipe->metrics, scope->recipe->metric_count) = metric;
+        *READER_APPEND(reader, scope->variant->metrics, scope->variant->metric_count) = metric;
     }
     scope->in_metric = false;
     return true;
@@ -128,14 +117,14 @@ static bool read_metrics(struct scope *scope) {
 /* Each variant gets its own copy of a shared rule, unless that reads another variant's parameter.
  */
 static bool read_rules(struct scope *scope, size_t layer) {
-    struct reader *reader = scope->reader;
+    struct problem_reader *reader = scope->reader;
     const json_t *node = reader_get(scope->layers[layer], "require");
     struct items rules;
     if (!reader_items(reader, node, &rules))
         return reader_wrap(reader, node, "require");
     scope->own_params_only = layer == LAYER_VARIANT;
     for (size_t i = 0; i < rules.count; i++) {
-        struct rule rule = {rules.items[i].text, scope->variant};
+        struct rule rule = {rules.items[i].text, scope->variant_index};
         if (!scope_parse(scope, rule.text, &rule.expr))
             return reader_wrap(reader, rules.items[i].node, "require");
         rule.params = rule.expr->reads.params;
@@ -147,16 +136,15 @@ static bool read_rules(struct scope *scope, size_t layer) {
 }
 
 static bool blame_variant(struct scope *scope) {
-    return scope->recipe->variant && reader_wrap(scope->reader, scope->layers[LAYER_VARIANT],
-                                                 "variants.%s", scope->recipe->variant);
+    return scope->variant->name && reader_wrap(scope->reader, scope->layers[LAYER_VARIANT],
+                                               "variants.%s", scope->variant->name);
 }
 
-static bool read_recipe(struct reader *reader, struct recipe *recipe, int variant) {
+static bool read_variant(struct problem_reader *reader, struct recipe *variant, int index) {
     const json_t *spec = reader->problem->document;
-    const json_t *own =
-        variant < 0 ? NULL : reader_get(reader_get(spec, "variants"), recipe->variant);
+    const json_t *own = index < 0 ? NULL : reader_get(reader_get(spec, "variants"), variant->name);
     __attribute__((cleanup(scope_release))) struct scope scope = {
-        reader, recipe, variant, {NULL, own, spec}};
+        reader, variant, index, {NULL, own, spec}};
     if (!scope_check_names(&scope, spec) || !read_rules(&scope, LAYER_SPEC) ||
         !read_preamble(&scope) || !read_args(&scope) || !read_metrics(&scope))
         return false;
@@ -166,20 +154,20 @@ static bool read_recipe(struct reader *reader, struct recipe *recipe, int varian
     return read_verify(&scope) || reader_wrap(reader, reader_get(spec, "verify"), "verify");
 }
 
-static bool read_recipes(struct reader *reader) {
+static bool read_variants(struct problem_reader *reader) {
     struct problem *problem = reader->problem;
     struct problem_parts *parts = reader->parts;
     bool has_variants = problem->param_count && problem->params[0].use == USE_VARIANT;
     parts->recipe_count = has_variants ? problem->params[0].total : 1;
     parts->recipes = ARENA_NEW(reader->arena, struct recipe, parts->recipe_count);
     for (size_t i = 0; i < parts->recipe_count; i++) {
-        int variant = has_variants ? parts->written_order[0][i] : -1;
-        struct recipe *recipe = &parts->recipes[MAX(variant, 0)];
-        recipe->variant = has_variants ? problem->params[0].texts[variant] : NULL;
-        if (!read_recipe(reader, recipe, variant))
+        int index = has_variants ? parts->written_order[0][i] : -1;
+        struct recipe *variant = &parts->recipes[MAX(index, 0)];
+        variant->name = has_variants ? problem->params[0].texts[index] : NULL;
+        if (!read_variant(reader, variant, index))
             return false;
         if (i == 0)
-            problem->name = recipe->steps.items[0].function;
+            problem->name = variant->steps.items[0].function;
     }
     const char *kernel = json_get_text(problem->document, "kernel", NULL);
     if (kernel)
@@ -189,11 +177,11 @@ static bool read_recipes(struct reader *reader) {
 
 static bool read_problem(struct problem *problem, bool from_user, const json_t **culprit,
                          struct error *err) {
-    struct reader reader = {problem, problem->parts, &problem->parts->arena, .from_user = from_user,
-                            .err = err};
+    struct problem_reader reader = {problem, problem->parts, &problem->parts->arena,
+                                    .from_user = from_user, .err = err};
     bool read = read_version(&reader) && check_keys(&reader) && read_language(&reader) &&
                 read_objective_and_timing(&reader) && read_shapes(&reader) &&
-                read_params(&reader) && read_recipes(&reader);
+                read_params(&reader) && read_variants(&reader);
     map_release(&reader.tokens);
     *culprit = reader.culprit;
     return read;

@@ -9,6 +9,13 @@ const struct recipe *recipe_of(const struct problem *problem, const struct confi
     return &parts->recipes[parts->recipe_count > 1 ? config->index[0] : 0];
 }
 
+const struct parsed_step *variant_step(const struct recipe *variant, size_t index) {
+    if (index < variant->steps.count)
+        return &variant->steps.items[index];
+    index -= variant->steps.count;
+    return index < variant->reference.count ? &variant->reference.items[index] : NULL;
+}
+
 static const char *type_in_code(const char *token, enum language language) {
     static const char *const in_c[] = {
         [TYPE_BOOL] = "_Bool",         [TYPE_F16] = "_Float16",       [TYPE_BF16] = "__bf16",
@@ -33,8 +40,9 @@ void value_spell(struct buf *into, struct value value, enum spelling spelling,
         value_format(into, value);
 }
 
-bool pattern_expand(struct buf *into, const struct pattern *pattern, const struct expr_env *env,
-                    enum spelling spelling, enum language language, struct error *err) {
+bool pattern_expand(struct buf *into, const struct text_pattern *pattern,
+                    const struct expr_env *env, enum spelling spelling, enum language language,
+                    struct error *err) {
     for (size_t i = 0; i < pattern->count; i++) {
         const struct expr *expr = pattern->pieces[i].expr;
         struct value value;
@@ -50,7 +58,7 @@ bool pattern_expand(struct buf *into, const struct pattern *pattern, const struc
     return true;
 }
 
-void pattern_format(struct buf *into, const struct pattern *pattern) {
+void pattern_format(struct buf *into, const struct text_pattern *pattern) {
     for (size_t i = 0; i < pattern->count; i++) {
         if (pattern->pieces[i].text) {
             buf_puts(into, pattern->pieces[i].text);
@@ -71,13 +79,13 @@ bool type_refuse(const char *name, struct error *err) {
                            "a vector such as float2, or a shape variable that holds one");
 }
 
-bool type_evaluate(const struct type_recipe *recipe, const struct expr_env *env, struct dtype *out,
+bool type_evaluate(const struct parsed_type *parsed, const struct expr_env *env, struct dtype *out,
                    struct error *err) {
-    *out = recipe->fixed;
+    *out = parsed->fixed;
     struct value name;
-    if (!recipe->variable)
+    if (!parsed->variable)
         return true;
-    if (!expr_eval(recipe->variable, env, &name, err))
+    if (!expr_eval(parsed->variable, env, &name, err))
         return false;
     AUTO_BUF struct buf text = {0};
     value_format(&text, name);

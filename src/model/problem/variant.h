@@ -1,7 +1,8 @@
 /* What a plan is made from: one variant of a problem, parsed but not evaluated. */
 #pragma once
 
-#include "model/plan/plan.h"
+#include "model/expr/dtype.h"
+#include "model/problem/arg_kinds.h"
 #include "model/problem/problem_parts.h"
 
 struct expr_list {
@@ -10,7 +11,7 @@ struct expr_list {
 };
 
 /* A text with expressions in it: a flag, a file's name, or a kernel with template arguments. */
-struct pattern {
+struct text_pattern {
     struct pattern_piece {
         const char *text; /* NULL for an expression */
         const struct expr *expr;
@@ -19,25 +20,25 @@ struct pattern {
     struct expr_reads reads;
 };
 
-struct type_recipe {
+struct parsed_type {
     const struct expr *variable; /* gives a type's name; NULL if the type is fixed */
     struct dtype fixed;
 };
 
-struct fill_recipe {
+struct parsed_fill {
     enum fill_kind kind;
     bool sorted;
     const struct expr *expr;
-    struct pattern path;
-    const struct arg_recipe *copied; /* FILL_COPY: a buffer. FILL_BYTES: any other argument. */
+    struct text_pattern path;
+    const struct parsed_arg *copied; /* FILL_COPY: a buffer. FILL_BYTES: any other argument. */
 };
 
-struct buffer_recipe {
+struct parsed_buffer {
     const char *name;
     enum buffer_role role;
-    struct type_recipe type;
+    struct parsed_type type;
     struct expr_list extents; /* their product is the count */
-    const struct fill_recipe *fill, *expected;
+    const struct parsed_fill *fill, *expected;
     bool reduce_sum;
 };
 
@@ -54,84 +55,76 @@ enum tensormap_field {
 };
 extern const char *const tensormap_field_names[TENSORMAP_FIELDS + 1];
 
-struct arg_recipe {
+struct parsed_arg {
     const char *name;
     enum arg_kind kind;
     size_t buffer; /* of a buffer or a tensormap */
     bool untyped;
-    struct type_recipe type;
+    struct parsed_type type;
     size_t repeat;           /* how many of the type: more than 1 for an array in a struct */
     struct expr_list values; /* one for all lanes, or one for each */
-    const struct arg_recipe **members;
+    const struct parsed_arg **members;
     size_t member_count;
     unsigned parts;                            /* itself and all members, however deep */
     struct expr_list fields[TENSORMAP_FIELDS]; /* empty where not given */
 };
 
-struct define_recipe {
+struct parsed_define {
     const char *name;
     const char *verbatim; /* a literal, as typed; else NULL */
     const struct expr *expr;
 };
 
-struct step_recipe {
+struct parsed_step {
     const char *source, *function; /* the kernel without its template arguments */
-    struct pattern kernel;
-    struct define_recipe *defines;
+    struct text_pattern kernel;
+    struct parsed_define *defines;
     size_t define_count;
     struct expr_list grid, block, cluster, shared;
-    const struct arg_recipe **args;
+    const struct parsed_arg **args;
     size_t arg_count;
     bool timed, on_host;
 };
 
 struct step_list {
-    struct step_recipe *items;
+    struct parsed_step *items;
     size_t count;
 };
 
-struct metric_recipe {
+struct parsed_metric {
     const char *name;
     const struct expr *expr;
 };
 
 struct recipe {
-    const char *variant; /* NULL without variants */
+    const char *name; /* NULL if the spec has no `variants` */
     const char *prelude;
     const char **include_dirs;
     size_t include_count;
-    struct pattern *flags;
+    struct text_pattern *flags;
     size_t flag_count;
-    const struct arg_recipe **args; /* the spec's `args` */
+    const struct parsed_arg **args; /* the spec's `args` */
     size_t arg_count;
-    struct buffer_recipe buffers[MAX_BUFFERS];
+    struct parsed_buffer buffers[MAX_BUFFERS];
     size_t buffer_count;
     struct step_list steps, reference;
-    struct metric_recipe *metrics;
+    struct parsed_metric *metrics;
     size_t metric_count;
 };
 
 const struct recipe *recipe_of(const struct problem *problem, const struct config *config);
+/* Counts through its steps and then its reference's; NULL after the last. */
+const struct parsed_step *variant_step(const struct recipe *variant, size_t index);
 
 /* How a value is written into a text. For the compiler, f16 becomes __half. */
 enum spelling { SPELL_PLAIN, SPELL_FLAG, SPELL_CODE };
 void value_spell(struct buf *into, struct value value, enum spelling spelling,
                  enum language language);
-MUST_USE bool pattern_expand(struct buf *into, const struct pattern *pattern,
+MUST_USE bool pattern_expand(struct buf *into, const struct text_pattern *pattern,
                              const struct expr_env *env, enum spelling spelling,
                              enum language language, struct error *err);
-void pattern_format(struct buf *into, const struct pattern *pattern); /* canonical */
+void pattern_format(struct buf *into, const struct text_pattern *pattern); /* canonical */
 
-MUST_USE bool type_evaluate(const struct type_recipe *recipe, const struct expr_env *env,
+MUST_USE bool type_evaluate(const struct parsed_type *parsed, const struct expr_env *env,
                             struct dtype *out, struct error *err);
 bool type_refuse(const char *name, struct error *err); /* explains an unknown one; gives false */
-
-/* Fills `out` with memory from `plan`, whose buffers it may point to. */
-MUST_USE bool plan_make_arg(struct plan *plan, const struct arg_recipe *recipe,
-                            const struct expr_env *env, struct plan_arg *out, struct error *err);
-MUST_USE bool plan_make_tensormap(const struct arg_recipe *recipe, const struct plan_buffer *buffer,
-                                  const struct expr_env *env, struct plan_tensormap *out,
-                                  struct error *err);
-/* Types an untyped scalar by the declaration of its parameter, if that names a known type, and
- * refuses a typed one that the kernel would misread. */
-MUST_USE bool plan_type_arg(struct plan_arg *arg, const char *declaration, struct error *err);

@@ -103,10 +103,11 @@ static bool read_document(struct problem *problem, bool from_user, const json_t 
                           struct error *err) {
     (void)from_user, (void)culprit; /* nobody types these documents */
     const json_t *document = problem->document, *verify = json_object_get(document, "verify");
-    problem->language = LANGUAGE_PYTHON;
+    problem->language = LANGUAGE_OTHER;
     problem->name = json_get_text(document, "kernel", "");
     problem->source = json_get_text(document, "source", NULL);
     problem->compiler = "auto";
+    problem->framework = json_get_text(json_object_get(document, "toolchain"), "name", "");
     problem->objective = "time";
     problem->cold_l2 = true;
     problem->verify = (struct verify_rules){
@@ -164,8 +165,8 @@ static struct digest digest_space(const struct problem *problem) {
     return json_digest(space);
 }
 
-static struct digest digest_verdict(const struct point *standard) {
-    AUTO_JSON json_t *verdict = pick(standard->problem, (const char *const[]){"verify", NULL});
+static struct digest digest_verdict(const struct point *default_point) {
+    AUTO_JSON json_t *verdict = pick(default_point->problem, (const char *const[]){"verify", NULL});
     return json_digest(verdict);
 }
 
@@ -174,9 +175,18 @@ static struct digest digest_verdict(const struct point *standard) {
     .release = release, .identity = identify, .space = digest_space, .verdict = digest_verdict,    \
     .config_to_json = write_config, .config_from_json = read_config
 
-const struct kind program_kind = {PYTHON_KIND, .discovers_kernels = true, .searches_itself = true};
-const struct kind listed_kind = {PYTHON_KIND, .is_discovered = true};
-const struct kind open_kind = {PYTHON_KIND, .is_discovered = true, .searches_itself = true};
+static const struct kind program_kind = {PYTHON_KIND, .discovers_kernels = true,
+                                         .searches_itself = true};
+static const struct kind listed_kind = {PYTHON_KIND, .is_discovered = true};
+static const struct kind open_kind = {PYTHON_KIND, .is_discovered = true, .searches_itself = true};
+
+const struct kind *program_kind_of(const json_t *document) {
+    if (!text_equal(json_get_text(document, "language", ""), "python"))
+        return NULL;
+    if (!json_object_get(document, "rows") && !json_object_get(document, "code"))
+        return &program_kind;
+    return json_get_bool(document, "open") ? &open_kind : &listed_kind;
+}
 
 json_t *python_listed(const struct problem *problem) {
     struct buf listed = {0};

@@ -1,7 +1,6 @@
 #include "model/space/space.h"
 
 #include "base/map.h"
-#include "model/python/python_problem.h"
 #include "model/space/space_census.h"
 
 /* How many steps a walk may take before it gives up. */
@@ -9,9 +8,9 @@ enum { FAULT_STEPS = 400000, FIND_STEPS = 3000000, GAP_STEPS = 100000000 };
 enum { OPEN_SIZE = 1000 }; /* a guess at how many configs a framework's own search makes up */
 
 /* One variant's part of the space. */
-struct branch {
+struct space_branch {
     struct ruleset rules;
-    struct walk *in_order; /* these two are made when first needed */
+    struct space_walk *in_order; /* these two are made when first needed */
     struct census *census;
     size_t *rows, row_count; /* in a space of a table, instead of all the above */
 };
@@ -19,7 +18,7 @@ struct branch {
 struct space {
     struct point point;
     const struct config_table *table;
-    struct branch *branches; /* for each variant, searched or not */
+    struct space_branch *branches; /* for each variant, searched or not */
     size_t branch_count;
     char **why_empty; /* a place for the sentence */
 };
@@ -39,9 +38,9 @@ static struct space *space_alloc(struct point point) {
 
 static bool find(struct ruleset *rules, struct walk_request request, int64_t steps, bool *gave_up) {
     request.params = rules->params;
-    SCOPED(walk) *walk = walk_new(rules, request);
+    SCOPED(space_walk) *walk = space_walk_new(rules, request);
     walk->steps_left = steps;
-    bool found = walk_find(walk);
+    bool found = space_walk_find(walk);
     if (gave_up)
         *gave_up = !found && walk->steps_left < 0;
     return found;
@@ -95,7 +94,7 @@ struct space *space_of_table(const struct problem *problem, const struct config_
     space->table = table;
     for (size_t row = 0; row < table->count; row++) {
         struct config config = config_table_get(table, row);
-        struct branch *branch = &space->branches[space_variant_of(space, &config)];
+        struct space_branch *branch = &space->branches[space_variant_of(space, &config)];
         *APPEND(branch->rows, branch->row_count) = row;
     }
     return space;
@@ -105,8 +104,8 @@ void space_free(struct space *space) {
     if (!space)
         return;
     for (size_t i = 0; i < space->branch_count; i++) {
-        struct branch *branch = &space->branches[i];
-        walk_free(branch->in_order);
+        struct space_branch *branch = &space->branches[i];
+        space_walk_free(branch->in_order);
         census_free(branch->census);
         ruleset_release(&branch->rules);
         free(branch->rows);
@@ -136,7 +135,7 @@ size_t space_variant_of(const struct space *space, const struct config *config) 
 }
 
 static const struct census *census_of(const struct space *space, size_t variant) {
-    struct branch *branch = &space->branches[variant];
+    struct space_branch *branch = &space->branches[variant];
     if (!branch->census)
         branch->census = census_new(&branch->rules, 1.0 / space_variant_count(space));
     return branch->census;
@@ -174,7 +173,7 @@ static size_t draw_variant(const struct space *space, struct rng *rng) {
 
 bool space_draw(const struct space *space, int variant, struct rng *rng, struct config *out) {
     size_t chosen = variant == ANY_VARIANT ? draw_variant(space, rng) : (size_t)variant;
-    const struct branch *branch = &space->branches[chosen];
+    const struct space_branch *branch = &space->branches[chosen];
     if (space_variant_size(space, chosen) == 0)
         return false;
     if (space->table) {
@@ -290,12 +289,12 @@ bool space_default(const struct space *space, struct config *out) {
            space_draw(space, ANY_VARIANT, &(struct rng){0}, out);
 }
 
-static struct walk *walk_in_order(const struct space *space, size_t variant) {
-    struct branch *branch = &space->branches[variant];
+static struct space_walk *walk_in_order(const struct space *space, size_t variant) {
+    struct space_branch *branch = &space->branches[variant];
     if (!branch->in_order) {
         struct walk_request request = {branch->rules.params, branch->rules.clause_count,
                                        .written_order = true};
-        branch->in_order = walk_new(&branch->rules, request);
+        branch->in_order = space_walk_new(&branch->rules, request);
     }
     branch->in_order->steps_left = GAP_STEPS;
     return branch->in_order;
@@ -303,8 +302,8 @@ static struct walk *walk_in_order(const struct space *space, size_t variant) {
 
 static bool first_from(const struct space *space, size_t variant, struct config *config) {
     for (; variant < space_variant_count(space); variant++) {
-        struct walk *walk = walk_in_order(space, variant);
-        if (walk_find(walk)) {
+        struct space_walk *walk = walk_in_order(space, variant);
+        if (space_walk_find(walk)) {
             *config = walk->rules->env.config;
             return true;
         }
@@ -328,7 +327,7 @@ bool space_next(const struct space *space, struct config *config) {
         return config_table_find(space->table, config, &row) &&
                table_row(space->table, row + 1, config);
     size_t variant = space_variant_of(space, config);
-    struct walk *walk = walk_in_order(space, variant);
+    struct space_walk *walk = walk_in_order(space, variant);
     walk->rules->env.config = *config;
     if (!walk_find_next(walk))
         return first_from(space, variant + 1, config);

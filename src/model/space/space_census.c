@@ -15,7 +15,7 @@ enum {
 
 /* Parameters that rules tie together. */
 struct cluster {
-    struct walk *walk;
+    struct space_walk *walk;
     uint64_t params;
     double raw, size;
     bool exact, is_needle; /* the second: nearly all probes met a dead end */
@@ -32,7 +32,7 @@ static double raw_size(const struct problem *problem, uint64_t params) {
 }
 
 static void list_config(struct cluster *cluster) {
-    const struct walk *walk = cluster->walk;
+    const struct space_walk *walk = cluster->walk;
     if (cluster->listed_count == MAX_LISTED)
         return;
     size_t row_bytes = walk->depth * sizeof *cluster->listed;
@@ -50,11 +50,11 @@ static bool count_config(void *context) {
 }
 
 static void count(struct cluster *cluster, int64_t steps) {
-    struct walk *walk = cluster->walk;
+    struct space_walk *walk = cluster->walk;
     walk->steps_left = steps;
     walk->visit = count_config;
     walk->context = cluster;
-    walk_find(walk);
+    space_walk_find(walk);
     walk->visit = NULL;
     cluster->exact = walk->steps_left >= 0;
 }
@@ -64,7 +64,7 @@ static void estimate(struct cluster *cluster, int64_t steps) {
     double sum = 0, probes = 0, finds = 0;
     cluster->walk->steps_left = steps;
     do {
-        double paths = walk_probe(cluster->walk, &rng);
+        double paths = space_walk_probe(cluster->walk, &rng);
         if (paths > 0)
             list_config(cluster);
         sum += paths;
@@ -81,7 +81,7 @@ static void split(struct census *census, struct ruleset *rules) {
         cluster->params = ruleset_tied_to(rules, __builtin_ctzll(left));
         cluster->raw = raw_size(rules->problem, cluster->params);
         cluster->walk =
-            walk_new(rules, (struct walk_request){cluster->params, rules->clause_count});
+            space_walk_new(rules, (struct walk_request){cluster->params, rules->clause_count});
         left &= ~cluster->params;
     }
 }
@@ -113,7 +113,7 @@ void census_free(struct census *census) {
     if (!census)
         return;
     for (size_t i = 0; i < census->cluster_count; i++) {
-        walk_free(census->clusters[i].walk);
+        space_walk_free(census->clusters[i].walk);
         free(census->clusters[i].listed);
     }
     free(census->clusters);
@@ -121,19 +121,19 @@ void census_free(struct census *census) {
 }
 
 static void draw_listed(const struct cluster *cluster, struct rng *rng) {
-    const struct walk *walk = cluster->walk;
+    const struct space_walk *walk = cluster->walk;
     const uint16_t *row = cluster->listed + rng_below(rng, cluster->listed_count) * walk->depth;
     for (size_t i = 0; i < walk->depth; i++)
         walk->rules->env.config.index[walk->levels[i].param] = row[i];
 }
 
-static void draw_value(const struct walk *walk, size_t depth, struct rng *rng) {
+static void draw_value(const struct space_walk *walk, size_t depth, struct rng *rng) {
     const struct walk_level *level = &walk->levels[depth];
     walk->rules->env.config.index[level->param] = rng_below(rng, level->domain.count);
 }
 
 static bool draw_blind(const struct cluster *cluster, struct rng *rng) {
-    const struct walk *walk = cluster->walk;
+    const struct space_walk *walk = cluster->walk;
     for (int draw = 0; draw < BLIND_DRAWS && cluster->size * BLIND_DRAWS > cluster->raw; draw++) {
         for (size_t depth = 0; depth < walk->depth; depth++)
             draw_value(walk, depth, rng);
@@ -145,7 +145,7 @@ static bool draw_blind(const struct cluster *cluster, struct rng *rng) {
 
 /* Backtracking favours the parameters that it chooses first. A random walk evens that out. */
 static void stir(const struct cluster *cluster, struct rng *rng) {
-    const struct walk *walk = cluster->walk;
+    const struct space_walk *walk = cluster->walk;
     for (size_t step = 0; step < STIRS_PER_PARAM * walk->depth; step++) {
         struct config before = walk->rules->env.config;
         draw_value(walk, rng_below(rng, walk->depth), rng);
@@ -161,10 +161,10 @@ static void draw_sparse(struct cluster *cluster, struct rng *rng) {
         draw_listed(cluster, rng);
         return;
     }
-    struct walk *walk = cluster->walk;
+    struct space_walk *walk = cluster->walk;
     walk->steps_left = DRAW_STEPS;
     walk->shuffle = rng;
-    if (!walk_find(walk))
+    if (!space_walk_find(walk))
         draw_listed(cluster, rng);
     walk->shuffle = NULL;
     stir(cluster, rng);

@@ -99,7 +99,7 @@ static struct bounds domain_bounds(const struct param *param, struct domain doma
 }
 
 /* How much nearer to being bound `param` brings the clauses. */
-static double urgency(const struct walk *walk, size_t clause_count, uint64_t unbound,
+static double urgency(const struct space_walk *walk, size_t clause_count, uint64_t unbound,
                       size_t param) {
     double sum = 0;
     for (size_t i = 0; i < clause_count; i++) {
@@ -112,7 +112,7 @@ static double urgency(const struct walk *walk, size_t clause_count, uint64_t unb
     return sum;
 }
 
-static size_t most_urgent(const struct walk *walk, size_t clause_count, uint64_t unbound) {
+static size_t most_urgent(const struct space_walk *walk, size_t clause_count, uint64_t unbound) {
     size_t best = 0;
     double best_urgency = -1;
     FOR_EACH_PARAM(param, unbound) {
@@ -125,7 +125,7 @@ static size_t most_urgent(const struct walk *walk, size_t clause_count, uint64_t
     return best;
 }
 
-static enum outcome wanted_of(const struct walk *walk, const struct clause *clause) {
+static enum outcome wanted_of(const struct space_walk *walk, const struct clause *clause) {
     return clause == walk->must_fail ? OUTCOME_FAILED : OUTCOME_TRUE;
 }
 
@@ -138,7 +138,7 @@ static void add_check(struct walk_level *level, struct clause *clause, uint64_t 
         check->steps = clause->expr->nodes / (check->is_bound ? 6 : 2);
 }
 
-static void add_level(struct walk *walk, const struct walk_request *request, size_t index,
+static void add_level(struct space_walk *walk, const struct walk_request *request, size_t index,
                       uint64_t unbound) {
     struct ruleset *rules = walk->rules;
     const struct param *param = &rules->problem->params[index];
@@ -155,8 +155,8 @@ static void add_level(struct walk *walk, const struct walk_request *request, siz
     }
 }
 
-struct walk *walk_new(struct ruleset *rules, struct walk_request request) {
-    struct walk *walk = xcalloc(1, sizeof *walk);
+struct space_walk *space_walk_new(struct ruleset *rules, struct walk_request request) {
+    struct space_walk *walk = xcalloc(1, sizeof *walk);
     walk->rules = rules;
     if (request.last_must_fail)
         walk->must_fail = &rules->clauses[request.clause_count - 1];
@@ -173,7 +173,7 @@ struct walk *walk_new(struct ruleset *rules, struct walk_request request) {
     return walk;
 }
 
-void walk_free(struct walk *walk) {
+void space_walk_free(struct space_walk *walk) {
     for (size_t i = 0; walk && i < walk->depth; i++) {
         for (size_t k = 0; k < walk->levels[i].check_count; k++)
             residual_free(walk->levels[i].checks[k].residual);
@@ -182,26 +182,27 @@ void walk_free(struct walk *walk) {
     free(walk);
 }
 
-static bool may_be_met(const struct walk *walk, const struct clause *clause, uint64_t unbound) {
+static bool may_be_met(const struct space_walk *walk, const struct clause *clause,
+                       uint64_t unbound) {
     struct bounds bounds = bounds_of(clause->expr, &walk->rules->env, unbound, walk->open);
     return clause == walk->must_fail ? bounds.may_fail : !bounds_are_false(bounds);
 }
 
-static bool is_met(const struct walk *walk, const struct walk_check *check) {
+static bool is_met(const struct space_walk *walk, const struct walk_check *check) {
     enum outcome outcome = check->clause->outcomes ? outcome_of(walk->rules, check->clause)
                                                    : evaluate(walk->rules, check->expr);
     return outcome == wanted_of(walk, check->clause);
 }
 
 /* Before a level tries its values, under new choices above it. */
-static void prepare(const struct walk *walk, const struct walk_level *level) {
+static void prepare(const struct space_walk *walk, const struct walk_level *level) {
     for (size_t i = 0; i < level->check_count; i++)
         if (level->checks[i].residual)
             level->checks[i].expr = residual_refresh(level->checks[i].residual, &walk->rules->env);
 }
 
 /* Chooses a value, and gives the parameters to blame if a clause is against it, else 0. */
-static uint64_t choose(struct walk *walk, const struct walk_level *level, size_t position) {
+static uint64_t choose(struct space_walk *walk, const struct walk_level *level, size_t position) {
     walk->steps_left--;
     walk->rules->env.config.index[level->param] = domain_at(level->domain, position);
     for (size_t i = 0; i < level->check_count; i++) {
@@ -222,7 +223,7 @@ static size_t random_stride(struct rng *rng, size_t count) {
 
 /* Tries the values from `first` on. Otherwise `*blame` gets the parameters that caused the failure:
  * a level that is not among them need not try its other values (conflict-directed backjumping). */
-static bool descend(struct walk *walk, size_t depth, size_t first, uint64_t *blame) {
+static bool descend(struct space_walk *walk, size_t depth, size_t first, uint64_t *blame) {
     if (depth == walk->depth) {
         *blame = UINT64_MAX;
         return !walk->visit || !walk->visit(walk->context);
@@ -248,12 +249,12 @@ static bool descend(struct walk *walk, size_t depth, size_t first, uint64_t *bla
     return false;
 }
 
-bool walk_find(struct walk *walk) {
+bool space_walk_find(struct space_walk *walk) {
     uint64_t blame = 0;
     return !walk->hopeless && descend(walk, 0, 0, &blame);
 }
 
-bool walk_find_next(struct walk *walk) {
+bool walk_find_next(struct space_walk *walk) {
     for (size_t depth = walk->depth; depth--;) {
         uint64_t blame = 0;
         size_t current = walk->rules->env.config.index[walk->levels[depth].param];
@@ -263,7 +264,7 @@ bool walk_find_next(struct walk *walk) {
     return false;
 }
 
-double walk_probe(struct walk *walk, struct rng *rng) {
+double space_walk_probe(struct space_walk *walk, struct rng *rng) {
     double paths = !walk->hopeless;
     for (size_t depth = 0; depth < walk->depth && paths > 0; depth++) {
         const struct walk_level *level = &walk->levels[depth];

@@ -66,7 +66,7 @@ struct walk_level {
     size_t check_count;
 };
 
-struct walk {
+struct space_walk {
     struct ruleset *rules;
     struct walk_level levels[MAX_PARAMS];
     size_t depth;
@@ -81,17 +81,17 @@ struct walk {
     void *context;
 };
 
-struct walk *walk_new(struct ruleset *rules, struct walk_request request);
-void walk_free(struct walk *walk);
-DEFINE_SCOPED(walk);
+struct space_walk *space_walk_new(struct ruleset *rules, struct walk_request request);
+void space_walk_free(struct space_walk *walk);
+DEFINE_SCOPED(space_walk);
 
 /* Each is true if it stopped at a config. */
-bool walk_find(struct walk *walk);
-bool walk_find_next(struct walk *walk); /* after env.config; needs the searched values */
+bool space_walk_find(struct space_walk *walk);
+bool walk_find_next(struct space_walk *walk); /* after env.config; needs the searched values */
 
 /* Goes down one random path, and gives the product of its branchings, or 0 at a dead end. The mean
  * of these is the number of configs (Knuth's estimator). */
-double walk_probe(struct walk *walk, struct rng *rng);
+double space_walk_probe(struct space_walk *walk, struct rng *rng);
 
 static inline uint64_t param_bit(size_t param) {
     return UINT64_C(1) << param;

@@ -213,7 +213,7 @@ static bool add_sources(const struct bundle *bundle, json_t *files, json_t *loca
     /* A macro of one file may use __LINE__ in any other. */
     bool by_line = sources_mention(&bundle->sources, "__LINE__");
     for (size_t i = 0; i < bundle->sources.count; i++) {
-        const struct source *source = &bundle->sources.items[i];
+        const struct source_file *source = &bundle->sources.items[i];
         AUTO_FREE char *placed = tree_place(&bundle->tree, source->path);
         if (!add_file(files, local_paths, placed, source->local_path, err))
             return false;
@@ -224,7 +224,7 @@ static bool add_sources(const struct bundle *bundle, json_t *files, json_t *loca
         if (source->has_rival)
             json_set_bool(entry, "has_rival", true);
         for (size_t k = 0; k < source->include_count; k++) {
-            const struct source *header = &bundle->sources.items[source->includes[k].source];
+            const struct source_file *header = &bundle->sources.items[source->includes[k].source];
             AUTO_FREE char *header_placed = tree_place(&bundle->tree, header->path);
             json_array_append_new(includes, json_text(header_placed));
         }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-struct walk {
+struct key_walk {
     path_use_visitor *visit;
     void *context;
     const char *key;
@@ -62,7 +62,8 @@ static const struct path_flag *path_flag_of(const char *word) {
 }
 
 /* `*pending` is a flag whose path is the next word, which may be in the list's next item. */
-static void visit_flags(const struct walk *walk, json_t *node, const struct path_flag **pending) {
+static void visit_flags(const struct key_walk *walk, json_t *node,
+                        const struct path_flag **pending) {
     AUTO_BUF struct buf flags = {0};
     for (const char *at = json_string_value(node); *at;) {
         size_t blanks = strspn(at, " \t\n"), length = strcspn(at + blanks, " \t\n");
@@ -81,7 +82,7 @@ static void visit_flags(const struct walk *walk, json_t *node, const struct path
 }
 
 static char *visit_path(void *context, const char *path, enum path_kind kind) {
-    struct walk *walk = context;
+    struct key_walk *walk = context;
     /* Each search reads all of the value, and the bundle refuses more paths than this anyway. */
     const json_t *node = ++walk->paths <= MAX_SPEC_PATHS ? spec_find_text(walk->value, path) : NULL;
     struct path_use use = {.path = path, .key = walk->key, .node = node ? node : walk->value};
@@ -96,7 +97,7 @@ static void visit_key(json_t *document, const char *key, path_use_visitor *visit
     if (!value)
         return;
     AUTO_JSON json_t *part = json_pack("{sO}", key, value), *flags = json_array();
-    struct walk walk = {visit, context, key, value};
+    struct key_walk walk = {visit, context, key, value};
     problem_each_path(part, visit_path, &walk);
 
     spec_gather(part, "flags", flags);

@@ -53,12 +53,12 @@ bool sources_add(struct sources *sources, const char *path, const char *local_pa
     *index = sources->count;
     map_put_text(&sources->by_path, path, *index);
     *APPEND(sources->items, sources->count) =
-        (struct source){xstrdup(path), xstrdup(local_path), buf_take(&text)};
+        (struct source_file){xstrdup(path), xstrdup(local_path), buf_take(&text)};
     return true;
 }
 
 /* A header that finds itself on the include path means the next of its name. */
-static bool folder_answers(const char *folder, const struct source *from, const char *name) {
+static bool folder_answers(const char *folder, const struct source_file *from, const char *name) {
     AUTO_FREE char *candidate = path_join(folder, name);
     return fs_is_file(candidate) && !files_are_same(candidate, from->local_path);
 }
@@ -79,7 +79,7 @@ static bool link_header(struct sources *sources, size_t from, const char *folder
         tree_cover(sources->tree, passed, folder);
     }
 
-    struct source *source = &sources->items[from];
+    struct source_file *source = &sources->items[from];
     for (size_t i = 0; sources->macros && i < source->include_count; i++)
         if (source->includes[i].line == line && source->includes[i].source == index)
             return true; /* an earlier pass found it */
@@ -108,7 +108,7 @@ static bool link_variants_headers(struct sources *sources, size_t from, const ch
 /* Searches as a compiler would, and links the source to what it finds, if anything. */
 static bool find_header(struct sources *sources, size_t from, const struct cinclude *include,
                         int line, struct error *err) {
-    const struct source *source = &sources->items[from];
+    const struct source_file *source = &sources->items[from];
     AUTO_FREE char *beside = path_parent(source->path), *local = path_parent(source->local_path);
     AUTO_FREE char *candidate = path_join(local, include->name);
     if (!include->angled && fs_is_file(candidate))
@@ -214,7 +214,7 @@ bool sources_test_macro(const struct sources *sources, const char *name) {
     return false;
 }
 
-char *source_shown_path(const struct source *source) {
+char *source_shown_path(const struct source_file *source) {
     AUTO_FREE char *here = getcwd(NULL, 0);
     AUTO_FREE char *prefix = xprintf("%s/", here ? here : "");
     return xstrdup(source->path + (here && text_starts(source->path, prefix) ? strlen(prefix) : 0));

@@ -13,7 +13,7 @@ struct source_link {
     size_t source;
 };
 
-struct source {
+struct source_file {
     char *path;       /* as tree_place() takes it */
     char *local_path; /* which differs where ".." follows a symlink */
     char *text;
@@ -29,7 +29,7 @@ struct sources {
     struct strings variant_folders; /* each goes on that path in some variants only */
     struct strings external;        /* the names that no local file answers */
     struct strings macro_external;  /* likewise, where only a macro leads to them */
-    struct source *items;
+    struct source_file *items;
     size_t count, links_found;
     struct macro_table *macros; /* while those that a macro names are followed */
     struct map by_path, is_external;
@@ -53,4 +53,4 @@ bool files_are_same(const char *a, const char *b);
 bool sources_mention(const struct sources *sources, const char *name);    /* as a word of code */
 bool sources_test_macro(const struct sources *sources, const char *name); /* in an #if */
 /* Short, where it is under the working folder. */
-char *source_shown_path(const struct source *source);
+char *source_shown_path(const struct source_file *source);

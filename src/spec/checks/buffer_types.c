@@ -15,13 +15,13 @@
 
 enum { MAX_STEPS_OF_A_TYPE = 64, MAX_CONFIGS = 1024 };
 
-struct checker {
+struct type_checker {
     const struct sources *sources;
     const struct problem *problem;
     json_t *meanings; /* for each name that was looked up, its type_name_meanings() */
     json_t *given;    /* the texts of the flags and the prelude, which may define any name */
-    const struct recipe *recipe;
-    const struct step_recipe *step;
+    const struct recipe *variant;
+    const struct parsed_step *step;
     struct cfunction *functions; /* every definition of the step's kernel */
     size_t function_count;
     struct expr_env env;
@@ -29,8 +29,8 @@ struct checker {
 };
 
 /* One parameter of one definition, as its names are being replaced. */
-struct reading {
-    struct checker *checker;
+struct type_reading {
+    struct type_checker *checker;
     const struct cfunction *function;
     const struct strings *arguments; /* of its template */
     struct dtype buffer, element;    /* `element` is the last that was found */
@@ -55,7 +55,7 @@ static bool types_agree(struct dtype buffer, struct dtype element) {
 }
 
 /* False if it needs a device. */
-static bool note_reads(struct checker *checker, struct expr_reads reads) {
+static bool note_reads(struct type_checker *checker, struct expr_reads reads) {
     checker->reads.params |= reads.params;
     checker->reads.shape |= reads.shape;
     return !reads.device;
@@ -63,10 +63,10 @@ static bool note_reads(struct checker *checker, struct expr_reads reads) {
 
 /* The text of a macro that the spec sets; "" if it cannot be had; NULL if there is no such macro.
  */
-static char *spec_macro(struct checker *checker, const char *name) {
+static char *spec_macro(struct type_checker *checker, const char *name) {
     const struct problem *problem = checker->problem;
     for (size_t i = 0; i < checker->step->define_count; i++) {
-        const struct define_recipe *define = &checker->step->defines[i];
+        const struct parsed_define *define = &checker->step->defines[i];
         struct buf text = {0};
         struct value value;
         struct error ignored;
@@ -88,7 +88,7 @@ static char *spec_macro(struct checker *checker, const char *name) {
     return NULL;
 }
 
-static bool flags_or_prelude_name(const struct checker *checker, const char *name) {
+static bool flags_or_prelude_name(const struct type_checker *checker, const char *name) {
     AUTO_FREE char *flag = xprintf("-D%s", name);
     for (size_t i = 0; i < json_array_size(checker->given); i++) {
         const char *text = json_string_value(json_array_get(checker->given, i));
@@ -100,12 +100,12 @@ static bool flags_or_prelude_name(const struct checker *checker, const char *nam
     return false;
 }
 
-static bool may_fit(struct reading *reading, const char *type, const char *skipped, int pointers,
-                    bool in_template);
+static bool may_fit(struct type_reading *reading, const char *type, const char *skipped,
+                    int pointers, bool in_template);
 
-static bool name_may_fit(struct reading *reading, const char *name, int pointers,
+static bool name_may_fit(struct type_reading *reading, const char *name, int pointers,
                          bool in_template) {
-    struct checker *checker = reading->checker;
+    struct type_checker *checker = reading->checker;
     for (size_t i = 0; in_template && i < reading->function->template_count; i++)
         if (text_equal(reading->function->template_params[i].name, name))
             return i >= reading->arguments->count ||
@@ -131,8 +131,8 @@ static bool name_may_fit(struct reading *reading, const char *name, int pointers
 
 /* False only if `type`, with `pointers` more stars, surely points to what the buffer does not hold.
  * `skipped` is the name that it declares, if any. */
-static bool may_fit(struct reading *reading, const char *type, const char *skipped, int pointers,
-                    bool in_template) {
+static bool may_fit(struct type_reading *reading, const char *type, const char *skipped,
+                    int pointers, bool in_template) {
     AUTO_BUF struct buf name = {0};
     bool is_array = false, in_parentheses = false;
     int brackets = 0;
@@ -159,9 +159,9 @@ static bool may_fit(struct reading *reading, const char *type, const char *skipp
 }
 
 /* Those of the step's `kernel`, then the function's defaults; fewer where some cannot be known. */
-static void list_arguments(struct checker *checker, const struct cfunction *function,
+static void list_arguments(struct type_checker *checker, const struct cfunction *function,
                            struct strings *arguments) {
-    const struct pattern *kernel = &checker->step->kernel;
+    const struct text_pattern *kernel = &checker->step->kernel;
     AUTO_BUF struct buf text = {0};
     struct error ignored;
     for (size_t i = 0; i < function->template_count; i++)
@@ -192,8 +192,8 @@ static void list_arguments(struct checker *checker, const struct cfunction *func
         strings_adopt(arguments, preset);
 }
 
-static bool explain(const struct reading *reading, size_t index, struct error *err) {
-    const struct step_recipe *step = reading->checker->step;
+static bool explain(const struct type_reading *reading, size_t index, struct error *err) {
+    const struct parsed_step *step = reading->checker->step;
     AUTO_BUF struct buf given = {0};
     dtype_format(&given, reading->buffer);
     const char *wanted = scalar_name(reading->element.scalar);
@@ -205,10 +205,10 @@ static bool explain(const struct reading *reading, size_t index, struct error *e
         err, "make it %s, and list 'args' in the kernel's order; packed data may be u8", wanted);
 }
 
-static bool check_arg(struct checker *checker, size_t index, struct error *err) {
-    const struct arg_recipe *arg = checker->step->args[index];
-    const struct type_recipe *type = &checker->recipe->buffers[arg->buffer].type;
-    struct reading reading = {checker};
+static bool check_arg(struct type_checker *checker, size_t index, struct error *err) {
+    const struct parsed_arg *arg = checker->step->args[index];
+    const struct parsed_type *type = &checker->variant->buffers[arg->buffer].type;
+    struct type_reading reading = {checker};
     struct error ignored;
     if (arg->kind != ARG_BUFFER ||
         (type->variable && !note_reads(checker, type->variable->reads)) ||
@@ -224,7 +224,7 @@ static bool check_arg(struct checker *checker, size_t index, struct error *err) 
             continue;
         AUTO_STRINGS struct strings arguments = {0};
         list_arguments(checker, function, &arguments);
-        reading = (struct reading){checker, function, &arguments, reading.buffer};
+        reading = (struct type_reading){checker, function, &arguments, reading.buffer};
         if (may_fit(&reading, function->params[index].declaration, function->params[index].name, 0,
                     true))
             return true;
@@ -234,7 +234,7 @@ static bool check_arg(struct checker *checker, size_t index, struct error *err) 
 }
 
 /* Counts through the values of the parameters that the types depend on; false after the last. */
-static bool next_config(struct checker *checker) {
+static bool next_config(struct type_checker *checker) {
     const struct problem *problem = checker->problem;
     struct config *config = &checker->env.config;
     for (size_t i = 0; i < problem->param_count; i++) {
@@ -248,9 +248,9 @@ static bool next_config(struct checker *checker) {
 }
 
 /* Whether `require` may keep the config or the shape out, for what its types depend on. */
-static bool may_be_excluded(const struct checker *checker) {
+static bool may_be_excluded(const struct type_checker *checker) {
     const struct problem_parts *parts = checker->problem->parts;
-    uint64_t variant = checker->recipe->variant != NULL, known = checker->reads.params | variant;
+    uint64_t variant = checker->variant->name != NULL, known = checker->reads.params | variant;
     for (const struct rule *rule = parts->rules; rule < parts->rules + parts->rule_count; rule++) {
         struct error ignored;
         bool holds = false;
@@ -266,7 +266,7 @@ static bool may_be_excluded(const struct checker *checker) {
     return false;
 }
 
-static bool check_configs(struct checker *checker, const char **culprit, struct error *err) {
+static bool check_configs(struct type_checker *checker, const char **culprit, struct error *err) {
     size_t count = 0;
     do {
         for (size_t i = 0; i < checker->step->arg_count; i++) {
@@ -282,7 +282,7 @@ static bool check_configs(struct checker *checker, const char **culprit, struct 
 }
 
 /* Thousands of shapes may have one type. */
-static bool is_new_shape(const struct checker *checker, struct map *seen) {
+static bool is_new_shape(const struct type_checker *checker, struct map *seen) {
     AUTO_BUF struct buf key = {0};
     for (size_t i = 0; i < checker->problem->parts->shape_name_count; i++) {
         if (checker->reads.shape >> i & 1)
@@ -292,13 +292,13 @@ static bool is_new_shape(const struct checker *checker, struct map *seen) {
     return map_add_text(seen, buf_text(&key));
 }
 
-static bool check_step(struct checker *checker, const char **culprit, struct error *err) {
+static bool check_step(struct type_checker *checker, const char **culprit, struct error *err) {
     const struct problem *problem = checker->problem;
     AUTO_MAP struct map seen = {0};
     checker->reads = (struct expr_reads){0};
     for (size_t i = 0; i < json_array_size(problem->shapes); i++) {
         struct point point = {problem, json_array_get(problem->shapes, i)};
-        point.config.index[0] = (uint16_t)(checker->recipe - problem->parts->recipes);
+        point.config.index[0] = (uint16_t)(checker->variant - problem->parts->recipes);
         point_env(&point, &checker->env);
         if (is_new_shape(checker, &seen) && !check_configs(checker, culprit, err))
             return false;
@@ -306,7 +306,7 @@ static bool check_step(struct checker *checker, const char **culprit, struct err
     return true;
 }
 
-static void find_functions(struct checker *checker) {
+static void find_functions(struct type_checker *checker) {
     AUTO_STRINGS struct strings names = {0};
     problem_kernels(checker->problem, &names);
     for (size_t i = 0; i < checker->sources->count; i++) {
@@ -321,7 +321,7 @@ static void find_functions(struct checker *checker) {
     }
 }
 
-static void checker_release(struct checker *checker) {
+static void checker_release(struct type_checker *checker) {
     json_decref(checker->meanings);
     json_decref(checker->given);
     cfunctions_free(checker->functions, checker->function_count);
@@ -329,25 +329,20 @@ static void checker_release(struct checker *checker) {
 
 bool buffer_types_check(const struct sources *sources, const struct problem *problem,
                         const struct origins *origins, struct error *err) {
-    __attribute__((cleanup(checker_release))) struct checker checker = {
+    __attribute__((cleanup(checker_release))) struct type_checker checker = {
         sources, problem, json_object(), json_array()};
     json_t *document = problem->document;
     spec_gather(document, "flags", checker.given);
     spec_gather(document, "prelude", checker.given);
     find_functions(&checker);
     for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        checker.recipe = &problem->parts->recipes[i];
-        const struct step_list lists[] = {checker.recipe->steps, checker.recipe->reference};
-        for (const struct step_list *list = lists; list < lists + ARRAY_LEN(lists); list++) {
-            for (size_t k = 0; k < list->count; k++) {
-                const char *culprit = NULL;
-                checker.step = &list->items[k];
-                if (!check_step(&checker, &culprit, err))
-                    return origins_blame(
-                        origins, document,
-                        json_object_get(json_object_get(document, "args"), culprit), err);
-            }
-        }
+        checker.variant = &problem->parts->recipes[i];
+        const char *culprit = NULL;
+        for (size_t k = 0; (checker.step = variant_step(checker.variant, k)); k++)
+            if (!check_step(&checker, &culprit, err))
+                return origins_blame(origins, document,
+                                     json_object_get(json_object_get(document, "args"), culprit),
+                                     err);
     }
     return true;
 }

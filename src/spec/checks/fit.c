@@ -109,7 +109,7 @@ static bool check_macros(const struct bundle *bundle, const struct problem *prob
     return ok;
 }
 
-static void suggest_kernel(const struct source *source, const char *name, bool is_c,
+static void suggest_kernel(const struct source_file *source, const char *name, bool is_c,
                            struct error *err) {
     size_t count;
     struct cfunction *functions = ctext_functions(source->text, &count);

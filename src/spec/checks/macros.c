@@ -7,7 +7,7 @@ enum truth { NEVER, MAYBE, ALWAYS };
 
 enum { MAX_CONDITION_DEPTH = 64 };
 
-struct checker {
+struct macro_checker {
     const struct sources *sources;
     const struct macro_names *names;
     struct map sources_define;
@@ -15,7 +15,7 @@ struct checker {
     bool *reached;
 };
 
-struct branch {
+struct if_branch {
     bool outer_live, live;
     enum truth taken; /* by an earlier branch of this #if */
 };
@@ -27,7 +27,7 @@ static bool is_listed(const struct strings *names, struct ctoken name) {
     return false;
 }
 
-static enum truth is_defined(const struct checker *checker, struct ctoken name) {
+static enum truth is_defined(const struct macro_checker *checker, struct ctoken name) {
     if (is_listed(&checker->names->defined, name))
         return ALWAYS;
     bool compilers_own = *name.start == '_';
@@ -48,7 +48,7 @@ static size_t find_operator(const struct ctoken *at, size_t count, const char *s
 }
 
 /* Knows `defined`, `!`, `&&` and `||`. All else may go either way. */
-static enum truth judge(const struct checker *checker, const struct ctoken *at, size_t count,
+static enum truth judge(const struct macro_checker *checker, const struct ctoken *at, size_t count,
                         int depth) {
     if (!count || depth++ > MAX_CONDITION_DEPTH)
         return MAYBE;
@@ -74,7 +74,8 @@ static enum truth judge(const struct checker *checker, const struct ctoken *at, 
     return at[0].kind == CTOKEN_NAME ? MIN(is_defined(checker, at[0]), MAYBE) : MAYBE;
 }
 
-static enum truth judge_directive(const struct checker *checker, const struct ctokens *words) {
+static enum truth judge_directive(const struct macro_checker *checker,
+                                  const struct ctokens *words) {
     if (ctoken_is(words->items[0], "else"))
         return ALWAYS;
     if (ctoken_is_any(words->items[0], "if elif") || words->count < 2)
@@ -83,19 +84,21 @@ static enum truth judge_directive(const struct checker *checker, const struct ct
     return ctoken_is_any(words->items[0], "ifdef elifdef") ? defined : ALWAYS - defined;
 }
 
-static void reach(struct checker *checker, size_t index) {
+static void reach(struct macro_checker *checker, size_t index) {
     if (!checker->reached[index])
         *APPEND(checker->pending, checker->pending_count) = index;
     checker->reached[index] = true;
 }
 
-static void reach_includes(struct checker *checker, const struct source *source, int line) {
+static void reach_includes(struct macro_checker *checker, const struct source_file *source,
+                           int line) {
     for (size_t i = 0; i < source->include_count; i++)
         if (source->includes[i].line == line)
             reach(checker, source->includes[i].source);
 }
 
-static bool explain(const struct source *source, const struct ctokens *words, struct error *err) {
+static bool explain(const struct source_file *source, const struct ctokens *words,
+                    struct error *err) {
     AUTO_FREE char *path = source_shown_path(source), *name = ctokens_text(words->items + 1, 1);
     error_set(err, ERROR_SPEC, "%s:%d: the source %s '%s', which the spec sets", path,
               words->items[0].line, ctoken_is(words->items[0], "undef") ? "undefines" : "redefines",
@@ -105,8 +108,9 @@ static bool explain(const struct source *source, const struct ctokens *words, st
         ctoken_is(words->items[0], "undef") ? "TUNECTL" : name, name);
 }
 
-static bool check_source(struct checker *checker, const struct source *source, struct error *err) {
-    AUTO_FREE struct branch *branches = NULL;
+static bool check_source(struct macro_checker *checker, const struct source_file *source,
+                         struct error *err) {
+    AUTO_FREE struct if_branch *branches = NULL;
     size_t depth = 0;
     AUTO_CTOKENS struct ctokens words = {0};
     reach_includes(checker, source, 0); /* the prelude's */
@@ -114,9 +118,9 @@ static bool check_source(struct checker *checker, const struct source *source, s
         struct ctoken verb = words.items[0];
         bool live = !depth || branches[depth - 1].live;
         if (ctoken_is_any(verb, "if ifdef ifndef"))
-            *APPEND(branches, depth) = (struct branch){.outer_live = live};
+            *APPEND(branches, depth) = (struct if_branch){.outer_live = live};
         if (depth && ctoken_is_any(verb, "if ifdef ifndef elif elifdef elifndef else")) {
-            struct branch *branch = &branches[depth - 1];
+            struct if_branch *branch = &branches[depth - 1];
             enum truth truth = judge_directive(checker, &words);
             branch->live = branch->outer_live && branch->taken != ALWAYS && truth != NEVER;
             branch->taken = MAX(branch->taken, truth);
@@ -132,7 +136,7 @@ static bool check_source(struct checker *checker, const struct source *source, s
     return true;
 }
 
-static void list_definitions(struct checker *checker, const char *text) {
+static void list_definitions(struct macro_checker *checker, const char *text) {
     AUTO_CTOKENS struct ctokens words = {0};
     for (struct clexer lexer = clexer_of(text); clexer_next_directive(&lexer, &words);)
         if (words.count > 1 && ctoken_is(words.items[0], "define"))
@@ -142,7 +146,7 @@ static void list_definitions(struct checker *checker, const char *text) {
 bool macros_check(const struct sources *sources, size_t index, const struct macro_names *names,
                   struct error *err) {
     AUTO_FREE bool *reached = xcalloc(sources->count, sizeof *reached);
-    struct checker checker = {.sources = sources, .names = names, .reached = reached};
+    struct macro_checker checker = {.sources = sources, .names = names, .reached = reached};
     for (size_t i = 0; i < sources->count; i++)
         list_definitions(&checker, sources->items[i].text);
     reach(&checker, index);

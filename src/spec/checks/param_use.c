@@ -43,20 +43,20 @@ static bool is_systems_macro(const char *name) {
 }
 
 /* All that the compiler is given from this machine. */
-struct code {
+struct given_code {
     struct strings words; /* names and numbers, each once */
     struct map index;
     struct map defaulted; /* those that an #ifndef or a `defined` tests */
     bool pastes, computes_include;
 };
 
-static void code_release(struct code *code) {
+static void code_release(struct given_code *code) {
     strings_release(&code->words);
     map_release(&code->index);
     map_release(&code->defaulted);
 }
 
-static void add_text(struct code *code, const char *text) {
+static void add_text(struct given_code *code, const char *text) {
     struct ctoken before = {.start = ""};
     struct clexer lexer = clexer_of(text);
     for (struct ctoken token; (token = clexer_next_code(&lexer)).kind != CTOKEN_END;) {
@@ -72,7 +72,7 @@ static void add_text(struct code *code, const char *text) {
 }
 
 /* The C text that a spec may hold: a prelude, -D flags, `defines`, and values that are tokens. */
-static void add_spec(struct code *code, const struct problem *problem) {
+static void add_spec(struct given_code *code, const struct problem *problem) {
     AUTO_JSON json_t *nodes = json_array();
     spec_gather(problem->document, "prelude", nodes);
     spec_gather(problem->document, "flags", nodes);
@@ -95,7 +95,7 @@ static void add_spec(struct code *code, const struct problem *problem) {
 }
 
 /* Whether `##` could make the name from the code's words, and digits that a macro counts. */
-static bool can_paste(const struct code *code, const char *name) {
+static bool can_paste(const struct given_code *code, const char *name) {
     size_t length = strlen(name);
     AUTO_FREE bool *reached = xcalloc(length + 1, sizeof *reached);
     reached[0] = code->pastes;
@@ -121,7 +121,7 @@ static bool has_capital(const char *name) {
 }
 
 /* The name in the code that may have been meant. A short one is an edit away from too many. */
-static const char *find_meant(const struct code *code, const struct problem *problem,
+static const char *find_meant(const struct given_code *code, const struct problem *problem,
                               const char *name, bool only_defaulted) {
     struct nearest nearest = {.typed = name};
     for (size_t i = 0; i < code->words.count; i++) {
@@ -137,7 +137,7 @@ static const char *find_meant(const struct code *code, const struct problem *pro
 
 /* False, with the error, if the parameter is of no use. One with a single value misleads nobody,
  * unless it was meant to replace a default of the source. */
-static bool check_param(const struct code *code, const struct problem *problem,
+static bool check_param(const struct given_code *code, const struct problem *problem,
                         const struct param *param, struct error *err) {
     const char *name = param->name;
     bool in_code = map_get_text(&code->index, name, NULL);
@@ -185,7 +185,7 @@ static const json_t *node_of(const struct problem *problem, const struct param *
 
 bool param_use_check(const struct sources *sources, const struct problem *problem,
                      const struct origins *origins, struct strings *notices, struct error *err) {
-    __attribute__((cleanup(code_release))) struct code code = {0};
+    __attribute__((cleanup(code_release))) struct given_code code = {0};
     AUTO_JSON json_t *for_host = json_object();
     for (size_t i = 0; i < problem->param_count; i++) {
         const struct param *param = &problem->params[i];

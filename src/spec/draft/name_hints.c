@@ -16,7 +16,7 @@
 
 enum { MAX_EXPANDED_TOKENS = 1000 }; /* macros may name each other, or double at each step */
 
-bool clue_has_word(const char *name, const char *words) {
+bool hint_has_word(const char *name, const char *words) {
     AUTO_BUF struct buf lowered = {0};
     for (const char *at = name; *at; at++) {
         if (at > name && isupper((unsigned char)*at) && islower((unsigned char)at[-1]))
@@ -31,40 +31,40 @@ bool clue_has_word(const char *name, const char *words) {
     return false;
 }
 
-bool clue_uses_axis(const struct sketch *sketch, const char *variable, size_t axis) {
+bool hint_uses_axis(const struct sketch *sketch, const char *variable, size_t axis) {
     AUTO_FREE char *code = xprintf("%s.%c", variable, (int)('x' + axis));
     return outline_has(&sketch->outline, code);
 }
 
-size_t clue_axis_named(const char *name) {
-    return clue_has_word(name, "z") ? 2 : clue_has_word(name, "y") ? 1 : 0;
+size_t hint_axis_named(const char *name) {
+    return hint_has_word(name, "z") ? 2 : hint_has_word(name, "y") ? 1 : 0;
 }
 
-bool clue_sizes_block(const struct sketch *sketch, const char *name) {
+bool hint_sizes_block(const struct sketch *sketch, const char *name) {
     return sketch->language == LANGUAGE_CUDA &&
            (outline_bounds_launch(&sketch->outline, name) ||
-            (clue_has_word(name, BLOCK_WORDS) && !clue_has_word(name, NOT_BLOCK_WORDS)));
+            (hint_has_word(name, BLOCK_WORDS) && !hint_has_word(name, NOT_BLOCK_WORDS)));
 }
 
-bool clue_is_tuned(const char *name) {
-    return clue_has_word(name, TUNING_WORDS);
+bool hint_is_tuned(const char *name) {
+    return hint_has_word(name, TUNING_WORDS);
 }
 
-bool clue_is_size(const char *name) {
-    return clue_has_word(name, SIZE_WORDS);
+bool hint_is_size(const char *name) {
+    return hint_has_word(name, SIZE_WORDS);
 }
 
-bool clue_sizes_problem(const char *name) {
-    return clue_is_size(name) && !clue_is_tuned(name);
+bool hint_sizes_problem(const char *name) {
+    return hint_is_size(name) && !hint_is_tuned(name);
 }
 
-int64_t clue_usual_value(const struct sketch *sketch, const char *name) {
-    size_t axes = clue_axes(sketch, "threadIdx");
-    if (clue_sizes_block(sketch, name))
-        return clue_axis_named(name) >= axes ? 1 : axes == 1 ? 256 : axes == 2 ? 16 : 8;
-    if (clue_sizes_problem(name))
+int64_t hint_usual_value(const struct sketch *sketch, const char *name) {
+    size_t axes = hint_axes(sketch, "threadIdx");
+    if (hint_sizes_block(sketch, name))
+        return hint_axis_named(name) >= axes ? 1 : axes == 1 ? 256 : axes == 2 ? 16 : 8;
+    if (hint_sizes_problem(name))
         return 1024;
-    return clue_has_word(name, "tile block bm bn bk") && !clue_has_word(name, "x y z") ? 32 : 4;
+    return hint_has_word(name, "tile block bm bn bk") && !hint_has_word(name, "x y z") ? 32 : 4;
 }
 
 /* As C reads 0x80, 010, 0b11, 1'024 and 16u. */
@@ -114,12 +114,12 @@ static char *expand(const struct sketch *sketch, const char *text, size_t *token
     return out.length ? buf_take(&out) : NULL;
 }
 
-char *clue_expand(const struct sketch *sketch, const char *text) {
+char *hint_expand(const struct sketch *sketch, const char *text) {
     return expand(sketch, text, &(size_t){0});
 }
 
-bool clue_integer(const struct sketch *sketch, const char *text, int64_t *out) {
-    AUTO_FREE char *expanded = clue_expand(sketch, text);
+bool hint_integer(const struct sketch *sketch, const char *text, int64_t *out) {
+    AUTO_FREE char *expanded = hint_expand(sketch, text);
     AUTO_ARENA struct arena arena = {0};
     struct value value;
     struct error not_constant;
@@ -130,10 +130,10 @@ bool clue_integer(const struct sketch *sketch, const char *text, int64_t *out) {
     return true;
 }
 
-bool clue_plain_integer(const struct sketch *sketch, const char *text, int64_t *out) {
+bool hint_plain_integer(const struct sketch *sketch, const char *text, int64_t *out) {
     struct clexer lexer = clexer_of(text);
     for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;)
         if (token.kind == CTOKEN_NAME)
             return false;
-    return clue_integer(sketch, text, out);
+    return hint_integer(sketch, text, out);
 }

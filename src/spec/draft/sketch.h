@@ -31,6 +31,8 @@ struct sketch {
     struct strings block, grid, divisors; /* each empty until it is known */
 };
 
+void sketch_release(struct sketch *sketch);
+
 /* Adds a line. `guess`, unless NULL, says what to check, and goes in a comment beside it. */
 void sketch_line(struct sketch *sketch, enum section section, const char *guess, const char *format,
                  ...) PRINTF_LIKE(4);

@@ -16,10 +16,10 @@ static const char *const axis_words[AXES] = {"x nx width w cols ncols columns n"
                                              "y ny height h rows nrows m", "z nz depth"};
 
 static bool is_size(const struct sketch *sketch, const char *name) {
-    if (clue_has_word(name, "stride inc incx incy offset shift seed iter iters iterations steps"))
+    if (hint_has_word(name, "stride inc incx incy offset shift seed iter iters iterations steps"))
         return false;
     AUTO_FREE char *below = xprintf("< %s", name), *past = xprintf(">= %s", name);
-    return clue_is_size(name) || outline_has(&sketch->outline, below) ||
+    return hint_is_size(name) || outline_has(&sketch->outline, below) ||
            outline_has(&sketch->outline, past);
 }
 
@@ -32,7 +32,7 @@ static const char *take_extent(const struct sketch *sketch, size_t axis,
         if (strings_contain(taken, json_string_value(variable)))
             continue;
         last = json_string_value(variable);
-        if (clue_has_word(name, axis_words[axis]))
+        if (hint_has_word(name, axis_words[axis]))
             break;
     }
     return last;
@@ -42,11 +42,11 @@ static const char *take_extent(const struct sketch *sketch, size_t axis,
 static int64_t constant_size(const struct sketch *sketch, const char *name) {
     const char *text = outline_value(&sketch->outline, name);
     int64_t size;
-    if (!clue_sizes_problem(name))
+    if (!hint_sizes_problem(name))
         return 0;
     if (text)
-        return clue_integer(sketch, text, &size) ? size : 0;
-    return strings_contain(&sketch->names, name) ? clue_usual_value(sketch, name) : 0;
+        return hint_integer(sketch, text, &size) ? size : 0;
+    return strings_contain(&sketch->names, name) ? hint_usual_value(sketch, name) : 0;
 }
 
 /* Where no argument is a size, the two largest constants stand in, x first. */
@@ -64,10 +64,10 @@ static void add_constant_sizes(const struct sketch *sketch, struct strings *fact
     }
     if (sizes[0] * sizes[1] > MAX_ELEMENTS)
         names[sizes[1] < sizes[0]] = NULL;
-    bool swap = names[1] && clue_has_word(names[1], axis_words[0]);
+    bool swap = names[1] && hint_has_word(names[1], axis_words[0]);
     for (size_t i = 0; i < 2; i++)
         if (names[i ^ swap])
-            strings_adopt(factors, clue_expand(sketch, names[i ^ swap]));
+            strings_adopt(factors, hint_expand(sketch, names[i ^ swap]));
 }
 
 /* Gives the elements of a buffer: all the sizes multiplied. */
@@ -87,7 +87,7 @@ static char *guess_sizes(struct sketch *sketch) {
         json_set_text(sketch->sizes, "", "COUNT");
         strings_add(&factors, "COUNT");
     }
-    size_t axes = sketch->language == LANGUAGE_CUDA ? clue_axes(sketch, "blockIdx") : 1;
+    size_t axes = sketch->language == LANGUAGE_CUDA ? hint_axes(sketch, "blockIdx") : 1;
     /* One size and two axes make a square. */
     for (size_t given = factors.count;
          given == 1 && factors.count < axes && !sketch->extents.count;)
@@ -127,11 +127,11 @@ static char *guess_threads(struct sketch *sketch, size_t axis, size_t axes) {
     for (size_t k = 0; k < ARRAY_LEN(lists); k++) {
         for (size_t i = 0; i < lists[k]->count; i++) {
             const char *name = lists[k]->items[i];
-            bool square = axes == 2 && !clue_has_word(name, "x y") &&
+            bool square = axes == 2 && !hint_has_word(name, "x y") &&
                           !outline_bounds_launch(&sketch->outline, name);
-            bool fits = square ? clue_has_word(name, "tile") || clue_sizes_block(sketch, name)
-                               : clue_sizes_block(sketch, name) && clue_axis_named(name) == axis;
-            char *threads = fits ? clue_expand(sketch, name) : NULL;
+            bool fits = square ? hint_has_word(name, "tile") || hint_sizes_block(sketch, name)
+                               : hint_sizes_block(sketch, name) && hint_axis_named(name) == axis;
+            char *threads = fits ? hint_expand(sketch, name) : NULL;
             if (threads)
                 return threads;
         }
@@ -152,7 +152,7 @@ static char *guess_divisor(const struct sketch *sketch, size_t axis) {
     for (size_t i = 0; i < sketch->names.count; i++) {
         const char *name = sketch->names.items[i];
         AUTO_FREE char *before = xprintf("%s *", name), *after = xprintf("* %s", name);
-        if (!strings_contain(&sketch->block, name) && !clue_sizes_problem(name) &&
+        if (!strings_contain(&sketch->block, name) && !hint_sizes_problem(name) &&
             (outline_has_together(&sketch->outline, index, before) ||
              outline_has_together(&sketch->outline, index, after)))
             buf_printf(&divisor, " * %s", name);
@@ -162,7 +162,7 @@ static char *guess_divisor(const struct sketch *sketch, size_t axis) {
 
 static void guess_launch(struct sketch *sketch, bool extents_given) {
     bool block_given = sketch->block.count, grid_given = sketch->grid.count;
-    for (size_t axis = 0, axes = clue_axes(sketch, "threadIdx"); !block_given && axis < axes;
+    for (size_t axis = 0, axes = hint_axes(sketch, "threadIdx"); !block_given && axis < axes;
          axis++)
         strings_adopt(&sketch->block, guess_threads(sketch, axis, axes));
     for (size_t axis = 0; !grid_given && axis < sketch->extents.count; axis++) {
@@ -232,7 +232,7 @@ static void write_scalar(struct sketch *sketch, const char *name, struct declare
     else
         sketch_line(sketch, SECTION_ARGS, "value", "%s: %s = %s", name, type,
                     scalar_is_real(declared.type.scalar)        ? "1.5"
-                    : clue_has_word(name, "offset start begin") ? "0"
+                    : hint_has_word(name, "offset start begin") ? "0"
                                                                 : "1");
 }
 
@@ -262,7 +262,7 @@ static void write_constant(struct sketch *sketch, const char *name, struct decla
     AUTO_BUF struct buf type = {0};
     append_type(&type, declared);
     /* Too small a count would run, on a table that is mostly zeros. */
-    AUTO_FREE char *count = clue_expand(sketch, written_count);
+    AUTO_FREE char *count = hint_expand(sketch, written_count);
     AUTO_FREE char *guess = xprintf(
         "%scontent%s%s%s", declared.is_known ? "" : "type, ", count ? "" : "; write the count",
         !count && *written_count ? ", " : "", count ? "" : written_count);

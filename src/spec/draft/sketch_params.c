@@ -12,18 +12,18 @@
 
 /* The source's own value comes first, which makes it the default. */
 static void add_integer_param(struct sketch *sketch, const char *name, int64_t preset) {
-    bool is_block = clue_sizes_block(sketch, name), flat = clue_axes(sketch, "threadIdx") == 1;
+    bool is_block = hint_sizes_block(sketch, name), flat = hint_axes(sketch, "threadIdx") == 1;
     bool is_switch =
-        preset == 0 || (preset == 1 && clue_has_word(name, "use enable with has is only"));
+        preset == 0 || (preset == 1 && hint_has_word(name, "use enable with has is only"));
     int64_t lowest = is_block && flat ? 64 : MAX(preset / 2, 1), highest = MAX(preset * 2, 4);
     AUTO_BUF struct buf values = {0};
     buf_printf(&values, "%" PRId64, preset);
     const char *guess = "the values to try";
     if (is_switch)
         buf_printf(&values, ", %d", !preset);
-    else if (clue_sizes_problem(name) || clue_has_word(name, ANSWER_WORDS))
+    else if (hint_sizes_problem(name) || hint_has_word(name, ANSWER_WORDS))
         guess = "it changes the answer, so it is not tuned";
-    else if (is_block && clue_axis_named(name) >= clue_axes(sketch, "threadIdx"))
+    else if (is_block && hint_axis_named(name) >= hint_axes(sketch, "threadIdx"))
         guess = "the kernel has no use for this axis";
     else
         for (int64_t value = lowest; value <= (is_block && flat ? MAX_THREADS : highest);
@@ -48,12 +48,12 @@ static char *guess_template_argument(struct sketch *sketch, const struct strings
     bool is_type =
         text_starts(param->declaration, "typename") || text_starts(param->declaration, "class");
     bool is_bool = strstr(param->declaration, "bool ");
-    int64_t number = clue_usual_value(sketch, name);
+    int64_t number = hint_usual_value(sketch, name);
     if (is_type)
         json_set_text(sketch->outline.types, name, preset ? preset : "float");
     if (strings_contain(&sketch->names, name))
         return xstrdup(name);
-    if (is_type || !*name || (preset && !is_bool && !clue_plain_integer(sketch, preset, &number)))
+    if (is_type || !*name || (preset && !is_bool && !hint_plain_integer(sketch, preset, &number)))
         return xstrdup(written ? written : is_type ? "float" : "0");
     char *enumerator = outline_first_enumerator(&sketch->outline, param->declaration);
     if (enumerator)
@@ -96,16 +96,16 @@ static void guess_macro_params(struct sketch *sketch) {
     json_object_foreach (sketch->outline.guarded, name, value) {
         int64_t preset;
         bool matters = outline_uses(&sketch->outline, name) ||
-                       outline_tests(&sketch->outline, name) || clue_sizes_block(sketch, name);
+                       outline_tests(&sketch->outline, name) || hint_sizes_block(sketch, name);
         if (matters && has_room_for(sketch, name) &&
-            clue_plain_integer(sketch, json_string_value(value), &preset))
+            hint_plain_integer(sketch, json_string_value(value), &preset))
             add_integer_param(sketch, name, preset);
     }
     for (size_t i = 0; i < sketch->outline.used.count; i++) {
         name = sketch->outline.used.items[i];
-        if (clue_is_tuned(name) && has_room_for(sketch, name) &&
+        if (hint_is_tuned(name) && has_room_for(sketch, name) &&
             outline_awaits(&sketch->outline, name))
-            add_integer_param(sketch, name, clue_usual_value(sketch, name));
+            add_integer_param(sketch, name, hint_usual_value(sketch, name));
     }
 }
 

@@ -9,7 +9,7 @@
 
 enum { MAX_STEPS = 250000, MAX_NESTING = 32, MAX_BYTES = 4 << 20 };
 
-struct reader {
+struct list_reader {
     json_t *names; /* the loop variables */
     size_t steps, bytes;
     int nesting;
@@ -62,7 +62,7 @@ static const char *find_outside(const char *text, const char *word) {
     return NULL;
 }
 
-static bool take_step(struct reader *reader, const json_t *items) {
+static bool take_step(struct list_reader *reader, const json_t *items) {
     if (json_array_size(items) >= MAX_PARAM_VALUES)
         return error_set(reader->err, ERROR_SPEC, "more values than the limit of %d",
                          MAX_PARAM_VALUES);
@@ -71,14 +71,14 @@ static bool take_step(struct reader *reader, const json_t *items) {
 }
 
 /* A comprehension reads its parts again at each turn. */
-static bool take_text(struct reader *reader, const char *text) {
+static bool take_text(struct list_reader *reader, const char *text) {
     reader->bytes += strlen(text);
     return reader->bytes <= MAX_BYTES ||
            error_set(reader->err, ERROR_SPEC, "written out, it is larger than the limit of %s",
                      text_of_bytes(MAX_BYTES).text);
 }
 
-static bool add_item(struct reader *reader, const char *text, json_t *items) {
+static bool add_item(struct list_reader *reader, const char *text, json_t *items) {
     AUTO_ARENA struct arena arena = {0};
     struct value value;
     if (!take_step(reader, items) || !evaluate(text, reader->names, &arena, &value, reader->err))
@@ -89,7 +89,7 @@ static bool add_item(struct reader *reader, const char *text, json_t *items) {
     return true;
 }
 
-static bool add_items(struct reader *reader, const char *text, json_t *items) {
+static bool add_items(struct list_reader *reader, const char *text, json_t *items) {
     AUTO_STRINGS struct strings parts = {0};
     list_split(&parts, text);
     for (size_t i = 0; i < parts.count; i++)
@@ -98,7 +98,7 @@ static bool add_items(struct reader *reader, const char *text, json_t *items) {
     return true;
 }
 
-static bool add_range(struct reader *reader, const char *arguments, json_t *items) {
+static bool add_range(struct list_reader *reader, const char *arguments, json_t *items) {
     AUTO_JSON json_t *given = json_array();
     if (!add_items(reader, arguments, given))
         return false;
@@ -120,7 +120,7 @@ static bool add_range(struct reader *reader, const char *arguments, json_t *item
     return true;
 }
 
-static bool add_list(struct reader *reader, const char *text, json_t *items);
+static bool add_list(struct list_reader *reader, const char *text, json_t *items);
 
 static const char *next_clause(const char *text) {
     const char *loop = find_outside(text, "for"), *test = find_outside(text, "if");
@@ -129,7 +129,7 @@ static const char *next_clause(const char *text) {
 }
 
 /* `clauses` is what remains of "for x in ... if ...". */
-static bool add_comprehension(struct reader *reader, const char *item, const char *clauses,
+static bool add_comprehension(struct list_reader *reader, const char *item, const char *clauses,
                               json_t *items) {
     if (!take_text(reader, *clauses ? clauses : item))
         return false;
@@ -155,7 +155,7 @@ static bool add_comprehension(struct reader *reader, const char *item, const cha
     return ok;
 }
 
-static bool add_enclosed(struct reader *reader, const char *inner, json_t *items) {
+static bool add_enclosed(struct list_reader *reader, const char *inner, json_t *items) {
     const char *clauses = find_outside(inner, "for");
     if (!clauses)
         return add_items(reader, inner, items);
@@ -168,7 +168,7 @@ static bool add_enclosed(struct reader *reader, const char *inner, json_t *items
     return add_comprehension(reader, item, clauses, items);
 }
 
-static bool add_term(struct reader *reader, char *term, json_t *items) {
+static bool add_term(struct list_reader *reader, char *term, json_t *items) {
     size_t open = strcspn(term, "(["), length = strlen(term);
     AUTO_FREE char *padded = xstrndup(term, open);
     const char *function = text_trim(padded);
@@ -189,7 +189,7 @@ static bool add_term(struct reader *reader, char *term, json_t *items) {
                                    "range(6)], or several joined by +; no Python is run");
 }
 
-static bool add_list(struct reader *reader, const char *text, json_t *items) {
+static bool add_list(struct list_reader *reader, const char *text, json_t *items) {
     if (++reader->nesting > MAX_NESTING)
         return error_set(reader->err, ERROR_SPEC, "nested deeper than the limit of %d",
                          MAX_NESTING);
@@ -205,5 +205,5 @@ static bool add_list(struct reader *reader, const char *text, json_t *items) {
 
 bool pylist_read(const char *text, json_t *items, struct error *err) {
     AUTO_JSON json_t *names = json_object();
-    return add_list(&(struct reader){.names = names, .err = err}, text, items);
+    return add_list(&(struct list_reader){.names = names, .err = err}, text, items);
 }
