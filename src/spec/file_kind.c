@@ -14,6 +14,15 @@ const struct kind *kind_of_file(const char *path) {
     return path_has_ending(path, ".py") ? &program_kind : &spec_kind;
 }
 
+bool spec_language_of(const char *path, enum language *out) {
+    static const char *const cuda[] = {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".cuda"};
+    *out = text_ends(path, ".c") ? LANGUAGE_C : LANGUAGE_CUDA;
+    for (size_t i = 0; i < ARRAY_LEN(cuda); i++)
+        if (path_has_ending(path, cuda[i]))
+            return true;
+    return *out == LANGUAGE_C;
+}
+
 bool file_is_source(const char *path) {
     enum language language;
     return !kind_of_file(path)->has_spec || spec_language_of(path, &language);

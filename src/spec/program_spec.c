@@ -6,7 +6,6 @@
 #include "model/python/python_problem.h"
 #include "model/python/python_source.h"
 #include "spec/bundle/file_tree.h"
-#include "spec/layer.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -206,10 +205,6 @@ static bool read_flags(const struct spec_request *request, json_t *document, str
         if (!read_rule(rules.items[i], verify, err))
             return false;
     return true;
-}
-
-bool spec_path_is_program(const char *path) {
-    return path_has_ending(path, ".py");
 }
 
 bool program_load(const struct spec_request *request, struct spec_list *into, struct error *err) {

@@ -9,6 +9,7 @@
 #include "spec/checks/buffer_types.h"
 #include "spec/checks/fit.h"
 #include "spec/checks/param_use.h"
+#include "spec/file_kind.h"
 #include "spec/merge.h"
 #include "spec/program_spec.h"
 #include "spec/request.h"
@@ -35,15 +36,6 @@ static void loader_release(struct loader *loader) {
     free(loader->source_path);
     buf_release(&loader->source_text);
     strings_release(&loader->notices);
-}
-
-bool spec_language_of(const char *path, enum language *out) {
-    static const char *const cuda[] = {".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".cuda"};
-    *out = text_ends(path, ".c") ? LANGUAGE_C : LANGUAGE_CUDA;
-    for (size_t i = 0; i < ARRAY_LEN(cuda); i++)
-        if (path_has_ending(path, cuda[i]))
-            return true;
-    return *out == LANGUAGE_C;
 }
 
 /* The file that a layer's `source` names, or NULL. */
@@ -261,7 +253,7 @@ static void mark_narrowed(const struct spec_request *request, struct spec_list *
 }
 
 bool spec_load(const struct spec_request *request, struct spec_list *into, struct error *err) {
-    if (spec_path_is_program(request->path))
+    if (!kind_of_file(request->path)->has_spec)
         return program_load(request, into, err);
     __attribute__((cleanup(loader_release))) struct loader loader = {.request = request};
     AUTO_JSON json_t *documents = json_array();

@@ -55,7 +55,5 @@ void spec_list_release(struct spec_list *list);
  */
 bool spec_blame(const struct spec *spec, const char *key, struct error *err);
 
-/* Whether a file of this name is a user's program, whose kernels are found by running it. */
-bool spec_path_is_program(const char *path);
 /* Whether tunectl tunes a file of this name through a spec, and if so in which language. */
 bool spec_language_of(const char *path, enum language *out);

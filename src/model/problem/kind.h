@@ -44,7 +44,7 @@ struct kind {
                              struct config *out);
 };
 
-extern const struct kind spec_kind;
+extern const struct kind spec_kind, program_kind;
 const struct kind *program_kind_of(const json_t *document); /* one of the other three, or NULL */
 
 /* The kind of a problem's document, or of its identity as the cache keeps it. */

@@ -175,8 +175,7 @@ static struct digest digest_verdict(const struct point *default_point) {
     .release = release, .identity = identify, .space = digest_space, .verdict = digest_verdict,    \
     .config_to_json = write_config, .config_from_json = read_config
 
-static const struct kind program_kind = {PYTHON_KIND, .discovers_kernels = true,
-                                         .searches_itself = true};
+const struct kind program_kind = {PYTHON_KIND, .discovers_kernels = true, .searches_itself = true};
 static const struct kind listed_kind = {PYTHON_KIND, .is_discovered = true};
 static const struct kind open_kind = {PYTHON_KIND, .is_discovered = true, .searches_itself = true};
 
