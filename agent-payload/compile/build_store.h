@@ -1,7 +1,7 @@
 /* The host's cache of builds, shared by jobs without a lock.
  *
- *   v1/NAME.json       the outcome of a build (compile/unit_request.h)
- *   v1/SHA-256.cubin   or .so: the object that outcomes name
+ *   v1/NAME.json       a record, such as the result of a build (compile/unit_result.h)
+ *   v1/SHA-256.cubin   or .so: the object that a record names
  *   live/HOST.RANDOM/  one job's scratch files, its failures, and hard links to its objects
  *
  * Eviction only unlinks from v1/, so it cannot take an object from a live job. */

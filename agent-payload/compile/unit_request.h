@@ -1,50 +1,50 @@
-/* What the pool and its workers exchange. A recipe is all that the compiler sees of a plan's unit,
- * so plans that differ only in shape or launch have equal recipes:
- *
- *   {"source", "prelude", "symbols": [[name, text, as_constexpr]], "flags", "include",
- *    "host": whether it becomes a shared object, "entries": [kernels], "constants": [names],
- *    "target": {"source", "code"} as in struct cuda_target, unless it is the device's default,
- *    "survey": true for the findings of compile/toolchain/processor.h, in place of an object}
- *
- * An outcome is what came of one:
- *
- *   {"status", "compile_ms", "message", "hint", "unknown_arch", "read": see dependencies.h,
- *    "object": its name in the store, "way", "copies": how many configs that object holds,
- *    "headers_first": whether a lone build needed the system headers before its parameters,
- *    "findings" of a survey,
- *    "entries": [{"symbol", "params", "registers", "static_shared", "max_threads", "code",
- *                 "constants": {name: {"symbol", "bytes"}}}]} */
+/* All that a compiler sees of one unit of a plan. Plans that differ only in shape or launch have
+ * equal requests, and so share one compile. A request never changes once it is shared. */
 #pragma once
 
 #include "model/plan/plan.h"
-#include "protocol/trial.h"
 
-/* The ways to build, each a step further from the user's own build. */
-enum way {
-    WAY_ALONE,   /* the file as it is */
-    WAY_TRIMMED, /* system headers first, precompiled; the file's other kernels left out */
-    WAY_SHARED,  /* that, with a namespace for each of several configs */
+/* How a unit is compiled. Each mode is faster than the one before, and further from the user's own
+ * build; the last two are the "shortcuts". */
+enum build_mode {
+    MODE_ALONE,   /* the file as it is */
+    MODE_TRIMMED, /* system headers first, precompiled; the file's other kernels left out */
+    MODE_SHARED,  /* that, with a namespace for each of several configs */
+};
+extern const char *const build_mode_names[];
+
+struct unit_request {
+    const char *source, *prelude;
+    struct plan_symbol *symbols;
+    size_t symbol_count;
+    struct strings flags, include_dirs;
+    struct strings entries;       /* kernels or functions, as C++ names them */
+    struct strings constants;     /* the names of the plan's __constant__ buffers */
+    const char *arch, *code_arch; /* as in struct cuda_target; NULL for the device's default */
+    bool on_host;                 /* it becomes a shared object */
+    bool survey;                  /* it wants processor_survey() in place of an object */
+
+    struct arena arena;
+    size_t holders;
 };
 
-struct step_place {
-    size_t recipe, entry;
+struct unit_request *unit_request_share(struct unit_request *request);
+void unit_request_free(struct unit_request *request);
+json_t *unit_request_write(const struct unit_request *request);
+struct unit_request *unit_request_read(const json_t *json); /* borrows its texts */
+
+/* Adds the names of its kernels, without namespaces and template arguments. */
+void unit_request_kernel_names(const struct unit_request *request, struct strings *names);
+/* Of what requests must have in common to be built by one shortcut. */
+struct digest unit_request_group(const struct unit_request *request);
+
+struct plan_requests {
+    struct unit_request **items;
+    size_t count;
+    struct step_place {
+        size_t request, entry;
+    } * places; /* one for each step of the plan */
 };
 
-struct recipes {
-    json_t *list;
-    struct step_place *places; /* one for each step of the plan */
-};
-
-struct recipes recipes_of(const struct plan *plan);
-void recipes_release(struct recipes *recipes);
-
-/* The names of a recipe's kernels, without namespaces and template arguments. */
-void recipe_kernel_names(const json_t *recipe, struct strings *names);
-/* What recipes must have in common to be built by one shortcut. */
-struct digest recipe_family(const json_t *recipe);
-/* The store's name for the outcome of the recipe with this key. The caller frees it. */
-char *outcome_name(const char *key, enum way way);
-
-json_t *outcome_of_failure(enum trial_status status, const char *message, const char *hint);
-enum trial_status outcome_status(const json_t *outcome);
-bool outcomes_have_same_code(const json_t *a, const json_t *b);
+struct plan_requests plan_requests_of(const struct plan *plan);
+void plan_requests_release(struct plan_requests *requests);

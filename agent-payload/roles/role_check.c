@@ -15,8 +15,8 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "compile/pool/pool.h"
-#include "compile/toolchain/toolkit.h"
 #include "host/facts.h"
+#include "model/device.h"
 #include "model/space/space.h"
 #include "roles/roles.h"
 
@@ -64,10 +64,11 @@ static struct device_traits traits_of(const char *arch) {
                                                  {110, 20, 227 << 10},
                                                  {120, 170, 99 << 10},
                                                  {121, 48, 99 << 10}};
+    int number = arch ? arch_number(arch) : 0;
     size_t i = ARRAY_LEN(known) - 1;
-    while (known[i].arch > cuda_arch_number(arch))
+    while (known[i].arch > number)
         i--;
-    return (struct device_traits){cuda_arch_number(arch), known[i].sm_count, known[i].max_shared};
+    return (struct device_traits){number, known[i].sm_count, known[i].max_shared};
 }
 
 static void notice(const struct arch_check *check, const json_t *shape, const char *text) {
@@ -210,7 +211,7 @@ static void submit_more(struct arch_check *check) {
     }
 }
 
-static void hear(const struct built *built) {
+static void count_built(const struct built *built) {
     struct arch_check *check = built->request.owner;
     bool is_default = built->request.flags & BUILD_ALONE;
     check->waiting--;
@@ -238,7 +239,7 @@ static void drive(struct pool *pool, int workers, struct arch_check *checks, siz
     for (;;) {
         pool_step(pool);
         for (struct built built; pool_take(pool, &built); built_release(&built))
-            hear(&built);
+            count_built(&built);
         bool busy = false, reports = clock_ms() - reported_ms > PROGRESS_MS;
         for (size_t i = 0; i < count; i++) {
             struct arch_check *check = &checks[i];

@@ -19,17 +19,17 @@
  */
 enum { MAX_PRESET_BYTES = 16384 };
 
-struct branch {
+struct if_branch {
     int braces; /* open when it began */
     bool skipped, rest_skipped;
 };
 
 /* The code outside directives. A token's `in_directive` is reused to say that an #if, #else or
  * #endif stands just before it. */
-struct code {
+struct active_code {
     struct ctokens tokens;
     struct map kernel_macros; /* those that stand for __global__ */
-    struct branch *branches;
+    struct if_branch *branches;
     size_t branch_count;
     int braces;
 };
@@ -38,41 +38,41 @@ static bool is_punct(struct ctoken token, const char *choices) {
     return token.kind == CTOKEN_PUNCT && strchr(choices, *token.start);
 }
 
-static bool is_skipping(const struct code *code) {
+static bool is_skipping(const struct active_code *code) {
     return code->branch_count && code->branches[code->branch_count - 1].skipped;
 }
 
-static bool means_kernel(const struct code *code, struct ctoken token) {
+static bool means_kernel(const struct active_code *code, struct ctoken token) {
     return ctoken_is(token, "__global__") ||
            map_get(&code->kernel_macros, token.start, token.length, NULL);
 }
 
 /* All branches are read, but where one leaves a brace open its alternatives would open it again. */
-static bool follow_condition(struct code *code, const struct ctokens *words) {
+static bool follow_condition(struct active_code *code, const struct ctokens *words) {
     struct ctoken name = words->items[0];
     if (ctoken_is_any(name, "if ifdef ifndef")) {
         bool outer = is_skipping(code),
              never = words->count == 2 && ctoken_is(words->items[1], "0");
         *APPEND(code->branches, code->branch_count) =
-            (struct branch){code->braces, outer || never, outer};
+            (struct if_branch){code->braces, outer || never, outer};
         return true;
     }
     if (!code->branch_count || !ctoken_is_any(name, "else elif elifdef elifndef endif"))
         return false;
-    struct branch *branch = &code->branches[code->branch_count - 1];
+    struct if_branch *branch = &code->branches[code->branch_count - 1];
     branch->rest_skipped |= code->braces != branch->braces;
     branch->skipped = branch->rest_skipped;
     code->branch_count -= ctoken_is(name, "endif");
     return true;
 }
 
-static void note_kernel_macro(struct code *code, const struct ctokens *words) {
+static void note_kernel_macro(struct active_code *code, const struct ctokens *words) {
     for (size_t i = 2; i < words->count && ctoken_is(words->items[0], "define"); i++)
         if (means_kernel(code, words->items[i]) && !is_punct(words->items[2], "("))
             map_put(&code->kernel_macros, words->items[1].start, words->items[1].length, 0);
 }
 
-static void read_code(const char *text, struct code *code) {
+static void read_code(const char *text, struct active_code *code) {
     struct clexer lexer = clexer_of(text);
     AUTO_CTOKENS struct ctokens words = {0};
     bool after_condition = false;
@@ -174,19 +174,19 @@ static struct cparam *read_params(struct cspan list, size_t *count) {
     return params;
 }
 
-struct signature {
+struct csignature {
     struct cspan template_params, params;
     size_t name; /* 0 if the declaration is no function's, since a type comes first */
     bool is_kernel, is_static;
 };
 
 /* The last call-like name wins, since macros with arguments may stand before the function. */
-static struct signature signature_of(const struct code *code, struct cspan head) {
-    struct signature signature = {0};
+static struct csignature signature_of(const struct active_code *code, struct cspan head) {
+    struct csignature signature = {0};
     for (size_t i = 0; i < head.count; i = group_end(head, i) + 1) {
         struct ctoken token = head.at[i];
         if (is_punct(token, "=") || ctoken_is(token, "operator"))
-            return (struct signature){0};
+            return (struct csignature){0};
         if (signature.name && (is_punct(token, "-") || ctoken_is(token, "requires")))
             break;
         signature.is_kernel |= means_kernel(code, token);
@@ -211,7 +211,7 @@ static bool declares_type(struct cspan head) {
     return false;
 }
 
-static struct cfunction function_of(struct cspan head, const struct signature *signature,
+static struct cfunction function_of(struct cspan head, const struct csignature *signature,
                                     const char *scope) {
     size_t first = signature->name;
     while (first > 3 && is_punct(head.at[first - 1], ":") && is_punct(head.at[first - 2], ":"))
@@ -245,7 +245,8 @@ static char *scope_opened_by(struct cspan head) {
     return NULL;
 }
 
-static struct cfunction *find_functions(const struct code *code, const char *text, size_t *count) {
+static struct cfunction *find_functions(const struct active_code *code, const char *text,
+                                        size_t *count) {
     struct cfunction *functions = NULL;
     struct cspan all = {code->tokens.items, code->tokens.count};
     AUTO_STRINGS struct strings scopes = {0};
@@ -263,7 +264,7 @@ static struct cfunction *find_functions(const struct code *code, const char *tex
             scopes.count--;
         } else if (is_punct(all.at[i], "{")) {
             i = MIN(closing(all, i), all.count - 1);
-            struct signature signature = signature_of(code, head);
+            struct csignature signature = signature_of(code, head);
             if (signature.name && !declares_type(head)) {
                 AUTO_FREE char *scope = strings_join(&scopes, "");
                 struct cfunction function = function_of(head, &signature, scope);
@@ -278,7 +279,7 @@ static struct cfunction *find_functions(const struct code *code, const char *tex
 }
 
 struct cfunction *ctext_functions(const char *text, size_t *count) {
-    struct code code = {0};
+    struct active_code code = {0};
     read_code(text, &code);
     *count = 0;
     struct cfunction *functions = find_functions(&code, text, count);

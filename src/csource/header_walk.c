@@ -23,11 +23,9 @@ char *header_identity(const char *path) {
 static bool enter(struct header_walk *walk, const char *dir, const char *name, int depth) {
     AUTO_FREE char *path = path_join(dir, name);
     AUTO_FREE char *identity = header_identity(path);
-    if (!identity || json_object_get(walk->seen, identity))
+    if (!identity || !map_add_text(&walk->seen_set, identity))
         return identity;
-    if (!walk->seen)
-        walk->seen = json_object();
-    json_set_bool(walk->seen, identity, true);
+    strings_add(&walk->seen, identity);
     walk->changed_s = MAX(walk->changed_s, host_file_changed_s(path));
     AUTO_BUF struct buf text = {0};
     struct error ignored;
@@ -61,7 +59,8 @@ void header_walk_from(struct header_walk *walk, const char *name) {
 
 void header_walk_release(struct header_walk *walk) {
     strings_release(&walk->dirs);
-    json_decref(walk->seen);
+    strings_release(&walk->seen);
+    map_release(&walk->seen_set);
 }
 
 /* `options` ends in NULL. */
@@ -85,6 +84,12 @@ void header_dirs_of_flags(const struct strings *flags, struct strings *dirs) {
     static const char *const options[] = {
         "-I", "-isystem", "-iquote", "-idirafter", "--include-path", "--system-include", NULL};
     add_values(flags, options, dirs);
+}
+
+void header_dirs_of_environment(struct strings *dirs) {
+    static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
+    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
+        strings_split(dirs, getenv_or(variables[i], ""), ":");
 }
 
 void header_names_of_flags(const struct strings *flags, struct strings *names) {

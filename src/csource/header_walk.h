@@ -1,7 +1,8 @@
 /* Follows #include lines through headers that lie on the host, whatever #if they stand under. */
 #pragma once
 
-#include "base/json.h"
+#include "base/buf.h"
+#include "base/map.h"
 #include "base/strings.h"
 
 struct header_walk {
@@ -11,7 +12,8 @@ struct header_walk {
     /* Called once for each file, with the name by which it was first included. */
     void (*visit)(const char *name, const struct buf *text, void *context);
     void *context;
-    json_t *seen;     /* an object whose keys are the header_identity() of those files */
+    struct strings seen; /* the header_identity() of those files */
+    struct map seen_set;
     double changed_s; /* when the last of them changed */
 };
 
@@ -24,5 +26,6 @@ void header_walk_release(struct header_walk *walk);
 
 /* Adds the folders that -I and -isystem name among compiler options. */
 void header_dirs_of_flags(const struct strings *flags, struct strings *dirs);
+void header_dirs_of_environment(struct strings *dirs); /* those of CPATH and the like */
 /* Adds the headers that options such as -include force on the source. */
 void header_names_of_flags(const struct strings *flags, struct strings *names);

@@ -74,7 +74,7 @@ TEST(args_are_held_against_each_build) {
     assert_contains(rig.results[1].message, "'n'");
 }
 
-TEST(one_compile_serves_equal_recipes_in_flight_and_in_later_jobs) {
+TEST(one_compile_serves_equal_requests_in_flight_and_in_later_jobs) {
     const char *spec = "params: {A: [1, 2], B: {values: [1, 2, 3], as: launch}, UNUSED: [0, 1]}\n"
                        "args: {y: 'out i32[B]'}";
     for (int job = 0; job < 2; job++) {
@@ -224,7 +224,7 @@ int main(void) {
         IN_TEMP_DIR(a_function_is_called_with_its_own_types),
         IN_TEMP_DIR(errors_name_the_users_file_and_line),
         IN_TEMP_DIR(args_are_held_against_each_build),
-        IN_TEMP_DIR(one_compile_serves_equal_recipes_in_flight_and_in_later_jobs),
+        IN_TEMP_DIR(one_compile_serves_equal_requests_in_flight_and_in_later_jobs),
         IN_TEMP_DIR(a_change_in_a_header_of_the_host_is_a_new_toolchain),
         IN_TEMP_DIR(pausing_and_cancelling_spare_only_urgent_requests),
         IN_TEMP_DIR(a_build_whose_worker_is_stopped_gets_a_second_try),

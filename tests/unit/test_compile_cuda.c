@@ -11,9 +11,9 @@
 #define FIXTURES "tests/fixtures/compile/"
 
 static void need(const char *compiler) {
-    json_t *found = toolkit_choose(compiler, NULL, "sm_120");
-    bool is_recent = toolkit_knows_arch(json_get_text(found, "version", "0"), "sm_120");
-    json_decref(found);
+    struct compiler *found = toolchain_choose(toolchain_named(compiler), NULL, "sm_120");
+    bool is_recent = found && toolkit_knows_arch(found->version, "sm_120");
+    compiler_free(found);
     if (!is_recent)
         skip_because("no %s of CUDA 12.8 or later", compiler);
 }
@@ -93,13 +93,13 @@ static struct sweep_facts sweep_fixture(const char *dir, const char *name, const
     return facts;
 }
 
-TEST(configs_that_share_a_program_have_their_lone_code) {
+TEST(configs_that_share_an_object_have_their_lone_code) {
     need("nvrtc");
     assert_true(sweep_fixture(dir, "plain.cu", "sm_120", 3).sharing > 0);
     assert_true(sweep_fixture(dir, "templated.cu", "sm_90", 3).by_shortcut > 0);
 }
 
-TEST(files_that_cannot_share_a_program_fall_back) {
+TEST(files_that_cannot_share_an_object_fall_back) {
     need("nvrtc");
     struct sweep_facts own_data = sweep_fixture(dir, "own_data.cu", "sm_90", 4);
     assert_true(own_data.by_shortcut > 0 && own_data.sharing == 0);
@@ -263,8 +263,8 @@ TEST(a_shipped_nvrtc_builds_kernels_and_a_cxx_compiler_their_references) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_TEMP_DIR(a_kernels_resources_are_read_on_each_architecture),
-        IN_TEMP_DIR(configs_that_share_a_program_have_their_lone_code),
-        IN_TEMP_DIR(files_that_cannot_share_a_program_fall_back),
+        IN_TEMP_DIR(configs_that_share_an_object_have_their_lone_code),
+        IN_TEMP_DIR(files_that_cannot_share_an_object_fall_back),
         IN_TEMP_DIR(a_bad_config_fails_alone_and_in_the_compilers_words),
         IN_TEMP_DIR(batching_stays_stopped_in_later_jobs),
         IN_TEMP_DIR(nvrtc_builds_ordinary_files_with_nvccs_flags),

@@ -2,9 +2,10 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "compile/build_store.h"
-#include "compile/pool/pace.h"
+#include "compile/object/elf_file.h"
+#include "compile/pool/compile_cost.h"
 #include "compile/toolchain/diagnostics.h"
-#include "compile/toolchain/elf_file.h"
+#include "compile/toolchain/toolchain.h"
 #include "compile/toolchain/toolkit.h"
 #include "compile/worker/source_set.h"
 #include "csource/header_walk.h"
@@ -41,6 +42,9 @@ TEST(a_full_disk_is_told_from_a_source_that_speaks_of_one) {
     AUTO_FREE char *cut_short = diagnostics_host_fault(
         "k.c:14: fatal error: when writing output to unit.out: Invalid argument\n");
     assert_non_null(cut_short);
+    AUTO_FREE char *over_limit = diagnostics_host_fault(
+        "cc: internal compiler error: File size limit exceeded signal terminated program cc1\n");
+    assert_non_null(over_limit);
     assert_null(diagnostics_host_fault("k.c:3:2: error: #error out of memory\n"
                                        "    4 | puts(\"No space left on device\");\n"));
 }
@@ -63,14 +67,15 @@ TEST(batches_shrink_toward_the_end) {
 
 TEST(an_unseen_config_is_predicted_from_its_values) {
     struct param params[] = {{.total = 3}, {.total = 3}};
-    struct pace pace = {&(struct problem){.params = params, .param_count = 2}};
+    struct compile_cost cost = {&(struct problem){.params = params, .param_count = 2}};
     static const double factors[] = {1, 3, 9};
     for (uint16_t i = 0; i < 8; i++)
-        pace_learn(&pace, &(struct config){{i / 3, i % 3}}, 100 * factors[i / 3] * factors[i % 3]);
-    double longest_ms = pace_ms(&pace, &(struct config){{2, 2}});
-    assert_true(longest_ms > 1.5 * pace_ms(&pace, &(struct config){{1, 1}}));
-    assert_true(longest_ms > 10 * pace_ms(&pace, &(struct config){{0, 0}}));
-    pace_release(&pace);
+        compile_cost_learn(&cost, &(struct config){{i / 3, i % 3}},
+                           100 * factors[i / 3] * factors[i % 3]);
+    double longest_ms = compile_cost_ms(&cost, &(struct config){{2, 2}});
+    assert_true(longest_ms > 1.5 * compile_cost_ms(&cost, &(struct config){{1, 1}}));
+    assert_true(longest_ms > 10 * compile_cost_ms(&cost, &(struct config){{0, 0}}));
+    compile_cost_release(&cost);
 }
 
 static char *trimmed(const char *text) {
@@ -104,8 +109,8 @@ static char *add_object(struct build_store *store, const char *record, size_t by
     char *name = NULL;
     struct error err;
     assert_ok(build_store_add_object(store, &object, ".so", &name, &err), err);
-    AUTO_JSON json_t *outcome = json_pack("{ss}", "object", name);
-    build_store_put(store, record, outcome, true);
+    AUTO_JSON json_t *result = json_pack("{ss}", "object", name);
+    build_store_put(store, record, result, true);
     return name;
 }
 
@@ -214,22 +219,22 @@ TEST(toolkits_are_found_in_each_layout) {
         put_nvrtc(base, layouts[i][0], "12.8", "/bin/sh");
         put_file(base, layouts[i][1], "");
         AUTO_FREE char *home = xprintf("%s/%c", base, layouts[i][0][0]);
-        AUTO_JSON json_t *nvrtc = toolkit_choose("nvrtc", home, NULL);
-        assert_string_equal(json_get_text(nvrtc, "version", "none"), "12.8");
+        SCOPED(compiler) *nvrtc = toolchain_choose(&nvrtc_toolchain, home, NULL);
+        assert_string_equal(nvrtc ? nvrtc->version : "none", "12.8");
         AUTO_FREE char *include = path_parent(layouts[i][1]);
-        assert_contains(json_string_value(json_array_get(json_object_get(nvrtc, "include"), 0)),
+        assert_contains(nvrtc && nvrtc->include_dirs.count ? nvrtc->include_dirs.items[0] : "",
                         include);
-        assert_null(toolkit_choose("nvcc", home, NULL));
+        assert_null(toolchain_choose(&nvcc_toolchain, home, NULL));
     }
 }
 
 TEST(the_toolkit_that_knows_the_architecture_is_preferred) {
     put_nvrtc(dir, "lib64", "12.4", "/bin/sh");
     put_nvrtc(dir, "lib", "13.0", "/bin/cat");
-    AUTO_JSON json_t *volta = toolkit_choose("nvrtc", dir, "sm_70");
-    AUTO_JSON json_t *blackwell = toolkit_choose("nvrtc", dir, "sm_100");
-    assert_string_equal(json_get_text(volta, "version", ""), "12.4");
-    assert_string_equal(json_get_text(blackwell, "version", ""), "13.0");
+    SCOPED(compiler) *volta = toolchain_choose(&nvrtc_toolchain, dir, "sm_70");
+    SCOPED(compiler) *blackwell = toolchain_choose(&nvrtc_toolchain, dir, "sm_100");
+    assert_string_equal(volta->version, "12.4");
+    assert_string_equal(blackwell->version, "13.0");
     assert_false(toolkit_suits_driver("13.0", 570));
     assert_true(toolkit_suits_driver("12.9", 535));
 }
@@ -237,8 +242,8 @@ TEST(the_toolkit_that_knows_the_architecture_is_preferred) {
 TEST(an_nvrtc_that_is_too_old_is_refused_by_name) {
     put_nvrtc(dir, "lib64", "11.6", "/bin/sh");
     struct error err = {0};
-    assert_null(toolkit_choose("nvrtc", dir, "sm_80"));
-    assert_false(toolkit_report_missing("auto", dir, &err));
+    assert_null(toolchain_choose(&nvrtc_toolchain, dir, "sm_80"));
+    assert_false(toolchain_report_missing(NULL, dir, &err));
     assert_contains(err.message, "NVRTC 11.6 in ");
     assert_contains(err.hint, "11.7 or later");
 }

@@ -17,21 +17,24 @@ static bool mentions(const struct source_set *sources, const struct plan *plan, 
     return false;
 }
 
-/* A module may well lack a constant: a config or a step can do without it. */
-static bool check_constants(const struct demand *demand, const json_t *entry, struct error *err) {
-    const struct plan *plan = demand->plan;
+/* An object may well lack a constant: a config or a step can do without it. */
+static bool check_constants(const struct pending_build *build, const struct unit_entry *entry,
+                            struct error *err) {
+    const struct plan *plan = build->plan;
     for (size_t i = 0; i < plan->buffer_count; i++) {
         const struct plan_buffer *buffer = &plan->buffers[i];
         if (buffer->role != ROLE_CONSTANT)
             continue;
-        const json_t *found = json_object_get(json_object_get(entry, "constants"), buffer->name);
-        size_t room_bytes = (size_t)json_get_int(found, "bytes", 0);
-        if (found && buffer->size_bytes > room_bytes) {
+        const struct unit_constant *found = NULL;
+        for (size_t k = 0; k < entry->constant_count; k++)
+            found =
+                text_equal(entry->constants[k].name, buffer->name) ? &entry->constants[k] : found;
+        if (found && buffer->size_bytes > (size_t)found->bytes) {
             error_set(err, ERROR_SPEC, "constant '%s' is %zu bytes, but its symbol holds %zu",
-                      buffer->name, buffer->size_bytes, room_bytes);
+                      buffer->name, buffer->size_bytes, (size_t)found->bytes);
             return error_hint(err, "give it the type and count of its declaration");
         }
-        if (!found && !mentions(&target_of(demand->request.builder)->sources, plan, buffer->name)) {
+        if (!found && !mentions(&target_of(build->request.builder)->sources, plan, buffer->name)) {
             error_set(err, ERROR_SPEC, "the source has no __constant__ named '%s'", buffer->name);
             return error_hint(err, "the keys of `constants` are the names of symbols");
         }
@@ -39,96 +42,71 @@ static bool check_constants(const struct demand *demand, const json_t *entry, st
     return true;
 }
 
-static bool check_args(const struct plan_step *step, const json_t *entry, struct error *err) {
-    const json_t *params = json_object_get(entry, "params");
-    size_t count = json_array_size(params);
-    AUTO_FREE size_t *sizes = xcalloc(count + 1, sizeof *sizes);
-    for (size_t i = 0; i < count; i++)
-        sizes[i] = (size_t)json_integer_value(json_array_get(params, i));
-    return plan_check_args(step, sizes, count, err);
-}
-
-static json_t *step_of(const struct build_store *store, const json_t *outcome,
-                       const json_t *entry) {
-    json_t *step = json_copy((json_t *)entry), *symbols = json_object(), *constant;
-    AUTO_FREE char *path = build_store_path(store, json_get_text(outcome, "object", ""));
-    const char *name;
-    json_object_foreach (json_object_get(entry, "constants"), name, constant)
-        json_set_shared(symbols, name, json_object_get(constant, "symbol"));
-    json_object_set_new(step, "constants", symbols);
-    json_object_del(step, "code");
-    json_set_text(step, "path", path);
-    return step;
-}
-
-static void fail(struct built *result, enum trial_status status, const char *message,
+static void fail(struct built *built, enum trial_status status, const char *message,
                  const char *hint) {
-    result->status = status;
-    result->message = xstrdup(message);
-    result->hint = hint && *hint ? xstrdup(hint) : NULL;
+    built->status = status;
+    built->message = xstrdup(message);
+    built->hint = hint && *hint ? xstrdup(hint) : NULL;
 }
 
-static void link_steps(struct demand *demand) {
-    const struct plan *plan = demand->plan;
-    bool checks_args = !json_get_bool(plan->point.problem->document, "builtin"), batched = false;
+static void make_binary(struct pending_build *build) {
+    const struct plan *plan = build->plan;
+    const struct build_store *store = target_of(build->request.builder)->pool->store;
+    bool checks_args = !json_get_bool(plan->point.problem->document, "builtin");
+    bool batched = false, headers_first = false;
     AUTO_JSON json_t *steps = json_array();
-    bool headers_first = false;
     struct sha256 code;
     sha256_init(&code);
     for (size_t i = 0; i < plan->step_count; i++) {
-        struct step_place place = demand->recipes.places[i];
-        const json_t *outcome = json_array_get(demand->outcomes, place.recipe);
-        const json_t *entry = json_array_get(json_object_get(outcome, "entries"), place.entry);
+        struct step_place place = build->units.places[i];
+        const struct unit_result *result = build->results[place.request];
+        const struct unit_entry *entry = &result->entries[place.entry];
         struct error err = {0};
-        demand->result.args_mismatch = checks_args && !check_args(&plan->steps[i], entry, &err);
-        if (demand->result.args_mismatch || !check_constants(demand, entry, &err)) {
-            fail(&demand->result, TRIAL_COMPILE_ERROR, err.message, err.hint);
+        build->built.args_mismatch =
+            checks_args &&
+            !plan_check_args(&plan->steps[i], entry->param_bytes, entry->param_count, &err);
+        if (build->built.args_mismatch || !check_constants(build, entry, &err)) {
+            fail(&build->built, TRIAL_COMPILE_ERROR, err.message, err.hint);
             return;
         }
-        sha256_add_text(&code, json_get_text(entry, "code", ""));
-        batched |= json_get_int(outcome, "way", WAY_ALONE) != WAY_ALONE;
-        headers_first |= json_get_bool(outcome, "headers_first");
-        json_array_append_new(
-            steps, step_of(target_of(demand->request.builder)->pool->store, outcome, entry));
+        sha256_add_text(&code, entry->code.hex);
+        batched |= result->mode != MODE_ALONE;
+        headers_first |= result->headers_first;
+        AUTO_FREE char *path = build_store_path(store, result->object);
+        json_t *step = unit_entry_write(entry);
+        json_set_text(step, "path", path);
+        json_array_append_new(steps, step);
     }
-    demand->result.binary =
+    build->built.binary =
         binary_new(json_pack("{ss sb sb sO}", "code", sha256_finish(&code).hex, "batched", batched,
                              "headers_first", headers_first, "steps", steps));
 }
 
 /* The units of a plan share their flags, but may each need something else. */
-static json_t *merge_findings(const json_t *outcomes) {
-    AUTO_STRINGS struct strings all = {0}, needs = {0};
-    json_t *outcome, *findings = NULL;
-    size_t i;
-    json_array_foreach (outcomes, i, outcome) {
-        findings = json_object_get(outcome, "findings");
-        strings_add_json(&all, json_object_get(findings, "needs"));
-    }
-    for (i = 0; i < all.count; i++)
-        strings_add_once(&needs, all.items[i]);
-    return json_pack("{sO so}", "flags", json_object_get(findings, "flags"), "needs",
+static json_t *merge_findings(const struct pending_build *build) {
+    AUTO_STRINGS struct strings needs = {0};
+    for (size_t i = 0; i < build->units.count; i++)
+        for (size_t k = 0; k < build->results[i]->needs.count; k++)
+            strings_add_once(&needs, build->results[i]->needs.items[k]);
+    return json_pack("{so so}", "flags", strings_to_json(&build->results[0]->native_flags), "needs",
                      strings_to_json(&needs));
 }
 
-void program_assemble(struct demand *demand) {
-    struct built *result = &demand->result;
-    built_release(result);
-    *result = (struct built){.cached = !demand->compiled};
-    size_t i;
-    json_t *outcome;
-    json_array_foreach (demand->outcomes, i, outcome) {
-        host_files_merge(&demand->request.builder->read, json_object_get(outcome, "read"));
-        result->compile_ms += json_get_real(outcome, "compile_ms", 0);
-        if (result->status != TRIAL_OK || outcome_status(outcome) == TRIAL_OK)
+void pending_build_assemble(struct pending_build *build) {
+    struct built *built = &build->built;
+    built_release(built);
+    *built = (struct built){.cached = !build->compiled};
+    for (size_t i = 0; i < build->units.count; i++) {
+        const struct unit_result *result = build->results[i];
+        host_files_merge(&build->request.builder->read, result->read);
+        built->compile_ms += result->compile_ms;
+        if (built->status != TRIAL_OK || result->status == TRIAL_OK)
             continue;
-        fail(result, outcome_status(outcome), json_get_text(outcome, "message", ""),
-             json_get_text(outcome, "hint", NULL));
-        result->unknown_arch = json_get_bool(outcome, "unknown_arch");
+        fail(built, result->status, result->message, result->hint);
+        built->unknown_arch = result->unknown_arch;
     }
-    if (result->status == TRIAL_OK &&
-        json_get_bool(json_array_get(demand->recipes.list, 0), "survey"))
-        result->findings = merge_findings(demand->outcomes);
-    else if (result->status == TRIAL_OK)
-        link_steps(demand);
+    if (built->status == TRIAL_OK && build->units.count && build->units.items[0]->survey)
+        built->findings = merge_findings(build);
+    else if (built->status == TRIAL_OK)
+        make_binary(build);
 }

@@ -1,273 +1,278 @@
-/* A family starts with the fastest way to build, and nothing built that way is given out until one
- * config has come out the same as it does alone: first for a program of one config, then for one of
- * several. Meanwhile the other workers build alone, so the probe delays nothing. Ever rarer spot
- * checks follow. Any difference moves the family to the next slower way. */
+/* Which mode a group builds in, the proof of it that pool_parts.h explains, and its batches. */
 #include "compile/pool/pool_parts.h"
 
+#include "base/json_fields.h"
 #include "base/text.h"
 
+#include <string.h>
+
 enum { FIRST_CHECK = 64, CHECK_SPACING = 4 };
-enum { SHARE_WORTH_PROBING = 4 }; /* configs left for each worker */
+enum { SHARE_WORTH_COMPARING = 4 }; /* configs left for each worker */
 enum { LOOKAHEAD = 1024 };
 enum { CRITICAL_SHARE = 3 }; /* a compile of over a third of a worker's remaining time goes first */
 
-static void recall(struct family *family, const json_t *recipe) {
-    const json_t *notes = family->target->notes, *noted = json_object_get(notes, family->id.hex);
+static const char *const proof_names[] = {"none", "singly", "together", NULL};
+static const struct json_field stored_fields[] = {
+    JSON_ENUM(struct batch_group, mode, build_mode_names),
+    JSON_ENUM(struct batch_group, proof, proof_names),
+    {0}};
+
+static void recall(struct batch_group *group, const struct unit_request *request) {
     /* Each copy of a constant would lie at another address, which is part of the machine code. */
-    int64_t fastest =
-        json_array_size(json_object_get(recipe, "constants")) ? WAY_TRIMMED : WAY_SHARED;
-    int64_t way = json_get_bool(notes, "alone") ? WAY_ALONE : json_get_int(noted, "way", fastest);
-    family->way = way >= WAY_ALONE && way <= fastest ? (enum way)way : WAY_ALONE;
-    family->proof = (enum proof)json_get_int(noted, "proof", PROOF_NONE);
+    enum build_mode limit = request->constants.count ? MODE_TRIMMED : MODE_SHARED;
+    enum build_mode fastest = group->mode = MIN(limit, group->compiler->toolchain->fastest_mode);
+    AUTO_JSON json_t *record = build_store_get(group->target->pool->store, group->id.hex);
+    json_fields_read(stored_fields, record, group);
+    if (group->mode > fastest || group->target->notes.alone)
+        group->mode = MODE_ALONE;
 }
 
-static void remember(const struct family *family) {
-    target_note(family->target, family->id.hex,
-                json_pack("{si si}", "way", family->way, "proof", family->proof));
+static void remember(const struct batch_group *group) {
+    AUTO_JSON json_t *record = json_fields_write(stored_fields, group, json_object());
+    build_store_put(group->target->pool->store, group->id.hex, record, true);
 }
 
-struct family *family_for(const struct module_request *request) {
-    struct pool *pool = request->target->pool;
-    bool alone = request->alone || json_get_bool(request->recipe, "host");
-    AUTO_JSON json_t *identity = json_pack("[ssb]", recipe_family(request->recipe).hex,
-                                           json_get_text(request->compiler, "build", ""), alone);
-    struct digest id = json_digest(identity);
-    for (size_t i = 0; i < pool->families.count; i++) {
-        struct family *family = pool->families.items[i];
-        if (family->target == request->target && family->compiler == request->compiler &&
-            text_equal(family->id.hex, id.hex))
-            return family;
+struct batch_group *batch_group_for(const struct wanted_unit *wanted) {
+    struct target *target = wanted->target;
+    bool alone = wanted->alone || wanted->request->on_host;
+    AUTO_FREE char *identity =
+        xprintf("%s %s %s %d", target->notes_key.hex, unit_request_group(wanted->request).hex,
+                wanted->compiler->build, alone);
+    struct digest id = sha256_of(identity, strlen(identity));
+    for (size_t i = 0; i < target->pool->groups.count; i++) {
+        struct batch_group *group = target->pool->groups.items[i];
+        if (group->target == target && group->compiler == wanted->compiler &&
+            text_equal(group->id.hex, id.hex))
+            return group;
     }
-    struct family *family = xmalloc(sizeof *family);
-    *family = (struct family){.target = request->target,
-                              .compiler = request->compiler,
-                              .id = id,
-                              .next_check = FIRST_CHECK,
-                              .pace.problem = request->target->problem};
+    struct batch_group *group = xmalloc(sizeof *group);
+    *group = (struct batch_group){target, wanted->compiler, id, .next_check = FIRST_CHECK,
+                                  .cost.problem = target->problem};
     if (!alone)
-        recall(family, request->recipe);
-    queue_push(&pool->families, family);
-    return family;
+        recall(group, wanted->request);
+    queue_push(&target->pool->groups, group);
+    return group;
 }
 
-static void end_probe(struct family *family) {
-    json_decref(family->probe.by_shortcut);
-    json_decref(family->probe.alone);
-    family->probe = (struct probe){0};
+static void end_comparison(struct batch_group *group) {
+    unit_result_free(group->comparison.batched);
+    unit_result_free(group->comparison.lone);
+    group->comparison = (struct build_comparison){0};
 }
 
-void family_free(struct family *family) {
-    end_probe(family);
-    queue_release(&family->queued);
-    queue_release(&family->held);
-    pace_release(&family->pace);
-    free(family);
+void batch_group_free(struct batch_group *group) {
+    end_comparison(group);
+    queue_release(&group->queued);
+    queue_release(&group->held);
+    compile_cost_release(&group->cost);
+    free(group);
 }
 
-static enum proof proof_needed(const json_t *outcome) {
-    return json_get_int(outcome, "copies", 1) > 1 ? PROOF_TOGETHER : PROOF_SINGLY;
+static enum proof proof_needed(const struct unit_result *result) {
+    return result->copies > 1 ? PROOF_TOGETHER : PROOF_SINGLY;
 }
 
-bool family_trusts(const struct family *family, const json_t *outcome) {
-    return outcome && json_get_int(outcome, "way", WAY_ALONE) == family->way &&
-           family->proof >= proof_needed(outcome);
+bool batch_group_trusts(const struct batch_group *group, const struct unit_result *result) {
+    return result && result->mode == group->mode && group->proof >= proof_needed(result);
 }
 
-static void start_probe(struct family *family, struct module *suspect) {
-    struct probe *probe = &family->probe;
-    *probe = (struct probe){.active = true,
-                            .suspect = suspect->held ? NULL : suspect,
-                            .by_shortcut = json_incref(suspect->held)};
-    struct module_request twin = {family->target,  family->compiler, suspect->recipe,
-                                  suspect->config, .alone = true,    .urgent = true};
-    probe->witness = module_obtain(&twin, &probe->alone);
+static void start_comparison(struct batch_group *group, struct pending_unit *unit) {
+    struct build_comparison *comparison = &group->comparison;
+    *comparison = (struct build_comparison){.active = true,
+                                            .batched_build = unit->held ? NULL : unit,
+                                            .batched = unit_result_share(unit->held)};
+    struct wanted_unit lone = {group->target, group->compiler, unit->request,
+                               unit->config,  .alone = true,   .urgent = true};
+    comparison->lone_build = pending_unit_obtain(&lone, &comparison->lone);
 }
 
-void family_forget(struct family *family, const struct module *module, const json_t *outcome) {
-    struct probe *probe = &family->probe;
-    if (probe->witness == module && outcome) {
-        probe->witness = NULL;
-        probe->alone = json_share(outcome);
-    } else if (probe->suspect == module || probe->witness == module) {
-        end_probe(family);
+void batch_group_forget(struct batch_group *group, const struct pending_unit *unit,
+                        struct unit_result *result) {
+    struct build_comparison *comparison = &group->comparison;
+    if (comparison->lone_build == unit && result) {
+        comparison->lone_build = NULL;
+        comparison->lone = unit_result_share(result);
+    } else if (comparison->batched_build == unit || comparison->lone_build == unit) {
+        end_comparison(group);
     }
 }
 
-void family_fall_back(struct family *family, enum way way) {
-    if (family->way <= way)
+void batch_group_fall_back(struct batch_group *group, enum build_mode mode) {
+    if (group->mode <= mode)
         return;
-    family->way = way;
-    family->proof = PROOF_NONE;
-    family->was_let_down = true;
-    end_probe(family);
-    while (family->held.count)
-        module_requeue(queue_take(&family->held, 0), false);
-    remember(family);
+    group->mode = mode;
+    group->proof = PROOF_NONE;
+    group->has_fallen_back = true;
+    end_comparison(group);
+    while (group->held.count)
+        pending_unit_requeue(queue_take(&group->held, 0), false);
+    remember(group);
 }
 
-static void release_trusted(struct family *family) {
-    for (size_t i = 0; i < family->held.count;) {
-        struct module *module = family->held.items[i];
-        if (family_trusts(family, module->held))
-            module_finish(queue_take(&family->held, i), module->held);
+static void release_trusted(struct batch_group *group) {
+    for (size_t i = 0; i < group->held.count;) {
+        struct pending_unit *unit = group->held.items[i];
+        if (batch_group_trusts(group, unit->held))
+            pending_unit_finish(queue_take(&group->held, i), unit->held);
         else
             i++;
     }
 }
 
-static void conclude(struct family *family) {
-    AUTO_JSON json_t *by_shortcut = TAKE(family->probe.by_shortcut);
-    AUTO_JSON json_t *alone = TAKE(family->probe.alone);
-    end_probe(family);
-    if (outcome_status(alone) == TRIAL_HOST_FAULT) {
-        while (family->held.count)
-            module_requeue(queue_take(&family->held, 0), true);
-    } else if (!outcomes_have_same_code(by_shortcut, alone)) {
-        family_fall_back(family, (enum way)(family->way - 1));
-    } else if (family->proof < proof_needed(by_shortcut)) {
-        family->proof = proof_needed(by_shortcut);
-        remember(family);
-        release_trusted(family);
+static void conclude(struct batch_group *group) {
+    SCOPED(unit_result) *batched = TAKE(group->comparison.batched);
+    SCOPED(unit_result) *lone = TAKE(group->comparison.lone);
+    end_comparison(group);
+    if (lone->status == TRIAL_HOST_FAULT) {
+        while (group->held.count)
+            pending_unit_requeue(queue_take(&group->held, 0), true);
+    } else if (!unit_results_have_same_code(batched, lone)) {
+        batch_group_fall_back(group, (enum build_mode)(group->mode - 1));
+    } else if (group->proof < proof_needed(batched)) {
+        group->proof = proof_needed(batched);
+        remember(group);
+        release_trusted(group);
     }
 }
 
-void family_review(struct family *family) {
+void batch_group_review(struct batch_group *group) {
     for (;;) {
-        if (!family->probe.active && family->held.count)
-            start_probe(family, family->held.items[family->held.count - 1]);
-        if (!family->probe.by_shortcut || !family->probe.alone)
+        if (!group->comparison.active && group->held.count)
+            start_comparison(group, group->held.items[group->held.count - 1]);
+        if (!group->comparison.batched || !group->comparison.lone)
             return;
-        conclude(family);
+        conclude(group);
     }
 }
 
-static void learn(const struct job *job, const struct module *module, const json_t *outcome) {
-    struct family *family = job->family;
-    double cost_ms = json_get_real(outcome, "compile_ms", 0);
-    bool by_usual_way = json_get_int(outcome, "way", WAY_ALONE) == family->way;
+static void learn(const struct compile_batch *batch, const struct pending_unit *unit,
+                  const struct unit_result *result) {
+    struct batch_group *group = batch->group;
+    double cost_ms = result->compile_ms;
     /* Behind heavy headers, the time of a lone build says little about the config. */
-    if (outcome_status(outcome) != TRIAL_OK || (!by_usual_way && !job->if_heavy))
+    if (result->status != TRIAL_OK || (result->mode != group->mode && !batch->if_heavy))
         return;
-    double fixed_ms = family->fixed_ms / (double)json_get_int(outcome, "copies", 1);
-    pace_learn(&family->pace, &module->config, MAX(cost_ms - fixed_ms, cost_ms / 10));
+    double fixed_ms = group->fixed_ms / (double)result->copies;
+    compile_cost_learn(&group->cost, &unit->config, MAX(cost_ms - fixed_ms, cost_ms / 10));
 }
 
-void family_hear(const struct job *job, struct module *module, const json_t *outcome) {
-    struct family *family = module->family;
-    int64_t way = json_get_int(outcome, "way", WAY_ALONE);
-    learn(job, module, outcome);
-    if (way != WAY_ALONE && way != family->way) {
-        module_requeue(module, false);
+void compile_batch_answer(const struct compile_batch *batch, struct pending_unit *unit,
+                          struct unit_result *result) {
+    struct batch_group *group = unit->group;
+    enum build_mode mode = result->mode;
+    learn(batch, unit, result);
+    if (mode != MODE_ALONE && mode != group->mode) {
+        pending_unit_requeue(unit, false);
         return;
     }
-    if (way != WAY_ALONE && family->probe.suspect == module) {
-        family->probe.suspect = NULL;
-        family->probe.by_shortcut = json_share(outcome);
+    if (mode != MODE_ALONE && group->comparison.batched_build == unit) {
+        group->comparison.batched_build = NULL;
+        group->comparison.batched = unit_result_share(result);
     }
-    if (way == WAY_ALONE || family_trusts(family, outcome)) {
-        module_finish(module, outcome);
+    if (mode == MODE_ALONE || batch_group_trusts(group, result)) {
+        pending_unit_finish(unit, result);
         return;
     }
-    module->held = json_share(outcome);
-    queue_push(&family->held, module);
+    unit->held = unit_result_share(result);
+    queue_push(&group->held, unit);
 }
 
-void family_hear_end(const struct job *job, const json_t *end) {
-    struct family *family = job->family;
-    if (job->time_fixed) {
-        family->fixed_ms = json_get_real(end, "fixed_ms", 0);
-        family->timing_fixed = false;
+void compile_batch_end(const struct compile_batch *batch, const struct batch_reply *reply) {
+    struct batch_group *group = batch->group;
+    if (batch->time_fixed) {
+        group->fixed_ms = reply->fixed_ms;
+        group->timing_fixed = false;
     }
-    if (json_get_bool(end, "unfit"))
-        family_fall_back(family, (enum way)(job->way - 1));
+    if (reply->unfit)
+        batch_group_fall_back(group, (enum build_mode)(batch->mode - 1));
 }
 
-size_t family_batch_limit(const struct family *family) {
-    bool batches = family->way == WAY_SHARED && family->proof != PROOF_NONE;
-    return batches ? batch_limit(family->fixed_ms, family->pace.mean_ms) : 1;
+size_t batch_group_size_limit(const struct batch_group *group) {
+    bool batches = group->mode == MODE_SHARED && group->proof != PROOF_NONE;
+    return batches ? batch_limit(group->fixed_ms, group->cost.mean_ms) : 1;
 }
 
 /* Of all targets, as they share the workers. */
 static size_t configs_remaining(const struct pool *pool) {
     size_t count = 0;
-    for (size_t i = 0; i < pool->families.count; i++)
-        count += ((const struct family *)pool->families.items[i])->queued.count;
+    for (size_t i = 0; i < pool->groups.count; i++)
+        count += ((const struct batch_group *)pool->groups.items[i])->queued.count;
     for (size_t i = 0; i < pool->targets.count; i++)
         count += ((const struct target *)pool->targets.items[i])->builder.to_come;
     return count;
 }
 
-/* The oldest module, unless a long compile would otherwise end after all the others. */
-static size_t next_in_line(const struct family *family, double remaining_ms) {
+/* The oldest unit, unless a long compile would otherwise end after all the others. */
+static size_t next_in_line(const struct batch_group *group, double remaining_ms) {
     size_t longest = 0;
     double longest_ms = 0;
-    for (size_t i = 0; i < MIN(family->queued.count, LOOKAHEAD); i++) {
-        const struct module *module = family->queued.items[i];
-        double cost_ms = pace_ms(&family->pace, &module->config);
+    for (size_t i = 0; i < MIN(group->queued.count, LOOKAHEAD); i++) {
+        const struct pending_unit *unit = group->queued.items[i];
+        double cost_ms = compile_cost_ms(&group->cost, &unit->config);
         longest = cost_ms > longest_ms ? i : longest;
         longest_ms = MAX(longest_ms, cost_ms);
     }
     return longest_ms * CRITICAL_SHARE > remaining_ms ? longest : 0;
 }
 
-/* Takes modules until they are expected to cost what `size` average ones do. */
-static void fill_job(struct job *job, size_t size, size_t share) {
-    struct family *family = job->family;
-    double each_ms = family->pace.mean_ms, filled_ms = 0;
-    size_t index = next_in_line(family, each_ms * (double)share);
+/* Takes units until they are expected to cost what `size` average ones do. */
+static void fill_batch(struct compile_batch *batch, size_t size, size_t share) {
+    struct batch_group *group = batch->group;
+    double each_ms = group->cost.mean_ms, filled_ms = 0;
+    size_t index = next_in_line(group, each_ms * (double)share);
     do {
-        struct module *module = queue_take(&family->queued, index);
-        queue_push(&job->modules, module);
-        filled_ms += pace_ms(&family->pace, &module->config);
+        struct pending_unit *unit = queue_take(&group->queued, index);
+        queue_push(&batch->units, unit);
+        filled_ms += compile_cost_ms(&group->cost, &unit->config);
         index = 0;
-    } while (job->modules.count < size && filled_ms < each_ms * (double)size);
-    family->started += job->modules.count;
+    } while (batch->units.count < size && filled_ms < each_ms * (double)size);
+    group->started += batch->units.count;
 }
 
-/* Settles how a job of a family that is not proven that far is built. True if it is the probe. */
-static bool plan_probe(struct job *job, size_t remaining, size_t workers) {
-    const struct family *family = job->family;
-    bool is_several = job->modules.count > 1;
-    if (family->proof != PROOF_NONE) {
+/* Adjusts the mode of a batch whose group has no proof yet. True if it starts a comparison. */
+static bool adjust_for_proof(struct compile_batch *batch, size_t remaining, size_t workers) {
+    const struct batch_group *group = batch->group;
+    bool is_several = batch->units.count > 1;
+    if (group->proof != PROOF_NONE) {
         bool is_due =
-            family->proof == PROOF_SINGLY ? is_several : family->started >= family->next_check;
-        return is_due && !family->probe.active &&
-               (family->proof == PROOF_SINGLY || remaining >= SHARE_WORTH_PROBING * workers);
+            group->proof == PROOF_SINGLY ? is_several : group->started >= group->next_check;
+        return is_due && !group->comparison.active &&
+               (group->proof == PROOF_SINGLY || remaining >= SHARE_WORTH_COMPARING * workers);
     }
-    bool is_worthwhile = remaining + family->started > workers + 2;
-    if (!is_worthwhile || (family->probe.active && family->was_let_down))
-        job->way = WAY_ALONE;
-    /* Building alone behind heavy headers would cost more than waiting for the probe does. */
-    job->if_heavy = family->probe.active && job->way != WAY_ALONE;
-    return is_worthwhile && !family->probe.active;
+    bool is_worthwhile = remaining + group->started > workers + 2;
+    if (!is_worthwhile || (group->comparison.active && group->has_fallen_back))
+        batch->mode = MODE_ALONE;
+    /* Building alone behind heavy headers would cost more than waiting for the comparison does. */
+    batch->if_heavy = group->comparison.active && batch->mode != MODE_ALONE;
+    return is_worthwhile && !group->comparison.active;
 }
 
-struct job family_next_job(struct family *family, size_t idle_workers) {
-    const struct pool *pool = family->target->pool;
+struct compile_batch compile_batch_next(struct batch_group *group, size_t idle_workers) {
+    const struct pool *pool = group->target->pool;
     size_t workers = (size_t)pool->options.workers, remaining = configs_remaining(pool), size = 1;
-    bool may_join = family->proof == PROOF_TOGETHER || family->probe.active ||
-                    remaining >= SHARE_WORTH_PROBING * workers;
-    if (family_batch_limit(family) > 1 && may_join)
-        size = batch_size((struct batch_facts){family->fixed_ms, family->pace.mean_ms,
-                                               family->queued.count, remaining, workers,
-                                               idle_workers});
-    struct job job = {family, .way = family->way};
-    fill_job(&job, size, (remaining + workers - 1) / workers);
-    if (job.way != WAY_ALONE && plan_probe(&job, remaining, workers)) {
-        if (family->started >= family->next_check)
-            family->next_check = family->started * CHECK_SPACING;
-        start_probe(family, job.modules.items[job.modules.count - 1]);
+    bool may_join = group->proof == PROOF_TOGETHER || group->comparison.active ||
+                    remaining >= SHARE_WORTH_COMPARING * workers;
+    if (batch_group_size_limit(group) > 1 && may_join)
+        size =
+            batch_size((struct batch_facts){group->fixed_ms, group->cost.mean_ms,
+                                            group->queued.count, remaining, workers, idle_workers});
+    struct compile_batch batch = {group, .mode = group->mode};
+    fill_batch(&batch, size, (remaining + workers - 1) / workers);
+    if (batch.mode != MODE_ALONE && adjust_for_proof(&batch, remaining, workers)) {
+        if (group->started >= group->next_check)
+            group->next_check = group->started * CHECK_SPACING;
+        start_comparison(group, batch.units.items[batch.units.count - 1]);
     }
-    job.time_fixed =
-        job.way == WAY_SHARED && !job.if_heavy && family->fixed_ms == 0 && !family->timing_fixed;
-    family->timing_fixed |= job.time_fixed;
-    return job;
+    batch.time_fixed = batch.mode == MODE_SHARED && !batch.if_heavy && group->fixed_ms == 0 &&
+                       !group->timing_fixed;
+    group->timing_fixed |= batch.time_fixed;
+    return batch;
 }
 
-struct job family_job_for(struct module *urgent) {
-    struct family *family = urgent->family;
-    bool alone = urgent->alone || family->proof == PROOF_NONE;
-    struct job job = {family, .way = alone ? WAY_ALONE : family->way};
-    queue_push(&job.modules, urgent);
-    return job;
+struct compile_batch compile_batch_of_one(struct pending_unit *urgent) {
+    struct batch_group *group = urgent->group;
+    bool alone = urgent->alone || group->proof == PROOF_NONE;
+    struct compile_batch batch = {group, .mode = alone ? MODE_ALONE : group->mode};
+    queue_push(&batch.units, urgent);
+    return batch;
 }

@@ -1,238 +1,235 @@
-/* A request's life, and `compiler: auto`. The first kernel of an undecided target is its judge: it
- * is built by NVRTC and, if that fails, by nvcc. The others go ahead with NVRTC, and are parked
- * until the decision, which either releases them or builds them again. */
+/* A request's life, and `compiler: auto`. The first kernel of an undecided target is its deciding
+ * build: it goes to the first candidate and, if that fails, to the next. The other builds go ahead
+ * with the first candidate and await the decision, which delivers them or has them built again. */
 #include "compile/pool/pool_parts.h"
 #include "compile/toolchain/diagnostics.h"
 
-#include <string.h>
+enum {
+    MAX_DECISIONS_TRIED = 3
+}; /* configs that fail under all compilers; then the first is taken */
 
-enum { MAX_JUDGES = 3 }; /* configs that may fail under both compilers before NVRTC is assumed */
+static void complete(struct pending_build *build);
 
-static void complete(struct demand *demand);
-
-void demand_free(struct demand *demand) {
-    plan_free(demand->plan);
-    recipes_release(&demand->recipes);
-    json_decref(demand->outcomes);
-    built_release(&demand->result);
-    free(demand->nvrtc_message);
-    free(demand);
+void pending_build_free(struct pending_build *build) {
+    for (size_t i = 0; i < build->units.count; i++)
+        unit_result_free(build->results[i]);
+    plan_free(build->plan);
+    plan_requests_release(&build->units);
+    built_release(&build->built);
+    free(build->results);
+    free(build->first_message);
+    free(build);
 }
 
-static void discard(struct demand *demand) {
-    struct target *target = target_of(demand->request.builder);
-    if (target->judge == demand)
-        target->judge = NULL;
-    queue_remove(&target->demands, demand);
-    demand_free(demand);
+static void discard(struct pending_build *build) {
+    struct target *target = target_of(build->request.builder);
+    if (target->deciding_build == build)
+        target->deciding_build = NULL;
+    queue_remove(&target->builds, build);
+    pending_build_free(build);
 }
 
-static void deliver(struct demand *demand) {
+static void deliver(struct pending_build *build) {
     struct built *built = xmalloc(sizeof *built);
-    *built = demand->result;
-    built->request = demand->request;
-    demand->result = (struct built){0};
-    queue_push(&target_of(demand->request.builder)->pool->ready, built);
-    discard(demand);
+    *built = build->built;
+    built->request = build->request;
+    build->built = (struct built){0};
+    queue_push(&target_of(build->request.builder)->pool->ready, built);
+    discard(build);
 }
 
-static void ask_for(struct demand *demand, size_t index) {
-    struct target *target = target_of(demand->request.builder);
-    bool is_judge = target->judge == demand;
-    struct module_request request = {.target = target,
-                                     .compiler = demand->compiler,
-                                     .recipe = json_array_get(demand->recipes.list, index),
-                                     .config = demand->request.point.config,
-                                     .alone = (demand->request.flags & BUILD_ALONE) ||
-                                              demand->request.kind != PLAN_KERNEL || is_judge,
-                                     .urgent = (demand->request.flags & BUILD_URGENT) || is_judge};
+static void ask_for(struct pending_build *build, size_t index) {
+    const struct build_request *request = &build->request;
+    struct target *target = target_of(request->builder);
+    bool decides = target->deciding_build == build;
+    struct wanted_unit wanted = {target,
+                                 build->compiler,
+                                 build->units.items[index],
+                                 request->point.config,
+                                 .alone = (request->flags & BUILD_ALONE) ||
+                                          request->kind != PLAN_KERNEL || decides,
+                                 .urgent = (request->flags & BUILD_URGENT) || decides};
     struct error err = {0};
-    if (json_get_bool(request.recipe, "host"))
-        request.compiler = target_host_compiler(target, request.recipe, &err);
-    json_t *outcome =
-        request.compiler ? NULL : outcome_of_failure(TRIAL_HOST_FAULT, err.message, err.hint);
-    struct module *module = outcome ? NULL : module_obtain(&request, &outcome);
-    json_array_append_new(demand->outcomes, module ? json_null() : outcome);
-    if (!module)
-        return;
-    demand->compiled |= !module->waiter_count;
-    demand->missing++;
-    *APPEND(module->waiters, module->waiter_count) = (struct waiter){demand, index};
-}
-
-static void build_with(struct demand *demand, const json_t *compiler) {
-    demand->compiler = compiler;
-    demand->parked = false;
-    json_array_clear(demand->outcomes);
-    for (size_t i = 0; i < json_array_size(demand->recipes.list); i++)
-        ask_for(demand, i);
-    if (!demand->missing)
-        complete(demand);
-}
-
-static bool failed_to_compile(const struct demand *demand) {
-    return demand->result.status == TRIAL_COMPILE_ERROR && !demand->result.args_mismatch;
-}
-
-static bool has_device_code(const struct demand *demand) {
-    return !json_get_bool(json_array_get(demand->recipes.list, 0), "host");
-}
-
-static void go_on_to_nvcc(struct demand *demand) {
-    free(demand->nvrtc_message);
-    demand->nvrtc_message = xstrdup(demand->result.message);
-    build_with(demand, target_of(demand->request.builder)->nvcc);
-}
-
-static void choose_nvcc(struct target *target, const char *nvrtc_message, bool remember) {
-    AUTO_FREE char *cause = diagnostics_summary(nvrtc_message);
-    AUTO_FREE char *reason = xprintf("using nvcc, because NVRTC cannot build this file: %s", cause);
-    target_decide(target, target->nvcc, reason, remember);
-}
-
-/* Where both compilers fail, the config has an error of its own. It still speaks for nvcc if NVRTC
- * stopped at a line that nvcc found nothing wrong with. */
-static void hear_judge(struct demand *judge) {
-    struct target *target = target_of(judge->request.builder);
-    const struct built *result = &judge->result;
-    bool is_built = result->status == TRIAL_OK || result->args_mismatch;
-    target->judge = NULL;
-    target->judged++;
-    judge->was_judge = true;
-    if (is_built && judge->compiler == target->nvrtc)
-        target_decide(target, target->nvrtc, NULL, true);
-    else if (is_built)
-        choose_nvcc(target, judge->nvrtc_message, true);
-    else if (failed_to_compile(judge) && diagnostics_have_place(judge->nvrtc_message) &&
-             diagnostics_have_place(result->message) &&
-             !diagnostics_share_first_place(judge->nvrtc_message, result->message))
-        choose_nvcc(target, judge->nvrtc_message, false);
-}
-
-static void complete(struct demand *demand) {
-    struct target *target = target_of(demand->request.builder);
-    bool is_kernel = demand->request.kind == PLAN_KERNEL;
-    if (demand->cancelled) {
-        discard(demand);
+    if (wanted.request->on_host)
+        wanted.compiler = target_host_compiler(target, wanted.request->source, &err);
+    unit_result_free(TAKE(build->results[index]));
+    if (!wanted.compiler) {
+        build->results[index] = unit_result_failure(TRIAL_HOST_FAULT, err.message, err.hint);
         return;
     }
-    if (demand->plan && is_kernel && target->compiler && demand->compiler != target->compiler) {
-        build_with(demand, target->compiler);
+    struct pending_unit *unit = pending_unit_obtain(&wanted, &build->results[index]);
+    if (!unit)
+        return;
+    build->compiled |= !unit->waiter_count;
+    build->missing++;
+    *APPEND(unit->waiters, unit->waiter_count) = (struct unit_waiter){build, index};
+}
+
+static void build_with(struct pending_build *build, struct compiler *compiler) {
+    build->compiler = compiler;
+    build->awaits_decision = false;
+    for (size_t i = 0; i < build->units.count; i++)
+        ask_for(build, i);
+    if (!build->missing)
+        complete(build);
+}
+
+static bool failed_to_compile(const struct pending_build *build) {
+    return build->built.status == TRIAL_COMPILE_ERROR && !build->built.args_mismatch;
+}
+
+/* False if there is none. Otherwise the build may be gone. */
+static bool try_next_compiler(struct pending_build *build) {
+    struct compiler *next =
+        target_next_compiler(target_of(build->request.builder), build->compiler);
+    if (!next)
+        return false;
+    if (!build->first_message)
+        build->first_message = xstrdup(build->built.message);
+    build_with(build, next);
+    return true;
+}
+
+/* Where all compilers fail, the config has an error of its own. It still speaks for the last if the
+ * first stopped at a line that the last found nothing wrong with. */
+static void decide_by(struct pending_build *build) {
+    struct target *target = target_of(build->request.builder);
+    const char *first = build->first_message, *last = build->built.message;
+    bool is_built = build->built.status == TRIAL_OK || build->built.args_mismatch;
+    target->deciding_build = NULL;
+    target->decisions_tried++;
+    build->was_deciding = true;
+    if (is_built && !first) {
+        target_decide(target, build->compiler, NULL, true);
+    } else if (is_built ||
+               (first && failed_to_compile(build) && diagnostics_have_place(first) &&
+                diagnostics_have_place(last) && !diagnostics_share_first_place(first, last))) {
+        AUTO_FREE char *cause = diagnostics_summary(first);
+        AUTO_FREE char *reason =
+            xprintf("using %s, because %s cannot build this file: %s",
+                    build->compiler->toolchain->title, target->candidates->toolchain->title, cause);
+        target_decide(target, build->compiler, reason, is_built);
+    }
+}
+
+static void complete(struct pending_build *build) {
+    struct target *target = target_of(build->request.builder);
+    bool is_kernel = build->request.kind == PLAN_KERNEL;
+    if (build->cancelled) {
+        discard(build);
         return;
     }
-    if (demand->plan)
-        program_assemble(demand);
+    if (build->plan && is_kernel && target->compiler && build->compiler != target->compiler) {
+        build_with(build, target->compiler);
+        return;
+    }
+    if (build->plan)
+        pending_build_assemble(build);
     /* A reference is not timed, so it may use whichever compiler can build it. */
-    if (failed_to_compile(demand) && demand->compiler == target->nvrtc && has_device_code(demand) &&
-        (target->judge == demand || !is_kernel) && target_nvcc(target)) {
-        go_on_to_nvcc(demand);
+    if (failed_to_compile(build) && !build->units.items[0]->on_host &&
+        (target->deciding_build == build || !is_kernel) && try_next_compiler(build))
         return;
-    }
     if (!is_kernel || target->compiler) {
-        deliver(demand);
+        deliver(build);
         return;
     }
-    demand->parked = true;
-    if (target->judge == demand)
-        hear_judge(demand);
+    build->awaits_decision = true;
+    if (target->deciding_build == build)
+        decide_by(build);
 }
 
-void demand_answer(struct waiter waiter, json_t *outcome) {
-    struct demand *demand = waiter.demand;
-    demand->cancelled |= !outcome;
-    if (outcome)
-        json_array_set_new(demand->outcomes, waiter.recipe, outcome);
-    if (--demand->missing == 0)
-        complete(demand);
+void pending_build_answer(struct unit_waiter waiter, struct unit_result *result) {
+    struct pending_build *build = waiter.build;
+    build->cancelled |= !result;
+    build->results[waiter.index] = unit_result_share(result);
+    if (--build->missing == 0)
+        complete(build);
 }
 
-static void make_recipes(struct demand *demand) {
-    const struct build_request *request = &demand->request;
-    struct plan *plan = demand->plan;
+static void list_units(struct pending_build *build) {
+    const struct build_request *request = &build->request;
+    struct plan *plan = build->plan;
     bool surveys = request->flags & BUILD_SURVEY, is_c = !target_of(request->builder)->arch;
     struct cuda_arch arch = {request->point.device.arch, request->flags & BUILD_FOR_FAMILY
                                                              ? FEATURES_FAMILY
                                                              : FEATURES_PORTABLE};
     for (size_t i = 0; surveys && !is_c && i < plan->unit_count; i++)
         plan->units[i].target = (struct cuda_target){arch, arch, .is_given = true};
-    demand->recipes = recipes_of(plan);
-    for (size_t i = 0; surveys && is_c && i < json_array_size(demand->recipes.list); i++)
-        json_set_bool(json_array_get(demand->recipes.list, i), "survey", true);
+    build->units = plan_requests_of(plan);
+    build->results = xcalloc(build->units.count + 1, sizeof *build->results);
+    for (size_t i = 0; i < build->units.count; i++)
+        build->units.items[i]->survey = surveys && is_c;
 }
 
-void demand_submit(const struct build_request *request) {
+void pending_build_submit(const struct build_request *request) {
     struct target *target = target_of(request->builder);
-    struct demand *demand = xmalloc(sizeof *demand);
-    *demand = (struct demand){.request = *request, .outcomes = json_array()};
-    queue_push(&target->demands, demand);
+    struct pending_build *build = xmalloc(sizeof *build);
+    *build = (struct pending_build){.request = *request};
+    queue_push(&target->builds, build);
     struct error err = {0};
-    if (plan_new(&request->point, request->kind, &demand->plan, &err)) {
-        make_recipes(demand);
-        if (!target->compiler && !target->judge && !target->judged && request->kind == PLAN_KERNEL)
-            target->judge = demand;
+    if (plan_new(&request->point, request->kind, &build->plan, &err)) {
+        list_units(build);
+        if (!target->compiler && !target->deciding_build && !target->decisions_tried &&
+            request->kind == PLAN_KERNEL)
+            target->deciding_build = build;
     } else {
-        demand->result = (struct built){.status = TRIAL_LAUNCH_ERROR,
-                                        .message = xstrdup(err.message),
-                                        .hint = err.hint[0] ? xstrdup(err.hint) : NULL};
+        build->built = (struct built){.status = TRIAL_LAUNCH_ERROR,
+                                      .message = xstrdup(err.message),
+                                      .hint = err.hint[0] ? xstrdup(err.hint) : NULL};
     }
-    build_with(demand, target->compiler ? target->compiler : target->nvrtc);
+    build_with(build, target->compiler ? target->compiler : target->candidates);
 }
 
-/* After a judge that decided nothing. False if it must wait for a build. */
+/* After a deciding build that decided nothing. False if it must wait for a build. */
 static bool seek_decision(struct target *target) {
-    struct demand *candidate = NULL;
-    size_t parked = 0, unfinished = 0;
-    for (size_t i = 0; i < target->demands.count; i++) {
-        struct demand *demand = target->demands.items[i];
-        if (demand->parked && demand->result.status == TRIAL_OK) {
-            target_decide(target, target->nvrtc, NULL, true);
+    struct pending_build *next = NULL;
+    size_t waiting = 0, unfinished = 0;
+    for (size_t i = 0; i < target->builds.count; i++) {
+        struct pending_build *build = target->builds.items[i];
+        if (build->awaits_decision && build->built.status == TRIAL_OK) {
+            target_decide(target, target->candidates, NULL, true);
             return true;
         }
-        if (!candidate && demand->parked && !demand->was_judge && failed_to_compile(demand))
-            candidate = demand;
-        parked += demand->parked;
-        unfinished += !demand->parked && demand->request.kind == PLAN_KERNEL;
+        if (!next && build->awaits_decision && !build->was_deciding && failed_to_compile(build))
+            next = build;
+        waiting += build->awaits_decision;
+        unfinished += !build->awaits_decision && build->request.kind == PLAN_KERNEL;
     }
-    if (candidate && target->judged < MAX_JUDGES) {
-        target->judge = candidate;
-        go_on_to_nvcc(candidate);
-        return true;
+    bool may_try = target->decisions_tried < MAX_DECISIONS_TRIED;
+    if (next && may_try) {
+        target->deciding_build = next;
+        return try_next_compiler(next);
     }
-    if (!parked || (unfinished && target->judged < MAX_JUDGES))
+    if (!waiting || (unfinished && may_try))
         return false;
-    target_decide(target, target->nvrtc, NULL, false);
+    target_decide(target, target->candidates, NULL, false);
     return true;
 }
 
-/* What NVRTC has not started on need not wait for it to fail. */
-static void withdraw_from_nvrtc(struct target *target) {
-    AUTO_JSON json_t *refusal =
-        outcome_of_failure(TRIAL_COMPILE_ERROR, target->builder.reason, NULL);
-    for (size_t i = 0; i < target->pool->families.count; i++) {
-        struct family *family = target->pool->families.items[i];
-        while (family->target == target && family->compiler == target->nvrtc &&
-               family->queued.count)
-            module_finish(queue_take(&family->queued, 0), refusal);
+/* What the first candidate has not started on need not wait for it to fail. */
+static void withdraw_from_first(struct target *target) {
+    SCOPED(unit_result) *refusal =
+        unit_result_failure(TRIAL_COMPILE_ERROR, target->builder.reason, NULL);
+    for (size_t i = 0; i < target->pool->groups.count; i++) {
+        struct batch_group *group = target->pool->groups.items[i];
+        while (group->compiler == target->candidates && group->queued.count)
+            pending_unit_finish(queue_take(&group->queued, 0), refusal);
     }
 }
 
-static void release_parked(struct target *target) {
-    for (size_t i = 0; i < target->demands.count;) {
-        struct demand *demand = target->demands.items[i];
-        if (demand->parked) {
-            demand->parked = false;
-            complete(demand); /* which may remove it */
+void pending_builds_review(struct target *target) {
+    while (!target->compiler)
+        if (target->deciding_build || !seek_decision(target))
+            return;
+    for (size_t i = 0; i < target->builds.count;) {
+        struct pending_build *build = target->builds.items[i];
+        if (build->awaits_decision) {
+            build->awaits_decision = false;
+            complete(build); /* which may remove it */
         } else {
             i++;
         }
     }
-}
-
-void demands_review(struct target *target) {
-    while (!target->compiler)
-        if (target->judge || !seek_decision(target))
-            return;
-    release_parked(target);
-    if (target->compiler == target->nvcc && target->builder.reason)
-        withdraw_from_nvrtc(target);
+    if (target->compiler != target->candidates)
+        withdraw_from_first(target);
 }

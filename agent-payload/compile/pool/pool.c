@@ -10,13 +10,12 @@ struct pool *pool_new(const struct pool_options *options) {
     struct pool *pool = xcalloc(1, sizeof *pool);
     pool->options =
         (struct pool_options){.workers = MAX(options->workers, 1),
-                              .cuda_home = options->cuda_home ? xstrdup(options->cuda_home) : NULL,
+                              .cuda_home = xstrdup_or_null(options->cuda_home),
                               .cache_dir = xstrdup(options->cache_dir),
-                              .env = options->env ? xstrdup(options->env) : NULL,
+                              .env = xstrdup_or_null(options->env),
                               .full_priority = options->full_priority,
                               .limit_s = options->limit_s > 0 ? options->limit_s : DEFAULT_LIMIT_S};
     pool->workers = xcalloc(pool->options.workers, sizeof *pool->workers);
-    pool->libraries = json_object();
     pool->host_files = json_object();
     pool->wake_fd = eventfd(1, EFD_CLOEXEC);
     if (!build_store_new(options->cache_dir,
@@ -31,79 +30,77 @@ struct pool *pool_new(const struct pool_options *options) {
 void pool_free(struct pool *pool) {
     if (!pool)
         return;
-    crew_stop(pool);
+    workers_stop(pool);
     for (struct built built; pool_take(pool, &built);)
         built_release(&built);
-    for (size_t i = 0; i < pool->module_count; i++)
-        module_free(pool->modules[i]);
-    for (size_t i = 0; i < pool->families.count; i++)
-        family_free(pool->families.items[i]);
+    for (size_t i = 0; i < pool->unit_count; i++)
+        pending_unit_free(pool->units[i]);
+    for (size_t i = 0; i < pool->groups.count; i++)
+        batch_group_free(pool->groups.items[i]);
     for (size_t i = 0; i < pool->targets.count; i++)
         target_free(pool->targets.items[i]);
-    queue_release(&pool->families);
+    queue_release(&pool->groups);
     queue_release(&pool->targets);
     queue_release(&pool->urgent);
     queue_release(&pool->ready);
-    map_release(&pool->module_index);
+    map_release(&pool->unit_index);
     build_store_free(pool->store);
     fd_close(&pool->wake_fd);
     free((char *)pool->options.cuda_home);
     free((char *)pool->options.cache_dir);
     free((char *)pool->options.env);
-    json_decref(pool->libraries);
     json_decref(pool->host_files);
-    free(pool->modules);
+    free(pool->units);
     free(pool->workers);
-    free(pool->std_dir);
     free(pool);
 }
 
 void pool_submit(const struct build_request *request) {
     target_of(request->builder)->pool->has_news = true;
     request->builder->to_come -= request->builder->to_come > 0;
-    demand_submit(request);
+    pending_build_submit(request);
 }
 
 size_t pool_appetite(const struct builder *builder) {
     const struct target *target = target_of(builder);
     const struct pool *pool = target->pool;
     size_t queued = 0, batch = 1;
-    for (size_t i = 0; i < pool->families.count; i++) {
-        const struct family *family = pool->families.items[i];
-        if (family->target != target)
+    for (size_t i = 0; i < pool->groups.count; i++) {
+        const struct batch_group *group = pool->groups.items[i];
+        if (group->target != target)
             continue;
-        queued += family->queued.count;
-        batch = MAX(batch, family_batch_limit(family));
+        queued += group->queued.count;
+        batch = MAX(batch, batch_group_size_limit(group));
     }
     size_t each =
         MAX(BATCHES_AHEAD * batch, target->builder.to_come && target->arch ? CONFIGS_AHEAD : 0U);
-    size_t wanted = each * (size_t)pool->options.workers + crew_idle(pool);
+    size_t wanted = each * (size_t)pool->options.workers + workers_idle(pool);
     /* Before "auto" is decided nothing comes out, so what has gone in must count too. */
-    size_t present = target->compiler ? queued : MAX(queued, target->demands.count / 2);
+    size_t present = target->compiler ? queued : MAX(queued, target->builds.count / 2);
     return wanted > present ? wanted - present : 0;
 }
 
-static bool serves_probe(const struct pool *pool, const struct module *module) {
-    for (size_t i = 0; i < pool->families.count; i++)
-        if (((const struct family *)pool->families.items[i])->probe.witness == module)
+static bool serves_comparison(const struct pool *pool, const struct pending_unit *unit) {
+    for (size_t i = 0; i < pool->groups.count; i++)
+        if (((const struct batch_group *)pool->groups.items[i])->comparison.lone_build == unit)
             return true;
     return false;
 }
 
 static void cancel_in(struct pool *pool, struct queue *queue, const struct target *target) {
     for (size_t i = queue->count; i-- > 0;) {
-        struct module *module = queue->items[i];
+        struct pending_unit *unit = queue->items[i];
         size_t kept = 0;
-        for (size_t k = 0; k < module->waiter_count; k++) {
-            const struct build_request *request = &module->waiters[k].demand->request;
+        for (size_t k = 0; k < unit->waiter_count; k++) {
+            const struct build_request *request = &unit->waiters[k].build->request;
             if (request->builder == &target->builder && !(request->flags & BUILD_URGENT))
-                demand_answer(module->waiters[k], NULL);
+                pending_build_answer(unit->waiters[k], NULL);
             else
-                module->waiters[kept++] = module->waiters[k];
+                unit->waiters[kept++] = unit->waiters[k];
         }
-        module->waiter_count = kept;
-        if (!kept && !serves_probe(pool, module))
-            module_finish(queue_take(queue, i), NULL);
+        unit->waiter_count = kept;
+        if (!kept && !serves_comparison(pool, unit))
+            pending_unit_finish(queue_take(queue, i), NULL);
     }
 }
 
@@ -112,8 +109,8 @@ void pool_cancel(struct builder *builder) {
     struct pool *pool = target->pool;
     target->builder.to_come = 0;
     cancel_in(pool, &pool->urgent, target);
-    for (size_t i = 0; i < pool->families.count; i++)
-        cancel_in(pool, &((struct family *)pool->families.items[i])->queued, target);
+    for (size_t i = 0; i < pool->groups.count; i++)
+        cancel_in(pool, &((struct batch_group *)pool->groups.items[i])->queued, target);
 }
 
 void pool_pause(struct pool *pool, bool paused) {
@@ -122,7 +119,7 @@ void pool_pause(struct pool *pool, bool paused) {
 }
 
 size_t pool_running(const struct pool *pool) {
-    return (size_t)pool->options.workers - crew_idle(pool);
+    return (size_t)pool->options.workers - workers_idle(pool);
 }
 
 size_t pool_watch(const struct pool *pool, struct pollfd *fds) {
@@ -137,38 +134,38 @@ size_t pool_watch(const struct pool *pool, struct pollfd *fds) {
     return count;
 }
 
-static size_t oldest_number(const struct family *family) {
-    return family->queued.count ? ((const struct module *)family->queued.items[0])->number
-                                : SIZE_MAX;
+static size_t oldest_number(const struct batch_group *group) {
+    return group->queued.count ? ((const struct pending_unit *)group->queued.items[0])->number
+                               : SIZE_MAX;
 }
 
 static bool start_next(struct pool *pool) {
-    size_t idle = crew_idle(pool);
+    size_t idle = workers_idle(pool);
     if (pool->paused || !idle)
         return false;
     if (pool->urgent.count) {
-        crew_start(pool, family_job_for(queue_take(&pool->urgent, 0)));
+        workers_assign(pool, compile_batch_of_one(queue_take(&pool->urgent, 0)));
         return true;
     }
-    struct family *oldest = NULL;
-    for (size_t i = 0; i < pool->families.count; i++)
-        if (oldest_number(pool->families.items[i]) < (oldest ? oldest_number(oldest) : SIZE_MAX))
-            oldest = pool->families.items[i];
+    struct batch_group *oldest = NULL;
+    for (size_t i = 0; i < pool->groups.count; i++)
+        if (oldest_number(pool->groups.items[i]) < (oldest ? oldest_number(oldest) : SIZE_MAX))
+            oldest = pool->groups.items[i];
     if (oldest)
-        crew_start(pool, family_next_job(oldest, idle));
+        workers_assign(pool, compile_batch_next(oldest, idle));
     return oldest;
 }
 
 static void review(struct pool *pool) {
-    for (size_t i = 0; i < pool->families.count; i++)
-        family_review(pool->families.items[i]);
+    for (size_t i = 0; i < pool->groups.count; i++)
+        batch_group_review(pool->groups.items[i]);
     for (size_t i = 0; i < pool->targets.count; i++)
-        demands_review(pool->targets.items[i]);
+        pending_builds_review(pool->targets.items[i]);
 }
 
 void pool_step(struct pool *pool) {
     pool->has_news = false;
-    crew_listen(pool);
+    workers_listen(pool);
     do
         review(pool);
     while (start_next(pool));

@@ -1,14 +1,47 @@
-/* The inside of the pool. A request becomes a *demand* for one *module* per unit of its plan;
- * demands with equal recipes wait on the same module. Modules queue in *families*, which decide how
- * they are built, and the *crew* of workers builds them. */
+/* The inside of the pool, for the files of this folder alone.
+ *
+ * A request becomes a pending_build, which waits for one pending_unit for each unit of its plan.
+ * Builds with equal unit_requests wait for the same one. Units queue in a batch_group, which
+ * decides their build_mode and deals them out to the workers in compile_batches.
+ *
+ * Why a batched build can be trusted
+ *
+ * A time is worth having only if the user's own build gives the code that was timed. The shortcuts
+ * change the text that the compiler sees, and that can change the code: a name may mean something
+ * else in a namespace, or a macro may reach a header that has been moved before it. Reading the
+ * source finds only some such cases, so the pool tests for the rest. It builds one config both by
+ * the shortcut (the batched build) and as the file stands (the lone build), and compares the
+ * digests of their machine code, resources and data. That is a comparison.
+ *
+ * A group starts in its fastest mode with PROOF_NONE. A result by that mode is held, and not given
+ * out, until the group's proof is as strong as the result needs:
+ *
+ *   PROOF_SINGLY    a comparison has passed. This covers objects that hold one config.
+ *   PROOF_TOGETHER  one has passed whose batched build shared its object with other configs, which
+ *                   may affect each other. This covers all objects.
+ *
+ * During the first comparison the other workers build alone, so it delays nothing. (Behind heavy
+ * headers they take the shortcut too, and their results are held.) Batches grow beyond one config
+ * only after it, and the first such batch supplies the second comparison. Spot checks follow after
+ * 64, 256, 1024 ... configs. A group makes one comparison at a time.
+ *
+ * If a comparison fails, or a worker finds the file unfit for the mode, the group falls back to the
+ * next slower mode and to PROOF_NONE. What it holds is built again, as is any result by the old
+ * mode that arrives later. If the host spoils the lone build, nothing is learnt, and the held units
+ * are built alone. The mode and the proof are kept in the build store for later jobs, and a stored
+ * result by a shortcut is used only under the same mode and a sufficient proof.
+ *
+ * All this samples. So the tuning also compares the winner with its lone build, and calls
+ * stop_batching() if they differ. */
 #pragma once
 
 #include "base/child.h"
 #include "base/map.h"
 #include "compile/build_store.h"
-#include "compile/pool/pace.h"
+#include "compile/pool/compile_cost.h"
 #include "compile/pool/pool.h"
-#include "compile/unit_request.h"
+#include "compile/toolchain/toolchain.h"
+#include "compile/worker/batch_message.h"
 #include "compile/worker/source_set.h"
 
 /* Pointers in order, each at most once. */
@@ -26,15 +59,14 @@ struct pool {
     struct pool_options options;
     struct build_store *store; /* NULL if it could not be opened, for this reason: */
     struct error store_error;
-    json_t *libraries;  /* see toolchain_site */
     json_t *host_files; /* today's digests of those that stored builds have read */
-    char *std_dir;      /* once it is written */
-    struct queue targets, families;
-    struct queue urgent; /* of modules, which are built one at a time */
+    bool has_std_headers;
+    struct queue targets, groups;
+    struct queue urgent; /* of units, which are built one at a time */
     struct queue ready;  /* of struct built */
-    struct map module_index;
-    struct module **modules; /* those in flight, by that index; NULL once done */
-    size_t module_count;
+    struct map unit_index;
+    struct pending_unit **units; /* by that index; NULL once done */
+    size_t unit_count;
     struct worker *workers;
     size_t workers_started;
     double busy_ms;
@@ -43,6 +75,13 @@ struct pool {
     int wake_fd;   /* always readable */
 };
 
+/* What jobs on this host have found out about a target. */
+struct target_notes {
+    const char *compiler, *reason; /* what `auto` chose, and why; or NULL */
+    bool alone;                    /* batching was stopped */
+};
+
+/* One problem for one architecture. */
 struct target {
     struct builder builder;
     struct pool *pool;
@@ -50,86 +89,88 @@ struct target {
     char *arch; /* with its "a"; NULL for C */
     char *tree; /* the copy of `sources` that compilers read */
     struct source_set sources;
-    struct digest key;         /* of the sources and the architecture */
-    json_t *nvrtc, *nvcc, *cc; /* those that it may use, as far as they have been looked for */
-    json_t *processor;         /* what -march=native means here */
-    const json_t *compiler;    /* of its kernels; NULL while "auto" is undecided */
-    json_t *notes;             /* what earlier jobs on this host found out */
+    struct digest key;           /* of the sources and the architecture */
+    struct compiler *candidates; /* for its kernels, in the order that `auto` tries them */
+    struct compiler *compiler;   /* the chosen one; NULL while `auto` is undecided */
+    struct compiler *others;     /* those that its references have needed */
+    struct linked_libraries libraries;
+    struct digest processor; /* of what -march=native means here */
+    struct target_notes notes;
     struct digest notes_key;
-    struct queue demands; /* all that are not yet delivered */
-    struct demand *judge; /* the one whose fate decides "auto" */
-    size_t judged;        /* how many have failed to */
+    json_t *stored_notes;                 /* holds the texts of `notes` */
+    struct queue builds;                  /* all that are not yet delivered */
+    struct pending_build *deciding_build; /* the one whose result decides `auto` */
+    size_t decisions_tried;
 };
 
-struct demand {
+struct pending_build {
     struct build_request request;
     struct plan *plan; /* NULL if there is none */
-    struct recipes recipes;
-    const json_t *compiler; /* for its device code */
-    json_t *outcomes;       /* one for each recipe */
+    struct plan_requests units;
+    struct unit_result **results; /* one for each of those */
     size_t missing;
-    bool compiled; /* not all of it came from the store */
-    bool cancelled, was_judge;
-    bool parked;         /* complete, and waiting for "auto" to be decided */
-    char *nvrtc_message; /* once it has gone on to nvcc */
-    struct built result;
+    struct compiler *compiler; /* for its device code */
+    bool compiled;             /* not all of it came from the store */
+    bool cancelled, was_deciding;
+    bool awaits_decision; /* complete, but `auto` is undecided */
+    char *first_message;  /* the first compiler's, once it has gone on to another */
+    struct built built;
 };
 
-struct waiter {
-    struct demand *demand;
-    size_t recipe;
+struct unit_waiter {
+    struct pending_build *build;
+    size_t index; /* among its units */
 };
 
-struct module {
+struct pending_unit {
     struct digest key;
-    json_t *recipe;
-    struct family *family;
-    struct config config; /* one that has this recipe */
-    size_t number;        /* in the order of arrival, and its place in the pool's table */
-    bool alone;           /* it must be built that way */
-    bool faulted;         /* the host has already spoiled one build of it */
-    json_t *held;         /* its outcome by a shortcut that is not yet proven */
-    struct waiter *waiters;
+    struct unit_request *request;
+    struct batch_group *group;
+    struct config config;     /* one that has this request */
+    size_t number;            /* in the order of arrival, and its place in the pool's table */
+    bool alone;               /* it must be built in that mode */
+    bool faulted;             /* the host has already spoiled one build of it */
+    struct unit_result *held; /* by a shortcut that is not yet proven */
+    struct unit_waiter *waiters;
     size_t waiter_count;
 };
 
-/* How far a family's way is known to give the code of a lone build. */
 enum proof { PROOF_NONE, PROOF_SINGLY, PROOF_TOGETHER };
 
-/* One config, built both by the shortcut and alone. */
-struct probe {
+struct build_comparison {
     bool active;
-    struct module *suspect, *witness; /* while they are being built */
-    json_t *by_shortcut, *alone;
+    struct pending_unit *batched_build, *lone_build; /* until they give their results */
+    struct unit_result *batched, *lone;
 };
 
-struct family {
+/* The units of a target that one shortcut could build together. */
+struct batch_group {
     struct target *target;
-    const json_t *compiler;
-    struct digest id;
-    struct queue queued, held; /* of modules */
-    enum way way;
+    struct compiler *compiler;
+    struct digest id;          /* also the name of its record in the store */
+    struct queue queued, held; /* of units */
+    enum build_mode mode;
     enum proof proof;
-    struct probe probe;
-    bool was_let_down;          /* by a faster way */
-    size_t started, next_check; /* counts of modules */
-    struct pace pace;
-    double fixed_ms; /* 0 until measured */
+    struct build_comparison comparison;
+    bool has_fallen_back;
+    size_t started, next_check; /* counts of units */
+    struct compile_cost cost;
+    double fixed_ms; /* of a compile without configs; 0 until measured */
     bool timing_fixed;
 };
 
-/* Modules of one family that go to a worker together. */
-struct job {
-    struct family *family;
-    struct queue modules; /* an entry becomes NULL when it is answered */
-    enum way way;
+/* Units of one group that go to a worker together. The rest is as in struct batch_request. */
+struct compile_batch {
+    struct batch_group *group;
+    struct queue units; /* an entry becomes NULL when it is answered */
+    enum build_mode mode;
     bool if_heavy, time_fixed;
 };
 
 struct worker {
     struct child child;
     char *scratch;
-    struct job job; /* its family is NULL while the worker is idle */
+    struct compile_batch batch; /* its group is NULL while the worker is idle */
     double started_ms, heard_ms;
 };
 
@@ -144,55 +185,60 @@ static inline struct target *target_of(const struct builder *builder) {
 }
 
 void target_free(struct target *target);
-void target_decide(struct target *target, const json_t *compiler, const char *reason,
+void target_decide(struct target *target, struct compiler *compiler, const char *reason,
                    bool remember);
-void target_note(struct target *target, const char *key, json_t *value); /* takes `value` */
-const json_t *target_nvcc(struct target *target); /* NULL if it has none, or may not use it */
-/* The compiler for a recipe's host code, or NULL and the reason. */
-const json_t *target_host_compiler(struct target *target, const json_t *recipe, struct error *err);
-struct digest target_key_for(const struct target *target, const json_t *compiler,
-                             const json_t *recipe);
+/* The one to try when `failed` cannot build a file; NULL if there is none, or the spec forbids it.
+ */
+struct compiler *target_next_compiler(struct target *target, const struct compiler *failed);
+/* The compiler for the host code of `source`, or NULL and the reason. */
+struct compiler *target_host_compiler(struct target *target, const char *source, struct error *err);
+/* Of all that decides the code. Without a request, of what all its builds by that compiler share.
+ */
+struct digest target_key_for(const struct target *target, const struct compiler *compiler,
+                             const struct unit_request *request);
 
-/* demand.c */
-void demand_submit(const struct build_request *request);
-/* Takes a reference to `outcome`; NULL cancels the demand. */
-void demand_answer(struct waiter waiter, json_t *outcome);
-void demands_review(struct target *target); /* decides "auto" if it is time to */
-void demand_free(struct demand *demand);
+/* pending_build.c */
+void pending_build_submit(const struct build_request *request);
+void pending_build_answer(struct unit_waiter waiter, struct unit_result *result); /* NULL cancels */
+void pending_builds_review(struct target *target); /* decides `auto` if it is time to */
+void pending_build_free(struct pending_build *build);
 
-/* program.c: fills in the result of a demand that has all its outcomes. */
-void program_assemble(struct demand *demand);
+/* assemble.c: fills in the `built` of one that has all its results. */
+void pending_build_assemble(struct pending_build *build);
 
-/* module.c */
-struct module_request {
+/* pending_unit.c */
+struct wanted_unit {
     struct target *target;
-    const json_t *compiler;
-    json_t *recipe;
+    struct compiler *compiler;
+    struct unit_request *request;
     struct config config;
     bool alone, urgent;
 };
-/* The module in flight that will answer the request, queued now if need be; or NULL, with the
- * outcome from the store in `*stored`. */
-struct module *module_obtain(const struct module_request *request, json_t **stored);
-void module_requeue(struct module *module, bool alone);
-void module_finish(struct module *module, const json_t *outcome); /* answers, and frees it */
-void module_free(struct module *module);
+/* The unit that will give that result, queued now if need be; or NULL, with the result from the
+ * store in `*stored`. */
+struct pending_unit *pending_unit_obtain(const struct wanted_unit *wanted,
+                                         struct unit_result **stored);
+void pending_unit_requeue(struct pending_unit *unit, bool alone);
+void pending_unit_finish(struct pending_unit *unit, struct unit_result *result); /* and frees it */
+void pending_unit_free(struct pending_unit *unit);
 
-/* family.c */
-struct family *family_for(const struct module_request *request);
-void family_free(struct family *family);
-bool family_trusts(const struct family *family, const json_t *outcome);
-size_t family_batch_limit(const struct family *family);
-struct job family_next_job(struct family *family, size_t idle_workers);
-struct job family_job_for(struct module *urgent);
-void family_hear(const struct job *job, struct module *module, const json_t *outcome);
-void family_hear_end(const struct job *job, const json_t *end); /* NULL if the worker died */
-void family_forget(struct family *family, const struct module *module, const json_t *outcome);
-void family_review(struct family *family); /* acts on its probe */
-void family_fall_back(struct family *family, enum way way);
+/* batch_group.c */
+struct batch_group *batch_group_for(const struct wanted_unit *wanted);
+void batch_group_free(struct batch_group *group);
+bool batch_group_trusts(const struct batch_group *group, const struct unit_result *result);
+size_t batch_group_size_limit(const struct batch_group *group);
+void batch_group_forget(struct batch_group *group, const struct pending_unit *unit,
+                        struct unit_result *result);
+void batch_group_review(struct batch_group *group); /* starts and concludes comparisons */
+void batch_group_fall_back(struct batch_group *group, enum build_mode mode);
+struct compile_batch compile_batch_next(struct batch_group *group, size_t idle_workers);
+struct compile_batch compile_batch_of_one(struct pending_unit *urgent);
+void compile_batch_answer(const struct compile_batch *batch, struct pending_unit *unit,
+                          struct unit_result *result);
+void compile_batch_end(const struct compile_batch *batch, const struct batch_reply *reply);
 
-/* crew.c */
-size_t crew_idle(const struct pool *pool);
-void crew_start(struct pool *pool, struct job job); /* there must be an idle worker */
-void crew_listen(struct pool *pool);
-void crew_stop(struct pool *pool);
+/* workers.c */
+size_t workers_idle(const struct pool *pool);
+void workers_assign(struct pool *pool, struct compile_batch batch); /* one must be idle */
+void workers_listen(struct pool *pool);
+void workers_stop(struct pool *pool);

@@ -1,17 +1,16 @@
 #include "base/fs.h"
+#include "base/json_fields.h"
 #include "base/text.h"
 #include "compile/pool/pool_parts.h"
 #include "compile/toolchain/std_headers.h"
-#include "compile/toolchain/toolchain.h"
-#include "compile/toolchain/toolkit.h"
 #include "compile/toolchain/unused_params.h"
+#include "model/device.h"
 #include "platform/devices.h"
-#include "protocol/host_files.h"
 
 #include <string.h>
 
-/* Raised when the text that compilers are given, their options or the outcomes change. */
-#define BUILD_FORMAT "4"
+/* Raised when the text that compilers are given, their options or the stored records change. */
+#define BUILD_FORMAT "5"
 
 static char *arch_with_features(const char *arch) {
     struct cuda_arch named = cuda_arch_parse(arch, "sm_");
@@ -57,88 +56,98 @@ static bool copy_sources(struct target *target, const char *root, struct error *
     return true;
 }
 
-static bool write_std_headers(struct pool *pool, struct error *err) {
+static bool write_std_headers(struct pool *pool, const struct compiler *compilers,
+                              struct error *err) {
     AUTO_FREE char *dir = build_store_path(pool->store, "include");
-    if (!pool->std_dir && std_headers_write(dir, err))
-        pool->std_dir = TAKE(dir);
-    return pool->std_dir;
+    while (compilers && compilers->toolchain->dialect != DIALECT_BARE_CUDA)
+        compilers = compilers->next;
+    if (compilers && !pool->has_std_headers)
+        pool->has_std_headers = std_headers_write(dir, err);
+    return !compilers || pool->has_std_headers;
 }
 
-static bool find_compilers(struct target *target, const char *wanted, struct error *err) {
-    AUTO_JSON json_t *compilers = NULL;
-    const struct pool *pool = target->pool;
-    struct toolchain_site site = {pool->options.cuda_home, pool->options.env,
-                                  pool->options.cache_dir, pool->libraries};
-    if (!compilers_for(target->problem, wanted, &site, target->arch, &compilers, err))
+static bool find_compilers(struct target *target, const struct toolchain *wanted,
+                           struct compiler **out, struct error *err) {
+    const struct pool_options *options = &target->pool->options;
+    struct toolchain_site site = {options->cuda_home, options->env, options->cache_dir,
+                                  &target->libraries};
+    if (!compilers_for(target->problem, wanted, &site, target->arch, out, err))
         return false;
-    size_t i;
-    json_t *compiler;
-    json_array_foreach (compilers, i, compiler) {
-        const char *name = json_get_text(compiler, "name", "");
-        json_t **slot = text_equal(name, "nvrtc")  ? &target->nvrtc
-                        : text_equal(name, "nvcc") ? &target->nvcc
-                                                   : &target->cc;
-        *slot = json_incref(compiler);
+    if ((*out)->toolchain->language == LANGUAGE_C) {
+        AUTO_JSON json_t *processor = cpu_describe();
+        target->processor = json_digest(processor);
     }
     return true;
 }
 
+#define T struct target_notes
+static const struct json_field note_fields[] = {
+    JSON_FIELD(T, compiler), JSON_FIELD(T, reason), JSON_OPTIONAL(T, alone), {0}};
+#undef T
+
 /* The notes outlast a change of values or shapes, but not of anything that is compiled. */
 static void read_notes(struct target *target) {
     static const char *const keys[] = {"kernel", "flags", "prelude", "defines", "include"};
-    AUTO_JSON json_t *identity = json_pack("{ss}", "notes", target->key.hex);
-    json_set_shared(identity, "nvrtc", target->nvrtc);
-    json_set_shared(identity, "nvcc", target->nvrtc ? NULL : target->nvcc);
+    AUTO_JSON json_t *identity =
+        json_pack("{ss}", "notes", target_key_for(target, target->candidates, NULL).hex);
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_set_shared(identity, keys[i], json_object_get(target->problem->document, keys[i]));
     target->notes_key = json_digest(identity);
-    target->notes = build_store_get(target->pool->store, target->notes_key.hex);
-    if (!json_is_object(target->notes)) {
-        json_decref(target->notes);
-        target->notes = json_object();
-    }
+    target->stored_notes = build_store_get(target->pool->store, target->notes_key.hex);
+    json_fields_read(note_fields, target->stored_notes, &target->notes);
 }
 
-void target_note(struct target *target, const char *key, json_t *value) {
-    json_object_set_new(target->notes, key, value);
-    build_store_put(target->pool->store, target->notes_key.hex, target->notes, true);
+static void write_notes(const struct target *target) {
+    AUTO_JSON json_t *record = json_fields_write(note_fields, &target->notes, json_object());
+    build_store_put(target->pool->store, target->notes_key.hex, record, true);
 }
 
-void target_decide(struct target *target, const json_t *compiler, const char *reason,
+void target_decide(struct target *target, struct compiler *compiler, const char *reason,
                    bool remember) {
     target->compiler = compiler;
-    target->builder.toolchain = toolchain_of(compiler);
-    target->builder.reason = reason ? xstrdup(reason) : NULL;
+    target->builder.toolchain = compiler_identity(compiler);
+    target->builder.reason = xstrdup_or_null(reason);
     if (!remember)
         return;
-    json_set_text(target->notes, "reason", reason);
-    target_note(target, "compiler", json_text(json_get_text(compiler, "name", "")));
+    target->notes.compiler = compiler->toolchain->name;
+    target->notes.reason = target->builder.reason;
+    write_notes(target);
 }
 
-static void decide_if_plain(struct target *target, const char *wanted) {
-    const char *noted = json_get_text(target->notes, "compiler", NULL);
-    if (target->cc)
-        target_decide(target, target->cc, NULL, false);
-    else if (!target->nvrtc)
-        target_decide(
-            target, target->nvcc,
-            text_equal(wanted, "auto") ? "using nvcc: this host has no usable NVRTC" : NULL, false);
-    else if (!target->nvcc || text_equal(noted, "nvrtc"))
-        target_decide(target, target->nvrtc, NULL, false);
-    else if (text_equal(noted, "nvcc"))
-        target_decide(target, target->nvcc, json_get_text(target->notes, "reason", NULL), false);
+/* The compiler of that toolchain in a list, or NULL. */
+static struct compiler *among(struct compiler *list, const struct toolchain *toolchain) {
+    while (list && list->toolchain != toolchain)
+        list = list->next;
+    return list;
+}
+
+static void decide_if_plain(struct target *target, bool is_auto) {
+    struct compiler *first = target->candidates;
+    struct compiler *noted = among(first, toolchain_named(target->notes.compiler));
+    const struct toolchain *usual = toolchain_next(NULL, first->toolchain->language);
+    AUTO_FREE char *lack =
+        xprintf("using %s: this host has no usable %s", first->toolchain->title, usual->title);
+    if (!first->next)
+        target_decide(target, first, is_auto && first->toolchain != usual ? lack : NULL, false);
+    else if (noted)
+        target_decide(target, noted, target->notes.reason, false);
 }
 
 static bool set_up(struct target *target, const char *root, const char *compiler,
                    struct error *err) {
-    if (!find_compilers(target, compiler, err) || !copy_sources(target, root, err) ||
-        (target->nvrtc && !write_std_headers(target->pool, err)))
-        return false;
-    const json_t *cuda = target->nvrtc ? target->nvrtc : target->nvcc;
-    if (!unused_params_check(target->problem, cuda ? cuda : target->cc, err))
+    const struct toolchain *wanted = toolchain_named(compiler);
+    for (size_t i = 0; i < target->pool->targets.count; i++) {
+        const struct target *other = target->pool->targets.items[i];
+        if (other->problem == target->problem)
+            target->libraries = other->libraries;
+    }
+    if (!find_compilers(target, wanted, &target->candidates, err) ||
+        !copy_sources(target, root, err) ||
+        !write_std_headers(target->pool, target->candidates, err) ||
+        !unused_params_check(target->problem, target->candidates, err))
         return false;
     read_notes(target);
-    decide_if_plain(target, compiler);
+    decide_if_plain(target, !wanted);
     return true;
 }
 
@@ -153,7 +162,7 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
         *err = pool->store_error;
         return false;
     }
-    if (problem->language != LANGUAGE_C && !cuda_arch_number(arch))
+    if (problem->language != LANGUAGE_C && !(arch && arch_number(arch)))
         return error_set(err, ERROR_HOST, "'%s' is not a CUDA architecture", arch ? arch : "");
     AUTO_FREE char *name = xprintf("sources-%zu", pool->targets.count);
     struct target *target = xmalloc(sizeof *target);
@@ -163,7 +172,7 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
                         .problem = problem,
                         .arch = problem->language == LANGUAGE_C ? NULL : arch_with_features(arch),
                         .tree = build_store_path(pool->store, name)};
-    if (!set_up(target, root, text_equal(compiler, "auto") ? problem->compiler : compiler, err)) {
+    if (!set_up(target, root, toolchain_named(compiler) ? compiler : problem->compiler, err)) {
         fs_remove_tree(target->tree);
         target_free(target);
         return false;
@@ -174,18 +183,14 @@ bool pool_target(struct pool *pool, const struct problem *problem, const char *r
 }
 
 void target_free(struct target *target) {
-    for (size_t i = 0; i < target->demands.count; i++)
-        demand_free(target->demands.items[i]);
-    queue_release(&target->demands);
-    json_t *owned[] = {target->nvrtc,
-                       target->nvcc,
-                       target->cc,
-                       target->processor,
-                       target->builder.toolchain,
-                       target->notes,
-                       target->builder.read};
-    for (size_t i = 0; i < ARRAY_LEN(owned); i++)
-        json_decref(owned[i]);
+    for (size_t i = 0; i < target->builds.count; i++)
+        pending_build_free(target->builds.items[i]);
+    queue_release(&target->builds);
+    compiler_free(target->candidates);
+    compiler_free(target->others);
+    json_decref(target->stored_notes);
+    json_decref(target->builder.toolchain);
+    json_decref(target->builder.read);
     source_set_release(&target->sources);
     free(target->arch);
     free(target->tree);
@@ -221,46 +226,57 @@ static bool may_use_features(const struct builder *builder) {
 
 static void stop_batching(struct builder *builder) {
     struct target *target = target_of(builder);
-    target_note(target, "alone", json_true());
-    for (size_t i = 0; i < target->pool->families.count; i++) {
-        struct family *family = target->pool->families.items[i];
-        if (family->target == target)
-            family_fall_back(family, WAY_ALONE);
+    target->notes.alone = true;
+    write_notes(target);
+    for (size_t i = 0; i < target->pool->groups.count; i++) {
+        struct batch_group *group = target->pool->groups.items[i];
+        if (group->target == target)
+            batch_group_fall_back(group, MODE_ALONE);
     }
 }
 
-static const json_t *look_for_nvcc(struct target *target) {
+/* Looks for one if the target has none yet. NULL if the host has none either. */
+static struct compiler *compiler_of(struct target *target, const struct toolchain *toolchain,
+                                    struct error *err) {
+    struct compiler *compiler = among(target->candidates, toolchain);
+    compiler = compiler ? compiler : among(target->others, toolchain);
+    if (compiler || !find_compilers(target, toolchain, &compiler, err))
+        return compiler;
+    if (toolchain->language == LANGUAGE_C) /* host code may include the toolkit's headers */
+        strings_add_all(&compiler->include_dirs, &target->candidates->include_dirs);
+    compiler->next = target->others;
+    target->others = compiler;
+    return compiler;
+}
+
+struct compiler *target_next_compiler(struct target *target, const struct compiler *failed) {
+    if (toolchain_named(target->problem->compiler))
+        return NULL;
+    const struct toolchain *toolchain = failed->toolchain;
+    struct compiler *next = NULL;
     struct error ignored;
-    return target->nvcc || find_compilers(target, "nvcc", &ignored) ? target->nvcc : NULL;
+    while (!next && (toolchain = toolchain_next(toolchain, toolchain->language)))
+        next = compiler_of(target, toolchain, &ignored);
+    return next;
 }
 
-const json_t *target_nvcc(struct target *target) {
-    return text_equal(target->problem->compiler, "nvrtc") ? NULL : look_for_nvcc(target);
+struct compiler *target_host_compiler(struct target *target, const char *source,
+                                      struct error *err) {
+    bool is_cuda = target->arch && !text_ends(source, ".c") && !text_ends(source, ".cpp") &&
+                   !text_ends(source, ".cc");
+    const struct toolchain *toolchain = NULL;
+    struct compiler *compiler = NULL;
+    while (is_cuda && !compiler && (toolchain = toolchain_next(toolchain, LANGUAGE_CUDA)))
+        compiler = toolchain->builds_host_code ? compiler_of(target, toolchain, err) : NULL;
+    return compiler ? compiler : compiler_of(target, toolchain_next(NULL, LANGUAGE_C), err);
 }
 
-const json_t *target_host_compiler(struct target *target, const json_t *recipe, struct error *err) {
-    const char *source = json_get_text(recipe, "source", "");
-    bool is_plain = !target->arch || text_ends(source, ".c") || text_ends(source, ".cpp") ||
-                    text_ends(source, ".cc");
-    if (!is_plain && look_for_nvcc(target))
-        return target->nvcc;
-    if (!target->cc) {
-        if (!find_compilers(target, "cc", err))
-            return NULL;
-        json_set_shared(target->cc, "include",
-                        json_object_get(target->nvrtc ? target->nvrtc : target->nvcc, "include"));
-    }
-    if (!target->processor)
-        target->processor = cpu_describe();
-    return target->cc;
-}
-
-struct digest target_key_for(const struct target *target, const json_t *compiler,
-                             const json_t *recipe) {
+struct digest target_key_for(const struct target *target, const struct compiler *compiler,
+                             const struct unit_request *request) {
+    bool is_native = compiler->toolchain->language == LANGUAGE_C;
     AUTO_JSON json_t *identity =
-        json_pack("{ss so}", "target", target->key.hex, "toolchain", toolchain_of(compiler));
-    json_set_shared(identity, "include", json_object_get(compiler, "include"));
-    json_set_shared(identity, "recipe", recipe);
-    json_set_shared(identity, "processor", compiler == target->cc ? target->processor : NULL);
+        json_pack("[ssooo]", target->key.hex, is_native ? target->processor.hex : "",
+                  compiler_identity(compiler), strings_to_json(&compiler->include_dirs),
+                  request ? unit_request_write(request) : json_null());
     return json_digest(identity);
 }

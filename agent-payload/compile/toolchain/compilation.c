@@ -2,21 +2,17 @@
 
 #include "base/fs.h"
 #include "base/process.h"
+#include "base/spawn.h"
+#include "compile/object/shared_object.h"
 #include "compile/toolchain/diagnostics.h"
-#include "csource/header_walk.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <math.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_LOG_BYTES = 4 << 20, MAX_OBJECT_BYTES = 1 << 30, EXIT_CANNOT_RUN = 125 };
+enum { MAX_LOG_BYTES = 4 << 20, MAX_OBJECT_BYTES = 1 << 30 };
 enum { LEAST_ROOM_BYTES = 4 << 20 };
 
 void compilation_release(struct compilation *compilation) {
@@ -26,7 +22,6 @@ void compilation_release(struct compilation *compilation) {
     buf_release(&compilation->log);
     buf_release(&compilation->ptx);
     json_decref(compilation->read);
-    json_decref(compilation->findings);
 }
 
 enum trial_status compilation_fault(struct compilation *compilation, const struct error *err) {
@@ -35,24 +30,21 @@ enum trial_status compilation_fault(struct compilation *compilation, const struc
     return TRIAL_HOST_FAULT;
 }
 
-void compilation_add_cuda_flags(const struct compilation *compilation, struct strings *args) {
-    AUTO_STRINGS struct strings flags = {0};
-    strings_add_json(&flags, json_object_get(compilation->recipe, "flags"));
-    cuda_flags_without_targets(&flags, args);
+bool compilation_describe(const struct compilation *compilation, const char *symbol,
+                          struct unit_entry *entry) {
+    if (compilation->request->on_host)
+        return shared_object_describe(&compilation->object, symbol, entry);
+    return cubin_describe(&compilation->cubin, symbol, &compilation->request->constants, entry);
 }
 
-void compilation_add_folders(const json_t *folders, struct strings *args) {
-    size_t i;
-    json_t *folder;
-    json_array_foreach (folders, i, folder) {
-        const char *path = json_string_value(folder);
-        strings_adopt(args, xprintf("-I%s", *path ? path : "."));
-    }
+void compilation_add_folders(const struct strings *folders, struct strings *args) {
+    for (size_t i = 0; i < folders->count; i++)
+        strings_adopt(args, xprintf("-I%s", *folders->items[i] ? folders->items[i] : "."));
 }
 
 char *compilation_write_unit(struct compilation *compilation, const char *text,
                              const char *suffix) {
-    const char *source = json_get_text(compilation->recipe, "source", "");
+    const char *source = compilation->request->source;
     AUTO_FREE char *path = xprintf("%s%.*stunectl-unit-%d%s", source[0] == '-' ? "./" : "",
                                    (int)(path_name(source) - source), source, getpid(), suffix);
     struct error err;
@@ -60,37 +52,6 @@ char *compilation_write_unit(struct compilation *compilation, const char *text,
         return TAKE(path);
     compilation_fault(compilation, &err);
     return NULL;
-}
-
-/* Unlike process_run(), this keeps the program in the worker's process group and session: so it
- * ends with the worker, and the worker's low priority counts against the rest of the job. */
-static _Noreturn void become_tool(const struct compilation *compilation, char *const *argv,
-                                  int output) {
-    rlim_t limit_s = (rlim_t)ceil(compilation->limit_s);
-    setrlimit(RLIMIT_CPU, &(struct rlimit){limit_s, limit_s + 5});
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
-    execv(argv[0], argv);
-    dprintf(STDERR_FILENO, "cannot run '%s': %s", path_name(argv[0]), strerror(errno));
-    _exit(EXIT_CANNOT_RUN);
-}
-
-static bool run_tool(struct compilation *compilation, char *const *argv, int *status,
-                     struct error *err) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot run '%s'", path_name(argv[0]));
-    AUTO_CLOSE int output = ends[0];
-    pid_t pid = fork();
-    if (pid == 0)
-        become_tool(compilation, argv, ends[1]);
-    fd_close(&ends[1]);
-    if (pid < 0)
-        return error_errno(err, "cannot run '%s'", path_name(argv[0]));
-    while (buf_read(&compilation->log, output) > 0)
-        buf_truncate(&compilation->log, MIN(compilation->log.length, MAX_LOG_BYTES));
-    TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
-    return true;
 }
 
 /* Tools misname a write that was cut short: gcc's "Invalid argument" may be a full disk. By now
@@ -107,34 +68,43 @@ bool compilation_was_killed(int signal) {
            signal == SIGBUS || signal == SIGXFSZ;
 }
 
-static enum trial_status judge_failure(struct compilation *compilation, const char *program,
-                                       int status) {
+static enum trial_status classify_failure(struct compilation *compilation, const char *tool,
+                                          int status) {
     struct error err;
     AUTO_FREE char *fault = diagnostics_host_fault(buf_text(&compilation->log));
     if (!fault && WIFSIGNALED(status)) {
         int number = WTERMSIG(status);
-        error_format(&err, ERROR_HOST, "%s ended with %s", path_name(program),
+        error_format(&err, ERROR_HOST, "%s ended with %s", path_name(tool),
                      process_describe(status).text);
         compilation_fault(compilation, &err);
         return compilation_was_killed(number) ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
     }
     if (!fault && is_short_of_room(compilation->scratch))
-        fault = xprintf("%s failed, and the disk under '%s' is full", path_name(program),
+        fault = xprintf("%s failed, and the disk under '%s' is full", path_name(tool),
                         compilation->scratch);
     if (!fault)
-        return WEXITSTATUS(status) == EXIT_CANNOT_RUN ? TRIAL_HOST_FAULT : TRIAL_COMPILE_ERROR;
+        return TRIAL_COMPILE_ERROR;
     error_format(&err, ERROR_HOST, "%s", fault);
     return compilation_fault(compilation, &err);
 }
 
 enum trial_status compilation_run(struct compilation *compilation, const struct strings *argv,
                                   const char *product) {
+    /* Unlike process_run(), this keeps the tool in the worker's process group and session: so it
+     * ends with the worker, and the worker's low priority counts against the rest of the job. */
+    struct spawn tool = {.argv = (const char *const *)argv->items,
+                         .output = SPAWN_PIPE,
+                         .errors = SPAWN_AS_OUTPUT,
+                         .cpu_limit_s = compilation->limit_s};
     struct error err;
-    int status = 0;
-    if (!run_tool(compilation, argv->items, &status, &err))
+    if (!spawn_program(&tool, &err))
         return compilation_fault(compilation, &err);
+    while (buf_read(&compilation->log, tool.output) > 0)
+        buf_truncate(&compilation->log, MIN(compilation->log.length, MAX_LOG_BYTES));
+    fd_close(&tool.output);
+    int status = spawn_wait(tool.pid);
     if (status != 0)
-        return judge_failure(compilation, argv->items[0], status);
+        return classify_failure(compilation, argv->items[0], status);
     if (!product)
         return TRIAL_OK;
     buf_truncate(&compilation->object, 0);

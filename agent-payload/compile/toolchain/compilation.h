@@ -1,12 +1,13 @@
 /* One run of one compiler, within a worker. */
 #pragma once
 
-#include "compile/toolchain/cubin.h"
-#include "compile/unit_request.h"
+#include "compile/object/cubin.h"
+#include "compile/toolchain/compiler.h"
 
 struct compilation {
-    const json_t *compiler; /* see compile/toolchain/toolkit.h */
-    const json_t *recipe;   /* for its source's name, its flags and its folders */
+    const struct compiler *compiler;
+    const struct unit_request *request; /* of several configs, the first */
+    enum dialect dialect;
     const char *arch;       /* "sm_90a"; NULL in a C problem */
     const char *code_arch;  /* of the machine code; `arch` is what the source sees */
     const char *tree;       /* holds the problem's files, and is the working folder */
@@ -21,8 +22,8 @@ struct compilation {
     struct buf ptx;         /* from NVRTC */
     struct cubin cubin;     /* within `object`; empty for host code */
     struct strings symbols; /* for each entry; "" where the object has none */
-    json_t *findings;       /* of compile/toolchain/processor.h */
     json_t *read;           /* see compile/toolchain/dependencies.h; NULL if there are none */
+    const char *hint;       /* a remedy for its failure that the toolchain knows, or NULL */
     bool unknown_arch;
 };
 
@@ -30,30 +31,21 @@ struct compilation {
 
 void compilation_release(struct compilation *compilation);
 
-/* Each gives TRIAL_OK, TRIAL_COMPILE_ERROR or TRIAL_HOST_FAULT, and says why in the log. */
-enum trial_status nvrtc_compile(struct compilation *compilation);
-enum trial_status nvcc_compile(struct compilation *compilation);
-enum trial_status host_compile(struct compilation *compilation); /* to a shared object */
-enum trial_status host_compile_to_assembly(struct compilation *compilation); /* of C */
-
 /* Whether a compiler's death by that signal is the host's doing. */
 bool compilation_was_killed(int signal);
+enum trial_status cc_compile_to_assembly(struct compilation *compilation); /* of C */
 
-/* For those three. */
+/* For toolchains. */
 
+/* A `describe_object` for cubins and, if the request is `on_host`, for shared objects. */
+bool compilation_describe(const struct compilation *compilation, const char *symbol,
+                          struct unit_entry *entry);
 enum trial_status compilation_fault(struct compilation *compilation, const struct error *err);
-/* Adds the recipe's flags for nvcc or NVRTC, less those that name an architecture. */
-void compilation_add_cuda_flags(const struct compilation *compilation, struct strings *args);
-void compilation_add_folders(const json_t *folders, struct strings *args); /* as -I options */
+void compilation_add_folders(const struct strings *folders, struct strings *args); /* as -I */
 /* Writes `text` into the tree, beside the source, so that its #includes resolve as the source's do.
  * Gives the path from the tree, which the caller frees and unlinks; or NULL and a log. */
 char *compilation_write_unit(struct compilation *compilation, const char *text, const char *suffix);
-/* Runs a program, its output going to the log. Unless `product` is NULL, that file then replaces
+/* Runs a tool, its output going to the log. Unless `product` is NULL, that file then replaces
  * the object and is removed. */
 enum trial_status compilation_run(struct compilation *compilation, const struct strings *argv,
                                   const char *product);
-/* Runs nvcc on `text`, with `options` (which end in NULL) before the recipe's. */
-enum trial_status nvcc_run(struct compilation *compilation, const char *text,
-                           const char *const *options);
-/* The outcome's entry for a symbol of a shared object that host_compile() made, or NULL. */
-json_t *host_describe(const struct buf *object, const char *symbol);

@@ -4,7 +4,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "compile/toolchain/toolchain.h"
+#include "compile/toolchain/compiler.h"
 #include "protocol/host_files.h"
 
 #include <fcntl.h>

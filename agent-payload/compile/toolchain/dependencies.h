@@ -11,5 +11,6 @@ void dependencies_end(struct compilation *compilation);
 
 /* The file for NVRTC's stderr, where it lists a path on each line; the caller closes it. */
 int dependencies_open_list(void);
-/* What a worker that has died left in that file, its last words included. The caller frees it. */
+/* What a worker that has died left in that file, such as the cause of its death. The caller frees
+ * it. */
 char *dependencies_read_list(const char *tree, pid_t worker);

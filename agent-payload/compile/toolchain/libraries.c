@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/process.h"
-#include "compile/toolchain/toolkit.h"
+#include "compile/toolchain/compiler.h"
 #include "model/problem/problem_options.h"
+#include "protocol/host_files.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -86,10 +87,10 @@ static void ask_loader(const char *scratch, struct strings *paths) {
 }
 
 /* Links the libraries alone. Where one is missing, the linker still tells of the others. */
-static void ask_linker(const json_t *cc, const struct strings *flags, const char *scratch,
+static void ask_linker(const struct compiler *cc, const struct strings *flags, const char *scratch,
                        struct strings *paths) {
     AUTO_STRINGS struct strings argv = {0}, found = {0};
-    strings_add(&argv, json_get_text(cc, "path", ""));
+    strings_add(&argv, cc->path);
     strings_split(&argv, "-shared -nostdlib -Wl,--verbose,--trace,--no-as-needed", " ");
     strings_add_all(&argv, flags);
     AUTO_FREE char *path =
@@ -119,10 +120,11 @@ static void ask_linker(const json_t *cc, const struct strings *flags, const char
     }
 }
 
-void libraries_find(const struct problem *problem, const char *dir, struct strings *paths) {
+static void find_all(const struct problem *problem, const char *dir, struct strings *paths) {
     if (problem->language != LANGUAGE_C && problem->verify.kind != REFERENCE_HOST)
         return;
-    AUTO_JSON json_t *lists = problem_flag_lists(problem, may_concern_linker), *cc = NULL;
+    AUTO_JSON json_t *lists = problem_flag_lists(problem, may_concern_linker);
+    SCOPED(compiler) *cc = NULL;
     AUTO_STRINGS struct strings asked = {0};
     const char *list = NULL;
     json_t *unused = NULL;
@@ -133,8 +135,10 @@ void libraries_find(const struct problem *problem, const char *dir, struct strin
         AUTO_FREE char *line = strings_join(&flags, "\n"),
                        *scratch = xprintf("%s/link.XXXXXX", dir);
         struct error ignored;
-        if (strings_contain(&asked, line) || !(cc || (cc = toolkit_cc())) ||
-            !fs_make_dirs(dir, 0700, &ignored) || !mkdtemp(scratch))
+        if (!cc)
+            cc_toolchain.find(NULL, &cc);
+        if (strings_contain(&asked, line) || !cc || !fs_make_dirs(dir, 0700, &ignored) ||
+            !mkdtemp(scratch))
             continue;
         strings_add(&asked, line);
         ask_linker(cc, &flags, scratch, paths);
@@ -142,7 +146,7 @@ void libraries_find(const struct problem *problem, const char *dir, struct strin
     }
 }
 
-struct digest library_digest(const char *path, const char *dir) {
+static struct digest library_digest(const char *path, const char *dir) {
     struct stat status = {0};
     struct digest digest = {""};
     struct error ignored;
@@ -162,4 +166,18 @@ struct digest library_digest(const char *path, const char *dir) {
     else if (fs_digest(path, &digest, &ignored) && remembers)
         (void)!fs_replace(memo, digest.hex, strlen(digest.hex), 0600, &ignored);
     return digest;
+}
+
+struct linked_libraries libraries_of(const struct problem *problem, const char *dir) {
+    AUTO_STRINGS struct strings paths = {0}, digests = {0};
+    struct linked_libraries libraries = {.is_known = true};
+    find_all(problem, dir, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        libraries.changed_s = MAX(libraries.changed_s, host_file_changed_s(paths.items[i]));
+        strings_add_once(&digests, library_digest(paths.items[i], dir).hex);
+    }
+    AUTO_FREE char *all = strings_join(&digests, " ");
+    if (paths.count)
+        libraries.digest = sha256_of(all, strlen(all));
+    return libraries;
 }

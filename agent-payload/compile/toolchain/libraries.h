@@ -2,10 +2,14 @@
  * find them. Those that the compiler links by itself count as part of the compiler. */
 #pragma once
 
-#include "base/strings.h"
 #include "model/problem/problem.h"
 
-/* Adds their paths. It costs nothing unless the flags name one. `dir` takes a scratch folder. */
-void libraries_find(const struct problem *problem, const char *dir, struct strings *paths);
-/* Of a library's bytes. That of a large one is remembered in `dir` until the file changes. */
-struct digest library_digest(const char *path, const char *dir);
+struct linked_libraries {
+    bool is_known;
+    struct digest digest; /* of their bytes, wherever they lie; "" if there are none */
+    double changed_s;     /* when the last of them changed */
+};
+
+/* Costs nothing unless the flags name one. `dir` takes scratch files, and remembers the digests of
+ * large libraries. */
+struct linked_libraries libraries_of(const struct problem *problem, const char *dir);

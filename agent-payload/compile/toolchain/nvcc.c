@@ -5,11 +5,27 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "compile/object/shared_object.h"
+#include "compile/toolchain/toolkit.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #define MARKER "tunectl_marker"
+
+/* "Cuda compilation tools, release 13.0, V13.0.88" */
+static void find(const char *home, struct compiler **found) {
+    AUTO_FREE char *path = path_join(home, "bin/nvcc");
+    AUTO_FREE char *text = fs_exists(path) ? compiler_version_text(path) : NULL;
+    const char *release = text ? strstr(text, "release ") : NULL;
+    char version[16], build[32];
+    if (!release || sscanf(release, "release %15[0-9.], V%31[0-9.]", version, build) != 2)
+        return;
+    struct compiler *compiler = compiler_new(&nvcc_toolchain, version, build, path);
+    toolkit_header_dirs(home, &compiler->include_dirs);
+    compiler_add(found, compiler);
+}
 
 static const char marker_template[] =
     "#if __cplusplus >= 201703L\n"
@@ -80,18 +96,19 @@ static const char *find_symbol(const struct elf_file *cubin, size_t index, const
     return best;
 }
 
-enum trial_status nvcc_run(struct compilation *compilation, const char *text,
-                           const char *const *options) {
+/* `options`, which end in NULL, come before the request's. */
+static enum trial_status nvcc_run(struct compilation *compilation, const char *text,
+                                  const char *const *options) {
     AUTO_FREE char *unit = compilation_write_unit(compilation, text, ".cu");
     if (!unit)
         return TRIAL_HOST_FAULT;
     AUTO_FREE char *product = path_join(compilation->scratch, "unit.out");
     AUTO_STRINGS struct strings argv = {0};
-    strings_add(&argv, json_get_text(compilation->compiler, "path", ""));
+    strings_add(&argv, compilation->compiler->path);
     for (; *options; options++)
         strings_add(&argv, *options);
-    compilation_add_folders(json_object_get(compilation->recipe, "include"), &argv);
-    compilation_add_cuda_flags(compilation, &argv);
+    compilation_add_folders(&compilation->request->include_dirs, &argv);
+    cuda_flags_without_targets(&compilation->request->flags, &argv);
     strings_adopt(&argv, xprintf("--output-file=%s", product));
     strings_add(&argv, unit);
     enum trial_status status = compilation_run(compilation, &argv, product);
@@ -99,7 +116,26 @@ enum trial_status nvcc_run(struct compilation *compilation, const char *text,
     return status;
 }
 
-enum trial_status nvcc_compile(struct compilation *compilation) {
+/* The runtime is linked in, so the object loads where no CUDA library is on the path. */
+static enum trial_status compile_host_code(struct compilation *compilation) {
+    AUTO_FREE char *text = shared_object_with_cxx_callers(compilation->text, &compilation->entries,
+                                                          &compilation->symbols);
+    AUTO_FREE char *bin = path_parent(compilation->compiler->path);
+    AUTO_STRINGS struct strings options = {0};
+    strings_split(&options,
+                  "--shared --cudart=static -Xlinker=--gc-sections,-z,defs,--build-id=none", " ");
+    strings_split(&options,
+                  "-Xcompiler=-O2,-fPIC,-fvisibility=hidden,-ffunction-sections,-fdata-sections",
+                  " ");
+    strings_adopt(&options, xprintf("--generate-code=arch=compute_%1$s,code=compute_%1$s",
+                                    compilation->arch + strlen("sm_")));
+    strings_adopt(&options, xprintf("-L%s/../lib", bin)); /* where wheels and conda keep it */
+    return nvcc_run(compilation, text, (const char *const *)options.items);
+}
+
+static enum trial_status compile(struct compilation *compilation) {
+    if (compilation->request->on_host)
+        return compile_host_code(compilation);
     AUTO_FREE char *text = text_with_markers(compilation);
     AUTO_FREE char *target = xprintf("--generate-code=arch=compute_%s,code=%s",
                                      compilation->arch + strlen("sm_"), compilation->code_arch);
@@ -113,3 +149,15 @@ enum trial_status nvcc_compile(struct compilation *compilation) {
                         find_symbol(&compilation->cubin.file, i, compilation->entries.items[i]));
     return compilation->unknown_arch ? TRIAL_HOST_FAULT : status;
 }
+
+const struct toolchain nvcc_toolchain = {
+    .name = "nvcc",
+    .title = "nvcc",
+    .language = LANGUAGE_CUDA,
+    .dialect = DIALECT_CUDA,
+    .builds_host_code = true,
+    .fastest_mode = MODE_SHARED,
+    .find = find,
+    .compile = compile,
+    .describe_object = compilation_describe,
+};

@@ -13,7 +13,7 @@ static enum trial_status list_macros(struct compilation *compilation, const char
                                      struct strings *into) {
     AUTO_FREE char *product = path_join(compilation->scratch, "macros");
     AUTO_STRINGS struct strings argv = {0};
-    strings_add(&argv, json_get_text(compilation->compiler, "path", ""));
+    strings_add(&argv, compilation->compiler->path);
     strings_split(&argv, options, " ");
     strings_split(&argv, "-v -dM -E -x c /dev/null -o", " ");
     strings_add(&argv, product);
@@ -99,19 +99,19 @@ static bool uses_vectors_of(const char *macro, const char *assembly, const char 
     return text_equal(macro, "__ARM_FEATURE_SVE") && strstr(assembly, "\tptrue\t");
 }
 
-static char *machine_options(const json_t *recipe) {
-    AUTO_STRINGS struct strings flags = {0}, kept = {0};
-    strings_add_json(&flags, json_object_get(recipe, "flags"));
-    for (size_t i = 0; i < flags.count; i++)
-        if (text_starts(flags.items[i], "-m") && !text_equal(flags.items[i], "-mllvm"))
-            strings_add(&kept, flags.items[i]);
+static char *machine_options(const struct strings *flags) {
+    AUTO_STRINGS struct strings kept = {0};
+    for (size_t i = 0; i < flags->count; i++)
+        if (text_starts(flags->items[i], "-m") && !text_equal(flags->items[i], "-mllvm"))
+            strings_add(&kept, flags->items[i]);
     return strings_join(&kept, " ");
 }
 
-enum trial_status processor_survey(struct compilation *compilation, const char *sources) {
-    AUTO_STRINGS struct strings flags = {0}, timed = {0}, usual = {0}, asked = {0}, needs = {0};
-    AUTO_FREE char *own = machine_options(compilation->recipe);
-    enum trial_status status = spell_native(compilation, &flags, &timed);
+enum trial_status processor_survey(struct compilation *compilation, const char *sources,
+                                   struct unit_result *result) {
+    AUTO_STRINGS struct strings timed = {0}, usual = {0}, asked = {0};
+    AUTO_FREE char *own = machine_options(&compilation->request->flags);
+    enum trial_status status = spell_native(compilation, &result->native_flags, &timed);
     if (status == TRIAL_OK && *own)
         status = list_macros(compilation, own, &asked);
     if (status == TRIAL_OK && *own) {
@@ -120,7 +120,7 @@ enum trial_status processor_survey(struct compilation *compilation, const char *
         status = list_macros(compilation, all, &timed);
     }
     buf_truncate(&compilation->log, status == TRIAL_OK ? 0 : compilation->log.length);
-    if (status != TRIAL_OK || (status = host_compile_to_assembly(compilation)) != TRIAL_OK)
+    if (status != TRIAL_OK || (status = cc_compile_to_assembly(compilation)) != TRIAL_OK)
         return status;
     AUTO_FREE char *assembly = buf_take(&compilation->object);
     for (size_t i = 0; i < timed.count; i++) {
@@ -133,10 +133,8 @@ enum trial_status processor_survey(struct compilation *compilation, const char *
         if (!usual.count && (status = list_macros(compilation, "", &usual)) != TRIAL_OK)
             return status;
         if (!strings_contain(&usual, macro))
-            strings_add(&needs, macro);
+            strings_add(&result->needs, macro);
     }
-    strings_sort(&needs);
-    compilation->findings =
-        json_pack("{so so}", "flags", strings_to_json(&flags), "needs", strings_to_json(&needs));
+    strings_sort(&result->needs);
     return TRIAL_OK;
 }

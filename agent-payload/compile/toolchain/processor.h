@@ -10,10 +10,8 @@
 #define THIS_PROCESSOR "-mcpu=native"
 #endif
 
-/* Sets the compilation's `findings` to
- *
- *   {"flags": what THIS_PROCESSOR stands for here,
- *    "needs": the macros of those instruction sets without which the kernel is another}
- *
- * `sources` is the text of all the problem's code. */
-enum trial_status processor_survey(struct compilation *compilation, const char *sources);
+/* Sets the result's `native_flags` to what THIS_PROCESSOR stands for here, and its `needs` to the
+ * macros of the instruction sets without which the kernel's code would differ. `sources` is the
+ * text of all the problem's code. */
+enum trial_status processor_survey(struct compilation *compilation, const char *sources,
+                                   struct unit_result *result);

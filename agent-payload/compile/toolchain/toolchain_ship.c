@@ -3,7 +3,6 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "compile/toolchain/toolkit.h"
 #include "compile/toolchain/toolkit_homes.h"
 
 static void ship_file(json_t *files, const char *path, const char *from) {
@@ -40,21 +39,19 @@ static void ship_headers(json_t *files, const char *dir) {
 }
 
 bool toolchain_to_ship(const char *cuda_home, json_t **out, struct error *err) {
-    AUTO_JSON json_t *nvrtc = toolkit_choose("nvrtc", cuda_home, NULL);
+    SCOPED(compiler) *nvrtc = toolchain_choose(&nvrtc_toolchain, cuda_home, NULL);
     if (!nvrtc)
-        return toolkit_report_missing("nvrtc", cuda_home, err);
-    json_t *files = json_array(), *dir;
-    static const char *const libraries[] = {"path", "builtins"};
+        return toolchain_report_missing(&nvrtc_toolchain, cuda_home, err);
+    json_t *files = json_array();
+    const char *const libraries[] = {nvrtc->path, nvrtc->builtins};
     for (size_t i = 0; i < ARRAY_LEN(libraries); i++) {
-        const char *from = json_get_text(nvrtc, libraries[i], "");
-        AUTO_FREE char *path = path_join("lib64", path_name(from));
-        ship_file(files, path, from);
+        AUTO_FREE char *path = path_join("lib64", path_name(libraries[i]));
+        ship_file(files, path, libraries[i]);
     }
-    size_t i;
-    json_array_foreach (json_object_get(nvrtc, "include"), i, dir)
-        if (!text_equal(path_name(json_string_value(dir)), "cccl"))
-            ship_headers(files, json_string_value(dir));
-    *out = json_pack("{sO sO so}", "version", json_object_get(nvrtc, "version"), "build",
-                     json_object_get(nvrtc, "build"), "files", files);
+    for (size_t i = 0; i < nvrtc->include_dirs.count; i++)
+        if (!text_equal(path_name(nvrtc->include_dirs.items[i]), "cccl"))
+            ship_headers(files, nvrtc->include_dirs.items[i]);
+    *out =
+        json_pack("{ss ss so}", "version", nvrtc->version, "build", nvrtc->build, "files", files);
     return true;
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-struct search {
+struct name_search {
     const char *name;
     bool may_use;
 };
@@ -24,7 +24,7 @@ static bool is_end_of(const char *name, struct ctoken piece) {
 
 static void search_header(const char *path, const struct buf *text, void *context) {
     (void)path;
-    struct search *search = context;
+    struct name_search *search = context;
     struct ctoken recent[2] = {{.start = ""}, {.start = ""}};
     struct clexer lexer = clexer_of(buf_text(text));
     for (struct ctoken token;
@@ -50,14 +50,13 @@ static void list_flags(const struct problem *problem, struct strings *flags) {
     }
 }
 
-static void list_dirs(const struct strings *flags, const json_t *compiler, struct strings *dirs) {
-    static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"};
+static void list_dirs(const struct strings *flags, const struct compiler *compiler,
+                      struct strings *dirs) {
     struct utsname system;
     uname(&system);
     header_dirs_of_flags(flags, dirs);
-    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        strings_split(dirs, getenv_or(variables[i], ""), ":");
-    strings_add_json(dirs, json_object_get(compiler, "include"));
+    header_dirs_of_environment(dirs);
+    strings_add_all(dirs, &compiler->include_dirs);
     strings_add(dirs, "/usr/local/include");
     strings_adopt(dirs, xprintf("/usr/include/%s-linux-gnu", system.machine));
     strings_add(dirs, "/usr/include");
@@ -72,7 +71,7 @@ static bool header_may_use(const char *header, const char *name, const struct st
             return true;
         if (*path != '/' || !fs_is_file(path))
             continue;
-        struct search search = {name};
+        struct name_search search = {name};
         AUTO_WALK struct header_walk walk = {.visit = search_header, .context = &search};
         strings_add_all(&walk.dirs, dirs);
         header_walk_from(&walk, path);
@@ -83,7 +82,8 @@ static bool header_may_use(const char *header, const char *name, const struct st
     return !found;
 }
 
-bool unused_params_check(const struct problem *problem, const json_t *compiler, struct error *err) {
+bool unused_params_check(const struct problem *problem, const struct compiler *compiler,
+                         struct error *err) {
     const char *name;
     json_t *entry;
     json_object_foreach (json_object_get(problem->document, "unused"), name, entry) {

@@ -77,22 +77,20 @@ static void note_tested_names(const char *name, const struct buf *text, void *co
     }
 }
 
-void include_survey_take(struct include_survey *survey, const json_t *recipe,
+void include_survey_take(struct include_survey *survey, const struct unit_request *request,
                          const struct strings *system_dirs) {
-    AUTO_STRINGS struct strings dirs = {0}, flags = {0};
-    strings_add_json(&dirs, json_object_get(recipe, "include"));
-    strings_add_json(&flags, json_object_get(recipe, "flags"));
-    header_dirs_of_flags(&flags, &dirs);
+    AUTO_STRINGS struct strings dirs = {0};
+    strings_add_all(&dirs, &request->include_dirs);
+    header_dirs_of_flags(&request->flags, &dirs);
     struct local_walk local = {survey};
     AUTO_WALK struct header_walk system = {.visit = note_tested_names, .context = survey};
     for (size_t i = 0; i < dirs.count; i++)
         strings_add(dirs.items[i][0] == '/' ? &system.dirs : &local.dirs, dirs.items[i]);
     strings_add_all(&system.dirs, system_dirs);
 
-    const char *source = json_get_text(recipe, "source", "");
-    AUTO_FREE char *source_dir = path_parent(source);
-    read_text(&local, json_get_text(recipe, "prelude", ""), source_dir);
-    enter(&local, ".", source);
+    AUTO_FREE char *source_dir = path_parent(request->source);
+    read_text(&local, request->prelude, source_dir);
+    enter(&local, ".", request->source);
     strings_release(&local.dirs);
     strings_release(&local.seen);
 

@@ -1,10 +1,9 @@
-/* What a recipe's text includes and defines, read without a preprocessor. It tells whether system
+/* What a unit's text includes and defines, read without a preprocessor. It tells whether system
  * headers can be moved ahead of the parameters without changing what they mean. */
 #pragma once
 
-#include "base/json.h"
 #include "base/map.h"
-#include "base/strings.h"
+#include "compile/unit_request.h"
 
 struct include_survey {
     struct strings includes; /* of headers that do not travel, with their <> or "" */
@@ -18,7 +17,7 @@ struct include_survey {
 #define AUTO_INCLUDE_SURVEY __attribute__((cleanup(include_survey_release)))
 
 /* Reads the problem's files from the working folder. `system_dirs` are the compiler's own. */
-void include_survey_take(struct include_survey *survey, const json_t *recipe,
+void include_survey_take(struct include_survey *survey, const struct unit_request *request,
                          const struct strings *system_dirs);
 void include_survey_release(struct include_survey *survey);
 

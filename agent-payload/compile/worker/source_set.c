@@ -67,13 +67,13 @@ static void remove_body(char *text, const struct cfunction *function, bool keep_
         text[body.items[0].start - text] = ';';
 }
 
-struct mentions {
+struct name_mentions {
     size_t count;
     bool as_macro;
 };
 
-static struct mentions mentions_of(const struct source_set *sources, const char *name) {
-    struct mentions mentions = {0};
+static struct name_mentions mentions_of(const struct source_set *sources, const char *name) {
+    struct name_mentions mentions = {0};
     for (size_t i = 0; i < sources->texts.count; i++) {
         struct clexer lexer = clexer_of(sources->texts.items[i]);
         struct ctoken before = {.start = ""};
@@ -116,7 +116,7 @@ void source_set_trim(struct source_set *sources, const struct strings *kernels) 
             if (!function->is_kernel || function->is_conditional ||
                 strings_contain(kernels, cname_unqualified(function->name)))
                 continue;
-            struct mentions mentions = mentions_of(sources, cname_unqualified(function->name));
+            struct name_mentions mentions = mentions_of(sources, cname_unqualified(function->name));
             if (!mentions.as_macro)
                 remove_body(sources->texts.items[i], function, mentions.count > 1);
         }

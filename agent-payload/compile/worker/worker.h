@@ -1,13 +1,4 @@
-/* The process that compiles. It is sent one job at a time:
- *
- *   {"compiler", "arch", "tree", "files": [the tree's], "way",
- *    "if_heavy": take that way only where it saves reading large headers,
- *    "time_fixed": also measure what a program costs before its first config,
- *    "modules": [{"key", "recipe"}]}
- *
- * and answers {"module": its index, "outcome"} for each, in any order, then {"end": true}. That
- * last may add "fixed_ms"; "retire", if the process has grown large; and "unfit", if the file
- * cannot be built that way, in which case modules may be left without an answer. */
+/* The process that compiles. It speaks as batch_message.h says. */
 #pragma once
 
 #include "base/child.h"

@@ -1,4 +1,4 @@
-#include "compile/toolchain/cubin.h"
+#include "compile/object/cubin.h"
 
 #include "base/strings.h"
 #include "base/text.h"
@@ -21,19 +21,19 @@ enum attribute_kind {
     ATTRIBUTE_LARGE_PARAM = 0x45,
 };
 
-struct attribute {
+struct cubin_attribute {
     uint8_t format, kind;
     const char *bytes;
     size_t length;
 };
 
 /* Four bytes hold format, kind and a small value, which for FORMAT_SIZED counts the bytes after. */
-static bool next_attribute(struct elf_section *rest, struct attribute *out) {
+static bool next_attribute(struct elf_section *rest, struct cubin_attribute *out) {
     uint16_t value = 0;
     if (rest->length < 4)
         return false;
     memcpy(&value, rest->bytes + 2, sizeof value);
-    *out = (struct attribute){rest->bytes[0], rest->bytes[1], rest->bytes + 2, sizeof value};
+    *out = (struct cubin_attribute){rest->bytes[0], rest->bytes[1], rest->bytes + 2, sizeof value};
     size_t extra = out->format == FORMAT_SIZED ? value : 0;
     if (extra > rest->length - 4)
         return false;
@@ -46,7 +46,7 @@ static bool next_attribute(struct elf_section *rest, struct attribute *out) {
     return true;
 }
 
-static uint32_t word_of(struct attribute attribute, size_t index) {
+static uint32_t word_of(struct cubin_attribute attribute, size_t index) {
     uint32_t word = 0;
     if (attribute.length >= (index + 1) * sizeof word)
         memcpy(&word, attribute.bytes + index * sizeof word, sizeof word);
@@ -57,41 +57,42 @@ static void hash_number(struct sha256 *hash, uint64_t number) {
     sha256_add(hash, &number, sizeof number);
 }
 
-static void hash_attribute(struct sha256 *hash, struct attribute attribute, size_t from) {
+static void hash_attribute(struct sha256 *hash, struct cubin_attribute attribute, size_t from) {
     hash_number(hash, attribute.kind);
     if (attribute.length > from)
         sha256_add(hash, attribute.bytes + from, attribute.length - from);
 }
 
-struct kernel {
+struct cubin_kernel {
     const struct elf_file *cubin;
     const char *symbol;
     size_t index;
-    json_t *params;
-    int64_t registers, max_threads;
+    struct unit_entry *entry;
     struct sha256 hash;
 };
 
-static void read_param(struct kernel *kernel, struct attribute attribute) {
+static void read_param(struct cubin_kernel *kernel, struct cubin_attribute attribute) {
     size_t ordinal = word_of(attribute, 1) & 0xffff;
     uint32_t packed = word_of(attribute, 2);
     if (ordinal >= MAX_KERNEL_PARAMS)
         return;
-    while (json_array_size(kernel->params) <= ordinal)
-        json_array_append_new(kernel->params, json_integer(0));
-    json_integer_set(json_array_get(kernel->params, ordinal),
-                     attribute.kind == ATTRIBUTE_PARAM ? packed >> 18 : packed & 0xffff);
+    struct unit_entry *entry = kernel->entry;
+    while (entry->param_count <= ordinal)
+        *APPEND(entry->param_bytes, entry->param_count) = 0;
+    entry->param_bytes[ordinal] =
+        attribute.kind == ATTRIBUTE_PARAM ? packed >> 18 : packed & 0xffff;
 }
 
-static void read_own_attributes(struct kernel *kernel) {
+static void read_own_attributes(struct cubin_kernel *kernel) {
     struct elf_section rest = elf_section_named(kernel->cubin, ".nv.info.", kernel->symbol);
-    for (struct attribute attribute; next_attribute(&rest, &attribute);) {
+    for (struct cubin_attribute attribute; next_attribute(&rest, &attribute);) {
         uint8_t kind = attribute.kind;
         if (kind == ATTRIBUTE_PARAM || kind == ATTRIBUTE_LARGE_PARAM)
             read_param(kernel, attribute);
         if (kind == ATTRIBUTE_MAX_THREADS || kind == ATTRIBUTE_REQUIRED_THREADS) {
             uint32_t bound = word_of(attribute, 0) * word_of(attribute, 1) * word_of(attribute, 2);
-            kernel->max_threads = MIN(kernel->max_threads, bound ? bound : MAX_BLOCK_THREADS);
+            kernel->entry->max_threads =
+                MIN(kernel->entry->max_threads, bound ? bound : MAX_BLOCK_THREADS);
         }
         if (kind != ATTRIBUTE_EXTERNS)
             hash_attribute(&kernel->hash, attribute, kind == ATTRIBUTE_PARAM_BANK ? 4 : 0);
@@ -99,13 +100,13 @@ static void read_own_attributes(struct kernel *kernel) {
 }
 
 /* Registers and stack sizes stand in the module's list, each after its function's index. */
-static void read_listed_attributes(struct kernel *kernel) {
+static void read_listed_attributes(struct cubin_kernel *kernel) {
     struct elf_section rest = elf_section_named(kernel->cubin, ".nv.info", "");
-    for (struct attribute attribute; next_attribute(&rest, &attribute);) {
+    for (struct cubin_attribute attribute; next_attribute(&rest, &attribute);) {
         if (attribute.length != 8 || word_of(attribute, 0) != kernel->index)
             continue;
         if (attribute.kind == ATTRIBUTE_REGISTERS)
-            kernel->registers = word_of(attribute, 1);
+            kernel->entry->registers = word_of(attribute, 1);
         hash_attribute(&kernel->hash, attribute, 4);
     }
 }
@@ -117,7 +118,7 @@ static int64_t threads_that_fit(int64_t registers) {
 }
 
 /* From sm_90 on, the section also counts what the system reserves in each block. */
-static int64_t static_shared(const struct kernel *kernel) {
+static int64_t static_shared(const struct cubin_kernel *kernel) {
     uint64_t bytes = elf_section_named(kernel->cubin, ".nv.shared.", kernel->symbol).header.sh_size;
     bool reserves = elf_symbol_find(kernel->cubin, ".nv.reservedSmem.offset0");
     return (int64_t)(reserves && bytes >= RESERVED_SHARED_BYTES ? bytes - RESERVED_SHARED_BYTES
@@ -170,7 +171,7 @@ bool cubin_has_own_data(const struct cubin *module, const char *marker) {
     return holds_addresses && (has_symbol(cubin, marker, true) || has_symbol(cubin, "$str", true));
 }
 
-static void hash_relocations(struct kernel *kernel, struct elf_section table) {
+static void hash_relocations(struct cubin_kernel *kernel, struct elf_section table) {
     size_t each = table.header.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
     for (size_t at = 0; at + each <= table.length; at += each) {
         Elf64_Rela relocation = {0};
@@ -187,7 +188,7 @@ static void hash_relocations(struct kernel *kernel, struct elf_section table) {
     }
 }
 
-static void hash_section(struct kernel *kernel, size_t index) {
+static void hash_section(struct cubin_kernel *kernel, size_t index) {
     struct elf_section section = elf_section_at(kernel->cubin, index);
     hash_number(&kernel->hash, section.header.sh_size);
     sha256_add(&kernel->hash, section.bytes, section.length);
@@ -206,7 +207,7 @@ static const char *owner_of(const char *section) {
     return dot && !text_equal(section, ".nv.global.init") ? dot + 1 : NULL;
 }
 
-static bool decides_behaviour(const struct kernel *kernel, struct elf_section section,
+static bool decides_behaviour(const struct cubin_kernel *kernel, struct elf_section section,
                               bool has_data) {
     if (!(section.header.sh_flags & SHF_ALLOC) || text_starts(section.name, ".nv.merc") ||
         text_starts(section.name, ".nv.shared") || text_starts(section.name, ".nv.constant0"))
@@ -217,7 +218,7 @@ static bool decides_behaviour(const struct kernel *kernel, struct elf_section se
     return text_equal(owner, kernel->symbol);
 }
 
-static void hash_sections(struct kernel *kernel, bool has_data) {
+static void hash_sections(struct cubin_kernel *kernel, bool has_data) {
     const struct elf_file *cubin = kernel->cubin;
     for (size_t i = 1; i < cubin->section_count; i++)
         if (decides_behaviour(kernel, elf_section_at(cubin, i), has_data))
@@ -258,21 +259,17 @@ static size_t find_constant(const struct elf_file *cubin, const char *name) {
     return best;
 }
 
-static json_t *describe_constants(struct kernel *kernel, const json_t *names) {
-    json_t *constants = json_object(), *name;
-    size_t i;
-    json_array_foreach (names, i, name) {
-        size_t index = find_constant(kernel->cubin, json_string_value(name));
+static void describe_constants(struct cubin_kernel *kernel, const struct strings *names) {
+    for (size_t i = 0; i < names->count; i++) {
+        size_t index = find_constant(kernel->cubin, names->items[i]);
         if (!index)
             continue;
         struct elf_symbol symbol = elf_symbol_at(kernel->cubin, index);
-        sha256_add_text(&kernel->hash, json_string_value(name));
+        sha256_add_text(&kernel->hash, names->items[i]);
         hash_number(&kernel->hash, symbol.entry.st_value);
-        json_object_set_new(constants, json_string_value(name),
-                            json_pack("{so sI}", "symbol", json_text(symbol.name), "bytes",
-                                      (json_int_t)symbol.entry.st_size));
+        *APPEND(kernel->entry->constants, kernel->entry->constant_count) =
+            (struct unit_constant){names->items[i], symbol.name, (int64_t)symbol.entry.st_size};
     }
-    return constants;
 }
 
 bool cubin_is_kernel(struct elf_symbol symbol) {
@@ -280,24 +277,22 @@ bool cubin_is_kernel(struct elf_symbol symbol) {
            (symbol.entry.st_other & OTHER_IS_KERNEL) && symbol.entry.st_shndx != SHN_UNDEF;
 }
 
-json_t *cubin_describe(const struct cubin *module, const char *symbol, const json_t *constants) {
+bool cubin_describe(const struct cubin *module, const char *symbol, const struct strings *constants,
+                    struct unit_entry *entry) {
     const struct elf_file *cubin = &module->file;
-    size_t index = elf_symbol_find(cubin, symbol);
-    if (!cubin_is_kernel(elf_symbol_at(cubin, index)))
-        return NULL;
-    struct kernel kernel = {cubin, symbol, index, json_array(), .max_threads = MAX_BLOCK_THREADS};
-    int64_t shared_bytes = static_shared(&kernel);
+    struct cubin_kernel kernel = {cubin, symbol, elf_symbol_find(cubin, symbol), entry};
+    if (!cubin_is_kernel(elf_symbol_at(cubin, kernel.index)))
+        return false;
+    *entry = (struct unit_entry){symbol, .static_shared = static_shared(&kernel),
+                                 .max_threads = MAX_BLOCK_THREADS};
     sha256_init(&kernel.hash);
     hash_number(&kernel.hash, cubin->header.e_flags);
-    hash_number(&kernel.hash, shared_bytes);
+    hash_number(&kernel.hash, entry->static_shared);
     read_own_attributes(&kernel);
     read_listed_attributes(&kernel);
     hash_sections(&kernel, module->uses_data);
-    json_t *entry = json_pack("{so so}", "symbol", json_text(symbol), "params", kernel.params);
-    json_set_int(entry, "registers", kernel.registers);
-    json_set_int(entry, "static_shared", shared_bytes);
-    json_set_int(entry, "max_threads", MIN(kernel.max_threads, threads_that_fit(kernel.registers)));
-    json_object_set_new(entry, "constants", describe_constants(&kernel, constants));
-    json_set_text(entry, "code", sha256_finish(&kernel.hash).hex);
-    return entry;
+    describe_constants(&kernel, constants);
+    entry->max_threads = MIN(entry->max_threads, threads_that_fit(entry->registers));
+    entry->code = sha256_finish(&kernel.hash);
+    return true;
 }

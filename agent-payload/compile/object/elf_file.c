@@ -1,4 +1,4 @@
-#include "compile/toolchain/elf_file.h"
+#include "compile/object/elf_file.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "compile/pool/pace.h"
+#include "compile/pool/compile_cost.h"
 
 #include <math.h>
 
@@ -7,36 +7,36 @@ enum { ENOUGH_WORK = 20, LONGEST_BATCH_MS = 3000 };
 
 enum { RECENT_SAMPLES = 24 };
 
-struct pace_cell {
+struct value_cost {
     double sum_log;
     size_t samples;
 };
 
-void pace_release(struct pace *pace) {
+void compile_cost_release(struct compile_cost *cost) {
     for (size_t i = 0; i < MAX_PARAMS; i++)
-        free(pace->cells[i]);
+        free(cost->cells[i]);
 }
 
-void pace_learn(struct pace *pace, const struct config *config, double cost_ms) {
+void compile_cost_learn(struct compile_cost *cost, const struct config *config, double cost_ms) {
     double logarithm = log(fmax(cost_ms, 0.1));
-    pace->samples++;
-    pace->mean_ms += (cost_ms - pace->mean_ms) / (double)MIN(pace->samples, RECENT_SAMPLES);
-    pace->sum_log += logarithm;
-    for (size_t i = 0; i < pace->problem->param_count; i++) {
-        if (!pace->cells[i])
-            pace->cells[i] = xcalloc(pace->problem->params[i].total, sizeof *pace->cells[i]);
-        struct pace_cell *cell = &pace->cells[i][config->index[i]];
+    cost->samples++;
+    cost->mean_ms += (cost_ms - cost->mean_ms) / (double)MIN(cost->samples, RECENT_SAMPLES);
+    cost->sum_log += logarithm;
+    for (size_t i = 0; i < cost->problem->param_count; i++) {
+        if (!cost->cells[i])
+            cost->cells[i] = xcalloc(cost->problem->params[i].total, sizeof *cost->cells[i]);
+        struct value_cost *cell = &cost->cells[i][config->index[i]];
         cell->sum_log += logarithm;
         cell->samples++;
     }
 }
 
-double pace_ms(const struct pace *pace, const struct config *config) {
-    if (!pace->samples)
+double compile_cost_ms(const struct compile_cost *cost, const struct config *config) {
+    if (!cost->samples)
         return 0;
-    double mean = pace->sum_log / (double)pace->samples, logarithm = mean;
-    for (size_t i = 0; i < pace->problem->param_count; i++) {
-        const struct pace_cell *cell = &pace->cells[i][config->index[i]];
+    double mean = cost->sum_log / (double)cost->samples, logarithm = mean;
+    for (size_t i = 0; i < cost->problem->param_count; i++) {
+        const struct value_cost *cell = &cost->cells[i][config->index[i]];
         /* The extra half sample pulls a value that was seldom seen toward the mean. */
         logarithm += (cell->sum_log - mean * (double)cell->samples) / ((double)cell->samples + 0.5);
     }

@@ -2,8 +2,8 @@
  * used here are held against the real compiler by the tests. */
 #pragma once
 
-#include "base/json.h"
-#include "compile/toolchain/elf_file.h"
+#include "compile/object/elf_file.h"
+#include "compile/unit_result.h"
 
 struct cubin {
     struct elf_file file;
@@ -16,10 +16,10 @@ MUST_USE bool cubin_parse(const struct buf *bytes, const char *ptx, struct cubin
 
 bool cubin_is_kernel(struct elf_symbol symbol);
 
-/* An entry of compile/unit_request.h, or NULL if there is no such kernel. `constants` is an array
- * of names as in the source; those that the cubin lacks are left out. The entry's "code" covers the
- * machine code, the resources and the module's data, and no name that the compiler made up. */
-json_t *cubin_describe(const struct cubin *module, const char *symbol, const json_t *constants);
+/* False if there is no such kernel. `constants` are names as in the source. The entry borrows its
+ * texts from the arguments. */
+MUST_USE bool cubin_describe(const struct cubin *module, const char *symbol,
+                             const struct strings *constants, struct unit_entry *entry);
 
 /* Whether the kernels of a shared module hold addresses that they would not hold alone, because
  * each config has its own variables, which have `marker` in their names, or its own strings. */
