@@ -82,45 +82,41 @@ int64_t facts_cpu_quota(const char *root) {
     return isfinite(cores) ? (int64_t)ceil(cores) : INT64_MAX;
 }
 
-int64_t facts_count_cores(const json_t *limits) {
+int64_t facts_count_cores(const struct limits *limits) {
     cpu_set_t allowed[8]; /* room for 8192 */
     int64_t cores = sched_getaffinity(0, sizeof allowed, allowed) == 0
                         ? CPU_COUNT_S(sizeof allowed, allowed)
                         : sysconf(_SC_NPROCESSORS_ONLN);
-    int64_t quota = facts_cpu_quota(""), cap = json_get_int(limits, "cpus", INT64_MAX);
+    int64_t quota = facts_cpu_quota(""), cap = limits && limits->cpus ? limits->cpus : INT64_MAX;
     return MAX(MIN(cores, MIN(quota, cap)), 1);
 }
 
-/* The stock file shows each built-in default as a comment, which a real line overrides. */
-static void read_logind_file(const char *path, json_t *settings) {
-    AUTO_FREE char *text = read_small("", path);
-    AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, text, "\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        char *line = lines.items[i], *equals = strchr(line, '=');
-        if (!equals)
-            continue;
-        *equals = '\0';
-        json_set_text(settings, text_trim(line), text_trim(equals + 1));
-    }
-}
-
-static json_t *read_logind(const char *root) {
+static void read_logind(const char *root, struct strings *lines) {
     static const char *const patterns[] = {
         "/usr/lib/systemd/logind.conf",          "/etc/systemd/logind.conf",
         "/usr/lib/systemd/logind.conf.d/*.conf", "/run/systemd/logind.conf.d/*.conf",
         "/etc/systemd/logind.conf.d/*.conf",
     };
-    json_t *settings = json_object();
     for (size_t i = 0; i < ARRAY_LEN(patterns); i++) {
         AUTO_FREE char *pattern = xprintf("%s%s", root, patterns[i]);
         glob_t found = {0};
         glob(pattern, 0, NULL, &found);
-        for (size_t k = 0; k < found.gl_pathc; k++)
-            read_logind_file(found.gl_pathv[k], settings);
+        for (size_t k = 0; k < found.gl_pathc; k++) {
+            AUTO_FREE char *text = read_small("", found.gl_pathv[k]);
+            strings_split(lines, text, "\n");
+        }
         globfree(&found);
     }
-    return settings;
+}
+
+/* What follows the last "NAME =" among the lines. */
+static const char *setting(const struct strings *lines, const char *name, const char *fallback) {
+    for (size_t i = lines->count; i-- > 0;) {
+        const char *rest = text_starts(lines->items[i], name) ? lines->items[i] + strlen(name) : "";
+        if (rest[strspn(rest, " \t")] == '=')
+            return rest + strspn(rest, " \t=");
+    }
+    return fallback;
 }
 
 static bool lists(const char *words, const char *word) {
@@ -130,14 +126,16 @@ static bool lists(const char *words, const char *word) {
 }
 
 bool facts_logout_kills(const char *root, const char *user) {
-    AUTO_JSON json_t *settings = read_logind(root);
-    const char *only = json_get_text(settings, "KillOnlyUsers", "");
-    const char *built_in = json_get_text(settings, "#KillUserProcesses", "no");
-    if (lists(json_get_text(settings, "KillExcludeUsers", "root"), user))
+    AUTO_STRINGS struct strings lines = {0};
+    read_logind(root, &lines);
+    const char *only = setting(&lines, "KillOnlyUsers", "");
+    /* The stock file shows each built-in default as a comment. */
+    const char *built_in = setting(&lines, "#KillUserProcesses", "no");
+    if (lists(setting(&lines, "KillExcludeUsers", "root"), user))
         return false;
     if (*only)
         return lists(only, user);
-    return lists("yes true on 1", json_get_text(settings, "KillUserProcesses", built_in));
+    return lists("yes true on 1", setting(&lines, "KillUserProcesses", built_in));
 }
 
 /* pam_systemd sets XDG_SESSION_ID in the logins that logind will end. */
@@ -147,7 +145,7 @@ static bool is_killed_at_logout(void) {
            facts_logout_kills("", user ? user : "");
 }
 
-json_t *facts_basic(const json_t *limits) {
+json_t *facts_basic(const struct limits *limits) {
     json_t *facts = json_pack("{s[] s[]}", "gpus", "toolchains");
     double load = NAN;
     getloadavg(&load, 1);

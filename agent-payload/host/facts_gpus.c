@@ -115,23 +115,26 @@ bool facts_select_gpus(json_t *gpus, const char *selection, struct error *err) {
     return error_hint(err, "list indexes from 0, or UUIDs as `nvidia-smi -L` shows them");
 }
 
-bool facts_list_gpus(const json_t *limits, const char *workdir, json_t **out, struct error *err) {
+bool facts_list_gpus(const char *selection, const char *workdir, json_t **out, struct error *err) {
     AUTO_JSON json_t *gpus = NULL;
     if (!describe(workdir, &gpus, err) ||
-        !facts_select_gpus(gpus, json_get_text(limits, "gpus", "all"), err))
+        !facts_select_gpus(gpus, selection ? selection : "all", err))
         return false;
     *out = TAKE(gpus);
     return true;
 }
 
-json_t *facts_gpus(const json_t *limits, const char *workdir) {
-    AUTO_JSON json_t *gpus = NULL;
-    struct error err;
-    if (facts_list_gpus(limits, workdir, &gpus, &err)) {
-        gpus_add_state(gpus);
-        return json_pack("{sO}", "gpus", gpus);
-    }
+json_t *facts_without_gpus(const struct error *cause) {
     json_t *facts = json_pack("{s[] s{}}", "gpus", "no_gpu");
-    json_set_error(json_object_get(facts, "no_gpu"), &err);
+    json_set_error(json_object_get(facts, "no_gpu"), cause);
     return facts;
+}
+
+json_t *facts_gpus(const char *selection, const char *workdir) {
+    json_t *gpus = NULL;
+    struct error err;
+    if (!facts_list_gpus(selection, workdir, &gpus, &err))
+        return facts_without_gpus(&err);
+    gpus_add_state(gpus);
+    return json_pack("{so}", "gpus", gpus);
 }

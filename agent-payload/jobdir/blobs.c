@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "host/workdir.h"
+#include "protocol/order.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -86,17 +87,19 @@ void blobs_of_files(const json_t *files, struct strings *names) {
         strings_add(names, json_get_text(file, "sha256", ""));
 }
 
-void blobs_of_order(const json_t *order, struct strings *names) {
-    static const char *const optional[] = {"known", "warm"};
-    size_t task_index = 0, tuning_index = 0;
-    json_t *task = NULL, *tuning = NULL;
-    json_array_foreach (json_object_get(order, "tasks"), task_index, task) {
-        blobs_of_files(json_object_get(json_object_get(task, "problem"), "files"), names);
-        json_array_foreach (json_object_get(task, "tunings"), tuning_index, tuning)
-            for (size_t i = 0; i < ARRAY_LEN(optional); i++)
-                if (json_get_text(tuning, optional[i], NULL))
-                    strings_add(names, json_get_text(tuning, optional[i], ""));
+void blobs_of_order(const json_t *document, struct strings *names) {
+    struct order order = order_from_json(document);
+    for (const struct ordered_task *task = order.tasks; task < order.tasks + order.task_count;
+         task++) {
+        blobs_of_files(json_object_get(task->problem, "files"), names);
+        for (size_t i = 0; i < task->tuning_count; i++) {
+            if (task->tunings[i].known)
+                strings_add(names, task->tunings[i].known);
+            if (task->tunings[i].warm)
+                strings_add(names, task->tunings[i].warm);
+        }
     }
+    order_release(&order);
 }
 
 static bool check_name(const char *name, struct error *err) {

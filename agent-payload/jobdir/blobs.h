@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/json.h"
-#include "base/strings.h"
 
 /* The blob that is arriving. Set `dir`, which is borrowed, and zero the rest. */
 struct blob_intake {
@@ -20,7 +19,7 @@ void blob_intake_add(struct blob_intake *intake, const struct digest *name, cons
 void blob_intake_release(struct blob_intake *intake);
 
 /* Adds the names of the blobs that an order, or an object of `files`, refers to. */
-void blobs_of_order(const json_t *order, struct strings *names);
+void blobs_of_order(const json_t *document, struct strings *names);
 void blobs_of_files(const json_t *files, struct strings *names);
 
 /* Appends to the array `missing` those of `names` that are not there, and marks the rest as used.

@@ -28,12 +28,8 @@ MUST_USE bool folder_create(const char *workdir, const char *stream, const json_
  * relay or a silent connection would otherwise start the job again, with nobody to fetch it. */
 void folder_mark_released(const char *workdir, const char *stream);
 MUST_USE bool folder_read_order(const char *dir, json_t **out, struct error *err);
-
-/* Starts `payload supervise DIR` in a session of its own, unless the job has a supervisor, and
- * waits until it has. If none starts, the folder is removed. `tie_fd` becomes its stdin,
- * unless it is -1. */
-MUST_USE bool folder_launch(const char *dir, const char *payload, int tie_fd, struct error *err);
-
-MUST_USE bool folder_post(const char *dir, const json_t *message, struct error *err);
+/* Replaces the file `name` in `dir`, whole or not at all. */
+MUST_USE bool folder_write(const char *dir, const char *name, const json_t *value,
+                           struct error *err);
 /* The end of the log on one line, after ": "; empty if nothing was logged. The caller frees it. */
 char *folder_log_tail(const char *dir);

@@ -118,13 +118,13 @@ static double now_at(const char *dir) {
     return stamped ? (double)info.st_mtim.tv_sec : clock_unix_s();
 }
 
-static double silence_s(const char *dir, struct pulse *pulse) {
+static double silence_s(const char *dir, struct heartbeat_watch *watch) {
     double beat_s = last_beat_s(dir);
-    if (!pulse)
+    if (!watch)
         return now_at(dir) - beat_s;
-    if (!pulse->seen_ms || pulse->beat_s != beat_s)
-        *pulse = (struct pulse){beat_s, clock_ms()};
-    return (clock_ms() - pulse->seen_ms) / 1e3;
+    if (!watch->seen_ms || watch->beat_s != beat_s)
+        *watch = (struct heartbeat_watch){beat_s, clock_ms()};
+    return (clock_ms() - watch->seen_ms) / 1e3;
 }
 
 static bool has_restarted(const json_t *identity, const char *dir) {
@@ -136,7 +136,8 @@ static bool has_restarted(const json_t *identity, const char *dir) {
 }
 
 /* NULL while the supervisor lives. */
-static const char *cause_of_loss(const char *dir, double lost_after_s, struct pulse *pulse) {
+static const char *cause_of_loss(const char *dir, double lost_after_s,
+                                 struct heartbeat_watch *watch) {
     if (!fs_is_dir(dir))
         return "the job's folder was removed";
     AUTO_JSON json_t *identity = read_identity(dir);
@@ -144,12 +145,12 @@ static const char *cause_of_loss(const char *dir, double lost_after_s, struct pu
     if (!pid && has_restarted(identity, dir))
         return "the host restarted";
     if (!pid)
-        return silence_s(dir, pulse) > lost_after_s ? "the supervisor's heartbeat stopped" : NULL;
+        return silence_s(dir, watch) > lost_after_s ? "the supervisor's heartbeat stopped" : NULL;
     if (!is_supervising(pid, dir))
         return "the supervisor died, or was killed";
-    if (!pulse)
+    if (!watch)
         return NULL;
-    double silent_s = silence_s(dir, pulse);
+    double silent_s = silence_s(dir, watch);
     if (silent_s <= lost_after_s || (silent_s <= BUSY_PATIENCE * lost_after_s && !is_stopped(pid)))
         return NULL;
     kill(pid, SIGKILL);
@@ -170,12 +171,12 @@ static bool has_not_started(const char *dir, struct liveness *out) {
     return true;
 }
 
-struct liveness liveness_read(const char *dir, double lost_after_s, struct pulse *pulse) {
+struct liveness liveness_read(const char *dir, double lost_after_s, struct heartbeat_watch *watch) {
     struct liveness early;
     if (has_not_started(dir, &early))
         return early;
     /* In this order, a supervisor that ends in between is not taken for lost. */
-    const char *cause = cause_of_loss(dir, lost_after_s, pulse);
+    const char *cause = cause_of_loss(dir, lost_after_s, watch);
     AUTO_JSON json_t *event = last_event(dir);
     struct liveness liveness = {cause ? JOB_LOST : JOB_RUNNING, json_get_int(event, "seq", 0),
                                 cause};

@@ -15,16 +15,16 @@ struct liveness {
 
 /* What an observer has seen of a heartbeat. With it, a machine that slept or a clock that jumped
  * does not make a job look lost. Start with {0}. */
-struct pulse {
+struct heartbeat_watch {
     double beat_s, seen_ms;
 };
 
 /* What the supervisor writes into its heartbeat file. */
 json_t *liveness_identity(void);
 
-/* Without a `pulse`, the heartbeat's age is read from the clock. A supervisor on this machine that
+/* Without a `watch`, the heartbeat's age is read from the clock. A supervisor on this machine that
  * is found frozen is killed, so that what is reported as lost stays lost. */
-struct liveness liveness_read(const char *dir, double lost_after_s, struct pulse *pulse);
+struct liveness liveness_read(const char *dir, double lost_after_s, struct heartbeat_watch *watch);
 const char *job_state_name(enum job_state state);
 
 /* False unless the supervisor runs on this machine. */

@@ -4,14 +4,13 @@
 #include "base/fs.h"
 #include "base/process.h"
 #include "base/spawn.h"
-#include "host/workdir.h"
 #include "jobdir/folder.h"
 #include "protocol/window.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 
 /* The relay sends no heartbeat meanwhile, so both stay below the link's timeout. */
 #define SUBMIT_TIMEOUT_S 25.0
@@ -26,26 +25,19 @@ enum {
     WEEK_MINUTES = 7 * 24 * 60,
 };
 
-bool slurm_is_used(const json_t *limits) {
-    return text_equal(json_get_text(limits, "launcher", ""), "slurm");
-}
-
-void slurm_add_resources(const json_t *limits, struct strings *argv) {
-    static const char *const passed[][2] = {
-        {"slurm_partition", "partition"},   {"slurm_gres", "gres"},
-        {"slurm_account", "account"},       {"slurm_qos", "qos"},
-        {"slurm_constraint", "constraint"},
+void slurm_add_resources(const struct host_limits *limits, struct strings *argv) {
+    const char *const passed[][2] = {
+        {"partition", limits->slurm_partition},   {"gres", limits->slurm_gres},
+        {"account", limits->slurm_account},       {"qos", limits->slurm_qos},
+        {"constraint", limits->slurm_constraint},
     };
     strings_split(argv, "--nodes=1 --ntasks=1", " ");
-    for (size_t i = 0; i < ARRAY_LEN(passed); i++) {
-        const char *value = json_get_text(limits, passed[i][0], "");
-        if (*value)
-            strings_adopt(argv, xprintf("--%s=%s", passed[i][1], value));
-    }
-    if (json_get_int(limits, "cpus", 0))
-        strings_adopt(argv,
-                      xprintf("--cpus-per-task=%lld", (long long)json_get_int(limits, "cpus", 0)));
-    strings_add_json(argv, json_object_get(limits, "slurm_args"));
+    for (size_t i = 0; i < ARRAY_LEN(passed); i++)
+        if (passed[i][1] && *passed[i][1])
+            strings_adopt(argv, xprintf("--%s=%s", passed[i][0], passed[i][1]));
+    if (limits->job.cpus)
+        strings_adopt(argv, xprintf("--cpus-per-task=%lld", (long long)limits->job.cpus));
+    strings_add_json(argv, limits->slurm_args);
 }
 
 static void add_time(struct strings *argv, const char *option, time_t when) {
@@ -63,11 +55,12 @@ static int64_t minutes_open(const struct window *windows, size_t count, time_t o
     return 0;
 }
 
-bool slurm_add_schedule(const struct slurm_batch *batch, time_t now, struct strings *argv,
-                        struct error *err) {
+/* The options of sbatch that say when, and for how long. */
+static bool add_schedule(const struct slurm_batch *batch, time_t now, struct strings *argv,
+                         struct error *err) {
     struct window windows[2];
-    if (!window_parse(json_get_text(batch->limits, "window", NULL), &windows[0], err) ||
-        !window_parse(json_get_text(batch->options, "window", NULL), &windows[1], err))
+    if (!window_parse(batch->limits->job.window, &windows[0], err) ||
+        !window_parse(batch->options.window, &windows[1], err))
         return false;
     time_t opening = windows_next_opening(windows, ARRAY_LEN(windows), now);
     if (opening < 0) {
@@ -75,8 +68,7 @@ bool slurm_add_schedule(const struct slurm_batch *batch, time_t now, struct stri
         return error_hint(err, "give hours within the host's");
     }
     int64_t open = minutes_open(windows, ARRAY_LEN(windows), opening);
-    int64_t minutes =
-        batch->minutes ? batch->minutes : json_get_int(batch->limits, "slurm_time", 0);
+    int64_t minutes = batch->minutes ? batch->minutes : batch->limits->slurm_time;
     if (open && (!minutes || open < minutes))
         minutes = open;
     if (minutes)
@@ -89,7 +81,7 @@ bool slurm_add_schedule(const struct slurm_batch *batch, time_t now, struct stri
         strings_adopt(argv,
                       xprintf("--time-min=%lld", (long long)MIN(minutes, MIN_USEFUL_MINUTES)));
     }
-    double nice = BASE_NICE - (double)json_get_int(batch->options, "priority", 0);
+    double nice = BASE_NICE - (double)batch->options.priority;
     strings_adopt(argv, xprintf("--nice=%.0f", fmin(fmax(nice, 0), MAX_NICE)));
     return true;
 }
@@ -97,11 +89,6 @@ bool slurm_add_schedule(const struct slurm_batch *batch, time_t now, struct stri
 static json_t *read_note(const char *dir) {
     AUTO_FREE char *path = path_join(dir, FOLDER_SLURM);
     return json_load_file(path, 0, NULL);
-}
-
-static bool write_note(const char *dir, const json_t *note, struct error *err) {
-    AUTO_FREE char *path = path_join(dir, FOLDER_SLURM), *text = json_canonical(note);
-    return fs_replace(path, text, strlen(text), 0600, err);
 }
 
 static char *script_for(const struct slurm_batch *batch) {
@@ -138,7 +125,7 @@ bool slurm_submit(const struct slurm_batch *batch, struct error *err) {
                   " ");
     strings_adopt(&argv, xprintf("--job-name=tunectl-%.24s", path_name(batch->dir)));
     strings_adopt(&argv, xprintf("--chdir=%s", batch->dir));
-    if (!slurm_add_schedule(batch, time(NULL), &argv, err))
+    if (!add_schedule(batch, time(NULL), &argv, err))
         return false;
     slurm_add_resources(batch->limits, &argv);
     AUTO_FREE char *script = script_for(batch);
@@ -153,33 +140,19 @@ bool slurm_submit(const struct slurm_batch *batch, struct error *err) {
         return error_hint(err, "check the host's tunectl_slurm_* variables against `sinfo`");
     }
     note = json_pack("{ss sf sf}", "id", id, "submitted", clock_unix_s(), "asked", clock_unix_s());
-    if (write_note(batch->dir, note, err))
+    if (folder_write(batch->dir, FOLDER_SLURM, note, err))
         return true;
     cancel_by_id(id);
     return false;
 }
 
 /* No pipe reaches a compute node, so a shell that outlives the relay watches it here. */
-static bool tie(const char *dir, int tie_fd, struct error *err) {
+bool slurm_tie(const char *dir, int tie_fd, struct error *err) {
     AUTO_JSON json_t *note = read_note(dir);
     const char *argv[] = {"/bin/sh", "-c", "exec >/dev/null 2>&1; read -r _; exec scancel \"$0\"",
                           json_get_text(note, "id", ""), NULL};
     return spawn_program(&(struct spawn){.argv = argv, .input = tie_fd, .group = SPAWN_DETACHED},
                          err);
-}
-
-bool slurm_launch(const char *dir, const char *payload, int tie_fd, struct error *err) {
-    AUTO_JSON json_t *order = NULL;
-    if (folder_read_order(dir, &order, err) &&
-        slurm_submit(&(struct slurm_batch){dir, payload, "supervise",
-                                           json_object_get(order, "limits"),
-                                           json_object_get(order, "options")},
-                     err) &&
-        (tie_fd < 0 || tie(dir, tie_fd, err)))
-        return true;
-    slurm_cancel(dir);
-    workdir_discard(dir);
-    return false;
 }
 
 static void ask_queue(json_t *note) {
@@ -205,7 +178,7 @@ bool slurm_look(const char *dir, struct slurm_place *out) {
     if (!json_get_bool(note, "gone") && fabs(now_s - json_get_real(note, "asked", 0)) >= gap_s) {
         ask_queue(note);
         /* Writing also makes NFS look again at what the job has put into the folder. */
-        if (!write_note(dir, note, &err))
+        if (!folder_write(dir, FOLDER_SLURM, note, &err))
             clock_sleep_ms(MIN_QUERY_GAP_S * 1e3);
     }
     *out = (struct slurm_place){.gone = json_get_bool(note, "gone"), .age_s = age_s};
@@ -223,6 +196,6 @@ void slurm_cancel(const char *dir) {
     cancel_by_id(json_get_text(note, "id", ""));
     json_set_real(note, "asked", 0);
     struct error err;
-    if (!write_note(dir, note, &err))
+    if (!folder_write(dir, FOLDER_SLURM, note, &err))
         fprintf(stderr, "%s\n", err.message);
 }

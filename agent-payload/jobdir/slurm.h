@@ -2,16 +2,14 @@
  * its id, so any relay can ask after it. See docs/clusters.md. */
 #pragma once
 
-#include "base/json.h"
-#include "base/strings.h"
-
-#include <time.h>
+#include "host/host_limits.h"
 
 struct slurm_batch {
-    const char *dir;                /* the role's argument, and where its log goes */
-    const char *payload, *role;     /* as in `PAYLOAD ROLE DIR` */
-    const json_t *limits, *options; /* an order's; `options` may be NULL */
-    int64_t minutes;                /* in place of the inventory's time limit, unless 0 */
+    const char *dir;            /* the role's argument, and where its log goes */
+    const char *payload, *role; /* as in `PAYLOAD ROLE DIR` */
+    const struct host_limits *limits;
+    struct options options;
+    int64_t minutes; /* in place of the inventory's time limit, unless 0 */
 };
 
 struct slurm_place {
@@ -20,18 +18,13 @@ struct slurm_place {
     char words[160]; /* "Slurm job 7 (Resources)" */
 };
 
-bool slurm_is_used(const json_t *limits);
-
-/* The options of sbatch that choose a node, and those that say when and for how long. */
-void slurm_add_resources(const json_t *limits, struct strings *argv);
-MUST_USE bool slurm_add_schedule(const struct slurm_batch *batch, time_t now, struct strings *argv,
-                                 struct error *err);
+/* The options of sbatch that choose a node. */
+void slurm_add_resources(const struct host_limits *limits, struct strings *argv);
 
 /* Fine if the folder has its batch job already. */
 MUST_USE bool slurm_submit(const struct slurm_batch *batch, struct error *err);
-/* Submits a job folder's supervisor, or else removes the folder. Unless `tie_fd` is -1, the job is
- * cancelled when the other end of that pipe closes. */
-MUST_USE bool slurm_launch(const char *dir, const char *payload, int tie_fd, struct error *err);
+/* Has the folder's batch job cancelled when the other end of the pipe `tie_fd` closes. */
+MUST_USE bool slurm_tie(const char *dir, int tie_fd, struct error *err);
 
 /* False unless the folder has a batch job. The longer that has waited, the more rarely Slurm is
  * really asked. A Slurm that does not answer still holds the job. */

@@ -19,7 +19,7 @@ struct follower {
     off_t offset;
     struct buf text;
     double lost_after_s, read_ms, checked_ms;
-    struct pulse pulse;
+    struct heartbeat_watch watch;
     struct liveness liveness;
     bool watched, stalled, done;
 };
@@ -104,7 +104,7 @@ json_t *follower_next(struct follower *follower) {
         return NULL;
     follower->checked_ms = clock_ms();
     struct liveness before = follower->liveness;
-    follower->liveness = liveness_read(follower->dir, follower->lost_after_s, &follower->pulse);
+    follower->liveness = liveness_read(follower->dir, follower->lost_after_s, &follower->watch);
     const char *queued = follower->liveness.queued;
     if (*queued && !text_equal(queued, before.queued) && !follower->lines_read && !follower->after)
         return json_pack("{ss so}", "news", "queued", "message", json_text(queued));

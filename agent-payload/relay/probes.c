@@ -8,7 +8,7 @@
 
 enum { PROBE_MS = 120000 };
 
-struct probe {
+struct relay_probe {
     const struct probe_kind *kind;
     void *context;
     json_t *question;
@@ -20,11 +20,11 @@ struct probe {
 void probes_add(struct probes *probes, const struct probe_kind *kind, void *context,
                 const json_t *question) {
     *APPEND(probes->items, probes->count) =
-        (struct probe){.kind = kind, .context = context, .question = json_share(question)};
+        (struct relay_probe){.kind = kind, .context = context, .question = json_share(question)};
 }
 
 static void drop(struct probes *probes, size_t index) {
-    struct probe *probe = &probes->items[index];
+    struct relay_probe *probe = &probes->items[index];
     child_stop(&probe->child);
     json_decref(probe->question);
     memmove(probe, probe + 1, (--probes->count - index) * sizeof *probe);
@@ -37,13 +37,13 @@ void probes_release(struct probes *probes) {
 }
 
 static void run(struct channel *channel, void *context) {
-    const struct probe *probe = context;
+    const struct relay_probe *probe = context;
     channel_send(channel, probe->kind->ask(probe->context, probe->question));
 }
 
 /* Gives false once the probe is over. A child that has answered is left to end by itself, because
  * letting go of a GPU driver can take longer than the question did. */
-static bool advance(struct probe *probe) {
+static bool advance(struct relay_probe *probe) {
     struct error err = {0};
     if (!probe->child.pid) {
         probe->deadline_ms = probe->kind->queues ? INFINITY : clock_ms() + PROBE_MS;

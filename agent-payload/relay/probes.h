@@ -7,7 +7,7 @@
 enum { PROBES_AT_ONCE = 4 };
 
 struct probes {
-    struct probe *items; /* the first PROBES_AT_ONCE run */
+    struct relay_probe *items; /* the first PROBES_AT_ONCE run */
     size_t count;
 };
 

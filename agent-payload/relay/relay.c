@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/text.h"
 #include "host/workdir.h"
 #include "protocol/wire.h"
+#include "relay/relay_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,31 +17,6 @@ enum {
     /* A controller that waits at a prompt or was suspended is slower to give up on than a host. */
     PATIENCE = 4,
 };
-
-const json_t *relay_limits(const struct relay *relay) {
-    return json_object_get(relay->greeting, "limits");
-}
-
-void relay_tell(struct relay *relay, const json_t *request, json_t *news) {
-    json_set_shared(news, "tag", json_object_get(request, "tag"));
-    if (!wire_put_message(&relay->outgoing, news, WIRE_MAX_NEWS_BYTES))
-        relay_tell(relay, request,
-                   json_pack("{ss ss}", "news", "refused", "message", "the answer is too large"));
-    json_decref(news);
-}
-
-static void drop_following(struct relay *relay, size_t index) {
-    struct following *following = &relay->followings[index];
-    follower_free(following->follower);
-    json_decref(following->request);
-    *following = relay->followings[--relay->following_count];
-}
-
-void relay_unfollow(struct relay *relay, const char *stream) {
-    for (size_t i = relay->following_count; i-- > 0;)
-        if (text_equal(json_get_text(relay->followings[i].request, "stream", ""), stream))
-            drop_following(relay, i);
-}
 
 /* Events wait for the facts, and for a slow line. */
 static bool can_tell_events(const struct relay *relay) {
@@ -56,7 +31,7 @@ static double tell_events(struct relay *relay) {
         for (json_t *news; can_tell_events(relay) && (news = follower_next(following->follower));)
             relay_tell(relay, following->request, news);
         if (follower_is_done(following->follower))
-            drop_following(relay, i);
+            relay_drop_following(relay, i);
         else if (can_tell_events(relay))
             deadline_ms = fmin(deadline_ms, follower_deadline_ms(following->follower));
     }
@@ -97,7 +72,7 @@ static void drain(int fd) {
 static bool run_loop(struct relay *relay, int input_fd, int output_fd, struct error *err) {
     enum { INPUT, OUTPUT, INOTIFY, PROBES };
     AUTO_BUF struct buf incoming = {0};
-    double timeout_ms = json_get_real(relay->greeting, "timeout_s", 30) * 1e3;
+    double timeout_ms = relay->setup->greeting.timeout_s * 1e3;
     double heard_ms = clock_ms(), beat_due_ms = heard_ms + timeout_ms / WIRE_BEATS_PER_TIMEOUT;
     for (;;) {
         probes_step(&relay->probes);
@@ -131,9 +106,11 @@ static bool run_loop(struct relay *relay, int input_fd, int output_fd, struct er
     }
 }
 
-bool relay_serve(struct relay *relay, int input_fd, int output_fd, struct error *err) {
+bool relay_serve(const struct relay_setup *setup, int input_fd, int output_fd, struct error *err) {
+    struct relay *relay = &(struct relay){setup, host_limits_from_json(setup->greeting.limits)};
+    buf_printf(&relay->outgoing, "%s ready\n", setup->mark);
     AUTO_FREE char *blob_dir = NULL;
-    if (workdir_choose(&relay->candidates, &relay->workdir, &relay->no_workdir))
+    if (workdir_choose(&setup->candidates, &relay->workdir, &relay->no_workdir))
         blob_dir = path_join(relay->workdir, WORKDIR_BLOBS);
     relay->intake.dir = blob_dir;
     relay->inotify_fd = relay->tie[0] = relay->tie[1] = -1;
@@ -143,7 +120,7 @@ bool relay_serve(struct relay *relay, int input_fd, int output_fd, struct error 
     bool served = run_loop(relay, input_fd, output_fd, err);
 
     while (relay->following_count)
-        drop_following(relay, 0);
+        relay_drop_following(relay, 0);
     free(relay->followings);
     probes_release(&relay->probes);
     blob_intake_release(&relay->intake);

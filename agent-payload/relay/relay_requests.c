@@ -1,4 +1,4 @@
-#include "relay/relay.h"
+#include "relay/relay_state.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -9,6 +9,7 @@
 #include "host/facts.h"
 #include "host/workdir.h"
 #include "jobdir/folder.h"
+#include "jobdir/job_control.h"
 #include "jobdir/liveness.h"
 #include "jobdir/node.h"
 #include "jobdir/slurm.h"
@@ -38,13 +39,15 @@ static const char *stream_of(const json_t *request) {
     return json_get_text(request, "stream", "");
 }
 
-static double lost_after_s(const struct relay *relay) {
-    return json_get_real(relay->greeting, "lost_after_s", 60);
+static void unfollow(struct relay *relay, const char *stream) {
+    for (size_t i = relay->following_count; i-- > 0;)
+        if (text_equal(stream_of(relay->followings[i].request), stream))
+            relay_drop_following(relay, i);
 }
 
 static bool find_job(const struct relay *relay, const json_t *request, char **dir,
                      struct error *err) {
-    *dir = folder_find(&relay->workdirs, stream_of(request));
+    *dir = folder_find(&relay->setup->workdirs, stream_of(request));
     return *dir || error_set(err, ERROR_MISSING, "the job's folder is not on the host");
 }
 
@@ -71,9 +74,9 @@ static bool ask_for_blobs(struct relay *relay, const json_t *request, const stru
 static json_t *gpus_for_jobs(const struct relay *relay) {
     json_t *gpus = NULL;
     struct error ignored;
-    if (!slurm_is_used(relay_limits(relay)))
-        return facts_list_gpus(relay_limits(relay), relay->workdir, &gpus, &ignored) ? gpus : NULL;
-    AUTO_JSON json_t *node = node_recall(relay->workdir, relay_limits(relay));
+    if (!relay->limits.uses_slurm)
+        return facts_list_gpus(relay->limits.gpus, relay->workdir, &gpus, &ignored) ? gpus : NULL;
+    AUTO_JSON json_t *node = node_recall(relay->workdir, &relay->limits);
     return json_share(json_object_get(node, "gpus"));
 }
 
@@ -82,23 +85,21 @@ static char *arch_for(const struct relay *relay, const json_t *request) {
     const char *arch = json_get_text(request, "arch", NULL);
     AUTO_JSON json_t *gpus = arch ? NULL : gpus_for_jobs(relay);
     if (!arch)
-        arch = json_get_text(json_object_get(json_array_get(gpus, 0), "device"), "arch", NULL);
-    return arch ? xstrdup(arch) : NULL;
+        arch = device_of(json_object_get(json_array_get(gpus, 0), "device")).arch;
+    return *arch ? xstrdup(arch) : NULL;
 }
 
 static json_t *ask_interpreter(const struct relay *relay) {
-    struct limits limits = limits_from_json(relay_limits(relay));
     AUTO_FREE char *path = NULL;
     json_t *toolchain = NULL;
     struct error err;
-    if (!interpreter_find(&limits, &path, &toolchain, &err))
+    if (!interpreter_find(&relay->limits.job, &path, &toolchain, &err))
         return refusal(&err);
     return json_pack("{ss s[o]}", "news", "toolchains", "toolchains", toolchain);
 }
 
 static json_t *ask_toolchains(void *context, const json_t *request) {
     const struct relay *relay = context;
-    const char *cuda_home = json_get_text(relay_limits(relay), "cuda_home", NULL);
     const json_t *toolkit = json_object_get(request, "toolkit");
     SCOPED(problem) *problem = NULL;
     json_t *toolchains = NULL;
@@ -112,8 +113,7 @@ static json_t *ask_toolchains(void *context, const json_t *request) {
         shipped_use(relay->workdir);
     AUTO_FREE char *arch = problem->language == LANGUAGE_CUDA ? arch_for(relay, request) : NULL;
     AUTO_FREE char *build_dir = relay->workdir ? path_join(relay->workdir, WORKDIR_BUILD) : NULL;
-    struct toolchain_site site = {cuda_home, json_get_text(relay_limits(relay), "env", NULL),
-                                  build_dir};
+    struct toolchain_site site = {relay->limits.job.cuda_home, relay->limits.job.env, build_dir};
     double changed_s = 0;
     if (toolchains_for_arch(problem, &site, arch, &toolchains, &changed_s, &err)) {
         json_t *files = json_object();
@@ -143,7 +143,7 @@ static bool describe(struct relay *relay, json_t *request, struct error *err) {
 
 static bool submit(struct relay *relay, json_t *request, struct error *err) {
     json_t *order = json_object_get(request, "order");
-    AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
+    AUTO_FREE char *dir = folder_find(&relay->setup->workdirs, stream_of(request));
     bool tied = json_get_bool(request, "tied");
     if (tied && relay->tie[0] < 0 && pipe2(relay->tie, O_CLOEXEC) < 0)
         return error_errno(err, "cannot make a pipe");
@@ -153,14 +153,14 @@ static bool submit(struct relay *relay, json_t *request, struct error *err) {
         blobs_of_order(order, &blobs);
         if (!ask_for_blobs(relay, request, &blobs, &asked, err) || asked)
             return asked;
-        json_set_shared(order, "limits", relay_limits(relay));
+        json_set_shared(order, "limits", relay->limits.document);
         json_set_bool(order, "tied", tied);
         if (!folder_create(relay->workdir, stream_of(request), order, err) ||
             !find_job(relay, request, &dir, err))
             return false;
     }
-    if (!(slurm_is_used(relay_limits(relay)) ? slurm_launch : folder_launch)(
-            dir, relay->payload, tied ? relay->tie[0] : -1, err))
+    if (!job_control_launch(dir, relay->setup->payload, relay->limits.uses_slurm,
+                            tied ? relay->tie[0] : -1, err))
         return false;
     relay_tell(relay, request, news_named("submitted"));
     return true;
@@ -168,13 +168,13 @@ static bool submit(struct relay *relay, json_t *request, struct error *err) {
 
 static bool follow(struct relay *relay, json_t *request, struct error *err) {
     AUTO_FREE char *dir = NULL;
-    relay_unfollow(relay, stream_of(request));
+    unfollow(relay, stream_of(request));
     if (!find_job(relay, request, &dir, err))
         return false;
     if (relay->inotify_fd < 0)
         relay->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     *APPEND(relay->followings, relay->following_count) = (struct following){
-        follower_new(dir, json_get_int(request, "after", 0), lost_after_s(relay),
+        follower_new(dir, json_get_int(request, "after", 0), relay->setup->greeting.lost_after_s,
                      relay->inotify_fd),
         json_incref(request),
     };
@@ -186,7 +186,7 @@ static bool status(struct relay *relay, json_t *request, struct error *err) {
     AUTO_FREE char *dir = NULL;
     struct liveness liveness = {0};
     if (find_job(relay, request, &dir, err))
-        liveness = liveness_read(dir, lost_after_s(relay), NULL);
+        liveness = liveness_read(dir, relay->setup->greeting.lost_after_s, NULL);
     json_t *news = news_named("status");
     json_set_text(news, "state", dir ? job_state_name(liveness.state) : "missing");
     json_set_int(news, "seq", liveness.seq);
@@ -198,7 +198,7 @@ static bool status(struct relay *relay, json_t *request, struct error *err) {
 static bool post(struct relay *relay, json_t *request, struct error *err) {
     AUTO_FREE char *dir = NULL;
     if (!find_job(relay, request, &dir, err) ||
-        !folder_post(dir, json_object_get(request, "message"), err))
+        !job_control_post(dir, json_object_get(request, "message"), err))
         return false;
     relay_tell(relay, request, news_named("posted"));
     return true;
@@ -208,8 +208,8 @@ static bool post(struct relay *relay, json_t *request, struct error *err) {
 static bool release(struct relay *relay, json_t *request, struct error *err) {
     if (relay->workdir)
         folder_mark_released(relay->workdir, stream_of(request));
-    AUTO_FREE char *dir = folder_find(&relay->workdirs, stream_of(request));
-    relay_unfollow(relay, stream_of(request));
+    AUTO_FREE char *dir = folder_find(&relay->setup->workdirs, stream_of(request));
+    unfollow(relay, stream_of(request));
     if (dir) {
         liveness_signal(dir, SIGCONT);
         slurm_cancel(dir); /* it may have been requeued */
@@ -222,10 +222,11 @@ static bool release(struct relay *relay, json_t *request, struct error *err) {
 
 static json_t *ask_clean(void *context, const json_t *request) {
     const struct relay *relay = context;
-    struct cleaning cleaning = {json_get_bool(request, "unfetched"), lost_after_s(relay)};
-    for (size_t i = 0; i < relay->workdirs.count; i++)
-        if (workdir_is_private(relay->workdirs.items[i]))
-            tidy_all(relay->workdirs.items[i], &cleaning);
+    struct cleaning cleaning = {json_get_bool(request, "unfetched"),
+                                relay->setup->greeting.lost_after_s};
+    for (size_t i = 0; i < relay->setup->workdirs.count; i++)
+        if (workdir_is_private(relay->setup->workdirs.items[i]))
+            tidy_all(relay->setup->workdirs.items[i], &cleaning);
     json_t *news = news_named("cleaned");
     json_set_int(news, "freed_bytes", cleaning.freed_bytes);
     json_set_int(news, "live_jobs", cleaning.live_jobs);

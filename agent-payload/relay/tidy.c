@@ -22,15 +22,15 @@
 #define MAX_BLOB_BYTES (16LL << 30)
 #define MAX_BUILD_BYTES (2LL << 30)
 
-struct entry {
+struct tidied_entry {
     char *path;
     double used_s;
     int64_t bytes;
 };
 
 /* nftw() passes no context. */
-static struct walk {
-    struct entry *entries;
+static struct tidy_walk {
+    struct tidied_entry *entries;
     size_t count;
 } walk;
 
@@ -38,25 +38,26 @@ static int note_file(const char *path, const struct stat *info, int type, struct
     (void)place;
     if (type == FTW_F || type == FTW_SL)
         *APPEND(walk.entries, walk.count) =
-            (struct entry){xstrdup(path), (double)MAX(info->st_mtime, info->st_atime),
-                           (int64_t)info->st_size / (int64_t)MAX(info->st_nlink, 1)};
+            (struct tidied_entry){xstrdup(path), (double)MAX(info->st_mtime, info->st_atime),
+                                  (int64_t)info->st_size / (int64_t)MAX(info->st_nlink, 1)};
     return 0;
 }
 
 static int newest_first(const void *a, const void *b) {
-    double first = ((const struct entry *)a)->used_s, second = ((const struct entry *)b)->used_s;
+    double first = ((const struct tidied_entry *)a)->used_s,
+           second = ((const struct tidied_entry *)b)->used_s;
     return (first < second) - (first > second);
 }
 
-static struct walk list_files(const char *dir) {
-    walk = (struct walk){0};
+static struct tidy_walk list_files(const char *dir) {
+    walk = (struct tidy_walk){0};
     nftw(dir, note_file, 16, FTW_PHYS);
     if (walk.count)
         qsort(walk.entries, walk.count, sizeof *walk.entries, newest_first);
     return walk;
 }
 
-static void walk_release(struct walk *files) {
+static void walk_release(struct tidy_walk *files) {
     for (size_t i = 0; i < files->count; i++)
         free(files->entries[i].path);
     free(files->entries);
@@ -65,7 +66,7 @@ static void walk_release(struct walk *files) {
 #define AUTO_WALK __attribute__((cleanup(walk_release)))
 
 static int64_t size_of_tree(const char *dir) {
-    AUTO_WALK struct walk files = list_files(dir);
+    AUTO_WALK struct tidy_walk files = list_files(dir);
     int64_t bytes = 0;
     for (size_t i = 0; i < files.count; i++)
         bytes += files.entries[i].bytes;
@@ -92,11 +93,11 @@ static bool is_leftover(const char *path) {
 }
 
 static void note_blobs(const char *job_dir, struct map *needed) {
-    AUTO_JSON json_t *order = NULL;
+    AUTO_JSON json_t *document = NULL;
     AUTO_STRINGS struct strings names = {0};
     struct error ignored;
-    if (folder_read_order(job_dir, &order, &ignored))
-        blobs_of_order(order, &names);
+    if (folder_read_order(job_dir, &document, &ignored))
+        blobs_of_order(document, &names);
     for (size_t i = 0; i < names.count; i++)
         map_put_text(needed, names.items[i], 0);
 }
@@ -122,11 +123,11 @@ static void sweep_jobs(const char *workdir, struct cleaning *cleaning, struct ma
 static void trim_files(const char *workdir, const char *name, int64_t limit_bytes, double kept_s,
                        const struct map *needed) {
     AUTO_FREE char *dir = path_join(workdir, name);
-    AUTO_WALK struct walk files = list_files(dir);
+    AUTO_WALK struct tidy_walk files = list_files(dir);
     double now_s = clock_unix_s();
     int64_t bytes = 0;
     for (size_t i = 0; i < files.count; i++) {
-        const struct entry *file = &files.entries[i];
+        const struct tidied_entry *file = &files.entries[i];
         double unused_s = now_s - file->used_s;
         bytes += file->bytes;
         bool surplus = unused_s >= kept_s || (bytes > limit_bytes && unused_s > RECENT_S);

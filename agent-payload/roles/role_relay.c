@@ -43,17 +43,17 @@ static bool serve(const char *mark, const char *former, char **workdirs, struct 
     AUTO_CLOSE int output_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
-    struct relay relay = {.payload = program_invocation_name, .greeting = greeting};
+    struct relay_setup setup = {program_invocation_name, mark,
+                                .greeting = greeting_from_json(greeting)};
     while (*workdirs)
-        strings_add(&relay.candidates, *workdirs++);
-    strings_add_all(&relay.workdirs, &relay.candidates);
+        strings_add(&setup.candidates, *workdirs++);
+    strings_add_all(&setup.workdirs, &setup.candidates);
     if (*former)
-        strings_add_once(&relay.workdirs, former);
-    workdir_touch(relay.payload);
-    buf_printf(&relay.outgoing, "%s ready\n", mark);
-    bool served = relay_serve(&relay, STDIN_FILENO, output_fd, err);
-    strings_release(&relay.candidates);
-    strings_release(&relay.workdirs);
+        strings_add_once(&setup.workdirs, former);
+    workdir_touch(setup.payload);
+    bool served = relay_serve(&setup, STDIN_FILENO, output_fd, err);
+    strings_release(&setup.candidates);
+    strings_release(&setup.workdirs);
     return served;
 }
 

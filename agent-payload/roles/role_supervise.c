@@ -3,7 +3,6 @@
 #include "host/workdir.h"
 #include "jobdir/folder.h"
 #include "jobdir/node.h"
-#include "jobdir/slurm.h"
 #include "relay/shipped.h"
 #include "relay/tidy.h"
 #include "roles/roles.h"
@@ -14,14 +13,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Under a scheduler, only this process knows how many cores the job was given. */
-static void cap_cpus(json_t *order) {
-    if (!json_is_object(json_object_get(order, "limits")))
-        json_object_set_new(order, "limits", json_object());
-    json_t *limits = json_object_get(order, "limits");
-    json_set_int(limits, "cpus", facts_count_cores(limits));
-}
-
 /* The relay waits for stdout to close. */
 static void announce_start(void) {
     AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -29,19 +20,16 @@ static void announce_start(void) {
 }
 
 /* A batch job has no tie, and no turn to wait for: Slurm has given it its devices. */
-static bool adapt_to_slurm(const char *workdir, json_t *order, struct error *err) {
-    json_t *limits = json_object_get(order, "limits");
-    AUTO_JSON json_t *node = NULL;
-    if (!slurm_is_used(limits))
-        return true;
-    json_set_bool(order, "tied", false);
-    if (!json_object_get(limits, "queue_dir"))
-        json_set_text(limits, "queue_dir", "none");
-    return node_observe(workdir, limits, &node, err) && node_fit_order(node, order, err);
+static bool adapt_to_slurm(const char *workdir, const struct host_limits *limits,
+                           struct order *order, json_t **node, struct error *err) {
+    order->tied = false;
+    if (!order->limits.queue_dir)
+        order->limits.queue_dir = "none";
+    return node_observe(workdir, limits, node, err) && node_fit_order(*node, order, err);
 }
 
 static bool supervise(const char *dir, struct error *err) {
-    AUTO_JSON json_t *order = NULL;
+    AUTO_JSON json_t *document = NULL, *node = NULL;
     AUTO_FREE char *jobs = path_parent(dir);
     AUTO_FREE char *workdir = path_parent(jobs);
     AUTO_FREE char *blob_dir = path_join(workdir, WORKDIR_BLOBS);
@@ -49,18 +37,21 @@ static bool supervise(const char *dir, struct error *err) {
     struct journal *journal = NULL;
     if (dir[0] != '/' || !workdir_is_private(dir) || chdir(dir) < 0)
         return error_set(err, ERROR_HOST, "'%s' is no job folder of this user's", dir);
-    if (!folder_read_order(dir, &order, err) || !fs_make_dirs(build_dir, 0700, err) ||
-        !adapt_to_slurm(workdir, order, err) || !journal_open(dir, path_name(dir), &journal, err))
+    if (!folder_read_order(dir, &document, err) || !fs_make_dirs(build_dir, 0700, err))
+        return false;
+    __attribute__((cleanup(order_release))) struct order order = order_from_json(document);
+    struct host_limits limits = host_limits_from_json(json_object_get(document, "limits"));
+    if ((limits.uses_slurm && !adapt_to_slurm(workdir, &limits, &order, &node, err)) ||
+        !journal_open(dir, path_name(dir), &journal, err))
         return false;
     announce_start();
-    if (json_get_bool(order, "tied"))
+    if (order.tied)
         journal_tie(journal, STDIN_FILENO);
-    cap_cpus(order);
+    /* Under a scheduler, only this process knows how many cores the job was given. */
+    order.limits.cpus = facts_count_cores(&order.limits);
     shipped_use(workdir);
     bool untidy = tidy_is_due(workdir);
-    struct order typed = order_from_json(order);
-    supervisor_run(&typed, &(struct job_site){dir, blob_dir, build_dir}, journal);
-    order_release(&typed);
+    supervisor_run(&order, &(struct job_site){dir, blob_dir, build_dir}, journal);
     if (!journal_close(journal))
         return error_set(err, ERROR_HOST, "the disk had no room for the job's last events");
     if (untidy)

@@ -10,8 +10,10 @@ static bool survey(const char *dir, struct error *err) {
     AUTO_FREE char *facts = path_parent(dir);
     AUTO_FREE char *workdir = path_parent(facts);
     AUTO_JSON json_t *order = NULL, *node = NULL;
-    return folder_read_order(dir, &order, err) &&
-           node_observe(workdir, json_object_get(order, "limits"), &node, err);
+    if (!folder_read_order(dir, &order, err))
+        return false;
+    struct host_limits limits = host_limits_from_json(json_object_get(order, "limits"));
+    return node_observe(workdir, &limits, &node, err);
 }
 
 int role_survey(int argc, char **argv) {

@@ -11,50 +11,50 @@
 enum { MAX_FILE_BYTES = 64 << 20, MAX_ALIASED_NODES = 1000000, MAX_ALIASED_BYTES = 64 << 20 };
 
 /* How much of a document there is, with its aliases written out. */
-struct extent {
+struct yaml_extent {
     size_t nodes, bytes;
 };
 
 /* A document's bytes, in the encoding that libyaml finds in them. */
-struct input {
+struct yaml_input {
     const char *bytes;
     size_t length;
     yaml_encoding_t encoding;
 };
 
-struct reader {
+struct yaml_reader {
     yaml_parser_t parser;
     yaml_event_t event;
-    struct input input;
+    struct yaml_input input;
     int first_line;
     enum yaml_dialect dialect;
     bool shielded;
     json_t *anchors; /* name: [node, its nodes, its bytes, the levels below it] */
-    struct extent all, aliased;
+    struct yaml_extent all, aliased;
     int deepest; /* the lowest level within the node that is being read */
     struct yaml *yaml;
     struct error *err;
 };
 
-static struct input input_of(const char *bytes, size_t length) {
+static struct yaml_input input_of(const char *bytes, size_t length) {
     yaml_parser_t parser;
     yaml_event_t start;
     yaml_parser_initialize(&parser);
     yaml_parser_set_input_string(&parser, (const unsigned char *)bytes, MIN(length, 2U));
     yaml_parser_parse(&parser, &start);
-    struct input input = {bytes, length, parser.encoding};
+    struct yaml_input input = {bytes, length, parser.encoding};
     yaml_event_delete(&start);
     yaml_parser_delete(&parser);
     return input;
 }
 
-static size_t unit_bytes(struct input input) {
+static size_t unit_bytes(struct yaml_input input) {
     return input.encoding == YAML_UTF16LE_ENCODING || input.encoding == YAML_UTF16BE_ENCODING ? 2
                                                                                               : 1;
 }
 
 /* One byte for each code unit, by which to find ASCII in any encoding. The caller frees it. */
-static char *outline_of(struct input input) {
+static char *outline_of(struct yaml_input input) {
     size_t width = unit_bytes(input), low = input.encoding == YAML_UTF16BE_ENCODING;
     char *outline = xcalloc(input.length / width + 1, 1);
     for (size_t i = 0; i < input.length / width; i++) {
@@ -89,7 +89,7 @@ static const char *closing_bracket(const char *open) {
     return NULL;
 }
 
-static void shield_brackets(struct buf *into, struct input input) {
+static void shield_brackets(struct buf *into, struct yaml_input input) {
     AUTO_FREE char *text = outline_of(input);
     size_t width = unit_bytes(input);
     const char *until = text; /* brackets before this are shielded */
@@ -124,7 +124,7 @@ static void restore_brackets(char *text) {
     *kept = '\0';
 }
 
-static int current_line(const struct reader *reader) {
+static int current_line(const struct yaml_reader *reader) {
     return reader->first_line + (int)reader->event.start_mark.line;
 }
 
@@ -143,7 +143,7 @@ static char *line_text(const char *text, size_t line) {
     return xstrndup(text, strcspn(text, "\r\n"));
 }
 
-static bool explain_encoding(struct reader *reader, const char *outline) {
+static bool explain_encoding(struct yaml_reader *reader, const char *outline) {
     const yaml_parser_t *parser = &reader->parser;
     const char *culprit = outline + parser->problem_offset / unit_bytes(reader->input);
     int line = reader->first_line;
@@ -158,7 +158,7 @@ static bool explain_encoding(struct reader *reader, const char *outline) {
     return error_hint(reader->err, "save the file as UTF-8, without control characters");
 }
 
-static bool refuse_lookalike(struct reader *reader, int line, const char *at) {
+static bool refuse_lookalike(struct yaml_reader *reader, int line, const char *at) {
     if (text_false_blank(at)) {
         fail_at(reader, line, "this line holds %s, which YAML does not take for a blank",
                 text_false_blank(at));
@@ -169,7 +169,7 @@ static bool refuse_lookalike(struct reader *reader, int line, const char *at) {
     return error_hint(reader->err, "type it again in ASCII, which has straight quotes: \" or '");
 }
 
-static bool explain_syntax(struct reader *reader) {
+static bool explain_syntax(struct yaml_reader *reader) {
     const yaml_parser_t *parser = &reader->parser;
     AUTO_FREE char *outline = outline_of(reader->input);
     if (parser->error == YAML_READER_ERROR)
@@ -217,7 +217,7 @@ static bool is_curly_quoted(const char *text) {
 }
 
 /* Valid YAML, in which what was meant as a quote or as a blank of the layout became text. */
-static bool check_plain(struct reader *reader, const char *text) {
+static bool check_plain(struct yaml_reader *reader, const char *text) {
     if (is_curly_quoted(text))
         return refuse_lookalike(reader, current_line(reader), text);
     for (const char *at = text; *at; at++) {
@@ -231,7 +231,7 @@ static bool check_plain(struct reader *reader, const char *text) {
     return true;
 }
 
-static bool advance(struct reader *reader) {
+static bool advance(struct yaml_reader *reader) {
     yaml_event_delete(&reader->event);
     if (!yaml_parser_parse(&reader->parser, &reader->event))
         return explain_syntax(reader);
@@ -248,19 +248,19 @@ static bool advance(struct reader *reader) {
     return reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE || check_plain(reader, text);
 }
 
-static void note_line(struct reader *reader, const json_t *node, int line) {
+static void note_line(struct yaml_reader *reader, const json_t *node, int line) {
     if (!json_is_null(node))
         map_put(&reader->yaml->lines, &node, sizeof node, line);
 }
 
-static bool refuse_tag(struct reader *reader, const yaml_char_t *tag) {
+static bool refuse_tag(struct yaml_reader *reader, const yaml_char_t *tag) {
     if (!tag || reader->dialect == YAML_ANSIBLE)
         return true;
     fail_at(reader, current_line(reader), "YAML reads '%s' as a tag and would drop it", tag);
     return error_hint(reader->err, "write `not` for a negation, or put the value in quotes");
 }
 
-static json_t *read_scalar(const struct reader *reader) {
+static json_t *read_scalar(const struct yaml_reader *reader) {
     const char *text = (const char *)reader->event.data.scalar.value;
     const char *tag = (const char *)reader->event.data.scalar.tag;
     bool plain = reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
@@ -272,9 +272,9 @@ static json_t *read_scalar(const struct reader *reader) {
     return json_text(text);
 }
 
-static bool read_node(struct reader *reader, int depth, json_t **out);
+static bool read_node(struct yaml_reader *reader, int depth, json_t **out);
 
-static bool read_items(struct reader *reader, int depth, json_t *list) {
+static bool read_items(struct yaml_reader *reader, int depth, json_t *list) {
     while (advance(reader)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
@@ -286,7 +286,7 @@ static bool read_items(struct reader *reader, int depth, json_t *list) {
     return false;
 }
 
-static bool merge(struct reader *reader, int line, json_t *merged, json_t *source) {
+static bool merge(struct yaml_reader *reader, int line, json_t *merged, json_t *source) {
     for (size_t i = 0; i < json_array_size(source); i++)
         if (!merge(reader, line, merged, json_array_get(source, i)))
             return false;
@@ -295,13 +295,13 @@ static bool merge(struct reader *reader, int line, json_t *merged, json_t *sourc
 }
 
 /* Whether the key just read, within braces, has no colon. */
-static bool lacks_colon(const struct reader *reader) {
+static bool lacks_colon(const struct yaml_reader *reader) {
     return reader->event.type == YAML_SCALAR_EVENT &&
            reader->parser.state == YAML_PARSE_FLOW_MAPPING_EMPTY_VALUE_STATE;
 }
 
 /* Without a blank after its colon, `K:128` is one word to YAML. */
-static bool check_colon(struct reader *reader) {
+static bool check_colon(struct yaml_reader *reader) {
     const char *text = (const char *)reader->event.data.scalar.value;
     const char *colon = text + phrase_name_length(text);
     while (colon > text && *colon == '-') /* as in a playbook's max-age */
@@ -317,7 +317,7 @@ static bool check_colon(struct reader *reader) {
 }
 
 /* In {grid: cdiv(N, 16), 4}, YAML sees the keys "16)" and "4". They are the rest of `value`. */
-static bool rejoin(struct reader *reader, json_t *value) {
+static bool rejoin(struct yaml_reader *reader, json_t *value) {
     AUTO_BUF struct buf whole = {0};
     buf_puts(&whole, json_string_value(value));
     while (lacks_colon(reader)) {
@@ -333,7 +333,7 @@ static bool rejoin(struct reader *reader, json_t *value) {
 }
 
 /* Sets `*unquoted` to the value if that is a plain scalar, and else to NULL. */
-static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t *merged,
+static bool read_pair(struct yaml_reader *reader, int depth, json_t *mapping, json_t *merged,
                       json_t **unquoted) {
     int line = current_line(reader);
     if (reader->event.type != YAML_SCALAR_EVENT) {
@@ -367,7 +367,7 @@ static bool read_pair(struct reader *reader, int depth, json_t *mapping, json_t 
     return true;
 }
 
-static bool read_pairs(struct reader *reader, int depth, json_t *mapping) {
+static bool read_pairs(struct yaml_reader *reader, int depth, json_t *mapping) {
     AUTO_JSON json_t *merged = json_object();
     bool in_braces = reader->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
     json_t *unquoted = NULL;
@@ -382,13 +382,13 @@ static bool read_pairs(struct reader *reader, int depth, json_t *mapping) {
     return false;
 }
 
-static bool reach_depth(struct reader *reader, int depth) {
+static bool reach_depth(struct yaml_reader *reader, int depth) {
     reader->deepest = MAX(reader->deepest, depth);
     return depth <= YAML_MAX_DEPTH || fail_at(reader, current_line(reader),
                                               "nested deeper than the limit of %d", YAML_MAX_DEPTH);
 }
 
-static bool read_alias(struct reader *reader, int depth, json_t **out) {
+static bool read_alias(struct yaml_reader *reader, int depth, json_t **out) {
     const char *name = (const char *)reader->event.data.alias.anchor;
     const json_t *anchor = json_object_get(reader->anchors, name);
     if (!anchor) {
@@ -411,7 +411,7 @@ static bool read_alias(struct reader *reader, int depth, json_t **out) {
     return true;
 }
 
-static bool read_node(struct reader *reader, int depth, json_t **out) {
+static bool read_node(struct yaml_reader *reader, int depth, json_t **out) {
     const yaml_event_t *event = &reader->event;
     int line = current_line(reader);
     if (event->type == YAML_ALIAS_EVENT)
@@ -426,7 +426,7 @@ static bool read_node(struct reader *reader, int depth, json_t **out) {
     AUTO_FREE char *anchor = xstrdup_or_null(anchor_name);
     if (!refuse_tag(reader, event->data.scalar.tag))
         return false;
-    struct extent before = reader->all;
+    struct yaml_extent before = reader->all;
     reader->all.nodes++;
     reader->all.bytes += event->type == YAML_SCALAR_EVENT ? event->data.scalar.length : 0;
     AUTO_JSON json_t *node = event->type == YAML_SCALAR_EVENT           ? read_scalar(reader)
@@ -446,7 +446,7 @@ static bool read_node(struct reader *reader, int depth, json_t **out) {
     return true;
 }
 
-static bool read_stream(struct reader *reader) {
+static bool read_stream(struct yaml_reader *reader) {
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
             return true;
@@ -467,20 +467,20 @@ bool yaml_read_bytes(const char *bytes, size_t length, const char *path, int fir
     SCOPED(yaml) *yaml = xcalloc(1, sizeof *yaml);
     *yaml = (struct yaml){.root = json_null(), .path = xstrdup(path)};
     AUTO_JSON json_t *anchors = json_object();
-    struct input input = input_of(bytes, length);
+    struct yaml_input input = input_of(bytes, length);
     AUTO_BUF struct buf shielded = {0};
     if (dialect == YAML_STRICT &&
         (unit_bytes(input) > 1 || !memmem(bytes, length, SHIELD, strlen(SHIELD)))) {
         shield_brackets(&shielded, input);
-        input = (struct input){buf_text(&shielded), shielded.length, input.encoding};
+        input = (struct yaml_input){buf_text(&shielded), shielded.length, input.encoding};
     }
-    struct reader reader = {.input = input,
-                            .shielded = shielded.length,
-                            .first_line = first_line,
-                            .dialect = dialect,
-                            .anchors = anchors,
-                            .yaml = yaml,
-                            .err = err};
+    struct yaml_reader reader = {.input = input,
+                                 .shielded = shielded.length,
+                                 .first_line = first_line,
+                                 .dialect = dialect,
+                                 .anchors = anchors,
+                                 .yaml = yaml,
+                                 .err = err};
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)input.bytes, input.length);
     bool ok = read_stream(&reader);

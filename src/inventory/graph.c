@@ -18,18 +18,19 @@ void indexes_release(struct indexes *list) {
     *list = (struct indexes){0};
 }
 
-static size_t find_or_add(struct nodes *nodes, const char *name) {
+static size_t find_or_add(struct inventory_nodes *nodes, const char *name) {
     size_t index = nodes->count;
     if (!map_get_text(&nodes->by_name, name, &index)) {
-        *APPEND(nodes->items, nodes->count) = (struct node){.name = xstrdup(name), .priority = 1};
+        *APPEND(nodes->items, nodes->count) =
+            (struct inventory_node){.name = xstrdup(name), .priority = 1};
         map_put_text(&nodes->by_name, name, index);
     }
     return index;
 }
 
-static void nodes_release(struct nodes *nodes) {
+static void nodes_release(struct inventory_nodes *nodes) {
     for (size_t i = 0; i < nodes->count; i++) {
-        struct node *node = &nodes->items[i];
+        struct inventory_node *node = &nodes->items[i];
         free(node->name);
         json_decref(node->vars);
         indexes_release(&node->parents);
@@ -142,7 +143,7 @@ bool graph_add_hosts(struct inventory *graph, size_t group, const char *pattern,
 bool graph_set_group_vars(struct inventory *graph, size_t group, const json_t *vars,
                           struct error *err) {
     static const char PRIORITY[] = "ansible_group_priority";
-    struct node *node = &graph->groups.items[group];
+    struct inventory_node *node = &graph->groups.items[group];
     if (!add_mentions(graph, json_object_size(vars), err))
         return false;
     if (json_object_get(vars, PRIORITY) &&
@@ -160,7 +161,7 @@ static void settle_ungrouped(struct inventory *graph) {
             add_member(graph, GROUP_UNGROUPED, host);
     struct indexes *members = &graph->groups.items[GROUP_UNGROUPED].hosts, kept = {0};
     for (size_t i = 0; i < members->count; i++) {
-        struct node *host = &graph->hosts.items[members->items[i]];
+        struct inventory_node *host = &graph->hosts.items[members->items[i]];
         if (!host->parents.count) {
             indexes_add(&host->parents, GROUP_UNGROUPED);
             indexes_add(&kept, members->items[i]);
@@ -171,8 +172,8 @@ static void settle_ungrouped(struct inventory *graph) {
 }
 
 /* Every group that was not reached has a parent that was not, so going up ends in the loop. */
-static bool report_loop(const struct nodes *groups, const size_t *parents_seen, size_t group,
-                        struct error *err) {
+static bool report_loop(const struct inventory_nodes *groups, const size_t *parents_seen,
+                        size_t group, struct error *err) {
     size_t child = group;
     for (size_t steps = 0; steps < groups->count; steps++) {
         const struct indexes *parents = &groups->items[child = group].parents;
@@ -186,12 +187,12 @@ static bool report_loop(const struct nodes *groups, const size_t *parents_seen, 
 }
 
 /* A group's depth is its longest way down from `all`. */
-static bool measure_depths(struct nodes *groups, struct error *err) {
+static bool measure_depths(struct inventory_nodes *groups, struct error *err) {
     AUTO_FREE size_t *parents_seen = xcalloc(groups->count, sizeof *parents_seen);
     AUTO_INDEXES struct indexes ready = {0};
     indexes_add(&ready, GROUP_ALL);
     for (size_t next = 0; next < ready.count; next++) {
-        const struct node *parent = &groups->items[ready.items[next]];
+        const struct inventory_node *parent = &groups->items[ready.items[next]];
         if (parent->depth > MAX_GROUP_DEPTH)
             return error_set(err, ERROR_USAGE,
                              "the group '%s' is nested deeper than the limit of %d", parent->name,
@@ -230,7 +231,7 @@ void graph_group_hosts(const struct inventory *graph, size_t group, struct index
     AUTO_INDEXES struct indexes queue = {0};
     indexes_add(&queue, group);
     for (size_t next = 0; next < queue.count; next++) {
-        const struct node *node = &graph->groups.items[queue.items[next]];
+        const struct inventory_node *node = &graph->groups.items[queue.items[next]];
         add_unseen(hosts, &seen_hosts, &node->hosts);
         add_unseen(&queue, &seen_groups, &node->children);
     }
@@ -239,8 +240,8 @@ void graph_group_hosts(const struct inventory *graph, size_t group, struct index
 }
 
 static int compare_precedence(const void *a, const void *b, void *groups) {
-    const struct node *first = (struct node *)groups + *(const size_t *)a;
-    const struct node *second = (struct node *)groups + *(const size_t *)b;
+    const struct inventory_node *first = (struct inventory_node *)groups + *(const size_t *)a;
+    const struct inventory_node *second = (struct inventory_node *)groups + *(const size_t *)b;
     if (first->depth != second->depth)
         return first->depth < second->depth ? -1 : 1;
     if (first->priority != second->priority)
@@ -249,7 +250,7 @@ static int compare_precedence(const void *a, const void *b, void *groups) {
 }
 
 /* Weakest first, which is `all`. */
-static void list_ancestors(const struct inventory *graph, const struct node *host,
+static void list_ancestors(const struct inventory *graph, const struct inventory_node *host,
                            struct indexes *ancestors) {
     struct map seen = {0};
     add_unseen(ancestors, &seen,
@@ -276,7 +277,7 @@ static void add_layer(struct var_layers *layers, const json_t *vars) {
 static struct var_layers list_layers(const struct inventory *graph, const struct indexes *ancestors,
                                      const char *host_name, const json_t *host_vars) {
     struct var_layers layers = {0};
-    const struct node *groups = graph->groups.items;
+    const struct inventory_node *groups = graph->groups.items;
     for (size_t i = 0; i < ancestors->count; i++)
         add_layer(&layers, groups[ancestors->items[i]].vars);
     for (size_t k = 0; k < graph->files_count; k++)
@@ -291,7 +292,7 @@ static struct var_layers list_layers(const struct inventory *graph, const struct
     return layers;
 }
 
-size_t graph_count_vars(const struct inventory *graph, const struct node *host) {
+size_t graph_count_vars(const struct inventory *graph, const struct inventory_node *host) {
     AUTO_INDEXES struct indexes ancestors = {0};
     list_ancestors(graph, host, &ancestors);
     struct var_layers layers = list_layers(graph, &ancestors, host->name, host->vars);
@@ -302,7 +303,8 @@ size_t graph_count_vars(const struct inventory *graph, const struct node *host) 
     return count;
 }
 
-void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out) {
+void graph_resolve(const struct inventory *graph, const struct inventory_node *host,
+                   struct host *out) {
     AUTO_INDEXES struct indexes ancestors = {0};
     list_ancestors(graph, host, &ancestors);
     for (size_t i = 1; i < ancestors.count; i++)

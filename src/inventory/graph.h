@@ -18,7 +18,7 @@ struct indexes {
 void indexes_add(struct indexes *list, size_t index);
 void indexes_release(struct indexes *list);
 
-struct node {
+struct inventory_node {
     char *name;
     json_t *vars; /* from the inventory itself; may be NULL */
     struct indexes parents;
@@ -29,8 +29,8 @@ struct node {
     size_t depth;
 };
 
-struct nodes {
-    struct node *items;
+struct inventory_nodes {
+    struct inventory_node *items;
     size_t count;
     struct map by_name;
 };
@@ -42,7 +42,7 @@ struct vars_files {
 
 struct inventory {
     char *source; /* NULL if none was found */
-    struct nodes hosts, groups;
+    struct inventory_nodes hosts, groups;
     struct vars_files *files;
     size_t files_count;
     struct map links; /* which hosts and children each group already has */
@@ -68,7 +68,8 @@ MUST_USE bool graph_finish(struct inventory *graph, struct error *err);
 /* Adds a group's hosts and its descendants', each once. */
 void graph_group_hosts(const struct inventory *graph, size_t group, struct indexes *hosts);
 /* How many variables graph_resolve() would copy, with those that others then replace. */
-size_t graph_count_vars(const struct inventory *graph, const struct node *host);
+size_t graph_count_vars(const struct inventory *graph, const struct inventory_node *host);
 /* Fills in the groups and variables of `host`. NULL is one outside the inventory, which `out`
  * names: it gets the variables of `all`, and this machine its host_vars too. */
-void graph_resolve(const struct inventory *graph, const struct node *host, struct host *out);
+void graph_resolve(const struct inventory *graph, const struct inventory_node *host,
+                   struct host *out);

@@ -10,11 +10,11 @@
 enum section { SECTION_HOSTS, SECTION_VARS, SECTION_CHILDREN };
 
 /* A group that was mentioned before it was declared. */
-struct promise {
+struct forward_group {
     char *name;
     size_t line;
     struct indexes parents; /* none if it was given variables */
-    bool kept;
+    bool declared;
 };
 
 struct ini_reader {
@@ -22,9 +22,9 @@ struct ini_reader {
     const char *path;
     size_t line, group;
     enum section section;
-    struct promise *promises;
-    size_t promise_count;
-    struct map promised;
+    struct forward_group *forwards;
+    size_t forward_count;
+    struct map forward_by_name;
 };
 
 static const char BLANKS[] = " \t";
@@ -128,14 +128,14 @@ static bool read_variable(struct ini_reader *reader, char *line, struct error *e
     return graph_set_group_vars(reader->graph, reader->group, vars, err);
 }
 
-static struct promise *promise_group(struct ini_reader *reader, const char *name) {
-    size_t index = reader->promise_count;
-    if (!map_get_text(&reader->promised, name, &index)) {
-        *APPEND(reader->promises, reader->promise_count) =
-            (struct promise){.name = xstrdup(name), .line = reader->line};
-        map_put_text(&reader->promised, name, index);
+static struct forward_group *mention_group(struct ini_reader *reader, const char *name) {
+    size_t index = reader->forward_count;
+    if (!map_get_text(&reader->forward_by_name, name, &index)) {
+        *APPEND(reader->forwards, reader->forward_count) =
+            (struct forward_group){.name = xstrdup(name), .line = reader->line};
+        map_put_text(&reader->forward_by_name, name, index);
     }
-    return &reader->promises[index];
+    return &reader->forwards[index];
 }
 
 static bool is_end_of_line(const char *rest) {
@@ -151,23 +151,23 @@ static bool read_child(struct ini_reader *reader, char *line, struct error *err)
     if (map_get_text(&reader->graph->groups.by_name, line, &child))
         graph_add_child(reader->graph, reader->group, child);
     else
-        indexes_add(&promise_group(reader, line)->parents, reader->group);
+        indexes_add(&mention_group(reader, line)->parents, reader->group);
     return true;
 }
 
 static void open_section(struct ini_reader *reader, const char *name) {
     if (reader->section == SECTION_VARS &&
         !map_get_text(&reader->graph->groups.by_name, name, NULL))
-        promise_group(reader, name);
+        mention_group(reader, name);
     reader->group = graph_add_group(reader->graph, name);
     size_t index;
-    if (reader->section == SECTION_VARS || !reader->promises ||
-        !map_get_text(&reader->promised, name, &index))
+    if (reader->section == SECTION_VARS || !reader->forwards ||
+        !map_get_text(&reader->forward_by_name, name, &index))
         return;
-    struct promise *promise = &reader->promises[index];
-    for (size_t i = 0; i < promise->parents.count; i++)
-        graph_add_child(reader->graph, promise->parents.items[i], reader->group);
-    promise->kept = true;
+    struct forward_group *forward = &reader->forwards[index];
+    for (size_t i = 0; i < forward->parents.count; i++)
+        graph_add_child(reader->graph, forward->parents.items[i], reader->group);
+    forward->declared = true;
 }
 
 static bool read_header(struct ini_reader *reader, const char *line, struct error *err) {
@@ -221,20 +221,20 @@ static bool read_line(struct ini_reader *reader, char *line, struct error *err) 
                                             : read_child(reader, line, err);
 }
 
-static bool check_promises(struct ini_reader *reader, struct error *err) {
-    for (size_t i = 0; i < reader->promise_count; i++) {
-        const struct promise *promise = &reader->promises[i];
-        if (promise->kept)
+static bool check_forward_groups(struct ini_reader *reader, struct error *err) {
+    for (size_t i = 0; i < reader->forward_count; i++) {
+        const struct forward_group *forward = &reader->forwards[i];
+        if (forward->declared)
             continue;
-        reader->line = promise->line;
-        struct nearest nearest = {.typed = promise->name};
+        reader->line = forward->line;
+        struct nearest nearest = {.typed = forward->name};
         for (size_t group = 0; group < reader->graph->groups.count; group++)
-            if (!text_equal(reader->graph->groups.items[group].name, promise->name))
+            if (!text_equal(reader->graph->groups.items[group].name, forward->name))
                 nearest_offer(&nearest, reader->graph->groups.items[group].name);
-        error_set(err, ERROR_USAGE, "the group '%s' is %s, and never declared", promise->name,
-                  promise->parents.count ? "listed as a child" : "given variables");
+        error_set(err, ERROR_USAGE, "the group '%s' is %s, and never declared", forward->name,
+                  forward->parents.count ? "listed as a child" : "given variables");
         return nearest.best ? error_hint(err, "did you mean '%s'?", nearest.best)
-                            : error_hint(err, "add a section [%s]", promise->name);
+                            : error_hint(err, "add a section [%s]", forward->name);
     }
     return true;
 }
@@ -265,12 +265,12 @@ bool ini_read(struct inventory *graph, const char *path, struct buf *text, struc
         reader.line++;
         ok = read_line(&reader, text_trim(line), err);
     }
-    ok = ok && check_promises(&reader, err);
-    for (size_t i = 0; i < reader.promise_count; i++) {
-        free(reader.promises[i].name);
-        indexes_release(&reader.promises[i].parents);
+    ok = ok && check_forward_groups(&reader, err);
+    for (size_t i = 0; i < reader.forward_count; i++) {
+        free(reader.forwards[i].name);
+        indexes_release(&reader.forwards[i].parents);
     }
-    free(reader.promises);
-    map_release(&reader.promised);
+    free(reader.forwards);
+    map_release(&reader.forward_by_name);
     return ok || error_wrap(err, "%s:%zu", path, reader.line);
 }

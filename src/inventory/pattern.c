@@ -59,28 +59,28 @@ static void split_terms(const struct inventory *graph, const char *text, struct 
 }
 
 /* "[2]", "[-1]", "[0:3]" or "[4:]" at the end of a term. Both ends count. */
-struct slice {
+struct term_slice {
     bool given;
     long long first, last;
 };
 
-static struct slice cut_slice(char *term) {
+static struct term_slice cut_slice(char *term) {
     char *open = strrchr(term, '['), *end = NULL;
     if (*term == '~' || !open || open == term || !strspn(open + 1 + (open[1] == '-'), DIGITS))
-        return (struct slice){0};
-    struct slice slice = {.given = true, .first = strtoll(open + 1, &end, 10)};
+        return (struct term_slice){0};
+    struct term_slice slice = {.given = true, .first = strtoll(open + 1, &end, 10)};
     slice.last = slice.first;
     if (open[1] != '-' && (*end == ':' || *end == '-')) {
         end++;
         slice.last = strspn(end, DIGITS) ? strtoll(end, &end, 10) : MAX_HOSTS;
     }
     if (!text_equal(end, "]"))
-        return (struct slice){0};
+        return (struct term_slice){0};
     *open = '\0';
     return slice;
 }
 
-static bool apply_slice(struct slice slice, struct term *term, struct error *err) {
+static bool apply_slice(struct term_slice slice, struct pattern_term *term, struct error *err) {
     long long count = (long long)term->hosts.count;
     if (slice.first < 0)
         slice.first = slice.last = slice.first + count;
@@ -157,7 +157,7 @@ static bool report_unknown(const struct inventory *graph, const char *text, stru
                            "write ssh://HOST or USER@HOST");
 }
 
-static bool read_arch(const struct inventory *graph, const char *text, struct term *term,
+static bool read_arch(const struct inventory *graph, const char *text, struct pattern_term *term,
                       struct error *err) {
     char *arch = pattern_arch(text);
     if (!arch) {
@@ -174,14 +174,15 @@ static bool read_arch(const struct inventory *graph, const char *text, struct te
 }
 
 /* Any name of this machine stands for the first such name in the inventory. */
-static void read_loopback(const struct inventory *graph, struct term *term) {
+static void read_loopback(const struct inventory *graph, struct pattern_term *term) {
     for (size_t i = 0; i < graph->hosts.count && !term->hosts.count; i++)
         if (destination_is_loopback(graph->hosts.items[i].name))
             indexes_add(&term->hosts, i);
     term->kind = term->hosts.count ? TERM_HOSTS : TERM_LOCAL;
 }
 
-static bool read_unlisted(const struct inventory *graph, struct term *term, struct error *err) {
+static bool read_unlisted(const struct inventory *graph, struct pattern_term *term,
+                          struct error *err) {
     const char *text = term->text;
     AUTO_FREE char *arch = pattern_arch(text);
     if (arch)
@@ -197,7 +198,8 @@ static bool read_unlisted(const struct inventory *graph, struct term *term, stru
     return destination_parse(text, vars, err);
 }
 
-static bool resolve_term(const struct inventory *graph, struct term *term, struct error *err) {
+static bool resolve_term(const struct inventory *graph, struct pattern_term *term,
+                         struct error *err) {
     size_t host;
     if (text_starts(term->text, ARCH_PREFIX))
         return read_arch(graph, term->text + strlen(ARCH_PREFIX), term, err);
@@ -208,7 +210,7 @@ static bool resolve_term(const struct inventory *graph, struct term *term, struc
         return true;
     }
     AUTO_FREE char *name = xstrdup(term->text);
-    struct slice slice = cut_slice(name);
+    struct term_slice slice = cut_slice(name);
     bool matched;
     if (!find_matches(graph, name, &term->hosts, &matched, err))
         return false;
@@ -217,9 +219,9 @@ static bool resolve_term(const struct inventory *graph, struct term *term, struc
     return !slice.given || apply_slice(slice, term, err);
 }
 
-static bool add_term(const struct inventory *graph, const char *text, struct pattern *pattern,
+static bool add_term(const struct inventory *graph, const char *text, struct host_pattern *pattern,
                      struct error *err) {
-    struct term *term = APPEND(pattern->terms, pattern->count);
+    struct pattern_term *term = APPEND(pattern->terms, pattern->count);
     term->role = *text == '!' ? TERM_EXCLUDES : *text == '&' ? TERM_INTERSECTS : TERM_ADDS;
     term->text = xstrdup(text + (term->role != TERM_ADDS));
     if (!*term->text)
@@ -232,7 +234,7 @@ static bool add_term(const struct inventory *graph, const char *text, struct pat
     return true;
 }
 
-bool pattern_read(const struct inventory *graph, const char *text, struct pattern *pattern,
+bool pattern_read(const struct inventory *graph, const char *text, struct host_pattern *pattern,
                   struct error *err) {
     AUTO_STRINGS struct strings terms = {0};
     split_terms(graph, text, &terms);
@@ -252,7 +254,7 @@ bool pattern_read(const struct inventory *graph, const char *text, struct patter
     return adds || add_term(graph, "all", pattern, err);
 }
 
-void pattern_release(struct pattern *pattern) {
+void pattern_release(struct host_pattern *pattern) {
     for (size_t i = 0; i < pattern->count; i++) {
         free(pattern->terms[i].text);
         free(pattern->terms[i].has_host);

@@ -9,7 +9,7 @@ enum { MAX_PATTERN_BYTES = 1024, MAX_DIGITS = 15 };
 
 static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-struct range {
+struct name_range {
     int64_t first, last, step; /* places in LETTERS, if `of_letters` */
     int width;
     bool of_letters;
@@ -27,10 +27,10 @@ static bool read_letter(const char *text, int64_t *out) {
     return place != NULL;
 }
 
-static bool read_range(char *text, struct range *range, struct error *err) {
+static bool read_range(char *text, struct name_range *range, struct error *err) {
     const char *first = strsep(&text, ":"), *last = strsep(&text, ":");
     first = *first ? first : "0";
-    *range = (struct range){.step = 1};
+    *range = (struct name_range){.step = 1};
     range->of_letters =
         last && read_letter(first, &range->first) && read_letter(last, &range->last);
     if (!last || (text && (!read_number(text, &range->step) || range->step == 0)) ||
@@ -60,7 +60,7 @@ static bool expand(struct buf *name, const char *rest, size_t *budget, struct st
     if (!close)
         return error_set(err, ERROR_USAGE, "a '[' is not closed");
     AUTO_FREE char *inside = xstrndup(open + 1, close - open - 1);
-    struct range range;
+    struct name_range range;
     if (!read_range(inside, &range, err))
         return false;
     if (range.first > range.last)

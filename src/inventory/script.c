@@ -67,7 +67,7 @@ static bool read_group(struct inventory *graph, const char *name, const json_t *
            read_names(graph, group, children, NULL, err);
 }
 
-static bool read_host_vars(struct node *host, const json_t *hostvars, const char *script,
+static bool read_host_vars(struct inventory_node *host, const json_t *hostvars, const char *script,
                            struct error *err) {
     SCOPED(yaml) *answer = NULL;
     if (!hostvars && !ask(script, host->name, &answer, err))

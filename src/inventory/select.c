@@ -7,7 +7,7 @@
 #include "inventory/variables.h"
 
 /* A host of the inventory, or, with the index UNLISTED, one that a term spells out. */
-struct candidate {
+struct selected_host {
     size_t index;
     const char *name;
 };
@@ -16,7 +16,7 @@ struct candidate {
 
 enum { MAX_VARIABLES = 5000000 }; /* each host gets its own copy of its groups' */
 
-static bool term_has(const struct term *term, struct candidate host) {
+static bool term_has(const struct pattern_term *term, struct selected_host host) {
     if (host.index != UNLISTED)
         return term->has_host[host.index];
     if (term->kind == TERM_ARCH)
@@ -25,10 +25,11 @@ static bool term_has(const struct term *term, struct candidate host) {
 }
 
 /* With a NULL `arch`: whether some GPU of the host could be admitted. */
-static bool is_admitted(const struct pattern *pattern, struct candidate host, const char *arch) {
+static bool is_admitted(const struct host_pattern *pattern, struct selected_host host,
+                        const char *arch) {
     bool added = false;
     for (size_t i = 0; i < pattern->count; i++) {
-        const struct term *term = &pattern->terms[i];
+        const struct pattern_term *term = &pattern->terms[i];
         bool has = term_has(term, host);
         if (term->kind == TERM_ARCH)
             has = has && (arch ? text_equal(arch, term->text) : term->role != TERM_EXCLUDES);
@@ -80,7 +81,7 @@ static bool make_destination(struct host *host, struct error *err) {
     return true;
 }
 
-static bool add_unlisted(const struct inventory *graph, const struct term *term,
+static bool add_unlisted(const struct inventory *graph, const struct pattern_term *term,
                          struct host_list *list, struct error *err) {
     for (size_t i = 0; i < list->count; i++)
         if (text_equal(list->items[i].name, term->text))
@@ -92,11 +93,11 @@ static bool add_unlisted(const struct inventory *graph, const struct term *term,
     return true;
 }
 
-static bool check_size(const struct inventory *graph, const struct pattern *pattern,
+static bool check_size(const struct inventory *graph, const struct host_pattern *pattern,
                        struct error *err) {
     size_t variables = 0;
     for (size_t i = 0; i < graph->hosts.count && variables <= MAX_VARIABLES; i++)
-        if (is_admitted(pattern, (struct candidate){i}, NULL))
+        if (is_admitted(pattern, (struct selected_host){i}, NULL))
             variables += graph_count_vars(graph, &graph->hosts.items[i]);
     if (variables <= MAX_VARIABLES)
         return true;
@@ -105,19 +106,20 @@ static bool check_size(const struct inventory *graph, const struct pattern *patt
     return error_hint(err, "select fewer hosts");
 }
 
-static bool add_selected(const struct inventory *graph, const struct pattern *pattern,
+static bool add_selected(const struct inventory *graph, const struct host_pattern *pattern,
                          struct host_list *list, struct error *err) {
     AUTO_FREE bool *seen = xcalloc(graph->hosts.count + 1, sizeof *seen);
-    for (const struct term *term = pattern->terms; term < pattern->terms + pattern->count; term++) {
+    for (const struct pattern_term *term = pattern->terms; term < pattern->terms + pattern->count;
+         term++) {
         if (term->role != TERM_ADDS)
             continue;
         if ((term->kind == TERM_LOCAL || term->kind == TERM_DESTINATION) &&
-            is_admitted(pattern, (struct candidate){UNLISTED, term->text}, NULL) &&
+            is_admitted(pattern, (struct selected_host){UNLISTED, term->text}, NULL) &&
             !add_unlisted(graph, term, list, err))
             return false;
         for (size_t i = 0; i < term->hosts.count; i++) {
             size_t index = term->hosts.items[i];
-            if (!seen[index] && is_admitted(pattern, (struct candidate){index}, NULL))
+            if (!seen[index] && is_admitted(pattern, (struct selected_host){index}, NULL))
                 add_host(graph, graph->hosts.items[index].name, index, list);
             seen[index] = true;
         }
@@ -144,7 +146,7 @@ bool inventory_has_hosts(const struct inventory *inventory) {
 
 bool inventory_select(const struct inventory *inventory, const char *pattern,
                       struct host_list *into, bool *by_arch, struct error *err) {
-    AUTO_PATTERN struct pattern parsed = {0};
+    AUTO_PATTERN struct host_pattern parsed = {0};
     size_t first = into->count;
     if (!pattern)
         make_local(add_host(inventory, "localhost", find_host(inventory, "localhost"), into));
@@ -166,9 +168,9 @@ bool inventory_admits(const struct inventory *inventory, const char *pattern, co
                       const char *arch) {
     if (!pattern)
         return true;
-    AUTO_PATTERN struct pattern parsed = {0};
+    AUTO_PATTERN struct host_pattern parsed = {0};
     AUTO_FREE char *plain_arch = arch ? pattern_arch(arch) : NULL;
-    struct candidate host = {find_host(inventory, host_name), host_name};
+    struct selected_host host = {find_host(inventory, host_name), host_name};
     struct error ignored;
     return pattern_read(inventory, pattern, &parsed, &ignored) &&
            is_admitted(&parsed, host, plain_arch ? plain_arch : "");
@@ -176,11 +178,11 @@ bool inventory_admits(const struct inventory *inventory, const char *pattern, co
 
 void inventory_pattern_archs(const struct inventory *inventory, const char *pattern,
                              struct strings *archs) {
-    AUTO_PATTERN struct pattern parsed = {0};
+    AUTO_PATTERN struct host_pattern parsed = {0};
     struct error ignored;
     if (!pattern || !pattern_read(inventory, pattern, &parsed, &ignored))
         return;
-    for (const struct term *term = parsed.terms; term < parsed.terms + parsed.count; term++)
+    for (const struct pattern_term *term = parsed.terms; term < parsed.terms + parsed.count; term++)
         if (term->kind == TERM_ARCH && term->role != TERM_EXCLUDES)
             strings_add_once(archs, term->text);
 }

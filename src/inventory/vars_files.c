@@ -57,13 +57,14 @@ static bool read_path(struct inventory *graph, const char *path, int depth, json
 }
 
 /* As in Ansible, this machine is a host without being listed. */
-static bool is_wanted(const struct inventory *graph, const struct nodes *nodes, const char *name) {
+static bool is_wanted(const struct inventory *graph, const struct inventory_nodes *nodes,
+                      const char *name) {
     return map_get_text(&nodes->by_name, name, NULL) ||
            (nodes == &graph->hosts && destination_is_loopback(name));
 }
 
-static bool read_folder(struct inventory *graph, const char *folder, const struct nodes *nodes,
-                        json_t *by_name, struct error *err) {
+static bool read_folder(struct inventory *graph, const char *folder,
+                        const struct inventory_nodes *nodes, json_t *by_name, struct error *err) {
     AUTO_STRINGS struct strings entries = {0};
     if (fs_is_dir(folder) && !fs_list(folder, &entries, err))
         return false;

@@ -6,7 +6,7 @@
 
 enum { MAX_REPLY_BYTES = 1 << 20 };
 
-struct post {
+struct webhook_call {
     const char *url;
     const json_t *document;
 };
@@ -31,7 +31,7 @@ bool webhook_origin(const char *url, char **out, struct error *err) {
 }
 
 static bool prepare(void *context, struct http_request *request) {
-    const struct post *post = context;
+    const struct webhook_call *post = context;
     request->method = "POST";
     request->url = xstrdup(post->url);
     strings_add(&request->headers, "Content-Type: application/json");
@@ -53,7 +53,7 @@ bool webhook_post(const char *url, const json_t *document, struct error *err) {
     if (!parse_origin(url, &parts, err))
         return false;
     AUTO_FREE char *without_login = xprintf("%s%s", parts.origin, after_origin(url));
-    struct post post = {without_login, document};
+    struct webhook_call post = {without_login, document};
     struct http_options options = {PATIENCE_FULL, MAX_REPLY_BYTES, .login = parts.login};
     SCOPED(http) *http = NULL;
     return (http_new(&options, &http, err) &&

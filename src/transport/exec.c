@@ -1,5 +1,5 @@
 /* The local and exec transports. */
-#include "transport/carrier.h"
+#include "transport/transport_ops.h"
 
 #include "base/clock.h"
 #include "base/process.h"
@@ -64,7 +64,7 @@ static bool leaves_this_machine(const struct host *host, const struct strings *p
 
 bool exec_transport_new(const struct host *host, const struct strings *prefix, const char *script,
                         struct transport **out, struct error *err) {
-    static const struct carrier carrier = {exec_step, exec_watch, exec_deadline_ms, exec_release};
+    static const struct transport_ops ops = {exec_step, exec_watch, exec_deadline_ms, exec_release};
     AUTO_STRINGS struct strings argv = {0}, env = {0};
     bool leaves = leaves_this_machine(host, prefix);
     if (leaves && !environment_for_command(host, prefix, &env, err))
@@ -83,7 +83,7 @@ bool exec_transport_new(const struct host *host, const struct strings *prefix, c
     if (!coprocess_new(&command, &exec->base.errors, &exec->child, err))
         return false;
     AUTO_FREE char *words = strings_join(prefix, " ");
-    exec->base.carrier = &carrier;
+    exec->base.ops = &ops;
     exec->base.description = prefix->count ? xprintf("exec: %s", words) : xstrdup("local");
     exec->program = xstrdup(argv.items[0]);
     exec->start_deadline_ms = clock_ms() + START_TIMEOUT_S * 1e3;

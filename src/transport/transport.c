@@ -1,7 +1,7 @@
 #include "transport/transport.h"
 
-#include "transport/carrier.h"
 #include "transport/ssh/terminal.h"
+#include "transport/transport_ops.h"
 
 #include <math.h>
 #include <sys/resource.h>
@@ -31,7 +31,7 @@ bool transport_new(const struct host *host, const char *script, bool interactive
 void transport_free(struct transport *transport) {
     if (!transport)
         return;
-    transport->carrier->release(transport);
+    transport->ops->release(transport);
     buf_release(&transport->errors);
     free(transport->description);
     free(transport->endpoint);
@@ -45,7 +45,7 @@ static bool is_over(const struct transport *transport) {
 enum transport_state transport_step(struct transport *transport, struct buf *outgoing,
                                     struct buf *incoming, struct error *err) {
     if (!is_over(transport))
-        transport->state = transport->carrier->step(transport, outgoing, incoming);
+        transport->state = transport->ops->step(transport, outgoing, incoming);
     if (transport->state == TRANSPORT_FAILED)
         *err = transport->failure;
     return transport->state;
@@ -53,11 +53,11 @@ enum transport_state transport_step(struct transport *transport, struct buf *out
 
 size_t transport_watch(const struct transport *transport, bool has_outgoing,
                        struct pollfd fds[TRANSPORT_MAX_FDS]) {
-    return is_over(transport) ? 0 : transport->carrier->watch(transport, has_outgoing, fds);
+    return is_over(transport) ? 0 : transport->ops->watch(transport, has_outgoing, fds);
 }
 
 double transport_deadline_ms(const struct transport *transport) {
-    return is_over(transport) ? INFINITY : transport->carrier->deadline_ms(transport);
+    return is_over(transport) ? INFINITY : transport->ops->deadline_ms(transport);
 }
 
 bool transport_is_prompting(void) {

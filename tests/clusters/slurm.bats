@@ -182,7 +182,7 @@ assert_carried_on() {
 # A driver that launches nothing, shows only the GPU that Slurm gave, and has a model for each node.
 use_stand_in_gpus() {
     tunectl hosts localhost --json | grep -q '"nvrtc"' || skip 'NVRTC is not installed'
-    sed 's/\*count = 2/*count = !!getenv("CUDA_VISIBLE_DEVICES")/
+    sed 's/getenv("STAND_IN_GPUS") ?: "2"/getenv("CUDA_VISIBLE_DEVICES") ? "1" : "0"/
         s/memset(uuid, device + 1/memset(uuid, atoi(getenv("CUDA_VISIBLE_DEVICES")) + 1/
         s/"Stand-in"/getenv("SLURMD_NODENAME")/' "$ROOT/tests/fixtures/stand_in_driver/libcuda.c" |
         cc -w -shared -fPIC -o libcuda.so.1 -x c -

@@ -23,7 +23,7 @@ TEST(the_tightest_quota_of_any_enclosing_cgroup_counts) {
 
 static void cores_follow_the_affinity_and_the_limit(void **state) {
     (void)state;
-    AUTO_JSON json_t *one = test_json("{'cpus': 1}"), *many = test_json("{'cpus': 9999}");
+    const struct limits *one = &(struct limits){.cpus = 1}, *many = &(struct limits){.cpus = 9999};
     assert_int_equal(facts_count_cores(one), 1);
     assert_int_equal(facts_count_cores(many), facts_count_cores(NULL));
     cpu_set_t only;

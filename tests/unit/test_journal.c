@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/rng.h"
 #include "jobdir/folder.h"
+#include "jobdir/job_control.h"
 #include "jobdir/journal.h"
 #include "jobdir/liveness.h"
 #include "relay/follower.h"
@@ -194,7 +195,7 @@ TEST(messages_arrive_once_and_in_order) {
     struct error err;
     for (int i = 0; i < 20; i++) {
         AUTO_JSON json_t *message = json_pack("{ss si}", "message", "share", "tuning", i);
-        assert_ok(folder_post(job, message, &err), err);
+        assert_ok(job_control_post(job, message, &err), err);
     }
     for (int i = 0; i < 20; i++) {
         AUTO_JSON json_t *message = AWAIT(journal_next_message(journal));
@@ -202,7 +203,7 @@ TEST(messages_arrive_once_and_in_order) {
     }
     assert_null(journal_next_message(journal));
     AUTO_JSON json_t *cancel = test_json("{'message': 'cancel'}");
-    assert_ok(folder_post(job, cancel, &err), err);
+    assert_ok(job_control_post(job, cancel, &err), err);
     AUTO_JSON json_t *heard = AWAIT(journal_next_message(journal));
     assert_true(json_equal(heard, cancel));
     assert_true(journal_close(journal));
@@ -247,8 +248,8 @@ TEST(job_folders_are_private_and_named_safely) {
     assert_int_equal(info.st_mode & 0777, 0700);
     assert_false(folder_create(dir, "../s2", order, &err));
     assert_false(folder_create(dir, "", order, &err));
-    assert_false(folder_launch(job, "/nonexistent/payload", -1, &err));
-    assert_contains(err.message, "did not start: /nonexistent/payload: No such file");
+    assert_false(job_control_launch(job, "/nonexistent/payload", false, -1, &err));
+    assert_contains(err.message, "did not start: cannot run '/nonexistent/payload': No such file");
     assert_false(fs_exists(job));
 }
 

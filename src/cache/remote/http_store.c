@@ -23,7 +23,7 @@ bool http_store_check_listing(const struct http_store *store, const struct http_
                      text_of_bytes(MAX_SEGMENT_BYTES).text);
 }
 
-struct transfer {
+struct http_transfer {
     const struct http_store *store;
     const struct strings *paths;
     const struct store_receiver *receiver;
@@ -31,7 +31,7 @@ struct transfer {
 };
 
 static bool prepare_transfer(void *context, struct http_request *request) {
-    const struct transfer *transfer = context;
+    const struct http_transfer *transfer = context;
     const char *path = transfer->paths->items[request->number];
     request->method = transfer->sender ? "PUT" : "GET";
     request->url = xprintf("%s%s", transfer->store->root_url, path);
@@ -42,7 +42,7 @@ static bool prepare_transfer(void *context, struct http_request *request) {
 }
 
 static enum http_next finish_get(void *context, struct http_request *request, struct error *err) {
-    const struct transfer *transfer = context;
+    const struct http_transfer *transfer = context;
     const struct store_receiver *receiver = transfer->receiver;
     AUTO_FREE char *trouble = NULL;
     if (request->status == 404)
@@ -57,7 +57,7 @@ static enum http_next finish_get(void *context, struct http_request *request, st
 }
 
 static enum http_next finish_put(void *context, struct http_request *request, struct error *err) {
-    const struct transfer *transfer = context;
+    const struct http_transfer *transfer = context;
     if (!http_succeeded(request))
         return explain_refusal(transfer->store, request, err);
     transfer->sender->stored(transfer->sender->context, request->body.length);
@@ -66,14 +66,14 @@ static enum http_next finish_put(void *context, struct http_request *request, st
 
 bool http_store_get(struct store *store, const struct strings *paths,
                     const struct store_receiver *receiver, struct error *err) {
-    struct transfer transfer = {(struct http_store *)store, paths, .receiver = receiver};
+    struct http_transfer transfer = {(struct http_store *)store, paths, .receiver = receiver};
     struct http_batch batch = {paths->count, prepare_transfer, finish_get, &transfer};
     return http_run(transfer.store->http, &batch, err);
 }
 
 bool http_store_put(struct store *store, const struct strings *paths,
                     const struct store_sender *sender, struct error *err) {
-    struct transfer transfer = {(struct http_store *)store, paths, .sender = sender};
+    struct http_transfer transfer = {(struct http_store *)store, paths, .sender = sender};
     struct http_batch batch = {paths->count, prepare_transfer, finish_put, &transfer};
     return http_run(transfer.store->http, &batch, err);
 }

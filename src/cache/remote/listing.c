@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-struct reading {
+struct listing_reader {
     const char *dir, *base;
     struct stored_list *into;
     struct error *err;
@@ -25,12 +25,12 @@ static void replace_text(char **slot, const char *text) {
     *slot = xstrdup(text);
 }
 
-static void read_size(struct reading *reading, const char *text) {
+static void read_size(struct listing_reader *reading, const char *text) {
     if (!text_to_int(text, &reading->size_bytes))
         reading->size_bytes = -1;
 }
 
-static void add(struct reading *reading, const char *name) {
+static void add(struct listing_reader *reading, const char *name) {
     if (*name && !reading->failed) {
         bool add_slash = reading->is_dir && !text_ends(name, "/");
         AUTO_FREE char *full = xprintf("%s%s", name, add_slash ? "/" : "");
@@ -43,7 +43,7 @@ static void add(struct reading *reading, const char *name) {
 
 /* A link may be a URL, a path or a name. Behind a proxy its path need not be the one that was asked
  * for, so then it is known by the folder's own path within the store. */
-static const char *name_in_link(const struct reading *reading, const char *link) {
+static const char *name_in_link(const struct listing_reader *reading, const char *link) {
     const char *scheme_end = strstr(link, "://");
     if (scheme_end)
         link = scheme_end + 3 + strcspn(scheme_end + 3, "/");
@@ -60,13 +60,13 @@ static const char *name_in_link(const struct reading *reading, const char *link)
     return *reading->dir || !last ? "" : last + 1;
 }
 
-static void add_link(struct reading *reading, const char *encoded) {
+static void add_link(struct listing_reader *reading, const char *encoded) {
     AUTO_FREE char *link = url_decode(encoded);
     add(reading, name_in_link(reading, text_trim(link)));
 }
 
 static void visit_dav(void *context, const char *parent, const char *name, const char *text) {
-    struct reading *reading = context;
+    struct listing_reader *reading = context;
     if (text_equal(name, "href") && text_equal(parent, "response")) {
         replace_text(&reading->name, text);
     } else if (text_equal(name, "getcontentlength")) {
@@ -82,13 +82,13 @@ static void visit_dav(void *context, const char *parent, const char *name, const
 bool listing_read_dav(const struct buf *reply, const char *dir, const char *url_path,
                       struct stored_list *into, struct error *err) {
     AUTO_FREE char *base = url_decode(url_path);
-    struct reading reading = {dir, base, into, err, .size_bytes = -1};
+    struct listing_reader reading = {dir, base, into, err, .size_bytes = -1};
     bool parsed = xml_walk(reply, "multistatus", visit_dav, &reading, err);
     free(reading.name);
     return parsed && !reading.failed;
 }
 
-static void read_json_index(struct reading *reading, const json_t *items) {
+static void read_json_index(struct listing_reader *reading, const json_t *items) {
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
         reading->is_dir = text_equal(json_get_text(item, "type", ""), "directory");
@@ -98,7 +98,7 @@ static void read_json_index(struct reading *reading, const json_t *items) {
 }
 
 /* Pages also link upwards, to other sites and to themselves sorted, so only names count. */
-static void read_html_index(struct reading *reading, const char *page) {
+static void read_html_index(struct listing_reader *reading, const char *page) {
     for (const char *at = page; (at = strcasestr(at, "href="));) {
         at += strlen("href=");
         const char *end = *at == '"' || *at == '\'' ? strchr(at + 1, *at) : NULL;
@@ -114,7 +114,7 @@ static void read_html_index(struct reading *reading, const char *page) {
 bool listing_read_index(const struct buf *reply, const char *dir, const char *url_path,
                         struct stored_list *into, struct error *err) {
     AUTO_FREE char *base = url_decode(url_path);
-    struct reading reading = {dir, base, into, err, .size_bytes = -1};
+    struct listing_reader reading = {dir, base, into, err, .size_bytes = -1};
     AUTO_JSON json_t *items = json_loadb(buf_text(reply), reply->length, 0, NULL);
     if (json_is_array(items))
         read_json_index(&reading, items);
@@ -124,7 +124,7 @@ bool listing_read_index(const struct buf *reply, const char *dir, const char *ur
 }
 
 static void visit_s3(void *context, const char *parent, const char *name, const char *text) {
-    struct reading *reading = context;
+    struct listing_reader *reading = context;
     if (text_equal(name, "Key") ||
         (text_equal(name, "Prefix") && text_equal(parent, "CommonPrefixes"))) {
         replace_text(&reading->name, text);
@@ -142,7 +142,7 @@ static void visit_s3(void *context, const char *parent, const char *name, const 
 
 bool listing_read_s3(const struct buf *reply, const char *prefix, struct stored_list *into,
                      char **next, struct error *err) {
-    struct reading reading = {"", prefix, into, err, .size_bytes = -1};
+    struct listing_reader reading = {"", prefix, into, err, .size_bytes = -1};
     bool parsed = xml_walk(reply, "ListBucketResult", visit_s3, &reading, err);
     AUTO_FREE char *token = reading.token;
     free(reading.name);

@@ -139,7 +139,8 @@ static bool is_intact_here(const struct cache_exchange *exchange, const char *pa
                                             : file_is_sound(path, &bytes, &ignored);
 }
 
-static bool pull(struct cache_exchange *exchange, const struct survey *theirs, struct error *err) {
+static bool pull(struct cache_exchange *exchange, const struct store_survey *theirs,
+                 struct error *err) {
     AUTO_STRINGS struct strings wanted = {0};
     AUTO_FREE char *too_large = store_too_large();
     for (size_t i = 0; i < theirs->files.count; i++) {
@@ -159,8 +160,8 @@ static bool pull(struct cache_exchange *exchange, const struct survey *theirs, s
 }
 
 static bool push(struct cache_exchange *exchange, const struct survey_scope *scope,
-                 const struct survey *theirs, struct error *err) {
-    AUTO_SURVEY struct survey ours = {0};
+                 const struct store_survey *theirs, struct error *err) {
+    AUTO_SURVEY struct store_survey ours = {0};
     if (!survey_store(exchange->local, scope, &ours, err))
         return false;
     AUTO_STRINGS struct strings missing = {0};
@@ -177,7 +178,7 @@ static bool push(struct cache_exchange *exchange, const struct survey_scope *sco
 }
 
 /* A newer format beside ours is only worth a warning. */
-static bool heed_survey(struct cache_exchange *exchange, const struct survey *theirs,
+static bool heed_survey(struct cache_exchange *exchange, const struct store_survey *theirs,
                         struct error *err) {
     const char *label = exchange->remote->label;
     exchange->tally->found_cache = theirs->has_own_format;
@@ -198,7 +199,7 @@ static bool exchange_files(struct cache_exchange *exchange, enum remote_directio
                            const struct remote_request *request, struct error *err) {
     struct name tag = name_of_tag(request->tag);
     struct survey_scope scope = {request->problems, request->tag ? tag.text : NULL};
-    AUTO_SURVEY struct survey theirs = {0};
+    AUTO_SURVEY struct store_survey theirs = {0};
     if (!survey_store(exchange->remote, &scope, &theirs, err) ||
         !heed_survey(exchange, &theirs, err))
         return false;

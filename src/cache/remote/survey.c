@@ -49,7 +49,7 @@ static enum path_kind path_kind_of(const char *path, const struct survey_scope *
     return *rest ? kind_within_folder(rest) : PATH_DIR;
 }
 
-static void note_format(struct survey *survey, const char *path) {
+static void note_format(struct store_survey *survey, const char *path) {
     struct name first = folder_part(path, PART_FORMAT);
     if (!strchr(path, '/'))
         return;
@@ -58,7 +58,7 @@ static void note_format(struct survey *survey, const char *path) {
         survey->newer_format = first;
 }
 
-static bool sort_out(struct survey *survey, const struct survey_scope *scope,
+static bool sort_out(struct store_survey *survey, const struct survey_scope *scope,
                      const struct stored *found, struct strings *dirs, struct error *err) {
     note_format(survey, found->path);
     enum path_kind kind = path_kind_of(found->path, scope);
@@ -74,7 +74,7 @@ static bool sort_out(struct survey *survey, const struct survey_scope *scope,
 }
 
 /* One level at a time, so that each is one parallel batch. */
-bool survey_store(struct store *store, const struct survey_scope *scope, struct survey *into,
+bool survey_store(struct store *store, const struct survey_scope *scope, struct store_survey *into,
                   struct error *err) {
     AUTO_STRINGS struct strings dirs = {0};
     strings_add(&dirs, "");
@@ -91,13 +91,13 @@ bool survey_store(struct store *store, const struct survey_scope *scope, struct 
     return true;
 }
 
-const struct stored *survey_find(const struct survey *survey, const char *path) {
+const struct stored *survey_find(const struct store_survey *survey, const char *path) {
     size_t at = SIZE_MAX;
     map_get_text(&survey->seen, path, &at);
     return at < survey->files.count ? &survey->files.items[at] : NULL;
 }
 
-void survey_release(struct survey *survey) {
+void survey_release(struct store_survey *survey) {
     stored_list_release(&survey->files);
     map_release(&survey->seen);
     free(survey->first_misnamed);

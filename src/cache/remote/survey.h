@@ -12,7 +12,7 @@ struct survey_scope {
     const char *tag;                /* a name_of_tag() */
 };
 
-struct survey {
+struct store_survey {
     struct stored_list files; /* segments and problem.json */
     struct map seen;
     bool has_own_format;
@@ -24,6 +24,6 @@ struct survey {
 #define AUTO_SURVEY __attribute__((cleanup(survey_release)))
 
 MUST_USE bool survey_store(struct store *store, const struct survey_scope *scope,
-                           struct survey *into, struct error *err);
-const struct stored *survey_find(const struct survey *survey, const char *path); /* or NULL */
-void survey_release(struct survey *survey);
+                           struct store_survey *into, struct error *err);
+const struct stored *survey_find(const struct store_survey *survey, const char *path); /* or NULL */
+void survey_release(struct store_survey *survey);

@@ -8,7 +8,7 @@
 
 enum { MAX_DEPTH = 32, NAME_BYTES = 64 };
 
-struct walk {
+struct xml_walker {
     XML_Parser parser;
     const char *root;
     xml_visitor *visit;
@@ -19,13 +19,13 @@ struct walk {
     bool refused;
 };
 
-static void refuse(struct walk *walk) {
+static void refuse(struct xml_walker *walk) {
     walk->refused = true;
     XML_StopParser(walk->parser, XML_FALSE);
 }
 
 static void open_element(void *context, const char *name, const char **attributes) {
-    struct walk *walk = context;
+    struct xml_walker *walk = context;
     const char *colon = strrchr(name, ':'), *local = colon ? colon + 1 : name;
     (void)attributes;
     buf_truncate(&walk->text, 0);
@@ -36,7 +36,7 @@ static void open_element(void *context, const char *name, const char **attribute
 }
 
 static void close_element(void *context, const char *name) {
-    struct walk *walk = context;
+    struct xml_walker *walk = context;
     (void)name;
     if (walk->refused)
         return;
@@ -47,7 +47,7 @@ static void close_element(void *context, const char *name) {
 }
 
 static void add_text(void *context, const char *text, int length) {
-    struct walk *walk = context;
+    struct xml_walker *walk = context;
     buf_append(&walk->text, text, length);
 }
 
@@ -60,7 +60,7 @@ static void open_doctype(void *context, const char *name, const char *system, co
 
 bool xml_walk(const struct buf *document, const char *root, xml_visitor *visit, void *context,
               struct error *err) {
-    struct walk walk = {XML_ParserCreate(NULL), root, visit, context};
+    struct xml_walker walk = {XML_ParserCreate(NULL), root, visit, context};
     XML_SetUserData(walk.parser, &walk);
     XML_SetElementHandler(walk.parser, open_element, close_element);
     XML_SetCharacterDataHandler(walk.parser, add_text);

@@ -16,7 +16,7 @@ struct handshake_turn {
 struct handshake_limit {
     struct handshake_limit *next;
     char *endpoint;
-    size_t members;
+    size_t users;
     size_t width; /* how many of the turns are given out */
     size_t successes;
     struct handshake_turn turns[MAX_TURNS];
@@ -34,12 +34,12 @@ static struct handshake_limit *join(const char *endpoint) {
             .next = all_limits, .endpoint = xstrdup(endpoint), .width = MAX_TURNS};
         all_limits = limit;
     }
-    limit->members++;
+    limit->users++;
     return limit;
 }
 
 static void leave(struct handshake_limit *limit) {
-    if (!limit || --limit->members)
+    if (!limit || --limit->users)
         return;
     struct handshake_limit **place = &all_limits;
     while (*place != limit)

@@ -7,6 +7,7 @@
 #include "fleet/link/handshake_limit.h"
 #include "fleet/link/link_settings.h"
 #include "fleet/link/link_talk.h"
+#include "protocol/greeting.h"
 #include "protocol/wire.h"
 
 #include <math.h>
@@ -37,7 +38,7 @@ struct link {
     struct link_settings settings;
     struct talk talk;
     enum link_state state;
-    bool stirred; /* a step is due whatever poll() says */
+    bool step_is_due; /* a step is due whatever poll() says */
 
     /* One connection. */
     struct transport *transport;
@@ -116,10 +117,15 @@ static void handle_failure(struct link *link, struct error *err) {
 }
 
 static json_t *make_greeting(const struct link *link) {
-    return json_pack("{sO sf sf sb sb sb sb}", "limits", link->settings.limits, "timeout_s",
-                     link->settings.timeout_s, "lost_after_s", link->settings.lost_after_s, "facts",
-                     !link->talk.facts, "gpus", !link->options.skip_gpus, "toolchains",
-                     !link->options.skip_toolchains, "survey", !link->options.skip_survey);
+    return greeting_to_json(&(struct greeting){
+        .limits = link->settings.limits,
+        .timeout_s = link->settings.timeout_s,
+        .lost_after_s = link->settings.lost_after_s,
+        .facts = !link->talk.facts,
+        .gpus = !link->options.skip_gpus,
+        .toolchains = !link->options.skip_toolchains,
+        .survey = !link->options.skip_survey,
+    });
 }
 
 static bool prepare_attempt(struct link *link, struct error *err) {
@@ -296,7 +302,7 @@ static bool advance(struct link *link, struct error *err) {
 
 void link_step(struct link *link) {
     struct error err = {0};
-    link->stirred = false;
+    link->step_is_due = false;
     if (!advance(link, &err))
         handle_failure(link, &err);
 }
@@ -328,7 +334,7 @@ size_t link_watch(const struct link *link, struct pollfd fds[TRANSPORT_MAX_FDS])
 }
 
 double link_deadline_ms(const struct link *link) {
-    if (link->stirred || json_array_size(link->talk.news))
+    if (link->step_is_due || json_array_size(link->talk.news))
         return 0;
     if (link->state == LINK_FAILED)
         return INFINITY;
@@ -358,7 +364,7 @@ void link_request(struct link *link, json_t *request) {
         return;
     }
     talk_ask(&link->talk, request);
-    link->stirred = true;
+    link->step_is_due = true;
 }
 
 bool link_is_idle(const struct link *link) {

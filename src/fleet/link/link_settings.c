@@ -2,15 +2,14 @@
 
 #include "base/text.h"
 #include "fleet/link/launcher.h"
+#include "protocol/greeting.h"
 #include "protocol/window.h"
+#include "transport/ssh/wildcard.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
 #define PREFIX "tunectl_"
-#define DEFAULT_TIMEOUT_S 30.0
-#define DEFAULT_LOST_AFTER_S 60.0
 #define LEAST_LOAD 0.01
 
 static bool is_variable_name(const char *name) {
@@ -38,40 +37,13 @@ static bool read_env(const struct host *host, json_t *env, struct error *err) {
 /* Whether it only chooses a device, a compiler or a folder for scratch files, or serves a login, a
  * scheduler or tunectl itself. What is chosen is part of a result's identity in its own right. */
 static bool leaves_results_alone(const char *name) {
-    static const char *const patterns[] = {"*_VISIBLE_DEVICES",
-                                           "CUDA_DEVICE_ORDER",
-                                           "PATH",
-                                           "CUDA_HOME",
-                                           "CUDA_PATH",
-                                           "HOME",
-                                           "TMPDIR",
-                                           "TMP",
-                                           "TEMP",
-                                           "XDG_*",
-                                           "*_CACHE_DIR",
-                                           "CUDA_CACHE_*",
-                                           "HF_HOME",
-                                           "TRITON_HOME",
-                                           "TORCH_HOME",
-                                           "TZ",
-                                           "LANG",
-                                           "LC_*",
-                                           "TERM",
-                                           "*_PROXY",
-                                           "*_proxy",
-                                           "*_TOKEN",
-                                           "*_PASSWORD",
-                                           "*_SECRET",
-                                           "*_API_KEY",
-                                           "*_ACCESS_KEY",
-                                           "*_ACCESS_KEY_ID",
-                                           "SLURM_*",
-                                           "SBATCH_*",
-                                           "TUNECTL_*"};
-    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
+    return wildcard_list_matches(
+        "*_VISIBLE_DEVICES,CUDA_DEVICE_ORDER,PATH,CUDA_HOME,CUDA_PATH,"
+        "HOME,TMPDIR,TMP,TEMP,XDG_*,*_CACHE_DIR,CUDA_CACHE_*,HF_HOME,TRITON_HOME,TORCH_HOME,"
+        "TZ,LANG,LC_*,TERM,*_PROXY,*_proxy,"
+        "*_TOKEN,*_PASSWORD,*_SECRET,*_API_KEY,*_ACCESS_KEY,*_ACCESS_KEY_ID,"
+        "SLURM_*,SBATCH_*,TUNECTL_*",
+        name);
 }
 
 /* Values may be secrets, so only a digest goes into jobs' folders and the cache. */
@@ -196,8 +168,8 @@ bool link_settings_read(const struct host *host, struct link_settings *out, stru
     *out = (struct link_settings){
         .limits = json_object(),
         .env = json_object(),
-        .timeout_s = DEFAULT_TIMEOUT_S,
-        .lost_after_s = DEFAULT_LOST_AFTER_S,
+        .timeout_s = GREETING_TIMEOUT_S,
+        .lost_after_s = GREETING_LOST_AFTER_S,
     };
     if (!read_limits(host, out->limits, err) || !read_env(host, out->env, err))
         return false;

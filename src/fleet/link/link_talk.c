@@ -18,7 +18,7 @@ enum ask_state {
     ASK_FOLLOWING, /* answered, and kept for its events */
 };
 
-struct ask {
+struct open_request {
     json_t *request; /* with the `tag` that its answers carry */
     enum ask_state state;
     int upload_rounds;
@@ -32,22 +32,22 @@ static const struct {
     {"clean", "cleaned"},
 };
 
-static bool ask_is(const struct ask *ask, const char *name) {
+static bool ask_is(const struct open_request *ask, const char *name) {
     return text_equal(json_get_text(ask->request, "request", ""), name);
 }
 
-static const char *stream_of(const struct ask *ask) {
+static const char *stream_of(const struct open_request *ask) {
     return json_get_text(ask->request, "stream", NULL);
 }
 
-static const char *answer_to(const struct ask *ask) {
+static const char *answer_to(const struct open_request *ask) {
     for (size_t i = 0; i < ARRAY_LEN(answers); i++)
         if (ask_is(ask, answers[i].request))
             return answers[i].answer;
     return NULL;
 }
 
-static void drop(struct talk *talk, struct ask *ask) {
+static void drop(struct talk *talk, struct open_request *ask) {
     json_decref(ask->request);
     talk->ask_count--;
     memmove(ask, ask + 1, (talk->asks + talk->ask_count - ask) * sizeof *ask);
@@ -74,7 +74,7 @@ static void stop_following(struct talk *talk, const char *stream) {
 }
 
 void talk_ask(struct talk *talk, json_t *request) {
-    struct ask ask = {.request = json_copy(request)};
+    struct open_request ask = {.request = json_copy(request)};
     json_decref(request);
     json_set_int(ask.request, "tag", ++talk->last_tag);
     if (ask_is(&ask, "follow") || ask_is(&ask, "release"))
@@ -90,7 +90,7 @@ bool talk_is_waiting(const struct talk *talk) {
 }
 
 /* The subject comes from the request, so that a host cannot speak for another's stream. */
-static void deliver(struct talk *talk, const struct ask *ask, json_t *news) {
+static void deliver(struct talk *talk, const struct open_request *ask, json_t *news) {
     static const char *const subjects[] = {"stream", "id"};
     json_object_del(news, "tag");
     for (size_t i = 0; i < ARRAY_LEN(subjects); i++) {
@@ -101,7 +101,7 @@ static void deliver(struct talk *talk, const struct ask *ask, json_t *news) {
     talk->advanced = true;
 }
 
-static void refuse(struct talk *talk, struct ask *ask, const struct error *err) {
+static void refuse(struct talk *talk, struct open_request *ask, const struct error *err) {
     AUTO_JSON json_t *news = json_pack("{ss}", "news", "refused");
     json_set_shared(news, "request", json_object_get(ask->request, "request"));
     json_set_error(news, err);
@@ -109,14 +109,14 @@ static void refuse(struct talk *talk, struct ask *ask, const struct error *err) 
     drop(talk, ask);
 }
 
-static bool waits_for_submit(const struct talk *talk, const struct ask *ask) {
-    for (const struct ask *earlier = talk->asks; earlier < ask; earlier++)
+static bool waits_for_submit(const struct talk *talk, const struct open_request *ask) {
+    for (const struct open_request *earlier = talk->asks; earlier < ask; earlier++)
         if (ask_is(earlier, "submit") && text_equal(stream_of(earlier), stream_of(ask)))
             return true;
     return false;
 }
 
-static bool can_send(const struct talk *talk, const struct ask *ask) {
+static bool can_send(const struct talk *talk, const struct open_request *ask) {
     if (ask->state == ASK_UPLOADING)
         return !uploads_are_pending(&talk->uploads);
     return ask->state == ASK_UNSENT && !waits_for_submit(talk, ask);
@@ -127,7 +127,7 @@ void talk_send(struct talk *talk, struct buf *outgoing) {
     uploads_send(&talk->uploads, outgoing);
     talk->advanced |= outgoing->length > before;
     for (size_t i = 0; i < talk->ask_count;) {
-        struct ask *ask = &talk->asks[i];
+        struct open_request *ask = &talk->asks[i];
         if (!can_send(talk, ask)) {
             i++;
         } else if (wire_put_message(outgoing, ask->request, WIRE_MAX_REQUEST_BYTES)) {
@@ -142,7 +142,7 @@ void talk_send(struct talk *talk, struct buf *outgoing) {
     }
 }
 
-static bool queue_missing(struct talk *talk, struct ask *ask, const json_t *blobs,
+static bool queue_missing(struct talk *talk, struct open_request *ask, const json_t *blobs,
                           struct error *err) {
     if (++ask->upload_rounds > MAX_UPLOAD_ROUNDS)
         return error_set(err, ERROR_HOST, "the host does not keep the files that it is sent");
@@ -156,7 +156,7 @@ static bool queue_missing(struct talk *talk, struct ask *ask, const json_t *blob
 }
 
 /* Asks again with this machine's NVRTC, or adds to `refusal` why that cannot be done. */
-static bool resend_with_toolkit(struct talk *talk, struct ask *ask, const char *machine,
+static bool resend_with_toolkit(struct talk *talk, struct open_request *ask, const char *machine,
                                 struct error *refusal) {
     const json_t *toolkit = NULL;
     struct error cause;
@@ -177,7 +177,7 @@ static bool resend_with_toolkit(struct talk *talk, struct ask *ask, const char *
     return true;
 }
 
-static void warn_of_logout(struct talk *talk, const struct ask *ask) {
+static void warn_of_logout(struct talk *talk, const struct open_request *ask) {
     if (ask_is(ask, "submit") && !json_get_bool(ask->request, "tied") && !talk->logout_told &&
         json_get_bool(talk->facts, "logout_kills")) {
         talk_note(talk, "warning", LINK_LOGOUT_WARNING);
@@ -185,7 +185,8 @@ static void warn_of_logout(struct talk *talk, const struct ask *ask) {
     }
 }
 
-static bool hear_answer(struct talk *talk, struct ask *ask, json_t *message, struct error *err) {
+static bool hear_answer(struct talk *talk, struct open_request *ask, json_t *message,
+                        struct error *err) {
     const char *name = json_get_text(message, "news", "");
     struct error refusal;
     if (text_equal(name, "refused")) {
@@ -208,7 +209,8 @@ static bool hear_answer(struct talk *talk, struct ask *ask, json_t *message, str
     return true;
 }
 
-static bool hear_journal(struct talk *talk, struct ask *ask, json_t *message, struct error *err) {
+static bool hear_journal(struct talk *talk, struct open_request *ask, json_t *message,
+                         struct error *err) {
     const char *name = json_get_text(message, "news", "");
     const json_t *event = json_object_get(message, "event");
     bool lost = text_equal(name, "lost");
@@ -256,7 +258,7 @@ bool talk_hear(struct talk *talk, json_t *message, struct error *err) {
         return hear_note(talk, message, err);
     int64_t tag = json_get_int(message, "tag", 0);
     for (size_t i = 0; i < talk->ask_count; i++) {
-        struct ask *ask = &talk->asks[i];
+        struct open_request *ask = &talk->asks[i];
         if (json_get_int(ask->request, "tag", 0) != tag)
             continue;
         if (ask->state == ASK_SENT)
@@ -275,7 +277,7 @@ bool talk_hear(struct talk *talk, json_t *message, struct error *err) {
 
 void talk_restart(struct talk *talk) {
     for (size_t i = 0; i < talk->ask_count; i++)
-        talk->asks[i] = (struct ask){.request = talk->asks[i].request};
+        talk->asks[i] = (struct open_request){.request = talk->asks[i].request};
     uploads_forget_queue(&talk->uploads);
     talk->notes = 0;
 }

@@ -8,7 +8,7 @@
 
 struct talk {
     struct uploads uploads;
-    struct ask *asks; /* in the order they were made */
+    struct open_request *asks; /* in the order they were made */
     size_t ask_count;
     int64_t last_tag;
     json_t *news;  /* to be taken */

@@ -9,7 +9,7 @@
 /* Content that compresses well must not keep the other links waiting either. */
 enum { ENOUGH_BYTES = 128 << 10, MAX_CHUNKS_AT_ONCE = 32 };
 
-struct offer {
+struct upload_offer {
     struct digest digest;
     char *path;
     bool queued;
@@ -30,7 +30,7 @@ void uploads_offer_file(struct uploads *uploads, const char *sha256, const char 
         return;
     if (!map_get_text(&uploads->by_digest, sha256, &index)) {
         map_put_text(&uploads->by_digest, sha256, index);
-        struct offer *added = APPEND(uploads->offers, uploads->offer_count);
+        struct upload_offer *added = APPEND(uploads->offers, uploads->offer_count);
         memcpy(added->digest.hex, sha256, sizeof added->digest.hex);
     }
     free(uploads->offers[index].path);
@@ -41,7 +41,7 @@ bool uploads_queue(struct uploads *uploads, const char *sha256, struct error *er
     size_t index = 0;
     if (!map_get_text(&uploads->by_digest, sha256, &index))
         return error_set(err, ERROR_HOST, "the host lacks '%.64s', which is not on offer", sha256);
-    struct offer *offer = &uploads->offers[index];
+    struct upload_offer *offer = &uploads->offers[index];
     if (access(offer->path, R_OK) < 0)
         return error_errno(err, "cannot read '%s'", offer->path);
     if (!offer->queued)
@@ -55,7 +55,7 @@ bool uploads_are_pending(const struct uploads *uploads) {
 }
 
 /* Gives false once the file has no more. */
-static bool send_from_file(struct uploads *uploads, const struct offer *offer,
+static bool send_from_file(struct uploads *uploads, const struct upload_offer *offer,
                            struct buf *outgoing) {
     AUTO_CLOSE int fd = open(offer->path, O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *chunk = xmalloc(WIRE_CHUNK_BYTES);
@@ -71,7 +71,7 @@ void uploads_send(struct uploads *uploads, struct buf *outgoing) {
     for (int chunks = 0; chunks < MAX_CHUNKS_AT_ONCE; chunks++) {
         if (!uploads_are_pending(uploads) || outgoing->length >= ENOUGH_BYTES)
             return;
-        struct offer *offer = &uploads->offers[uploads->queue[uploads->next]];
+        struct upload_offer *offer = &uploads->offers[uploads->queue[uploads->next]];
         if (send_from_file(uploads, offer, outgoing))
             continue;
         wire_put_chunk(outgoing, offer->digest.hex, NULL, 0);

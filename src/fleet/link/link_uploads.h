@@ -8,7 +8,7 @@
 #include "base/sha256.h"
 
 struct uploads {
-    struct offer *offers;
+    struct upload_offer *offers;
     size_t offer_count;
     struct map by_digest;
     size_t *queue; /* indexes of offers; those from `next` on are not sent yet */

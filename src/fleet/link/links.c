@@ -4,14 +4,14 @@
 
 #include <string.h>
 
-struct member {
+struct polled_link {
     struct link *link;
     void *owner;
     size_t first_fd, fd_count; /* its slots in the current poll */
 };
 
 struct links {
-    struct member *members;
+    struct polled_link *items;
     size_t count;
     size_t turn; /* whose news is taken next */
 };
@@ -24,34 +24,34 @@ void links_free(struct links *links) {
     if (!links)
         return;
     for (size_t i = 0; i < links->count; i++)
-        link_free(links->members[i].link);
-    free(links->members);
+        link_free(links->items[i].link);
+    free(links->items);
     free(links);
 }
 
 struct link *links_add(struct links *links, const struct host *host,
                        const struct link_options *options, void *owner) {
     struct link *link = link_new(host, options);
-    *APPEND(links->members, links->count) = (struct member){.link = link, .owner = owner};
+    *APPEND(links->items, links->count) = (struct polled_link){.link = link, .owner = owner};
     return link;
 }
 
 void links_remove(struct links *links, struct link *link) {
     for (size_t i = 0; i < links->count; i++) {
-        struct member *member = &links->members[i];
-        if (member->link != link)
+        struct polled_link *polled = &links->items[i];
+        if (polled->link != link)
             continue;
-        memmove(member, member + 1, (--links->count - i) * sizeof *member);
+        memmove(polled, polled + 1, (--links->count - i) * sizeof *polled);
         link_free(link);
         return;
     }
 }
 
-static bool is_due(const struct member *member, const struct pollfd *fds, double now_ms) {
-    for (size_t i = 0; i < member->fd_count; i++)
-        if (fds[member->first_fd + i].revents)
+static bool is_due(const struct polled_link *polled, const struct pollfd *fds, double now_ms) {
+    for (size_t i = 0; i < polled->fd_count; i++)
+        if (fds[polled->first_fd + i].revents)
             return true;
-    return link_deadline_ms(member->link) <= now_ms;
+    return link_deadline_ms(polled->link) <= now_ms;
 }
 
 void links_poll(struct links *links, struct pollfd *extra, size_t extra_count, double deadline_ms) {
@@ -61,11 +61,11 @@ void links_poll(struct links *links, struct pollfd *extra, size_t extra_count, d
     for (; used < extra_count; used++)
         fds[used] = (struct pollfd){extra[used].fd, extra[used].events, 0};
     for (size_t i = 0; i < links->count; i++) {
-        struct member *member = &links->members[i];
-        member->first_fd = used;
-        member->fd_count = link_watch(member->link, fds + used);
-        used += member->fd_count;
-        double due_ms = link_deadline_ms(member->link);
+        struct polled_link *polled = &links->items[i];
+        polled->first_fd = used;
+        polled->fd_count = link_watch(polled->link, fds + used);
+        used += polled->fd_count;
+        double due_ms = link_deadline_ms(polled->link);
         deadline_ms = MIN(deadline_ms, due_ms);
     }
     poll(fds, used, clock_timeout_until(deadline_ms));
@@ -74,16 +74,16 @@ void links_poll(struct links *links, struct pollfd *extra, size_t extra_count, d
         extra[i].revents = fds[i].revents;
     double now_ms = clock_ms();
     for (size_t i = 0; i < links->count; i++)
-        if (is_due(&links->members[i], fds, now_ms))
-            link_step(links->members[i].link);
+        if (is_due(&links->items[i], fds, now_ms))
+            link_step(links->items[i].link);
 }
 
 json_t *links_take_news(struct links *links, void **owner) {
     for (size_t asked = 0; asked < links->count; asked++, links->turn++) {
-        const struct member *member = &links->members[links->turn % links->count];
-        json_t *news = link_take_news(member->link);
+        const struct polled_link *polled = &links->items[links->turn % links->count];
+        json_t *news = link_take_news(polled->link);
         if (news) {
-            *owner = member->owner;
+            *owner = polled->owner;
             return news;
         }
     }

@@ -26,7 +26,7 @@ struct dial {
     bool joined;
 
     /* The thread's, until there is an outcome. */
-    struct session *session;
+    struct ssh_session *session;
     struct error failure;
     const char *reason;
 
@@ -217,7 +217,7 @@ enum dial_outcome dial_outcome(struct dial *dial, struct error *err) {
     return outcome;
 }
 
-struct session *dial_session(const struct dial *dial) {
+struct ssh_session *dial_session(const struct dial *dial) {
     return dial->session;
 }
 

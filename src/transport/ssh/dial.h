@@ -28,5 +28,5 @@ void dial_free(struct dial *dial); /* at any time, without waiting; closes the c
 
 int dial_fd(const struct dial *dial); /* readable once the outcome is known */
 enum dial_outcome dial_outcome(struct dial *dial, struct error *err);
-struct session *dial_session(const struct dial *dial); /* after DIAL_CONNECTED */
-const char *dial_reason(const struct dial *dial);      /* of the last two, in a few words */
+struct ssh_session *dial_session(const struct dial *dial); /* after DIAL_CONNECTED */
+const char *dial_reason(const struct dial *dial);          /* of the last two, in a few words */

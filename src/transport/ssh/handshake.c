@@ -52,7 +52,7 @@ const char *handshake_likes_openssh(const struct known_hosts *known) {
 }
 
 /* libssh2 would drop an unknown name by itself, but 1.10 does so with an overlapping memcpy(). */
-static void add_if_supported(struct session *session, int method, const char *name,
+static void add_if_supported(struct ssh_session *session, int method, const char *name,
                              struct buf *list) {
     const char **supported = NULL;
     int count = libssh2_session_supported_algs(session->ssh, method, &supported);
@@ -63,7 +63,7 @@ static void add_if_supported(struct session *session, int method, const char *na
         libssh2_free(session->ssh, (void *)supported);
 }
 
-static bool offer(struct session *session, const struct ssh_target *target,
+static bool offer(struct ssh_session *session, const struct ssh_target *target,
                   enum algorithm_kind kind, int method, const struct strings *names) {
     AUTO_BUF struct buf list = {0};
     for (size_t i = 0; i < names->count; i++)
@@ -87,7 +87,7 @@ static void add_host_key_algorithms(const struct strings *types, bool recorded,
             strings_add(names, host_key_algorithms[i].algorithm);
 }
 
-static bool offer_host_keys(struct session *session, const struct ssh_target *target,
+static bool offer_host_keys(struct ssh_session *session, const struct ssh_target *target,
                             const struct known_hosts *known) {
     AUTO_STRINGS struct strings types = {0};
     AUTO_STRINGS struct strings names = {0};
@@ -99,7 +99,7 @@ static bool offer_host_keys(struct session *session, const struct ssh_target *ta
     return offer(session, target, ALGORITHMS_HOST_KEY, LIBSSH2_METHOD_HOSTKEY, &names);
 }
 
-static bool offer_algorithms(struct session *session, const struct ssh_target *target,
+static bool offer_algorithms(struct ssh_session *session, const struct ssh_target *target,
                              const struct known_hosts *known) {
     for (size_t i = 0; i < ARRAY_LEN(allowed); i++) {
         AUTO_STRINGS struct strings names = {0};
@@ -111,7 +111,7 @@ static bool offer_algorithms(struct session *session, const struct ssh_target *t
     return offer_host_keys(session, target, known);
 }
 
-bool handshake_run(struct session *session, const struct ssh_target *target,
+bool handshake_run(struct ssh_session *session, const struct ssh_target *target,
                    const struct known_hosts *known, struct error *err) {
     int result = offer_algorithms(session, target, known)
                      ? libssh2_session_handshake(session->ssh, session->socket)
@@ -126,7 +126,7 @@ bool handshake_run(struct session *session, const struct ssh_target *target,
     return error_hint(err, "OpenSSH knows more of them: install it, and unset tunectl_transport");
 }
 
-bool handshake_check_key(struct session *session, const struct ssh_target *target,
+bool handshake_check_key(struct ssh_session *session, const struct ssh_target *target,
                          const struct known_hosts *known, enum key_verdict *verdict,
                          struct error *err) {
     size_t length = 0;

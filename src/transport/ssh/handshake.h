@@ -9,10 +9,10 @@
 const char *handshake_likes_openssh(const struct known_hosts *known);
 
 /* Blocks. Fails with ERROR_HOST if the two sides share no algorithms, else ERROR_TRANSIENT. */
-MUST_USE bool handshake_run(struct session *session, const struct ssh_target *target,
+MUST_USE bool handshake_run(struct ssh_session *session, const struct ssh_target *target,
                             const struct known_hosts *known, struct error *err);
 
 /* Applies StrictHostKeyChecking, which may record a new key or let a changed one pass. */
-MUST_USE bool handshake_check_key(struct session *session, const struct ssh_target *target,
+MUST_USE bool handshake_check_key(struct ssh_session *session, const struct ssh_target *target,
                                   const struct known_hosts *known, enum key_verdict *verdict,
                                   struct error *err);

@@ -29,12 +29,12 @@ void base64_encode(const void *bytes, size_t length, struct buf *into) {
 }
 
 /* Keys are made of fields that each start with their length. */
-struct span {
+struct key_span {
     const unsigned char *at;
     size_t length;
 };
 
-static bool skip(struct span *span, size_t length) {
+static bool skip(struct key_span *span, size_t length) {
     if (span->length < length)
         return false;
     span->at += length;
@@ -42,18 +42,18 @@ static bool skip(struct span *span, size_t length) {
     return true;
 }
 
-static bool take_field(struct span *rest, struct span *field) {
+static bool take_field(struct key_span *rest, struct key_span *field) {
     const unsigned char *size = rest->at;
     if (!skip(rest, 4))
         return false;
     *field =
-        (struct span){rest->at, (size_t)size[0] << 24 | size[1] << 16 | size[2] << 8 | size[3]};
+        (struct key_span){rest->at, (size_t)size[0] << 24 | size[1] << 16 | size[2] << 8 | size[3]};
     return skip(rest, field->length);
 }
 
 struct key_text key_type(const void *blob, size_t length) {
     struct key_text type = {""};
-    struct span rest = {blob, length}, name;
+    struct key_span rest = {blob, length}, name;
     if (take_field(&rest, &name) && name.length < sizeof type.text)
         memcpy(type.text, name.at, name.length);
     return type;
@@ -73,7 +73,7 @@ bool key_equals(const struct buf *key, const void *blob, size_t length) {
 }
 
 static bool is_whole(const struct buf *blob) {
-    struct span rest = {(const unsigned char *)blob->data, blob->length}, field;
+    struct key_span rest = {(const unsigned char *)blob->data, blob->length}, field;
     size_t fields = 0;
     for (; rest.length; fields++)
         if (!take_field(&rest, &field))
@@ -109,7 +109,7 @@ static void read_clear_part(const char *armour, struct key_file *file) {
             buf_putc(&encoded, *at);
     if (!base64_decode(buf_text(&encoded), encoded.length, &body))
         return;
-    struct span rest = {(const unsigned char *)body.data, body.length}, cipher, unused, blob;
+    struct key_span rest = {(const unsigned char *)body.data, body.length}, cipher, unused, blob;
     if (skip(&rest, sizeof "openssh-key-v1") && take_field(&rest, &cipher) &&
         take_field(&rest, &unused) && take_field(&rest, &unused) && skip(&rest, 4) &&
         take_field(&rest, &blob)) {

@@ -18,7 +18,7 @@ enum marker { MARKER_NONE, MARKER_REVOKED, MARKER_AUTHORITY };
 
 static const char BLANKS[] = " \t", HASH_PREFIX[] = "|1|";
 
-struct record {
+struct host_key_record {
     enum marker marker;
     bool portless; /* it names the bare host, and we ask about another port than 22 */
     struct buf blob;
@@ -28,7 +28,7 @@ struct record {
 
 struct known_hosts {
     char *name, *bare_name; /* the second is NULL on port 22 */
-    struct record *records;
+    struct host_key_record *records;
     size_t count;
 };
 
@@ -64,7 +64,7 @@ static char *take_word(char **rest) {
     return word;
 }
 
-static void add_record(struct known_hosts *known, struct record record, const char *key) {
+static void add_record(struct known_hosts *known, struct host_key_record record, const char *key) {
     if (key_parse(key, &record.blob))
         *APPEND(known->records, known->count) = record;
     else
@@ -72,7 +72,7 @@ static void add_record(struct known_hosts *known, struct record record, const ch
 }
 
 /* A line that is not understood is skipped, and costs the others nothing. */
-static void read_line(struct known_hosts *known, char *line, struct record record) {
+static void read_line(struct known_hosts *known, char *line, struct host_key_record record) {
     const char *field = take_word(&line);
     if (text_equal(field, "@revoked") || text_equal(field, "@cert-authority")) {
         record.marker = field[1] == 'r' ? MARKER_REVOKED : MARKER_AUTHORITY;
@@ -96,7 +96,7 @@ static bool read_file(struct known_hosts *known, const char *file, struct error 
     buf_putc(&text, '\n');
     size_t number = 0;
     for (char *line; (line = buf_next_line(&text));)
-        read_line(known, line, (struct record){.file = file, .line = ++number});
+        read_line(known, line, (struct host_key_record){.file = file, .line = ++number});
     return true;
 }
 
@@ -129,7 +129,7 @@ const char *known_hosts_name(const struct known_hosts *known) {
 
 void known_hosts_types(const struct known_hosts *known, struct strings *types) {
     for (size_t i = 0; i < known->count; i++) {
-        const struct record *record = &known->records[i];
+        const struct host_key_record *record = &known->records[i];
         struct key_text type = key_type(record->blob.data, record->blob.length);
         if (record->marker == MARKER_NONE && !record->portless)
             strings_add_once(types, type.text);
@@ -147,7 +147,7 @@ static struct key_judgement judge(const struct known_hosts *known, bool portless
                                   size_t length) {
     struct key_judgement judgement = {.verdict = KEY_UNKNOWN};
     for (size_t i = 0; i < known->count; i++) {
-        const struct record *record = &known->records[i];
+        const struct host_key_record *record = &known->records[i];
         if (record->portless != portless)
             continue;
         bool equal = key_equals(&record->blob, blob, length);

@@ -10,7 +10,7 @@
 enum { PASSPHRASE_ATTEMPTS = 3 };
 
 struct login {
-    struct session *session;
+    struct ssh_session *session;
     const struct ssh_target *target;
     LIBSSH2_AGENT *agent;
     struct key_file *files;
@@ -68,7 +68,7 @@ static void open_agent(struct login *login) {
         continue; /* notes what kinds it holds */
 }
 
-struct login *login_new(struct session *session, const struct ssh_target *target) {
+struct login *login_new(struct ssh_session *session, const struct ssh_target *target) {
     struct login *login = xmalloc(sizeof *login);
     *login = (struct login){.session = session, .target = target};
     for (size_t i = 0; i < target->identities.count; i++) {

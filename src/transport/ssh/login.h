@@ -8,7 +8,7 @@
 struct login;
 
 /* Finds the credentials. Needs no connection yet, and borrows both. */
-struct login *login_new(struct session *session, const struct ssh_target *target);
+struct login *login_new(struct ssh_session *session, const struct ssh_target *target);
 void login_free(struct login *login);
 DEFINE_SCOPED(login);
 

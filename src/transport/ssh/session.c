@@ -23,7 +23,7 @@ static ssize_t with_errno(ssize_t count) {
     return count < 0 ? -errno : count;
 }
 
-static ssize_t note_failure(struct session *session, ssize_t count) {
+static ssize_t note_failure(struct ssh_session *session, ssize_t count) {
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return -EAGAIN;
     session->broken = count == 0 ? ECONNRESET : errno;
@@ -34,7 +34,7 @@ static ssize_t note_failure(struct session *session, ssize_t count) {
  * even grant the window that a host waits for. So here every packet is taken whole. */
 static LIBSSH2_SEND_FUNC(send_packet) {
     (void)flags;
-    struct session *session = *abstract;
+    struct ssh_session *session = *abstract;
     if (socket != session->socket) /* the agent's */
         return with_errno(send(socket, buffer, length, MSG_NOSIGNAL));
     if (!session->stepping) {
@@ -47,7 +47,7 @@ static LIBSSH2_SEND_FUNC(send_packet) {
     return (ssize_t)length;
 }
 
-static ssize_t receive(struct session *session, void *buffer, size_t length) {
+static ssize_t receive(struct ssh_session *session, void *buffer, size_t length) {
     if (session->undelivered > MAX_OVERHEAD_BYTES || session->unsent.length > MAX_OVERHEAD_BYTES)
         session->broken = EPROTO;
     if (session->broken)
@@ -68,7 +68,7 @@ static ssize_t receive(struct session *session, void *buffer, size_t length) {
 
 /* An error would hide the output that libssh2 still holds, so a step is not told of one. */
 static LIBSSH2_RECV_FUNC(receive_bytes) {
-    struct session *session = *abstract;
+    struct ssh_session *session = *abstract;
     if (socket != session->socket) { /* the agent's, where libssh2 would spin at its end */
         ssize_t count = recv(socket, buffer, length, flags);
         return count == 0 && length ? -ECONNRESET : with_errno(count);
@@ -84,11 +84,11 @@ static void start_library(void) {
         abort();
 }
 
-struct session *session_new(void) {
+struct ssh_session *session_new(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
-    struct session *session = xmalloc(sizeof *session);
-    *session = (struct session){.socket = -1, .read_budget = SIZE_MAX};
+    struct ssh_session *session = xmalloc(sizeof *session);
+    *session = (struct ssh_session){.socket = -1, .read_budget = SIZE_MAX};
     session->ssh = libssh2_session_init_ex(NULL, NULL, NULL, session);
     if (!session->ssh)
         abort();
@@ -104,7 +104,7 @@ struct session *session_new(void) {
     return session;
 }
 
-static void flush(struct session *session) {
+static void flush(struct ssh_session *session) {
     struct buf *unsent = &session->unsent;
     if (!unsent->length || session->broken)
         return;
@@ -115,7 +115,7 @@ static void flush(struct session *session) {
         buf_truncate(unsent, 0); /* reading finds the break, after the host's last words */
 }
 
-void session_free(struct session *session) {
+void session_free(struct ssh_session *session) {
     if (!session)
         return;
     libssh2_session_set_blocking(session->ssh, 0);
@@ -133,14 +133,14 @@ void session_free(struct session *session) {
 /* OpenSSH's sshd copies its whole backlog for each packet that the command has not read yet, so
  * filling its 2 MB window makes an upload several times slower. We send only what keeps the line
  * busy. Other servers may grant no more window until much of it is used. */
-static size_t choose_pace(const struct session *session, double round_trip_ms) {
+static size_t choose_pace(const struct ssh_session *session, double round_trip_ms) {
     const char *server = libssh2_session_banner_get(session->ssh);
     if (!server || !strstr(server, "OpenSSH") || strcasestr(server, "hpn"))
         return SIZE_MAX;
     return MIN_PACE_BYTES + (size_t)(round_trip_ms * LINE_BYTES_PER_MS);
 }
 
-bool session_start(struct session *session, const char *command) {
+bool session_start(struct ssh_session *session, const char *command) {
     session->channel = libssh2_channel_open_session(session->ssh);
     double asked_ms = clock_ms();
     if (!session->channel || libssh2_channel_exec(session->channel, command) != 0)
@@ -151,7 +151,7 @@ bool session_start(struct session *session, const char *command) {
     return true;
 }
 
-const char *session_problem(const struct session *session) {
+const char *session_problem(const struct ssh_session *session) {
     char *message = NULL;
     int code = libssh2_session_last_error(session->ssh, &message, NULL, 0);
     if (session->broken == EPROTO)
@@ -163,14 +163,14 @@ const char *session_problem(const struct session *session) {
     return code == LIBSSH2_ERROR_TIMEOUT ? "timed out" : message;
 }
 
-static bool is_ahead_of_pace(struct session *session) {
+static bool is_ahead_of_pace(struct ssh_session *session) {
     size_t window = libssh2_channel_window_write(session->channel);
     session->full_window = MAX(session->full_window, window);
     return session->full_window - window >= session->pace_bytes;
 }
 
 /* A command that has exited takes no more; that is no failure, and reading finds its end. */
-static size_t write_some(struct session *session, struct buf *outgoing) {
+static size_t write_some(struct ssh_session *session, struct buf *outgoing) {
     size_t total = 0;
     session->write_stalled = false;
     while (outgoing->length && !session->write_stalled &&
@@ -186,7 +186,7 @@ static size_t write_some(struct session *session, struct buf *outgoing) {
     return total;
 }
 
-static bool read_stream(struct session *session, int stream, struct buf *into) {
+static bool read_stream(struct ssh_session *session, int stream, struct buf *into) {
     for (;;) {
         char chunk[CHUNK_BYTES];
         ssize_t count = libssh2_channel_read_ex(session->channel, stream, chunk, sizeof chunk);
@@ -197,7 +197,7 @@ static bool read_stream(struct session *session, int stream, struct buf *into) {
     }
 }
 
-enum transport_state session_step(struct session *session, struct buf *outgoing,
+enum transport_state session_step(struct ssh_session *session, struct buf *outgoing,
                                   struct buf *incoming, struct buf *errors) {
     session->read_budget = STEP_BYTES;
     /* Any call may take packets of any kind off the socket, where poll() would have seen them. So
@@ -217,7 +217,7 @@ enum transport_state session_step(struct session *session, struct buf *outgoing,
     }
 }
 
-struct pollfd session_watch(const struct session *session, bool has_outgoing) {
+struct pollfd session_watch(const struct ssh_session *session, bool has_outgoing) {
     bool writes = session->unsent.length || (has_outgoing && !session->write_stalled);
     return (struct pollfd){.fd = session->socket, .events = POLLIN | (writes ? POLLOUT : 0)};
 }

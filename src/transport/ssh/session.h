@@ -6,7 +6,7 @@
 
 #include <libssh2.h>
 
-struct session {
+struct ssh_session {
     LIBSSH2_SESSION *ssh;
     LIBSSH2_CHANNEL *channel;
     int socket; /* borrowed; set it before the handshake */
@@ -21,13 +21,13 @@ struct session {
     bool write_stalled; /* until the host grants more window */
 };
 
-struct session *session_new(void);
-void session_free(struct session *session); /* NULL is fine */
+struct ssh_session *session_new(void);
+void session_free(struct ssh_session *session); /* NULL is fine */
 
-MUST_USE bool session_start(struct session *session, const char *command);
-const char *session_problem(const struct session *session); /* of the last call that failed */
+MUST_USE bool session_start(struct ssh_session *session, const char *command);
+const char *session_problem(const struct ssh_session *session); /* of the last call that failed */
 
 /* After TRANSPORT_FAILED, see session_problem(). */
-enum transport_state session_step(struct session *session, struct buf *outgoing,
+enum transport_state session_step(struct ssh_session *session, struct buf *outgoing,
                                   struct buf *incoming, struct buf *errors);
-struct pollfd session_watch(const struct session *session, bool has_outgoing);
+struct pollfd session_watch(const struct ssh_session *session, bool has_outgoing);

@@ -1,6 +1,6 @@
 /* The SSH transport: libssh2 where it can serve, and the system's ssh otherwise. Only ssh reads the
  * config files: `ssh -G` says what they mean for the host. Without an ssh, the inventory is all. */
-#include "transport/carrier.h"
+#include "transport/transport_ops.h"
 
 #include "base/clock.h"
 #include "base/process.h"
@@ -153,7 +153,7 @@ static enum transport_state step_resolving(struct ssh_transport *ssh) {
 
 static enum transport_state step_libssh2(struct ssh_transport *ssh, struct buf *outgoing,
                                          struct buf *incoming) {
-    struct session *session = dial_session(ssh->dial);
+    struct ssh_session *session = dial_session(ssh->dial);
     enum transport_state state = session_step(session, outgoing, incoming, &ssh->base.errors);
     errors_trim(&ssh->base.errors);
     if (state == TRANSPORT_FAILED)
@@ -312,10 +312,9 @@ static bool read_host(struct ssh_transport *ssh, const struct host *host, struct
 
 bool ssh_transport_new(const struct host *host, enum route_kind route, const char *script,
                        bool interactive, struct transport **out, struct error *err) {
-    static const struct carrier carrier = {ssh_step, ssh_watch, ssh_deadline_ms, ssh_release};
+    static const struct transport_ops ops = {ssh_step, ssh_watch, ssh_deadline_ms, ssh_release};
     AUTO_FREE struct ssh_transport *ssh = xmalloc(sizeof *ssh);
-    *ssh = (struct ssh_transport){
-        .base.carrier = &carrier, .route = route, .interactive = interactive};
+    *ssh = (struct ssh_transport){.base.ops = &ops, .route = route, .interactive = interactive};
     if (!read_host(ssh, host, err)) {
         ssh_release(&ssh->base);
         return false;

@@ -9,13 +9,13 @@
 
 enum { DEFAULT_TIMEOUT_S = 15, MAX_TIMEOUT_S = 86400 };
 
-struct resolver {
+struct target_resolver {
     const struct ssh_request *request;
     struct ssh_options *options;
     struct ssh_target *target;
 };
 
-static char *token_value(const struct resolver *resolver, char token) {
+static char *token_value(const struct target_resolver *resolver, char token) {
     const struct ssh_target *target = resolver->target;
     switch (token) {
     case '%':
@@ -45,7 +45,7 @@ static char *variable_value(const char *name, size_t length) {
 }
 
 /* Replaces %h, ${NAME} and the like. */
-static char *expand(const struct resolver *resolver, const char *text) {
+static char *expand(const struct target_resolver *resolver, const char *text) {
     struct buf out = {0};
     for (const char *at = text; *at; at++) {
         const char *brace = text_starts(at, "${") ? strchr(at, '}') : NULL;
@@ -64,7 +64,8 @@ static char *expand(const struct resolver *resolver, const char *text) {
     return buf_take(&out);
 }
 
-static void add_path(const struct resolver *resolver, const char *written, struct strings *paths) {
+static void add_path(const struct target_resolver *resolver, const char *written,
+                     struct strings *paths) {
     if (strcasecmp(written, "none") == 0)
         return;
     AUTO_FREE char *expanded = expand(resolver, written);
@@ -72,8 +73,8 @@ static void add_path(const struct resolver *resolver, const char *written, struc
     strings_add_once(paths, path);
 }
 
-static void add_paths(const struct resolver *resolver, const char *keyword, const char *defaults,
-                      struct strings *paths) {
+static void add_paths(const struct target_resolver *resolver, const char *keyword,
+                      const char *defaults, struct strings *paths) {
     const struct strings *given = ssh_options_words(resolver->options, keyword);
     AUTO_STRINGS struct strings usual = {0};
     strings_split(&usual, defaults, " ");
@@ -82,14 +83,14 @@ static void add_paths(const struct resolver *resolver, const char *keyword, cons
         add_path(resolver, written->items[i], paths);
 }
 
-static bool refuse(const struct resolver *resolver, const char *what, const char *value,
+static bool refuse(const struct target_resolver *resolver, const char *what, const char *value,
                    const char *remedy, struct error *err) {
     error_set(err, ERROR_USAGE, "the %s of '%s' cannot be '%s'", what, resolver->request->label,
               value);
     return error_hint(err, "%s", remedy);
 }
 
-static bool resolve_destination(const struct resolver *resolver, struct error *err) {
+static bool resolve_destination(const struct target_resolver *resolver, struct error *err) {
     const struct ssh_options *options = resolver->options;
     struct ssh_target *target = resolver->target;
     const char *port = ssh_options_get(options, "port", "22");
@@ -124,7 +125,7 @@ static bool resolve_destination(const struct resolver *resolver, struct error *e
     return true;
 }
 
-static bool resolve_trust(const struct resolver *resolver, struct error *err) {
+static bool resolve_trust(const struct target_resolver *resolver, struct error *err) {
     const struct ssh_options *options = resolver->options;
     struct ssh_target *target = resolver->target;
     AUTO_FREE char *policy =
@@ -157,7 +158,7 @@ static bool resolve_trust(const struct resolver *resolver, struct error *err) {
     return true;
 }
 
-static char *resolve_agent(const struct resolver *resolver) {
+static char *resolve_agent(const struct target_resolver *resolver) {
     const char *agent = ssh_options_get(resolver->options, "identityagent", "SSH_AUTH_SOCK");
     if (text_equal(agent, "SSH_AUTH_SOCK") || (agent[0] == '$' && agent[1] != '{'))
         return xstrdup_or_null(getenv_or(agent + (agent[0] == '$'), NULL));
@@ -166,7 +167,7 @@ static char *resolve_agent(const struct resolver *resolver) {
     return paths.count ? xstrdup(paths.items[0]) : NULL;
 }
 
-static void resolve_credentials(const struct resolver *resolver) {
+static void resolve_credentials(const struct target_resolver *resolver) {
     const struct ssh_options *options = resolver->options;
     struct ssh_target *target = resolver->target;
     add_paths(resolver, "identityfile",
@@ -184,7 +185,7 @@ bool ssh_target_new(const struct ssh_request *request, struct ssh_options *optio
     SCOPED(ssh_target) *target = xcalloc(1, sizeof *target);
     target->owners = 1;
     target->label = xstrdup(request->label);
-    const struct resolver resolver = {request, options, target};
+    const struct target_resolver resolver = {request, options, target};
     if (!resolve_destination(&resolver, err) || !resolve_trust(&resolver, err))
         return false;
     resolve_credentials(&resolver);

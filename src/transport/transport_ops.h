@@ -7,14 +7,14 @@
 
 /* The first member of each kind's own struct. */
 struct transport {
-    const struct carrier *carrier;
+    const struct transport_ops *ops;
     enum transport_state state;
     struct error failure;
     struct buf errors; /* the command's stderr */
     char *description, *endpoint;
 };
 
-struct carrier {
+struct transport_ops {
     /* Sets `failure` when it gives TRANSPORT_FAILED. */
     enum transport_state (*step)(struct transport *transport, struct buf *outgoing,
                                  struct buf *incoming);
