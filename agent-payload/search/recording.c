@@ -193,7 +193,9 @@ static bool read_rows(struct recording_reader *reader, struct error *err) {
 }
 
 bool recording_read(const char *path, struct recording **out, struct error *err) {
+    static const struct kind recorded_kind; /* it has none of the properties */
     SCOPED(recording) *recording = xcalloc(1, sizeof *recording);
+    recording->problem.kind = &recorded_kind;
     recording->best_ms = INFINITY;
     if (!read_text(path, &recording->text, err) || !check_is_csv(path, &recording->text, err)) {
         err->kind = ERROR_USAGE;

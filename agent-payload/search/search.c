@@ -40,7 +40,7 @@ struct search {
 struct search *search_new(const struct space *space, const struct search_options *options) {
     struct search *search = xcalloc(1, sizeof *search);
     const char *framework = space_problem(space)->framework;
-    if (*framework)
+    if (framework && *framework)
         snprintf(search->framework_end_text, sizeof search->framework_end_text,
                  "%c%.40s's search has ended", toupper((unsigned char)*framework), framework + 1);
     search->options = *options;

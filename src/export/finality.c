@@ -17,42 +17,37 @@ static void gaps_release(struct gaps *gaps) {
     free(gaps->subject);
 }
 
-static bool is_provisional(const struct pick *pick) {
-    return json_get_bool(pick->champion->event, "provisional");
-}
-
 static bool is_listed(const struct pick *pick) {
     const json_t *shapes = pick->spec->problem->shapes;
     for (size_t i = 0; i < json_array_size(shapes); i++)
         if (json_equal(json_array_get(shapes, i), pick->shape))
             return true;
-    return !pick->spec->problem->kind
-                ->has_spec; /* a program lists no shapes, and needs all that it calls */
+    /* A program lists no shapes, and needs all that it calls. */
+    return !pick->spec->problem->kind->has_spec;
 }
 
 static void drop_unlisted_provisional(struct selection *selection, struct strings *notices) {
     size_t kept = 0;
     for (size_t i = 0; i < selection->count; i++) {
         const struct pick *pick = &selection->picks[i];
-        if (!is_provisional(pick) || is_listed(pick)) {
+        if (!pick->champion->winner.provisional || is_listed(pick)) {
             selection->picks[kept++] = *pick;
             continue;
         }
         AUTO_FREE char *shape = assignments_text(pick->shape);
         strings_adopt(notices, xprintf("%s on %s is left out: its winner is provisional", shape,
-                                       json_get_text(pick->champion->device, "name", "")));
+                                       pick->champion->device.name));
     }
     selection->count = kept;
 }
 
-static void add_gap(struct gaps *gaps, const char *kernel, const json_t *device, const char *lack,
-                    const json_t *shape) {
+static void add_gap(struct gaps *gaps, const char *kernel, const struct device *device,
+                    const char *lack, const json_t *shape) {
     gaps->count++;
     if (gaps->text.length > MOST_LISTED_BYTES)
         return;
     gaps->listed++;
-    AUTO_FREE char *subject =
-        xprintf("'%s' on %s has %s", kernel, json_get_text(device, "name", ""), lack);
+    AUTO_FREE char *subject = xprintf("'%s' on %s has %s", kernel, device->name, lack);
     AUTO_FREE char *sizes = assignments_text(shape);
     if (text_equal(subject, gaps->subject))
         buf_printf(&gaps->text, "; %s", sizes);
@@ -63,24 +58,24 @@ static void add_gap(struct gaps *gaps, const char *kernel, const json_t *device,
 }
 
 static bool has_pick(const struct selection *selection, const struct spec *spec,
-                     const json_t *device, const json_t *shape) {
+                     const struct device *device, const json_t *shape) {
     for (const struct pick *pick = selection->picks; pick < selection->picks + selection->count;
          pick++)
         if (pick->spec == spec && json_equal(pick->shape, shape) &&
-            json_equal(pick->champion->device, device))
+            device_equal(&pick->champion->device, device))
             return true;
     return false;
 }
 
 static bool find_untuned(const struct selection *selection, const struct spec *spec,
-                         const json_t *device, struct gaps *gaps, struct error *err) {
+                         const struct device *device, struct gaps *gaps, struct error *err) {
     const struct problem *problem = spec->problem;
     for (size_t i = 0; problem->kind->has_spec && i < json_array_size(problem->shapes); i++) {
         const json_t *shape = json_array_get(problem->shapes, i);
         SCOPED(space) *space = NULL;
         if (has_pick(selection, spec, device, shape))
             continue;
-        if (!space_new(problem, shape, device_of(device).traits, &space, err))
+        if (!space_new(problem, shape, device->traits, &space, err))
             return spec_blame(spec, "require", err);
         if (!space_why_empty(space))
             add_gap(gaps, problem->name, device, "no winner", shape);
@@ -90,23 +85,23 @@ static bool find_untuned(const struct selection *selection, const struct spec *s
 
 static bool is_first_on_device(const struct selection *selection, size_t index) {
     for (size_t i = index; i--;)
-        if (json_equal(selection->picks[i].champion->device,
-                       selection->picks[index].champion->device))
+        if (device_equal(&selection->picks[i].champion->device,
+                         &selection->picks[index].champion->device))
             return false;
     return true;
 }
 
 static bool find_gaps(const struct selection *selection, struct gaps *gaps, struct error *err) {
     for (size_t i = 0; i < selection->count; i++) {
-        const struct champion *champion = selection->picks[i].champion;
-        if (is_provisional(&selection->picks[i]))
-            add_gap(gaps, json_get_text(champion->event, "kernel", ""), champion->device,
-                    "only a provisional winner", champion->shape);
+        const struct ranked_winner *ranked = selection->picks[i].champion;
+        if (ranked->winner.provisional)
+            add_gap(gaps, ranked->kernel, &ranked->device, "only a provisional winner",
+                    ranked->shape);
     }
     for (size_t i = 0; i < selection->count; i++)
         for (size_t k = 0; k < selection->specs.count && is_first_on_device(selection, i); k++)
             if (!find_untuned(selection, &selection->specs.items[k],
-                              selection->picks[i].champion->device, gaps, err))
+                              &selection->picks[i].champion->device, gaps, err))
                 return false;
     return true;
 }

@@ -1,7 +1,8 @@
 /* What a format of `export` implements. A new one is a file here and a line in export.c. */
 #pragma once
 
-#include "export/export.h"
+#include "export/export_files.h"
+#include "export/selection.h"
 
 struct export_input {
     struct cache *cache;
@@ -12,16 +13,13 @@ struct export_input {
 
 struct export_format {
     const char *name;
-    bool without_spec; /* it reads `request->spec.path` and the cache itself */
-    bool takes_python; /* with a selection whose spec is a program, and whose configs are JSON */
-    bool of_trials;    /* it names no winner, so an unfinished search will do */
-    bool holds_hashes; /* of each kernel's source: see freshness.h */
+    bool without_spec;   /* it reads `request->spec.path` and the cache itself */
+    bool takes_programs; /* with a selection whose spec is a program, and whose configs are JSON */
+    bool of_trials;      /* it names no winner, so an unfinished search will do */
+    bool holds_hashes;   /* of each kernel's source: see freshness.h */
     bool (*write)(const struct export_input *input, struct export *into, struct error *err);
 };
 
 extern const struct export_format export_format_header, export_format_json, export_format_flags,
     export_format_csv, export_format_t4, export_format_kernel_tuner, export_format_triton,
     export_format_helion, export_format_dejavu;
-
-/* Indented and in ASCII, with a final newline. */
-void export_append_json(struct buf *into, const json_t *value);

@@ -53,11 +53,11 @@ static void append_row(struct buf *into, const struct strings *columns, const st
         buf_printf(into, "%.9g", trial->time_ms);
     buf_printf(into, ",%.6g,%d,%s", trial->compile_ms, trial->samples,
                trial->pruned ? "true" : "false");
-    const json_t *event = pick->champion->event;
+    AUTO_FREE char *toolchain = toolchain_label(pick->champion->toolchain);
     AUTO_FREE char *shape = assignments_text(pick->champion->shape);
     AUTO_FREE char *message = on_one_line(listed->message);
-    const char *const texts[] = {pick->spec->problem->name, json_get_text(event, "device", ""),
-                                 json_get_text(event, "toolchain", ""), shape, message};
+    const char *const texts[] = {pick->spec->problem->name, pick->champion->device.name, toolchain,
+                                 shape, message};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
         buf_putc(into, ',');
         append_text(into, texts[i]);
@@ -66,10 +66,10 @@ static void append_row(struct buf *into, const struct strings *columns, const st
 }
 
 /* The default comes first, because `replay` takes the first row for it. */
-static int compare_configs(const void *left, const void *right, void *standard) {
+static int compare_configs(const void *left, const void *right, void *default_config) {
     const struct config *a = &((const struct listed_trial *)left)->trial.config;
     const struct config *b = &((const struct listed_trial *)right)->trial.config;
-    int order = !memcmp(b, standard, sizeof *b) - !memcmp(a, standard, sizeof *a);
+    int order = !memcmp(b, default_config, sizeof *b) - !memcmp(a, default_config, sizeof *a);
     for (size_t i = 0; !order && i < MAX_PARAMS; i++)
         order = a->index[i] - b->index[i];
     return order;
@@ -83,9 +83,9 @@ static bool append_rows(struct buf *into, const struct export_input *input,
     if (!trial_list_load(input->cache, input->request->tag, pick, &trials, err) ||
         !space_new(point.problem, pick->champion->shape, point.device, &space, err))
         return false;
-    struct config standard;
-    if (trials.count && space_default(space, &standard))
-        qsort_r(trials.items, trials.count, sizeof *trials.items, compare_configs, &standard);
+    struct config default_config;
+    if (trials.count && space_default(space, &default_config))
+        qsort_r(trials.items, trials.count, sizeof *trials.items, compare_configs, &default_config);
     for (size_t i = 0; i < trials.count; i++)
         append_row(into, columns, pick, &trials.items[i]);
     return true;
@@ -105,8 +105,7 @@ static bool write_csv(const struct export_input *input, struct export *into, str
     for (size_t i = 0; i < selection->count; i++) {
         const struct problem *problem = selection->picks[i].spec->problem;
         for (size_t k = 0; k < problem->param_count; k++)
-            if (!strings_contain(&columns, problem->params[k].name))
-                strings_add(&columns, problem->params[k].name);
+            strings_add_once(&columns, problem->params[k].name);
     }
     struct buf *text = export_add_file(into, NULL);
     for (size_t i = 0; i < columns.count; i++)

@@ -23,7 +23,7 @@ static void add_build(json_t *step, const struct rebuild *rebuild, const struct 
 }
 
 static json_t *needs_to_json(const struct rebuild *rebuild) {
-    if (!rebuild->needed.code.number && !json_object_get(rebuild->pick->champion->build, "needs"))
+    if (!rebuild->needed.code.number && !rebuild->notes.needs)
         return json_null();
     if (!rebuild->needed.code.number)
         return strings_to_json(&rebuild->needed_macros);
@@ -38,7 +38,7 @@ static json_t *steps_to_json(const struct rebuild *rebuild) {
         json_t *json = json_pack("{so}", "kernel", json_text(step->kernel));
         json_array_append_new(steps, json);
         add_build(json, rebuild, &plan->units[step->unit]);
-        if (plan->point.problem->language == LANGUAGE_C)
+        if (plan->point.problem->language != LANGUAGE_CUDA)
             continue;
         json_object_set_new(json, "grid", sizes_to_json(step->grid));
         json_object_set_new(json, "block", sizes_to_json(step->block));
@@ -49,17 +49,18 @@ static json_t *steps_to_json(const struct rebuild *rebuild) {
     return steps;
 }
 
+/* It starts as a part of the `best` event, so that a baseline may be either. */
 static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) {
     static const char *const keys[] = {
         "kernel",   "device",     "arch",      "toolchain",  "shape",     "config",      "time_ms",
         "error_ms", "default_ms", "objective", "metrics",    "verified",  "provisional", "p99_ms",
         "energy_j", "throughput", "streams",   "fastest_ms", "disturbed", "answer"};
-    const struct champion *champion = pick->champion;
+    const struct ranked_winner *ranked = pick->champion;
     json_t *winner = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        json_set_shared(winner, keys[i], json_object_get(champion->event, keys[i]));
-    json_set_shared(winner, "sm_count", json_object_get(champion->device, "sm_count"));
-    if (!json_equal(pick->shape, champion->shape))
+        json_set_shared(winner, keys[i], json_object_get(ranked->event, keys[i]));
+    json_set_shared(winner, "sm_count", json_object_get(ranked->device.description, "sm_count"));
+    if (!json_equal(pick->shape, ranked->shape))
         json_set_shared(winner, "asked_shape", pick->shape);
     if (!plan)
         return winner;
@@ -74,16 +75,16 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
 }
 
 static void note_if_noisy(const struct pick *pick, struct strings *notices) {
-    const json_t *event = pick->champion->event;
-    struct time_limit limit = time_limit_of(event, 0);
-    if (!pick->spec->problem->kind->has_plan || limit.below_ms <= NOISY_SHARE * limit.time_ms)
+    const struct winner *winner = &pick->champion->winner;
+    double below_ms = winner->time_ms - time_least_ms(winner->time_ms, winner->error_ms,
+                                                      winner->fastest_ms, winner->disturbed);
+    if (!pick->spec->problem->kind->has_plan || below_ms <= NOISY_SHARE * winner->time_ms)
         return;
     AUTO_FREE char *shape = assignments_text(pick->champion->shape);
     strings_adopt(notices,
                   xprintf("%s %s was timed in noise, and may be %.0f%% faster than it seemed; for "
                           "a gate with a smaller margin, `tunectl run --retune` on a quiet machine",
-                          json_get_text(event, "kernel", ""), shape,
-                          100 * limit.below_ms / limit.time_ms));
+                          pick->champion->kernel, shape, 100 * below_ms / winner->time_ms));
 }
 
 static bool write_json(const struct export_input *input, struct export *into, struct error *err) {
@@ -103,5 +104,5 @@ static bool write_json(const struct export_input *input, struct export *into, st
     return true;
 }
 
-const struct export_format export_format_json = {"json", .takes_python = true, .holds_hashes = true,
-                                                 .write = write_json};
+const struct export_format export_format_json = {"json", .takes_programs = true,
+                                                 .holds_hashes = true, .write = write_json};

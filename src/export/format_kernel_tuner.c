@@ -105,7 +105,7 @@ static bool write_cache(const struct export_input *input, struct export *into, s
         !trial_list_load(input->cache, input->request->tag, pick, &trials, err))
         return false;
     AUTO_JSON json_t *document = json_object();
-    json_set_text(document, "device_name", json_get_text(pick->champion->device, "name", ""));
+    json_set_text(document, "device_name", pick->champion->device.name);
     json_set_text(document, "kernel_name", pick->spec->problem->name);
     json_object_set_new(document, "problem_size", problem_size_of(pick->champion->shape));
     add_params(document, pick->spec->problem);

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cache/store/layout.h"
-#include "model/python/python_problem.h"
 
 #include <string.h>
 
@@ -13,7 +12,7 @@ struct native_format {
     const char *name, *ending, *advice;
 };
 
-struct gathering {
+struct native_files {
     const struct native_format *format;
     json_t *files; /* by path: {content, device, at} */
     struct strings *notices;
@@ -44,8 +43,8 @@ static const char *refusal_of(const struct native_format *format, const struct w
 }
 
 /* Shapes may share a file. Where they also share an entry, the later result stands. */
-static bool merge(struct gathering *gathering, const struct catalog_item *item, const json_t *file,
-                  double at, struct error *err) {
+static bool merge(struct native_files *gathering, const struct catalog_item *item,
+                  const json_t *file, double at, struct error *err) {
     const char *path = json_get_text(file, "path", "");
     json_t *held = json_object_get(gathering->files, path);
     AUTO_JSON json_t *entry =
@@ -53,8 +52,7 @@ static bool merge(struct gathering *gathering, const struct catalog_item *item, 
                   "device", item->device, "at", at);
     if (held && !json_equal(json_object_get(held, "device"), item->device)) {
         error_set(err, ERROR_USAGE, "%s cannot tell '%s' from '%s'", gathering->format->name,
-                  json_get_text(item->device, "name", ""),
-                  json_get_text(json_object_get(held, "device"), "name", ""));
+                  device_of(item->device).name, device_of(json_object_get(held, "device")).name);
         return error_hint(err, "export a folder for each, with --device");
     }
     if (held && clock_compare(json_get_real(held, "at", 0), at) <= 0) {
@@ -68,7 +66,7 @@ static bool merge(struct gathering *gathering, const struct catalog_item *item, 
 }
 
 static bool gather(void *context, const struct catalog_item *item, struct error *err) {
-    struct gathering *gathering = context;
+    struct native_files *gathering = context;
     struct winner winner;
     if (!history_winner(item->history, &winner))
         return true;
@@ -76,10 +74,9 @@ static bool gather(void *context, const struct catalog_item *item, struct error 
         json_object_get(json_object_get(winner.result, "native"), gathering->format->name);
     const char *refusal = refusal_of(gathering->format, &winner, file);
     if (!refusal)
-        return merge(gathering, item, file, json_get_real(winner.result, "at", 0), err);
+        return merge(gathering, item, file, winner.at, err);
     AUTO_FREE char *notice = xprintf("'%s' is left out: %s", item->kernel, refusal);
-    if (!strings_contain(gathering->notices, notice))
-        strings_add(gathering->notices, notice);
+    strings_add_once(gathering->notices, notice);
     return true;
 }
 
@@ -97,7 +94,7 @@ static bool write_native(const struct native_format *format, const struct export
     struct catalog_query query = {specs.items[0].problem, request->device, request->toolchain,
                                   request->tag};
     if (!catalog_visit(input->cache, &query, gather,
-                       &(struct gathering){format, files, &into->notices}, err))
+                       &(struct native_files){format, files, &into->notices}, err))
         return false;
     if (!json_object_size(files)) {
         error_set(err, ERROR_MISSING, "the cache has no winner of '%s' that the format '%s' holds",

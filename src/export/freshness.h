@@ -1,7 +1,7 @@
 /* Whether an exported file is up to date, for `export --check`. Nothing here writes. */
 #pragma once
 
-#include "export/export.h"
+#include "export/export_files.h"
 
 /* Of all in a spec and its sources that decides the winners. Comments and layout do not count. */
 struct digest freshness_source_hash(const struct problem *problem);

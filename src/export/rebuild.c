@@ -1,6 +1,7 @@
 #include "export/rebuild.h"
 
 #include "base/fs.h"
+#include "base/json_fields.h"
 #include "model/expr/phrase.h"
 #include "model/plan/plan_symbol.h"
 #include "spec/bundle/paths.h"
@@ -13,14 +14,14 @@ static bool is_machine_option(const char *word) {
            !word[strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789=.+-_")];
 }
 
-static void init_for_c(struct rebuild *rebuild, const json_t *build) {
+static void init_for_c(struct rebuild *rebuild) {
     AUTO_STRINGS struct strings recorded = {0}, native = {0}, macros = {0};
-    strings_add_json(&recorded, json_object_get(build, "flags"));
+    strings_add_json(&recorded, rebuild->notes.flags);
     for (size_t i = 0; i < recorded.count; i++)
         if (is_machine_option(recorded.items[i]))
             strings_add(&native, recorded.items[i]);
-    bool is_x86 = text_equal(json_get_text(rebuild->pick->champion->device, "arch", ""), "x86_64");
-    if (!json_object_get(build, "flags"))
+    bool is_x86 = text_equal(rebuild->pick->champion->device.arch, "x86_64");
+    if (!rebuild->notes.flags)
         strings_add(&native, is_x86 ? "-march=native" : "-mcpu=native");
 
     const struct strings *flags = &rebuild->plan->units->flags;
@@ -40,23 +41,24 @@ static void init_for_c(struct rebuild *rebuild, const json_t *build) {
     strings_add(&rebuild->options, "-O2");
     if (!names_model)
         strings_add_all(&rebuild->options, &native);
-    rebuild->lacks_processor = !json_object_get(build, "flags") && !names_model;
+    rebuild->lacks_processor = !rebuild->notes.flags && !names_model;
 
-    strings_add_json(&macros, json_object_get(build, "needs"));
+    strings_add_json(&macros, rebuild->notes.needs);
     for (size_t i = 0; i < macros.count; i++)
         if (phrase_is_name(macros.items[i]))
             strings_add(&rebuild->needed_macros, macros.items[i]);
 }
 
-static void init_for_cuda(struct rebuild *rebuild, const json_t *build) {
+static void init_for_cuda(struct rebuild *rebuild) {
     const struct plan_unit *unit = rebuild->plan->units;
-    const json_t *needs = json_object_get(build, "needs");
+    const json_t *needs = rebuild->notes.needs;
     struct cuda_arch arch = cuda_code_parse(json_string_value(json_array_get(needs, 0)));
     cuda_flags_for_export(&unit->flags, rebuild->plan->point.device.arch, &rebuild->flags);
     rebuild->needed = unit->target.is_given ? unit->target : (struct cuda_target){arch, arch};
-    if (unit->target.is_given)
+    if (unit->target.is_given) {
+        rebuild->notes.fails_without = false; /* that was found of the default target */
         return;
-    rebuild->fails_without = json_get_bool(build, "fails_without");
+    }
     /* -arch=sm_90a also builds portable PTX, which a kernel that needs the features cannot be. */
     bool is_portable = unit->target.code.features == FEATURES_PORTABLE || (needs && !arch.number);
     strings_adopt(&rebuild->options,
@@ -65,9 +67,16 @@ static void init_for_cuda(struct rebuild *rebuild, const json_t *build) {
 }
 
 void rebuild_init(struct rebuild *rebuild, const struct pick *pick, const struct plan *plan) {
-    const json_t *build = pick->champion->build;
-    *rebuild = (struct rebuild){pick, plan, .headers_first = json_get_bool(build, "headers_first")};
-    (plan->point.problem->language == LANGUAGE_C ? init_for_c : init_for_cuda)(rebuild, build);
+#define T struct build_notes
+    static const struct json_field fields[] = {JSON_FIELD(T, flags),
+                                               JSON_FIELD(T, needs),
+                                               JSON_FIELD(T, fails_without),
+                                               JSON_FIELD(T, headers_first),
+                                               {0}};
+#undef T
+    *rebuild = (struct rebuild){pick, plan};
+    json_fields_read(fields, pick->champion->winner.build, &rebuild->notes);
+    (plan->point.problem->language == LANGUAGE_CUDA ? init_for_cuda : init_for_c)(rebuild);
 }
 
 void rebuild_release(struct rebuild *rebuild) {
@@ -162,13 +171,14 @@ void rebuild_write_system_includes(const struct problem *problem, struct buf *in
 void rebuild_add_symbols(const struct rebuild *rebuild, const struct plan_unit *unit,
                          struct strings *options, struct buf *preamble) {
     bool in_c = rebuild->plan->point.problem->language == LANGUAGE_C;
-    if (rebuild->headers_first)
+    if (rebuild->notes.headers_first)
         rebuild_write_system_includes(rebuild->plan->point.problem, preamble);
     for (const struct plan_symbol *symbol = unit->symbols;
          symbol < unit->symbols + unit->symbol_count; symbol++) {
         if (text_equal(symbol->name, "TUNECTL"))
             continue;
-        if (symbol->as_constexpr || rebuild->headers_first || !(in_c || suits_nvcc_option(symbol)))
+        if (symbol->as_constexpr || rebuild->notes.headers_first ||
+            !(in_c || suits_nvcc_option(symbol)))
             plan_symbol_write(preamble, symbol, in_c);
         else
             strings_adopt(options,
@@ -181,7 +191,7 @@ void rebuild_note_gaps(const struct rebuild *rebuild, struct strings *notices) {
     AUTO_FREE char *notice =
         xprintf("the cache does not say what `native` meant on %s, so build there, or record it "
                 "with `tunectl run --retune`",
-                json_get_text(rebuild->pick->champion->device, "name", ""));
+                rebuild->pick->champion->device.name);
     if (rebuild->lacks_processor)
         strings_add_once(notices, notice);
 }

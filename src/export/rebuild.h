@@ -5,16 +5,22 @@
 #include "export/selection.h"
 #include "model/plan/plan.h"
 
+struct build_notes {
+    const json_t *flags; /* what -march=native meant; NULL if it was not noted */
+    const json_t *needs; /* macros, or a CUDA architecture; likewise */
+    bool fails_without;  /* not even PTX can be made without those */
+    bool headers_first;  /* a parameter's name breaks a system header */
+};
+
 struct rebuild {
     const struct pick *pick;
     const struct plan *plan;
+    struct build_notes notes;
     struct strings options; /* those that tunectl put before the spec's `flags` */
     struct strings flags;   /* the spec's, with `native` spelled out */
     /* Without these the code is another, or does not compile. */
     struct strings needed_macros; /* of a C kernel, such as __AVX2__ */
     struct cuda_target needed;    /* of a CUDA kernel; all 0 if any target will do */
-    bool fails_without;           /* not even PTX can be made without its features */
-    bool headers_first;           /* a parameter's name breaks a system header */
     bool lacks_processor;         /* the result does not say what -march=native meant */
 };
 

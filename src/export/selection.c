@@ -21,31 +21,27 @@ char *assignments_text(const json_t *object) {
     return buf_take(&text);
 }
 
-static const char *device_name(const struct champion *champion) {
-    return json_get_text(champion->device, "name", "");
-}
-
-static bool find_champions(const struct question *question, const char *device,
-                           const char *toolchain, struct champions *into, struct error *err) {
+static bool find_winners(const struct question *question, const char *device, const char *toolchain,
+                         struct ranked_winners *into, struct error *err) {
     struct catalog_query query = {question->spec->problem, device, toolchain,
                                   question->request->tag};
-    return catalog_champions(question->cache, &query, into, err);
+    return catalog_rank_winners(question->cache, &query, into, err);
 }
 
 /* For an architecture, the tuned one whose number is closest; for a name, every device. */
 static bool stand_in_for_device(const struct question *question, struct selected_kernel *kernel,
                                 struct error *err) {
     const struct selection_request *request = question->request;
-    AUTO_CHAMPIONS struct champions all = {0};
-    if (!find_champions(question, NULL, request->toolchain, &all, err))
+    AUTO_RANKED_WINNERS struct ranked_winners all = {0};
+    if (!find_winners(question, NULL, request->toolchain, &all, err))
         return false;
     const char *closest = NULL;
     int wanted = arch_number(request->device), least = INT_MAX;
     for (size_t i = 0; wanted && i < all.count; i++) {
-        const char *arch = json_get_text(all.items[i].device, "arch", "");
-        if (abs(arch_number(arch) - wanted) < least) {
-            least = abs(arch_number(arch) - wanted);
-            closest = arch;
+        const struct device *device = &all.items[i].device;
+        if (abs(device->traits.arch - wanted) < least) {
+            least = abs(device->traits.arch - wanted);
+            closest = device->arch;
         }
     }
     kernel->other_device = true;
@@ -53,32 +49,32 @@ static bool stand_in_for_device(const struct question *question, struct selected
         strings_adopt(question->notices,
                       xprintf("'%s' is not tuned; these are the winners of the nearest that is",
                               request->device));
-    return find_champions(question, closest, request->toolchain, &kernel->champions, err);
+    return find_winners(question, closest, request->toolchain, &kernel->winners, err);
 }
 
 static void add_pick(const struct question *question, struct pick pick, struct selection *into) {
     *APPEND(into->picks, into->count) = pick;
-    const struct champion *champion = pick.champion;
-    AUTO_FREE char *tuned = assignments_text(champion->shape);
+    const struct ranked_winner *ranked = pick.champion;
+    AUTO_FREE char *tuned = assignments_text(ranked->shape);
     AUTO_FREE char *wanted = assignments_text(pick.shape);
-    AUTO_FREE char *toolchain = best_event_toolchain(champion->event);
-    if (champion->passed_over)
+    AUTO_FREE char *toolchain = toolchain_full_label(ranked->toolchain);
+    if (ranked->passed_over)
         strings_adopt(question->notices,
                       xprintf("%s: showing %s for %s; --toolchain selects another",
-                              device_name(champion), toolchain, *tuned ? tuned : "its one shape"));
-    if (shape_distance(pick.shape, champion->shape) > 0)
+                              ranked->device.name, toolchain, *tuned ? tuned : "its one shape"));
+    if (shape_distance(pick.shape, ranked->shape) > 0)
         strings_adopt(
             question->notices,
             xprintf("%s is not tuned on %s; the nearest shape is %s, and the time is its own",
-                    wanted, device_name(champion), tuned));
+                    wanted, ranked->device.name, tuned));
 }
 
-static const struct champion *find_exactly(const struct champions *champions, const json_t *device,
-                                           const json_t *shape) {
-    for (size_t i = 0; i < champions->count; i++)
-        if (json_equal(champions->items[i].shape, shape) &&
-            json_equal(champions->items[i].device, device))
-            return &champions->items[i];
+static const struct ranked_winner *find_exactly(const struct ranked_winners *winners,
+                                                const struct device *device, const json_t *shape) {
+    for (size_t i = 0; i < winners->count; i++)
+        if (json_equal(winners->items[i].shape, shape) &&
+            device_equal(&winners->items[i].device, device))
+            return &winners->items[i];
     return NULL;
 }
 
@@ -94,23 +90,23 @@ static bool is_plain(json_t *shape) {
 
 /* Marks in `answered` the spec's shapes that this device has an answer for. */
 static void pick_for_device(const struct question *question, const struct selected_kernel *kernel,
-                            const json_t *device, bool *answered, struct selection *into) {
+                            const struct device *device, bool *answered, struct selection *into) {
     const struct spec *spec = question->spec;
-    const struct champions *champions = &kernel->champions;
-    AUTO_FREE bool *picked = xcalloc(champions->count, sizeof *picked);
+    const struct ranked_winners *winners = &kernel->winners;
+    AUTO_FREE bool *picked = xcalloc(winners->count, sizeof *picked);
     for (size_t i = 0; i < json_array_size(spec->problem->shapes); i++) {
         const json_t *shape = json_array_get(spec->problem->shapes, i);
-        const struct champion *champion = find_exactly(champions, device, shape);
-        if (!champion && question->request->nearest)
-            champion = champions_nearest(champions, spec->problem, device, shape);
-        if (!champion)
+        const struct ranked_winner *ranked = find_exactly(winners, device, shape);
+        if (!ranked && question->request->nearest)
+            ranked = ranked_winners_nearest(winners, spec->problem, device, shape);
+        if (!ranked)
             continue;
-        add_pick(question, (struct pick){spec, champion, shape, kernel->other_device}, into);
-        answered[i] = picked[champion - champions->items] = true;
+        add_pick(question, (struct pick){spec, ranked, shape, kernel->other_device}, into);
+        answered[i] = picked[ranked - winners->items] = true;
     }
-    for (size_t i = 0; i < champions->count && !question->request->spec.shapes.count; i++) {
-        const struct champion *other = &champions->items[i];
-        if (!picked[i] && json_equal(other->device, device) &&
+    for (size_t i = 0; i < winners->count && !question->request->spec.shapes.count; i++) {
+        const struct ranked_winner *other = &winners->items[i];
+        if (!picked[i] && device_equal(&other->device, device) &&
             (question->request->only_shown || !spec->problem->kind->has_spec ||
              is_plain(other->shape)))
             add_pick(question, (struct pick){spec, other, other->shape, kernel->other_device},
@@ -118,9 +114,9 @@ static void pick_for_device(const struct question *question, const struct select
     }
 }
 
-static bool is_first_of_device(const struct champions *champions, size_t index) {
+static bool is_first_of_device(const struct ranked_winners *winners, size_t index) {
     for (size_t i = index; i--;)
-        if (json_equal(champions->items[i].device, champions->items[index].device))
+        if (device_equal(&winners->items[i].device, &winners->items[index].device))
             return false;
     return true;
 }
@@ -128,16 +124,16 @@ static bool is_first_of_device(const struct champions *champions, size_t index) 
 static bool select_kernel(const struct question *question, struct selected_kernel *kernel,
                           struct selection *into, struct error *err) {
     const struct selection_request *request = question->request;
-    struct champions *champions = &kernel->champions;
-    if (!find_champions(question, request->device, request->toolchain, champions, err) ||
-        (!champions->count && request->device && request->nearest &&
+    struct ranked_winners *winners = &kernel->winners;
+    if (!find_winners(question, request->device, request->toolchain, winners, err) ||
+        (!winners->count && request->device && request->nearest &&
          !stand_in_for_device(question, kernel, err)))
         return false;
     const json_t *shapes = question->spec->problem->shapes;
     AUTO_FREE bool *answered = xcalloc(json_array_size(shapes), sizeof *answered);
-    for (size_t i = 0; i < champions->count; i++)
-        if (is_first_of_device(champions, i))
-            pick_for_device(question, kernel, champions->items[i].device, answered, into);
+    for (size_t i = 0; i < winners->count; i++)
+        if (is_first_of_device(winners, i))
+            pick_for_device(question, kernel, &winners->items[i].device, answered, into);
     for (size_t i = 0; i < json_array_size(shapes); i++)
         if (!answered[i])
             strings_adopt(&kernel->missing, assignments_text(json_array_get(shapes, i)));
@@ -157,13 +153,12 @@ bool selection_make(struct cache *cache, const struct selection_request *request
     return true;
 }
 
-static void list_champion(const char *label, const struct champion *champion,
-                          struct strings *notices) {
-    AUTO_FREE char *shape = assignments_text(champion->shape);
-    strings_adopt(notices, xprintf("  %s: %s (%s), %s%s%s", label, device_name(champion),
-                                   json_get_text(champion->device, "arch", ""),
-                                   json_get_text(champion->event, "toolchain", ""),
-                                   *shape ? ", " : "", shape));
+static void list_winner(const char *label, const struct ranked_winner *ranked,
+                        struct strings *notices) {
+    AUTO_FREE char *shape = assignments_text(ranked->shape);
+    AUTO_FREE char *toolchain = toolchain_label(ranked->toolchain);
+    strings_adopt(notices, xprintf("  %s: %s (%s), %s%s%s", label, ranked->device.name,
+                                   ranked->device.arch, toolchain, *shape ? ", " : "", shape));
 }
 
 static void list_rest(size_t count, struct strings *notices) {
@@ -174,11 +169,11 @@ static void list_rest(size_t count, struct strings *notices) {
 /* `shape` is NULL where the kernel has no answer at all. Gives false. */
 static bool explain_missing(const struct question *question, const char *shape, struct error *err) {
     const struct selection_request *request = question->request;
-    AUTO_CHAMPIONS struct champions all = {0};
-    if (!find_champions(question, NULL, NULL, &all, err))
+    AUTO_RANKED_WINNERS struct ranked_winners all = {0};
+    if (!find_winners(question, NULL, NULL, &all, err))
         return false;
     for (size_t i = 0; i < MIN(all.count, MOST_LISTED); i++)
-        list_champion("tuned", &all.items[i], question->notices);
+        list_winner("tuned", &all.items[i], question->notices);
     list_rest(all.count, question->notices);
 
     AUTO_BUF struct buf what = {0};
@@ -225,8 +220,7 @@ bool selection_need_one(const struct selection *selection, const char *format,
     if (selection->count == 1)
         return true;
     for (size_t i = 0; i < MIN(selection->count, MOST_LISTED); i++)
-        list_champion(selection->picks[i].spec->problem->name, selection->picks[i].champion,
-                      notices);
+        list_winner(selection->picks[i].spec->problem->name, selection->picks[i].champion, notices);
     list_rest(selection->count, notices);
     error_set(err, ERROR_USAGE, "'%s' holds one kernel, device and shape, and %zu are selected",
               format, selection->count);
@@ -234,13 +228,13 @@ bool selection_need_one(const struct selection *selection, const char *format,
 }
 
 struct point pick_point(const struct pick *pick) {
-    return (struct point){pick->spec->problem, pick->shape,
-                          device_of(pick->champion->device).traits, pick->champion->config};
+    return (struct point){pick->spec->problem, pick->shape, pick->champion->device.traits,
+                          pick->champion->winner.config};
 }
 
 void selection_release(struct selection *selection) {
     for (size_t i = 0; selection->kernels && i < selection->specs.count; i++) {
-        champions_release(&selection->kernels[i].champions);
+        ranked_winners_release(&selection->kernels[i].winners);
         strings_release(&selection->kernels[i].missing);
     }
     free(selection->kernels);

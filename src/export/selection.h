@@ -13,15 +13,15 @@ struct selection_request {
 
 struct pick {
     const struct spec *spec;
-    const struct champion *champion;
-    const json_t *shape; /* the champion's own, unless it stands in for this one */
+    const struct ranked_winner *champion;
+    const json_t *shape; /* the winner's own, unless it stands in for this one */
     bool other_device;   /* it stands in for the device that was asked for */
 };
 
 struct selection {
     struct spec_list specs;
     struct selected_kernel {
-        struct champions champions;
+        struct ranked_winners winners;
         bool other_device;
         struct strings missing; /* the spec's shapes that no device has a winner for */
     } * kernels;                /* one for each spec */

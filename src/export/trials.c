@@ -4,17 +4,18 @@
 #include <string.h>
 #include <time.h>
 
-struct gathering {
+struct trial_gathering {
     const struct problem *problem;
     struct trial_list *list;
 };
 
 static bool gather_trial(void *context, json_t *record) {
-    struct gathering *gathering = context;
+    struct trial_gathering *gathering = context;
     struct trial trial;
+    struct trial_record read = trial_record_from_json(record);
     if (trial_from_json(gathering->problem, record, &trial))
-        *APPEND(gathering->list->items, gathering->list->count) = (struct listed_trial){
-            trial, json_get_real(record, "at", 0), xstrdup(json_get_text(record, "message", ""))};
+        *APPEND(gathering->list->items, gathering->list->count) =
+            (struct listed_trial){trial, read.at, xstrdup(read.message)};
     return true;
 }
 
@@ -27,11 +28,13 @@ static int compare_age(const void *left, const void *right) {
 
 bool trial_list_load(struct cache *cache, const char *tag, const struct pick *pick,
                      struct trial_list *into, struct error *err) {
-    const struct champion *champion = pick->champion;
-    struct cache_key key = {pick->spec->problem, champion->device, champion->toolchain, tag};
+    const struct ranked_winner *ranked = pick->champion;
+    struct cache_key key = {pick->spec->problem, ranked->device.description, ranked->toolchain,
+                            tag};
     SCOPED(history) *history = NULL;
-    if (!history_load(cache, &key, champion->shape, NULL, &history, err) ||
-        !history_visit_trials(history, gather_trial, &(struct gathering){key.problem, into}, err))
+    if (!history_load(cache, &key, ranked->shape, NULL, &history, err) ||
+        !history_visit_trials(history, gather_trial, &(struct trial_gathering){key.problem, into},
+                              err))
         return false;
     if (into->count)
         qsort(into->items, into->count, sizeof *into->items, compare_age);

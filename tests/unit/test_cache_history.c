@@ -297,11 +297,11 @@ TEST(a_warm_start_is_bounded_and_keeps_the_best_and_the_worst) {
     assert_true(json_get_real(json_array_get(lines, count - 1), "time_ms", 0) == 1000);
 }
 
-static size_t count_champions(const struct rig *rig, struct catalog_query query) {
-    AUTO_CHAMPIONS struct champions champions = {0};
+static size_t count_winners(const struct rig *rig, struct catalog_query query) {
+    AUTO_RANKED_WINNERS struct ranked_winners winners = {0};
     struct error err = {0};
-    assert_ok(catalog_champions(rig->cache, &query, &champions, &err), err);
-    return champions.count;
+    assert_ok(catalog_rank_winners(rig->cache, &query, &winners, &err), err);
+    return winners.count;
 }
 
 TEST(devices_and_toolchains_are_found_as_people_name_them) {
@@ -310,11 +310,11 @@ TEST(devices_and_toolchains_are_found_as_people_name_them) {
     static const char *const found[] = {"sm90", "sm_90a", "h100", "H100-80GB", "gpu"};
     static const char *const missed[] = {"sm_9", "sm_100", "H10", "cpu", "A100"};
     for (size_t i = 0; i < ARRAY_LEN(found); i++) {
-        assert_int_equal(count_champions(&rig, (struct catalog_query){rig.problem, found[i]}), 1);
-        assert_int_equal(count_champions(&rig, (struct catalog_query){rig.problem, missed[i]}), 0);
+        assert_int_equal(count_winners(&rig, (struct catalog_query){rig.problem, found[i]}), 1);
+        assert_int_equal(count_winners(&rig, (struct catalog_query){rig.problem, missed[i]}), 0);
     }
-    assert_int_equal(count_champions(&rig, (struct catalog_query){.toolchain = "nvrtc_13"}), 1);
-    assert_int_equal(count_champions(&rig, (struct catalog_query){.toolchain = "3.0"}), 0);
+    assert_int_equal(count_winners(&rig, (struct catalog_query){.toolchain = "nvrtc_13"}), 1);
+    assert_int_equal(count_winners(&rig, (struct catalog_query){.toolchain = "3.0"}), 0);
 }
 
 TEST(one_toolchain_speaks_for_a_device_and_shape) {
@@ -324,13 +324,13 @@ TEST(one_toolchain_speaks_for_a_device_and_shape) {
     rig_put(&rig, rig_result(&rig, 3, 1, 2, NULL));
     rig_change(&rig.toolchain, "{'version': '14.0'}");
     rig_put(&rig, rig_trial(&rig, 4, 1, 0.5, NULL));
-    AUTO_CHAMPIONS struct champions champions = {0};
+    AUTO_RANKED_WINNERS struct ranked_winners winners = {0};
     struct error err = {0};
-    assert_ok(catalog_champions(rig.cache, &(struct catalog_query){0}, &champions, &err), err);
-    assert_int_equal(champions.count, 1);
-    assert_int_equal(champions.items[0].passed_over, 2);
-    assert_string_equal(json_get_text(champions.items[0].event, "toolchain", ""), "nvrtc 12.8");
-    assert_json(json_object_get(champions.items[0].event, "metrics"), "{'rate': 1.5}");
+    assert_ok(catalog_rank_winners(rig.cache, &(struct catalog_query){0}, &winners, &err), err);
+    assert_int_equal(winners.count, 1);
+    assert_int_equal(winners.items[0].passed_over, 2);
+    assert_string_equal(json_get_text(winners.items[0].event, "toolchain", ""), "nvrtc 12.8");
+    assert_json(json_object_get(winners.items[0].event, "metrics"), "{'rate': 1.5}");
 }
 
 TEST(the_nearest_winner_is_one_that_require_allows) {
@@ -339,16 +339,19 @@ TEST(the_nearest_winner_is_one_that_require_allows) {
     rig_put(&rig, rig_result(&rig, 8, 1, 1, NULL));
     rig_change(&rig.shape, "{'N': 4096}");
     rig_put(&rig, rig_result(&rig, 2, 1, 1, NULL));
-    AUTO_CHAMPIONS struct champions all = {0};
+    AUTO_RANKED_WINNERS struct ranked_winners all = {0};
     struct error err = {0};
-    assert_ok(catalog_champions(rig.cache, &(struct catalog_query){rig.problem}, &all, &err), err);
+    assert_ok(catalog_rank_winners(rig.cache, &(struct catalog_query){rig.problem}, &all, &err),
+              err);
     const struct {
         int n;
-        const struct champion *nearest;
+        const struct ranked_winner *nearest;
     } cases[] = {{72, &all.items[0]}, {66, &all.items[1]}, {1024, &all.items[1]}, {65, NULL}};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_JSON json_t *shape = json_pack("{si}", "N", cases[i].n);
-        assert_ptr_equal(champions_nearest(&all, rig.problem, rig.device, shape), cases[i].nearest);
+        struct device device = device_of(rig.device);
+        assert_ptr_equal(ranked_winners_nearest(&all, rig.problem, &device, shape),
+                         cases[i].nearest);
     }
 }
 

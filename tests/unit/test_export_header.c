@@ -205,7 +205,7 @@ static const char gemm[] = "kernel: ns::gemm<T, BM>\n"
 /* Its winners are BM=64 SCALE=2 and BM=32 SCALE=0.5. */
 struct tuned {
     struct spec spec;
-    struct champion champions[2];
+    struct ranked_winner winners[2];
 };
 
 static void tune(struct tuned *tuned, const char *device, struct buf *header) {
@@ -213,14 +213,13 @@ static void tune(struct tuned *tuned, const char *device, struct buf *header) {
     tuned->spec.problem = problem_of_spec(gemm);
     struct pick picks[2];
     for (size_t i = 0; i < 2; i++) {
-        struct champion *champion = &tuned->champions[i];
-        *champion =
-            (struct champion){.device = json_pack("{ss ss si si}", "name", device, "arch", "sm_90",
-                                                  "sm_count", 132, "max_shared", 232448),
-                              .shape = json_array_get(tuned->spec.problem->shapes, i),
-                              .config = winners[i],
-                              .event = test_json("{'default_ms': 1.0}")};
-        picks[i] = (struct pick){&tuned->spec, champion, champion->shape};
+        struct ranked_winner *ranked = &tuned->winners[i];
+        json_t *description = json_pack("{ss ss si si}", "name", device, "arch", "sm_90",
+                                        "sm_count", 132, "max_shared", 232448);
+        *ranked = (struct ranked_winner){.device = device_of(description),
+                                         .shape = json_array_get(tuned->spec.problem->shapes, i),
+                                         .winner = {.config = winners[i], .default_ms = 1}};
+        picks[i] = (struct pick){&tuned->spec, ranked, ranked->shape};
     }
     struct selection selection = {{&tuned->spec, 1}, .picks = picks, .count = 2};
     AUTO_EXPORT struct export export = {0};
@@ -232,23 +231,23 @@ static void tune(struct tuned *tuned, const char *device, struct buf *header) {
 }
 
 static void tuned_release(struct tuned *tuned) {
-    for (size_t i = 0; i < 2; i++) {
-        json_decref(tuned->champions[i].device);
-        json_decref(tuned->champions[i].event);
-    }
+    for (size_t i = 0; i < 2; i++)
+        json_decref((json_t *)tuned->winners[i].device.description);
     problem_free(tuned->spec.problem);
 }
 
 static void append_choice(struct buf *into, const struct tuned *tuned, const json_t *shape) {
     const struct problem *problem = tuned->spec.problem;
-    const json_t *device = tuned->champions->device;
-    const struct champion *nearest = champions_nearest(
-        &(struct champions){(struct champion *)tuned->champions, 2}, problem, device, shape);
+    const struct device *device = &tuned->winners->device;
+    const struct ranked_winner *nearest =
+        ranked_winners_nearest(&(struct ranked_winners){(struct ranked_winner *)tuned->winners, 2},
+                               problem, device, shape);
     SCOPED(space) *space = NULL;
     SCOPED(plan) *plan = NULL;
     struct error err;
-    assert_ok(space_new(problem, shape, device_of(device).traits, &space, &err), err);
-    struct point point = space_point(space, nearest ? &nearest->config : &(struct config){0});
+    assert_ok(space_new(problem, shape, device->traits, &space, &err), err);
+    struct point point =
+        space_point(space, nearest ? &nearest->winner.config : &(struct config){0});
     if (!space_contains(space, &point.config)) {
         buf_puts(into, "none 0 0 0 0 0 0 0\n");
         return;

@@ -1,7 +1,7 @@
 #include "cache/catalog/program_kernels.h"
 
 #include "base/text.h"
-#include "cache/history/history_parts.h"
+#include "cache/store/ledger.h"
 #include "model/python/python_problem.h"
 #include "model/python/python_source.h"
 
@@ -18,27 +18,26 @@ static bool take_later_sources(void *latest, json_t *trial) {
 }
 
 /* NULL for the records of 0.1.0. */
-static json_t *sources_of(const struct history *history) {
+static json_t *sources_of(const struct history *history, const json_t *result) {
     AUTO_JSON json_t *trial = NULL;
     struct error ignored; /* the reader of its trials meets that too */
-    if (!history->result && !history_visit_trials(history, take_later_sources, &trial, &ignored))
+    if (!result && !history_visit_trials(history, take_later_sources, &trial, &ignored))
         return NULL;
-    return json_share(json_object_get(history->result ? history->result : trial, "sources"));
+    return json_share(json_object_get(result ? result : trial, "sources"));
 }
 
 /* All the shapes of a folder have one code. So a run of today's files on any of them vouches for
  * the others, as long as their winners are still on the list. */
-static bool is_vouched_for(const struct problem *program, const struct history *history) {
-    const struct ledger *ledger = history->ledger;
-    AUTO_JSON json_t *best = history_best_event(history, true);
-    for (size_t i = 0; i < ledger->sheet_count; i++) {
-        const struct sheet *other = &ledger->sheets[i];
+static bool is_vouched_for(const struct problem *program, const struct ledger *ledger,
+                           const json_t *config) {
+    for (size_t i = 0; i < ledger->shape_count; i++) {
+        const struct shape_records *other = &ledger->by_shape[i];
         if (!other->result_count)
             continue;
         const json_t *result =
             ledger_json(ledger, other->results[other->result_count - 1].body_text);
         const char *listed = json_get_text(result, "listed", NULL);
-        if ((!listed || !best || python_is_listed(listed, json_object_get(best, "config"))) &&
+        if ((!listed || !config || python_is_listed(listed, config)) &&
             python_sources_hold(json_object_get(result, "sources"),
                                 program->program_text->outlines))
             return true;
@@ -47,6 +46,7 @@ static bool is_vouched_for(const struct problem *program, const struct history *
 }
 
 enum kernel_standing program_kernel_standing(const struct problem *program, const json_t *identity,
+                                             const struct ledger *ledger,
                                              const struct history *history) {
     const char *kernel = json_get_text(identity, "kernel", "");
     const char *text = buf_text(&program->program_text->squeezed);
@@ -54,14 +54,17 @@ enum kernel_standing program_kernel_standing(const struct problem *program, cons
         return KERNEL_FOREIGN;
     AUTO_FREE char *definition = xprintf("def%s(", kernel);
     bool is_defined = strstr(text, definition);
-    bool was_called = text_equal(json_get_text(history->result, "program", ""), program->name);
+    struct winner winner = {0};
+    AUTO_JSON json_t *config =
+        history_winner(history, &winner) ? winner_config_to_json(history, &winner) : NULL;
+    bool was_called = text_equal(json_get_text(winner.result, "program", ""), program->name);
     if (!is_defined && !was_called)
         return KERNEL_FOREIGN; /* of a library's kernels, it has those that it had tuned */
     if (is_defined && !strstr(text, json_get_text(identity, "text", "#")))
         return was_called ? KERNEL_OUTDATED : KERNEL_FOREIGN;
-    AUTO_JSON json_t *sources = sources_of(history);
+    AUTO_JSON json_t *sources = sources_of(history, winner.result);
     if (!sources || python_sources_hold(sources, program->program_text->outlines) ||
-        is_vouched_for(program, history))
+        is_vouched_for(program, ledger, config))
         return KERNEL_CURRENT;
     return is_defined ? KERNEL_OUTDATED : KERNEL_FOREIGN;
 }

@@ -9,6 +9,8 @@ enum kernel_standing {
     KERNEL_CURRENT,
 };
 
-/* `identity` is the kernel's problem.json, and `history` one of its shapes, without a spec. */
+/* `identity` is the kernel's problem.json, and `history` that of a shape in `ledger`, without a
+ * spec. */
 enum kernel_standing program_kernel_standing(const struct problem *program, const json_t *identity,
+                                             const struct ledger *ledger,
                                              const struct history *history);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/store/cache.h"
-#include "model/problem/objective.h"
+#include "protocol/result.h"
 
 /* What a run asks for. Zero means "not given". */
 struct goal {
@@ -13,38 +13,64 @@ struct goal {
     const json_t *conditions; /* the device's driver and power limit today; NULL accepts any */
 };
 
-struct winner {
-    struct config config;
-    double time_ms, error_ms, default_ms; /* NAN where unknown */
-    struct figures figures;
-    const char *verified;
-    bool provisional;
-    json_t *result; /* the `result` record, or NULL if provisional; lives as long as the history */
-};
-
 struct history;
+struct ledger_row;
+struct shape_records;
+
+/* It borrows from its history. */
+struct winner {
+    struct config config;                /* only with a spec */
+    double time_ms, error_ms;            /* NAN where unknown */
+    double fastest_ms;                   /* 0 where unknown */
+    double default_ms, default_error_ms; /* NAN where unknown */
+    struct figures figures, default_figures;
+    const char *verified;
+    /* No result stands, so it is only the best trial, and has none of what follows. */
+    bool provisional;
+    bool disturbed;
+    enum search_end end;
+    double at, place_s;             /* as in struct ledger_row */
+    const json_t *build;            /* what the host noted of it; may be NULL */
+    json_t *result;                 /* the whole record */
+    const struct ledger_row *trial; /* of a provisional one */
+};
 
 /* Borrows the cache and the problem. A NULL `goal` asks for nothing. */
 MUST_USE bool history_load(struct cache *cache, const struct cache_key *key, const json_t *shape,
                            const struct goal *goal, struct history **out, struct error *err);
+/* The same, from a ledger that is open. */
+MUST_USE bool history_of_ledger(struct cache *cache, struct ledger *ledger,
+                                const struct cache_key *key, const json_t *shape,
+                                const struct goal *goal, struct history **out, struct error *err);
+/* Every config is then permitted, and the latest records say what the spec was. */
+struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
+                                     const struct shape_records *records, const struct goal *goal);
 void history_free(struct history *history);
 DEFINE_SCOPED(history);
+struct cache *history_cache(const struct history *history);
+const json_t *history_shape(const struct history *history);
 
 bool history_is_complete(const struct history *history); /* a run would have nothing to do */
 const char *history_why_incomplete(const struct history *history); /* a clause; NULL if complete */
 size_t history_reusable_count(const struct history *history);      /* in today's space */
 bool history_winner(const struct history *history, struct winner *out);
-/* The public `best` event, or NULL without a winner. */
-json_t *history_best_event(const struct history *history, bool cached);
+json_t *winner_config_to_json(const struct history *history, const struct winner *winner);
+/* The public `best` event. */
+json_t *winner_to_event(const struct history *history, const struct winner *winner, bool cached);
+json_t *history_best_event(const struct history *history, bool cached); /* NULL without a winner */
 /* [config, time_ms] of each config that ran. The race's times come last, after the sweep's. */
 json_t *history_times(const struct history *history);
 char *toolchain_label(const json_t *toolchain); /* as in that event: "nvrtc 13.0" */
 /* A short digest of its libraries, macro-named headers and variables; NULL if it has none. */
 char *toolchain_setup(const json_t *toolchain);
-char *best_event_toolchain(const json_t *event); /* for people: "cc 12.2.0 (1f0c93ab)" */
+char *toolchain_full_label(const json_t *toolchain); /* both: "cc 12.2.0 (1f0c93ab)" */
+char *best_event_toolchain(const json_t *event);     /* the same, for a printer of events */
 /* The ids of the current results, which a new one supersedes: an array. */
 json_t *history_result_ids(const struct history *history);
 double history_result_at(const struct history *history); /* of the standing result; 0 without one */
+/* Whether a reader without a host or a spec would take another result for the standing one: another
+ * list of values, or another state of the host, has been tuned since. */
+bool narrowing_hides_result(const struct history *history, const struct cache_key *key);
 /* The `not_before` that puts a new record after all of these, whatever its clock says. */
 double history_not_before(const struct history *history);
 

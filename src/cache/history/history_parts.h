@@ -1,22 +1,30 @@
-/* A history's inside, for the files of src/cache that judge it. */
+/* A history's inside, for this folder alone. history.c makes one: latest_trials.c finds the trials
+ * that count, and then standing_result.c the result. winner.c and warm.c only read. */
 #pragma once
 
 #include "cache/history/history.h"
 #include "cache/store/ledger.h"
 #include "model/space/space.h"
 
+struct stored_result {
+    const struct ledger_row *row;
+    json_t *record;
+    struct result result;
+    /* Its run searched only a part of the spec's space. The records of 0.1.0 do not say. */
+    bool is_narrowed, says_if_narrowed;
+};
+
 struct history {
     struct cache *cache;
     struct ledger *ledger;
-    const struct sheet *sheet; /* an empty one if the shape has no records */
-    struct goal goal;          /* owns `strategy` and `conditions` */
-    double oldest_s;           /* records from before this are too old to reuse */
-    json_t *host_files;        /* today's; may be NULL */
-
-    /* Without a spec these three are NULL, every config is permitted, and the latest records
-     * supply the next four. */
-    const struct problem *problem;
+    const struct shape_records *records; /* empty if the shape has none */
     json_t *shape;
+    struct goal goal;   /* owns `strategy` and `conditions` */
+    double oldest_s;    /* records from before this are too old to reuse */
+    json_t *host_files; /* today's; may be NULL */
+
+    /* Without a spec these two are NULL, and the latest records supply the next four. */
+    const struct problem *problem;
     struct space *space;
     struct digest space_digest, verdict;
     const char *objective;
@@ -25,34 +33,39 @@ struct history {
     bool has_default;
     struct config default_config;
     /* For each config, the latest trial that still counts, however old. */
-    const struct entry **words;
-    size_t word_count;
-    bool has_doubts;    /* the latest trial of some config is `doubtful` */
-    json_t *result_ids; /* of the current results */
-    json_t *result;     /* the one of them that stands, borrowed; or NULL */
+    const struct ledger_row **latest_trials;
+    size_t latest_count;
+    bool has_doubts; /* the latest trial of some config is `doubtful` */
+
+    struct stored_result *results; /* all of the shape's, oldest first */
+    size_t result_count;
+    struct strings current_ids;           /* of those that are for today and not superseded */
+    const struct stored_result *standing; /* one of those, or NULL */
 };
 
-MUST_USE bool history_of_ledger(struct cache *cache, struct ledger *ledger,
-                                const struct cache_key *key, const json_t *shape,
-                                const struct goal *goal, struct history **out, struct error *err);
-struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
-                                     const struct sheet *sheet, const struct goal *goal);
+/* latest_trials.c */
+void history_find_latest_trials(struct history *history);
+const struct ledger_row *history_latest_trial(const struct history *history,
+                                              const json_t *config); /* or NULL */
+struct trial_record history_trial_body(const struct history *history,
+                                       const struct ledger_row *trial);
 /* Whether a config, as JSON, is in today's space. `out` is set only with a spec. */
 bool history_permits(const struct history *history, const json_t *config, struct config *out);
 /* The same, but the default passes too, though it may lie outside the searched values. */
 bool history_admits(const struct history *history, const json_t *config, struct config *out);
-/* The entry of `words` for a config, or NULL. */
-const struct entry *history_word_on(const struct history *history, const json_t *config);
 /* Whether a record of that time is within --max-age. One from the future may be of any age. */
 bool history_is_young(const struct history *history, double at_s);
-/* Whether the host files that a record's builds read are today's. */
-bool history_has_files_of(const struct history *history, const json_t *record);
 /* Whether a record outdates one that comes before it in the ledger. */
-bool history_entry_replaces(const struct entry *later, const struct entry *earlier);
-/* The latest of the sheet's results, or NULL. */
-const struct entry *history_latest_result(const struct history *history);
-/* How many of the `words` that it admits are young enough to reuse, and how many are not. */
+bool history_row_replaces(const struct ledger_row *later, const struct ledger_row *earlier);
+/* How many of the latest trials that it admits are young enough to reuse, and how many are not. */
 void history_count_ages(const struct history *history, size_t *fresh, size_t *expired);
 
-/* Sets `result_ids` and `result`, once `words` is there. */
-void history_choose_result(struct history *history);
+/* standing_result.c */
+enum result_filter { RESULTS_ALL, RESULTS_UNMARKED, RESULTS_WHOLE };
+/* Of all results, of those not marked as narrowed, or of those that show no sign of it; or NULL. */
+const struct stored_result *history_latest_result(const struct history *history,
+                                                  enum result_filter filter);
+/* Where all results are narrowed: the space of one which raced the fastest trial, or else "", which
+ * leaves that trial the provisional winner. */
+const char *history_best_partial_space(const struct history *history);
+void history_choose_result(struct history *history); /* sets `current_ids` and `standing` */

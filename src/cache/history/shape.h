@@ -1,10 +1,7 @@
-/* Ordering shapes, and how alike two are. */
+/* How alike two shapes are. */
 #pragma once
 
 #include "base/json.h"
-
-/* A total order on objects that ignores the order of their keys and counts numbers by size. */
-int assignments_compare(const json_t *a, const json_t *b);
 
 /* 0 for equal shapes. A size adds |log2| of its ratio; a token that differs, or a variable that
  * only one has, adds SHAPE_MISMATCH. */

@@ -1,149 +1,215 @@
-/* Which `result` record stands, and whether it leaves a run anything to do. */
+/* Which `result` record stands, and whether it leaves a run anything to do.
+ *
+ * A run over a part of the spec's space, as with --param, is *narrowed*. It answers a question of
+ * its own, and leaves alone the winner that a reader without a spec finds, as in cache.json. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "cache/history/history_parts.h"
 #include "cache/store/record.h"
+#include "protocol/host_files.h"
 
-static bool is_for_today(const struct history *history, const json_t *result) {
-    return text_equal(json_get_text(result, "space", ""), history->space_digest.hex) &&
-           text_equal(json_get_text(result, "verdict", ""), history->verdict.hex) &&
-           text_equal(json_get_text(result, "objective", "time"), history->objective) &&
-           json_get_int(result, "streams", 0) == history->streams &&
-           history_has_files_of(history, result);
+#define FOR_EACH_RESULT(stored, history)                                                           \
+    for (const struct stored_result *stored = (history)->results;                                  \
+         stored < (history)->results + (history)->result_count; stored++)
+
+static bool has_finalist(const struct result *result, const json_t *config) {
+    for (size_t i = 0; i < result->finalist_count; i++)
+        if (json_equal(result->finalists[i].config, config))
+            return true;
+    return false;
+}
+
+/* A result without the mark may still show it. The default always races, but is a finalist only if
+ * it is in the space. An edit that takes it out of the lists changes the default; --param does not.
+ */
+static bool seems_narrowed(const struct history *history, const struct stored_result *stored) {
+    const json_t *config = stored->result.default_config.config;
+    if (stored->says_if_narrowed || !config || has_finalist(&stored->result, config))
+        return stored->is_narrowed;
+    FOR_EACH_RESULT(other, history) {
+        if (json_equal(other->result.default_config.config, config) &&
+            has_finalist(&other->result, config))
+            return true;
+    }
+    return false;
+}
+
+const struct stored_result *history_latest_result(const struct history *history,
+                                                  enum result_filter filter) {
+    const struct stored_result *latest = NULL;
+    FOR_EACH_RESULT(stored, history) {
+        bool is_out = filter == RESULTS_WHOLE ? seems_narrowed(history, stored)
+                                              : filter == RESULTS_UNMARKED && stored->is_narrowed;
+        if (!is_out && (!latest || history_row_replaces(stored->row, latest->row)))
+            latest = stored;
+    }
+    return latest;
+}
+
+static json_t *fastest_config(const struct history *history) {
+    const struct ledger_row *fastest = NULL;
+    for (size_t i = 0; i < history->latest_count; i++) {
+        const struct ledger_row *trial = history->latest_trials[i];
+        if (trial->status == TRIAL_OK && !trial->pruned &&
+            (!fastest || trial->time_ms < fastest->time_ms ||
+             (trial->time_ms == fastest->time_ms &&
+              ledger_compare_age(history->ledger, trial, fastest) < 0)))
+            fastest = trial;
+    }
+    return fastest ? ledger_config(history->ledger, fastest) : NULL;
+}
+
+static bool has_objective_of(const struct history *history, const struct result *result) {
+    return text_equal(result->objective, history->objective) && result->streams == history->streams;
+}
+
+/* Only a spec can rank trials by another objective than time, so there the widest search stands. */
+const char *history_best_partial_space(const struct history *history) {
+    AUTO_JSON json_t *fastest =
+        text_equal(history->objective, "time") ? fastest_config(history) : NULL;
+    const char *space = "";
+    int64_t most_trials = 0;
+    FOR_EACH_RESULT(stored, history) {
+        const struct result *result = &stored->result;
+        if (result->effort.trials >= most_trials && has_objective_of(history, result) &&
+            text_equal(result->verdict, history->verdict.hex) &&
+            (!fastest || has_finalist(result, fastest))) {
+            space = result->space;
+            most_trials = result->effort.trials;
+        }
+    }
+    return space;
+}
+
+static bool is_for_today(const struct history *history, const struct result *result) {
+    return text_equal(result->space, history->space_digest.hex) &&
+           text_equal(result->verdict, history->verdict.hex) && has_objective_of(history, result) &&
+           host_files_agree(result->read, history->host_files);
 }
 
 /* A winner that has failed since, or that was never in the space, is no winner. */
-static bool winner_holds(const struct history *history, const json_t *result) {
-    const json_t *winner = json_array_get(json_object_get(result, "finalists"), 0);
-    const json_t *json = json_object_get(winner, "config");
-    const struct entry *word = history_word_on(history, json);
+static bool winner_holds(const struct history *history, const struct result *result) {
+    const struct ledger_row *trial = history_latest_trial(history, result->finalists->config);
     struct config config;
-    return history_admits(history, json, &config) && (!word || word->status == TRIAL_OK);
-}
-
-static bool ended(const json_t *result, const char *end) {
-    return text_equal(json_get_text(json_object_get(result, "effort"), "end", ""), end);
-}
-
-static int64_t effort_count(const json_t *result, const char *key) {
-    return json_get_int(json_object_get(result, "effort"), key, 0);
-}
-
-static double effort_seconds(const json_t *result, const char *key) {
-    return json_get_real(json_object_get(result, "effort"), key, 0);
+    return history_admits(history, result->finalists->config, &config) &&
+           (!trial || trial->status == TRIAL_OK);
 }
 
 /* A budget that allowed one trial has compared nothing, unless there was nothing else to try. */
-static bool had_no_rival(const struct history *history, const json_t *result) {
-    return ended(result, "budget") && effort_count(result, "trials") == 1 &&
+static bool had_no_rival(const struct history *history, const struct effort *effort) {
+    return effort->end == END_BUDGET && effort->trials == 1 &&
            (!history->space || space_size(history->space, NULL) > 1);
 }
 
 /* Between results that know nothing of each other, the better founded one stands, and then the
  * later. Their times do not decide: the lower one may only have been luckier. */
-static bool outranks_earlier(const json_t *later, const json_t *earlier) {
-    if (json_get_bool(later, "disturbed") != json_get_bool(earlier, "disturbed"))
-        return json_get_bool(earlier, "disturbed");
-    if (ended(later, "exhausted") != ended(earlier, "exhausted"))
-        return ended(later, "exhausted");
-    if (effort_count(later, "trials") != effort_count(earlier, "trials"))
-        return effort_count(later, "trials") > effort_count(earlier, "trials");
-    return !clock_is_future(json_get_real(later, "at", 0)) ||
-           clock_is_future(json_get_real(earlier, "at", 0));
+static bool outranks_earlier(const struct stored_result *later,
+                             const struct stored_result *earlier) {
+    const struct effort *effort = &later->result.effort, *before = &earlier->result.effort;
+    if (later->result.disturbed != earlier->result.disturbed)
+        return earlier->result.disturbed;
+    if ((effort->end == END_EXHAUSTED) != (before->end == END_EXHAUSTED))
+        return effort->end == END_EXHAUSTED;
+    if (effort->trials != before->trials)
+        return effort->trials > before->trials;
+    return !clock_is_future(later->row->at) || clock_is_future(earlier->row->at);
 }
 
-static void note_superseded(struct map *superseded, const json_t *result) {
-    const json_t *ids = json_object_get(result, "supersedes");
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        if (json_is_string(json_array_get(ids, i)))
-            map_put_text(superseded, json_string_value(json_array_get(ids, i)), 0);
-}
-
-/* Only results for the same space, verdict and objective supersede each other, so that a narrow
- * run with --param leaves the full space's result standing. */
+/* Only results for the same space, verdict and objective supersede each other, so that a narrowed
+ * run leaves the full space's result standing. */
 void history_choose_result(struct history *history) {
-    const struct sheet *sheet = history->sheet;
-    struct map superseded = {0};
-    for (size_t i = 0; i < sheet->result_count; i++) {
-        const json_t *result = ledger_json(history->ledger, sheet->results[i].body_text);
-        if (is_for_today(history, result))
-            note_superseded(&superseded, result);
+    AUTO_MAP struct map superseded = {0};
+    FOR_EACH_RESULT(stored, history) {
+        AUTO_STRINGS struct strings ids = {0};
+        if (is_for_today(history, &stored->result))
+            strings_add_json(&ids, stored->result.supersedes);
+        for (size_t i = 0; i < ids.count; i++)
+            map_add_text(&superseded, ids.items[i]);
     }
-    history->result_ids = json_array();
-    for (size_t i = 0; i < sheet->result_count; i++) {
-        json_t *result = ledger_json(history->ledger, sheet->results[i].body_text);
-        AUTO_FREE char *id = record_id(json_get_text(result, "stream", ""), sheet->results[i].seq);
-        if (!is_for_today(history, result) || map_get_text(&superseded, id, NULL))
+    FOR_EACH_RESULT(stored, history) {
+        AUTO_FREE char *id =
+            record_id(ledger_stream(history->ledger, stored->row), stored->row->seq);
+        if (!is_for_today(history, &stored->result) || map_get_text(&superseded, id, NULL))
             continue;
-        json_array_append_new(history->result_ids, json_text(id));
-        if ((!history->result || outranks_earlier(result, history->result)) &&
-            winner_holds(history, result) && !had_no_rival(history, result))
-            history->result = result;
+        strings_add(&history->current_ids, id);
+        if ((!history->standing || outranks_earlier(stored, history->standing)) &&
+            winner_holds(history, &stored->result) &&
+            !had_no_rival(history, &stored->result.effort))
+            history->standing = stored;
     }
-    map_release(&superseded);
+}
+
+json_t *history_result_ids(const struct history *history) {
+    return strings_to_json(&history->current_ids);
 }
 
 double history_result_at(const struct history *history) {
-    return json_get_real(history->result, "at", 0);
+    return history->standing ? history->standing->row->at : 0;
 }
 
-static bool spent_budget(const json_t *result, double budget_s) {
+bool narrowing_hides_result(const struct history *history, const struct cache_key *key) {
+    if (!history->standing || history->problem->narrowed)
+        return false;
+    /* It goes by the mark alone, so that a cache.json which was written without the mark is mended.
+     */
+    const struct stored_result *shown = history_latest_result(history, RESULTS_UNMARKED);
+    return !shown || !host_files_agree(shown->result.read, history->host_files) ||
+           (has_objective_of(history, &shown->result) &&
+            !text_equal(shown->result.space, history->space_digest.hex)) ||
+           cache_rival_result_s(history->cache, key, history->shape) >
+               history->standing->row->place_s;
+}
+
+static bool effort_suffices(const struct effort *effort, const struct goal *goal) {
     const double slack = 0.99; /* a share of a budget is computed, and then written, in reals */
-    double spent_s = effort_seconds(result, "seconds");
-    if (ended(result, "budget"))
-        spent_s = MAX(spent_s, effort_seconds(result, "budget_s"));
-    return spent_s >= slack * budget_s;
-}
-
-static bool effort_suffices(const json_t *result, const struct goal *goal) {
-    if (ended(result, "exhausted"))
-        return true;
-    if ((goal->trials > 0 && effort_count(result, "trials") >= goal->trials) ||
-        (goal->budget_s > 0 && spent_budget(result, goal->budget_s)))
+    double spent_s =
+        effort->end == END_BUDGET ? MAX(effort->seconds, effort->budget_s) : effort->seconds;
+    if (effort->end == END_EXHAUSTED || (goal->trials > 0 && effort->trials >= goal->trials) ||
+        (goal->budget_s > 0 && spent_s >= slack * goal->budget_s))
         return true;
     bool asks_for_more = goal->trials > 0 || goal->budget_s > 0;
-    return ended(result, "converged") && !asks_for_more &&
+    return effort->end == END_CONVERGED && !asks_for_more &&
            !text_equal(goal->strategy, "exhaustive");
 }
 
 static bool is_too_old(const struct history *history) {
     if (history->goal.max_age_s <= 0)
         return false;
-    if (!history_is_young(history, json_get_real(history->result, "at", 0)))
+    if (!history_is_young(history, history->standing->row->at))
         return true;
     /* A young result may rest on old trials. Old ones that it did without do not matter. */
     size_t fresh = 0, expired = 0;
     history_count_ages(history, &fresh, &expired);
-    return expired && (int64_t)fresh < effort_count(history->result, "trials");
+    return expired && (int64_t)fresh < history->standing->result.effort.trials;
 }
 
-static double timeout_or_default(double timeout_s) {
-    return timeout_s > 0 ? timeout_s : DEFAULT_TIMEOUT_S;
+static const char *why_none_stands(const struct history *history) {
+    const struct stored_result *latest = history_latest_result(history, RESULTS_ALL);
+    if (history->current_ids.count)
+        return "its winner has failed since, or had no rival";
+    if (!latest)
+        return history->records->trial_count ? "its search has not finished" : "it has no records";
+    return host_files_agree(latest->result.read, history->host_files)
+               ? "its space, objective or verification has changed"
+               : "a header on the host has changed";
 }
 
 const char *history_why_incomplete(const struct history *history) {
-    const json_t *result = history->result;
+    if (!history->standing)
+        return why_none_stands(history);
+    const struct result *result = &history->standing->result;
+    const struct effort *effort = &result->effort;
     const struct goal *goal = &history->goal;
-    if (!result && json_array_size(history->result_ids))
-        return "its winner has failed since, or had no rival";
-    const struct entry *latest = result ? NULL : history_latest_result(history);
-    if (latest && !history_has_files_of(history, ledger_json(history->ledger, latest->body_text)))
-        return "a header on the host has changed";
-    if (latest)
-        return "its space, objective or verification has changed";
-    if (!result)
-        return history->sheet->trial_count ? "its search has not finished" : "it has no records";
-    if (goal->conditions && !json_equal(goal->conditions, json_object_get(result, "conditions")))
+    if (goal->conditions && !json_equal(goal->conditions, result->conditions))
         return "the driver or the power limit has changed";
-    if (json_get_bool(result, "disturbed") || effort_count(result, "faults"))
+    if (result->disturbed || effort->faults)
         return "some configs met a fault of the host, or were timed beside other work";
-    if (history->has_doubts && !json_get_bool(result, "confirmed"))
+    if (history->has_doubts && !result->confirmed)
         return "some configs failed to compile, perhaps through a fault of the host";
-    if (effort_count(result, "timeouts") &&
-        timeout_or_default(goal->timeout_s) >
-            timeout_or_default(effort_seconds(result, "timeout_s")))
+    if (effort->timeouts &&
+        goal->timeout_s > (effort->timeout_s > 0 ? effort->timeout_s : DEFAULT_TIMEOUT_S))
         return "some configs timed out under a smaller --timeout";
-    if (!effort_suffices(result, goal))
+    if (!effort_suffices(effort, goal))
         return "its search was shorter than the one asked for";
     return is_too_old(history) ? "its records are older than --max-age, or from the future" : NULL;
 }

@@ -1,16 +1,16 @@
 #include "cache/history/summary.h"
 
 #include "base/fs.h"
-#include "cache/history/history_parts.h"
-#include "cache/store/cache_parts.h"
+#include "cache/history/history.h"
 #include "cache/store/layout.h"
+#include "cache/store/ledger.h"
 
 #include <string.h>
 
 static json_t *winners_of(struct cache *cache, struct ledger *ledger) {
     json_t *winners = json_array();
-    for (size_t i = 0; i < ledger->sheet_count; i++) {
-        SCOPED(history) *history = history_without_spec(cache, ledger, &ledger->sheets[i], NULL);
+    for (size_t i = 0; i < ledger->shape_count; i++) {
+        SCOPED(history) *history = history_without_spec(cache, ledger, &ledger->by_shape[i], NULL);
         json_t *winner = history_best_event(history, true);
         json_object_del(winner, "event");
         json_object_del(winner, "cached");
@@ -23,7 +23,7 @@ static json_t *winners_of(struct cache *cache, struct ledger *ledger) {
 
 static bool write_summary(struct cache *cache, const char *folder, struct error *err) {
     SCOPED(ledger) *ledger = NULL;
-    if (!ledger_open(cache, folder, &ledger, err))
+    if (!cache_open_ledger(cache, folder, &ledger, err))
         return false;
     struct name problem = folder_part(folder, PART_PROBLEM);
     AUTO_JSON json_t *summary = json_pack(
@@ -33,7 +33,7 @@ static bool write_summary(struct cache *cache, const char *folder, struct error 
     AUTO_FREE char *text =
         json_dumps(summary, JSON_INDENT(2) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
     AUTO_FREE char *content = xprintf("%s\n", text);
-    AUTO_FREE char *path = xprintf("%s/%s/" SUMMARY_FILE, cache->dir, folder);
+    AUTO_FREE char *path = xprintf("%s/%s/" SUMMARY_FILE, cache_dir(cache), folder);
     return fs_replace(path, content, strlen(content), 0666, err);
 }
 

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cache/history/history_parts.h"
 #include "cache/history/shape.h"
-#include "cache/store/cache_parts.h"
 #include "cache/store/layout.h"
 
 #include <math.h>
@@ -32,17 +31,17 @@ struct source_folder {
     time_t changed;
 };
 
-struct group {
+struct warm_group {
     struct ledger *ledger;
-    const struct sheet *sheet;
+    const struct shape_records *records;
     double distance;
 };
 
-struct selection {
+struct warm_selection {
     const struct cache_key *key;
     const json_t *shape;
     const char *own_folder;
-    struct group groups[MAX_GROUPS + 1]; /* the nearest first */
+    struct warm_group groups[MAX_GROUPS + 1]; /* the nearest first */
     size_t count;
 };
 
@@ -79,46 +78,46 @@ static struct source_folder *rank_folders(const char *root, const struct strings
     return ranked;
 }
 
-static double sheet_distance(const struct selection *selection, const struct ledger *ledger,
-                             const struct sheet *sheet) {
+static double records_distance(const struct warm_selection *selection, const struct ledger *ledger,
+                               const struct shape_records *records) {
     const struct cache_key *key = selection->key;
-    double shapes = shape_distance(selection->shape, sheet->shape);
+    double shapes = shape_distance(selection->shape, records->shape);
     double distance = floor(shapes / SHAPE_MISMATCH) * OTHER_TOKEN +
                       fmod(shapes, SHAPE_MISMATCH) * PER_DOUBLING +
                       version_distance(selection->own_folder, ledger->folder);
-    if (!json_equal(key->device, sheet->device))
+    struct device device = device_of(key->device);
+    if (!device_equal(&device, &records->device))
         distance += OTHER_DEVICE;
-    if (!text_equal(json_get_text(key->device, "arch", ""),
-                    json_get_text(sheet->device, "arch", "")))
+    if (!text_equal(device.arch, records->device.arch))
         distance += OTHER_ARCH;
     /* Before a host has answered, its toolchain is not known. */
-    if (key->toolchain && !json_equal(key->toolchain, sheet->toolchain))
+    if (key->toolchain && !json_equal(key->toolchain, records->toolchain))
         distance += OTHER_TOOLCHAIN;
     return distance;
 }
 
 /* Unrelated kernels may share a name; then they share no parameter. */
 static bool shares_a_param(const struct problem *problem, const struct ledger *ledger,
-                           const struct sheet *sheet) {
+                           const struct shape_records *records) {
     for (size_t i = 0; i < problem->param_count; i++)
-        if (ledger_value(ledger, sheet->trials, problem->params[i].name))
+        if (ledger_value(ledger, records->trials, problem->params[i].name))
             return true;
     return false;
 }
 
-static void offer_sheets(struct selection *selection, struct ledger *ledger) {
+static void offer_shapes(struct warm_selection *selection, struct ledger *ledger) {
     const struct cache_key *key = selection->key;
-    const struct sheet *own =
+    const struct shape_records *own =
         text_equal(ledger->folder, selection->own_folder)
             ? ledger_find(ledger, key->device, key->toolchain, selection->shape)
             : NULL;
-    for (size_t i = 0; i < ledger->sheet_count; i++) {
-        const struct sheet *sheet = &ledger->sheets[i];
-        if (sheet == own || sheet->trial_count < FEWEST_TRIALS ||
-            !shares_a_param(key->problem, ledger, sheet))
+    for (size_t i = 0; i < ledger->shape_count; i++) {
+        const struct shape_records *records = &ledger->by_shape[i];
+        if (records == own || records->trial_count < FEWEST_TRIALS ||
+            !shares_a_param(key->problem, ledger, records))
             continue;
-        struct group group = {ledger_share(ledger), sheet,
-                              sheet_distance(selection, ledger, sheet)};
+        struct warm_group group = {ledger_share(ledger), records,
+                                   records_distance(selection, ledger, records)};
         size_t at = selection->count++;
         for (; at && selection->groups[at - 1].distance > group.distance; at--)
             selection->groups[at] = selection->groups[at - 1];
@@ -129,19 +128,20 @@ static void offer_sheets(struct selection *selection, struct ledger *ledger) {
 }
 
 static int compare_times(const void *left, const void *right, void *ledger) {
-    const struct entry *a = *(const struct entry *const *)left;
-    const struct entry *b = *(const struct entry *const *)right;
+    const struct ledger_row *a = *(const struct ledger_row *const *)left;
+    const struct ledger_row *b = *(const struct ledger_row *const *)right;
     if (a->time_ms != b->time_ms)
         return a->time_ms < b->time_ms ? -1 : 1;
     return ledger_compare_age(ledger, a, b);
 }
 
 /* Writes up to `limit` of the trials, evenly spaced. */
-static void write_spread(const struct group *group, size_t number, const struct entry **trials,
-                         size_t count, size_t limit, struct buf *into) {
+static void write_spread(const struct warm_group *group, size_t number,
+                         const struct ledger_row **trials, size_t count, size_t limit,
+                         struct buf *into) {
     size_t taken = MIN(count, limit);
     for (size_t i = 0; i < taken; i++) {
-        const struct entry *trial = trials[(i + 1) * count / taken - 1];
+        const struct ledger_row *trial = trials[(i + 1) * count / taken - 1];
         AUTO_JSON json_t *line = json_pack("{sI sf so ss}", "group", (json_int_t)number, "distance",
                                            round(group->distance * 1000) / 1000, "config",
                                            ledger_config(group->ledger, trial), "status",
@@ -152,11 +152,11 @@ static void write_spread(const struct group *group, size_t number, const struct 
     }
 }
 
-static void write_group(struct cache *cache, const struct group *group, size_t number,
+static void write_group(struct cache *cache, const struct warm_group *group, size_t number,
                         struct buf *into) {
-    SCOPED(history) *history = history_without_spec(cache, group->ledger, group->sheet, NULL);
-    const struct entry **trials = history->words;
-    size_t count = history->word_count, ok = 0;
+    SCOPED(history) *history = history_without_spec(cache, group->ledger, group->records, NULL);
+    const struct ledger_row **trials = history->latest_trials;
+    size_t count = history->latest_count, ok = 0;
     qsort_r(trials, count, sizeof *trials, compare_times, group->ledger);
     while (ok < count && trials[ok]->status == TRIAL_OK)
         ok++;
@@ -171,15 +171,16 @@ void history_write_warm(struct cache *cache, const struct cache_key *key, const 
     struct name kernel = name_of_kernel(key->problem->name);
     AUTO_STRINGS struct strings folders = {0};
     struct error err;
-    if (!folders_list(cache->dir, &(struct folder_filter){.kernel = kernel.text}, &folders, &err))
+    if (!folders_list(cache_dir(cache), &(struct folder_filter){.kernel = kernel.text}, &folders,
+                      &err))
         cache_warn(cache, "%s", err.message);
     AUTO_FREE char *own = folder_of(key->problem, key->device, key->toolchain, key->tag);
-    AUTO_FREE struct source_folder *ranked = rank_folders(cache->dir, &folders, own);
-    struct selection selection = {key, shape, own};
+    AUTO_FREE struct source_folder *ranked = rank_folders(cache_dir(cache), &folders, own);
+    struct warm_selection selection = {key, shape, own};
     for (size_t i = 0; i < MIN(folders.count, MAX_FOLDERS); i++) {
         SCOPED(ledger) *ledger = NULL;
-        if (ledger_open(cache, ranked[i].folder, &ledger, &err))
-            offer_sheets(&selection, ledger);
+        if (cache_open_ledger(cache, ranked[i].folder, &ledger, &err))
+            offer_shapes(&selection, ledger);
         else
             cache_warn(cache, "%s", err.message);
     }

@@ -1,16 +1,10 @@
 /* A history's winner, from its result or else from its trials, and the `best` event. */
-#include "base/text.h"
 #include "cache/history/history_parts.h"
 
 #include <math.h>
-#include <string.h>
-
-static struct figures figures_of(const struct history *history, const struct entry *trial) {
-    return figures_from_json(ledger_json(history->ledger, trial->body_text));
-}
 
 /* Without a spec, the time stands in for the objective. */
-static double score_of(const struct history *history, const struct entry *trial) {
+static double score_of(const struct history *history, const struct ledger_row *trial) {
     if (!history->problem || history->problem->aim == AIM_TIME)
         return trial->time_ms;
     AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
@@ -18,17 +12,17 @@ static double score_of(const struct history *history, const struct entry *trial)
     if (!history_permits(history, json, &config))
         return INFINITY;
     struct point point = space_point(history->space, &config);
-    struct figures figures = figures_of(history, trial);
+    struct figures figures = history_trial_body(history, trial).figures;
     return objective_cost(&point, trial->time_ms, &figures);
 }
 
-struct candidate {
-    const struct entry *trial;
+struct scored_trial {
+    const struct ledger_row *trial;
     double score;
 };
 
-static bool precedes(const struct ledger *ledger, const struct candidate *a,
-                     const struct candidate *b) {
+static bool precedes(const struct ledger *ledger, const struct scored_trial *a,
+                     const struct scored_trial *b) {
     if (a->trial->pruned != b->trial->pruned)
         return b->trial->pruned;
     if (a->score == b->score && a->trial->time_ms == b->trial->time_ms)
@@ -38,15 +32,15 @@ static bool precedes(const struct ledger *ledger, const struct candidate *a,
 
 /* The best ok trial in today's space, of one variant unless that is NULL. It is a pruned one only
  * if there is no other. */
-static const struct entry *best_trial(const struct history *history, const json_t *variant) {
+static const struct ledger_row *best_trial(const struct history *history, const json_t *variant) {
     enum { STRIDE = 1009 }; /* neighbours are alike, so striding finds a good one early */
-    struct candidate best = {0};
-    for (size_t start = 0; start < MIN(history->word_count, STRIDE); start++) {
-        for (size_t i = start; i < history->word_count; i += STRIDE) {
-            const struct entry *trial = history->words[i];
+    struct scored_trial best = {0};
+    for (size_t start = 0; start < MIN(history->latest_count, STRIDE); start++) {
+        for (size_t i = start; i < history->latest_count; i += STRIDE) {
+            const struct ledger_row *trial = history->latest_trials[i];
             if (trial->status != TRIAL_OK)
                 continue;
-            struct candidate candidate = {trial, score_of(history, trial)};
+            struct scored_trial candidate = {trial, score_of(history, trial)};
             if ((best.trial && !precedes(history->ledger, &candidate, &best)) ||
                 (variant && !json_equal(variant, ledger_value(history->ledger, trial, "variant"))))
                 continue;
@@ -63,41 +57,56 @@ static double default_trial_ms(const struct history *history) {
     if (!history->has_default)
         return NAN;
     AUTO_JSON json_t *config = config_to_json(history->problem, &history->default_config);
-    const struct entry *word = history_word_on(history, config);
-    return word && word->status == TRIAL_OK ? word->time_ms : NAN;
+    const struct ledger_row *latest = history_latest_trial(history, config);
+    return latest && latest->status == TRIAL_OK ? latest->time_ms : NAN;
 }
 
-/* Gives the winner's config as it is stored, or NULL. */
-static json_t *find_winner(const struct history *history, struct winner *out) {
-    json_t *result = history->result, *config = NULL;
-    struct winner winner = {.provisional = !result, .result = result, .error_ms = NAN};
-    if (result) {
-        const json_t *first = json_array_get(json_object_get(result, "finalists"), 0);
-        config = json_share(json_object_get(first, "config"));
-        winner.time_ms = json_get_real(first, "time_ms", NAN);
-        winner.figures = figures_from_json(first);
-        winner.error_ms = json_get_real(first, "error_ms", NAN);
-        winner.default_ms = json_get_real(json_object_get(result, "default"), "time_ms", NAN);
-    } else {
-        const struct entry *trial = best_trial(history, NULL);
-        if (!trial || trial->pruned)
-            return NULL;
-        config = ledger_config(history->ledger, trial);
-        winner.time_ms = trial->time_ms;
-        winner.figures = figures_of(history, trial);
-        winner.default_ms = default_trial_ms(history);
-    }
-    history_admits(history, config, &winner.config);
-    winner.verified = history->problem ? problem_verified(history->problem) : NULL;
-    if (!history->problem || !history->problem->kind->has_spec) /* then only the host could tell */
-        winner.verified = json_get_text(result, "verified", winner.verified);
-    *out = winner;
-    return config;
+static struct winner winner_of_result(const struct stored_result *stored) {
+    const struct result *result = &stored->result;
+    const struct raced_config *first = result->finalists, *raced_default = &result->default_config;
+    return (struct winner){.time_ms = first->time_ms,
+                           .error_ms = first->error_ms,
+                           .fastest_ms = first->fastest_ms,
+                           .default_ms = raced_default->time_ms,
+                           .default_error_ms = raced_default->error_ms,
+                           .figures = first->figures,
+                           .default_figures = raced_default->figures,
+                           .verified = result->verified,
+                           .disturbed = result->disturbed,
+                           .end = result->effort.end,
+                           .at = stored->row->at,
+                           .place_s = stored->row->place_s,
+                           .build = result->build,
+                           .result = stored->record};
+}
+
+static struct winner winner_of_trial(const struct history *history,
+                                     const struct ledger_row *trial) {
+    return (struct winner){.time_ms = trial->time_ms,
+                           .error_ms = NAN,
+                           .default_ms = default_trial_ms(history),
+                           .default_error_ms = NAN,
+                           .figures = history_trial_body(history, trial).figures,
+                           .provisional = true,
+                           .trial = trial};
+}
+
+static json_t *stored_config(const struct history *history, const struct winner *winner) {
+    return winner->trial ? ledger_config(history->ledger, winner->trial)
+                         : json_share(history->standing->result.finalists->config);
 }
 
 bool history_winner(const struct history *history, struct winner *out) {
-    AUTO_JSON json_t *config = find_winner(history, out);
-    return config != NULL;
+    const struct ledger_row *trial = history->standing ? NULL : best_trial(history, NULL);
+    if (!history->standing && (!trial || trial->pruned))
+        return false;
+    *out = trial ? winner_of_trial(history, trial) : winner_of_result(history->standing);
+    AUTO_JSON json_t *config = stored_config(history, out);
+    history_admits(history, config, &out->config);
+    /* Of a kernel without a spec, only the host could tell. */
+    if (history->problem && (history->problem->kind->has_spec || !out->verified))
+        out->verified = problem_verified(history->problem);
+    return true;
 }
 
 /* With a spec, the values come from it and not from the record. */
@@ -106,6 +115,11 @@ static json_t *local_config(const struct history *history, const json_t *stored)
     if (history->problem && config_from_json(history->problem, stored, &config))
         return config_to_json(history->problem, &config);
     return json_share(stored);
+}
+
+json_t *winner_config_to_json(const struct history *history, const struct winner *winner) {
+    AUTO_JSON json_t *stored = stored_config(history, winner);
+    return local_config(history, stored);
 }
 
 static json_t *timed_config(const struct history *history, const json_t *config, double time_ms,
@@ -117,18 +131,15 @@ static json_t *timed_config(const struct history *history, const json_t *config,
 }
 
 static json_t *best_of_variant(const struct history *history, const json_t *variant) {
-    const json_t *finalists = json_object_get(history->result, "finalists");
-    for (size_t i = 0; i < json_array_size(finalists); i++) {
-        const json_t *finalist = json_array_get(finalists, i);
-        const json_t *config = json_object_get(finalist, "config");
-        if (!json_equal(json_object_get(config, "variant"), variant))
+    for (size_t i = 0; history->standing && i < history->standing->result.finalist_count; i++) {
+        const struct raced_config *finalist = &history->standing->result.finalists[i];
+        if (!json_equal(json_object_get(finalist->config, "variant"), variant))
             continue;
-        const struct entry *word = history_word_on(history, config);
-        if (!word || word->status == TRIAL_OK)
-            return timed_config(history, config, json_get_real(finalist, "time_ms", NAN),
-                                json_get_real(finalist, "error_ms", NAN));
+        const struct ledger_row *latest = history_latest_trial(history, finalist->config);
+        if (!latest || latest->status == TRIAL_OK)
+            return timed_config(history, finalist->config, finalist->time_ms, finalist->error_ms);
     }
-    const struct entry *trial = best_trial(history, variant);
+    const struct ledger_row *trial = best_trial(history, variant);
     if (!trial)
         return NULL;
     AUTO_JSON json_t *config = ledger_config(history->ledger, trial);
@@ -161,63 +172,62 @@ static json_t *metrics_of(const struct history *history, const struct winner *wi
 }
 
 static void add_figures(const struct winner *winner, json_t *event) {
-    struct figures standard = figures_from_json(json_object_get(winner->result, "default"));
     AUTO_JSON json_t *of_default = json_object();
     figures_to_json(&winner->figures, event);
-    figures_to_json(&standard, of_default);
+    figures_to_json(&winner->default_figures, of_default);
     if (json_object_size(of_default))
         json_set_shared(event, "default_figures", of_default);
 }
 
-json_t *history_best_event(const struct history *history, bool cached) {
-    struct winner winner;
-    AUTO_JSON json_t *config = find_winner(history, &winner);
-    if (!config)
-        return NULL;
-    const struct sheet *sheet = history->sheet;
+json_t *winner_to_event(const struct history *history, const struct winner *winner, bool cached) {
+    const struct shape_records *records = history->records;
+    AUTO_FREE char *toolchain = toolchain_label(records->toolchain);
+    AUTO_FREE char *setup = toolchain_setup(records->toolchain);
     json_t *event = json_pack("{ss}", "event", "best");
-    json_set_text(event, "device", json_get_text(sheet->device, "name", ""));
-    json_set_text(event, "kernel",
-                  history->problem ? history->problem->name
-                                   : json_get_text(sheet->setting, "kernel", ""));
-    json_set_shared(event, "shape", history->problem ? history->shape : sheet->shape);
-    json_object_set_new(event, "config", local_config(history, config));
-    json_set_real(event, "time_ms", winner.time_ms);
-    json_set_real(event, "error_ms", winner.error_ms);
-    json_set_real(event, "default_ms", winner.default_ms);
-    json_object_set_new(event, "metrics", metrics_of(history, &winner));
+    json_set_text(event, "device", records->device.name);
+    json_set_text(event, "kernel", history->problem ? history->problem->name : records->kernel);
+    json_set_shared(event, "shape", history->shape);
+    json_object_set_new(event, "config", winner_config_to_json(history, winner));
+    json_set_real(event, "time_ms", winner->time_ms);
+    json_set_real(event, "error_ms", winner->error_ms);
+    json_set_real(event, "default_ms", winner->default_ms);
+    json_object_set_new(event, "metrics", metrics_of(history, winner));
     json_object_set_new(event, "verified",
-                        winner.verified ? json_text(winner.verified) : json_null());
+                        winner->verified ? json_text(winner->verified) : json_null());
     json_set_bool(event, "cached", cached);
-    json_set_bool(event, "provisional", winner.provisional);
-    json_set_text(event, "arch", json_get_text(sheet->device, "arch", ""));
-    AUTO_FREE char *toolchain = toolchain_label(sheet->toolchain);
+    json_set_bool(event, "provisional", winner->provisional);
+    json_set_text(event, "arch", records->device.arch);
     json_set_text(event, "toolchain", toolchain);
-    AUTO_FREE char *setup = toolchain_setup(sheet->toolchain);
     json_set_text(event, "setup", setup);
     json_set_text(event, "objective", history->objective);
-    const json_t *first = json_array_get(json_object_get(winner.result, "finalists"), 0);
-    json_set_shared(event, "fastest_ms", json_object_get(first, "fastest_ms"));
-    json_set_shared(event, "answer", json_object_get(winner.result, "answer"));
-    add_figures(&winner, event);
-    json_set_shared(event, "at", json_object_get(winner.result, "at"));
-    if (json_get_bool(winner.result, "disturbed"))
+    if (winner->fastest_ms != 0)
+        json_set_real(event, "fastest_ms", winner->fastest_ms);
+    json_set_shared(event, "answer", json_object_get(winner->result, "answer"));
+    add_figures(winner, event);
+    json_set_shared(event, "at", json_object_get(winner->result, "at"));
+    if (winner->disturbed)
         json_set_bool(event, "disturbed", true);
     add_variants(history, event);
     return event;
 }
 
+json_t *history_best_event(const struct history *history, bool cached) {
+    struct winner winner;
+    return history_winner(history, &winner) ? winner_to_event(history, &winner, cached) : NULL;
+}
+
 json_t *history_times(const struct history *history) {
-    json_t *times = json_array(), *finalist = NULL;
-    size_t i = 0;
-    for (i = 0; i < history->word_count; i++)
-        if (history->words[i]->status == TRIAL_OK)
+    json_t *times = json_array();
+    for (size_t i = 0; i < history->latest_count; i++) {
+        const struct ledger_row *trial = history->latest_trials[i];
+        if (trial->status == TRIAL_OK)
             json_array_append_new(
-                times, json_pack("[of]", ledger_config(history->ledger, history->words[i]),
-                                 history->words[i]->time_ms));
-    json_array_foreach (json_object_get(history->result, "finalists"), i, finalist)
-        json_array_append_new(times, json_pack("[OO]", json_object_get(finalist, "config"),
-                                               json_object_get(finalist, "time_ms")));
+                times, json_pack("[of]", ledger_config(history->ledger, trial), trial->time_ms));
+    }
+    for (size_t i = 0; history->standing && i < history->standing->result.finalist_count; i++) {
+        const struct raced_config *finalist = &history->standing->result.finalists[i];
+        json_array_append_new(times, json_pack("[Of]", finalist->config, finalist->time_ms));
+    }
     return times;
 }
 
@@ -230,9 +240,18 @@ char *toolchain_setup(const json_t *toolchain) {
     return json_object_size(setup) ? xstrndup(json_digest(setup).hex, SETUP_DIGITS) : NULL;
 }
 
+static char *label_with_setup(const char *label, const char *setup) {
+    return xprintf(setup ? "%s (%s)" : "%s", label, setup);
+}
+
+char *toolchain_full_label(const json_t *toolchain) {
+    AUTO_FREE char *label = toolchain_label(toolchain), *setup = toolchain_setup(toolchain);
+    return label_with_setup(label, setup);
+}
+
 char *best_event_toolchain(const json_t *event) {
-    const char *setup = json_get_text(event, "setup", NULL);
-    return xprintf(setup ? "%s (%s)" : "%s", json_get_text(event, "toolchain", ""), setup);
+    return label_with_setup(json_get_text(event, "toolchain", ""),
+                            json_get_text(event, "setup", NULL));
 }
 
 char *toolchain_label(const json_t *toolchain) {

@@ -39,12 +39,11 @@ static bool check_usable(struct cache *cache, struct error *err) {
     return true;
 }
 
-bool cache_open(const char *dir, struct cache **out, struct error *err) {
+bool cache_new(const char *dir, struct cache **out, struct error *err) {
     SCOPED(cache) *cache = xcalloc(1, sizeof *cache);
     cache->dir = absolute_dir(dir);
     if (!check_usable(cache, err))
         return false;
-    cache_recover_logs(cache);
     *out = TAKE(cache);
     return true;
 }
@@ -79,25 +78,49 @@ char *cache_take_warning(struct cache *cache) {
     return xstrdup(cache->warnings.items[cache->warnings_taken++]);
 }
 
-static bool holds_only_faults(const struct sheet *sheet) {
-    for (size_t i = 0; i < sheet->trial_count; i++)
-        if (sheet->trials[i].status != TRIAL_HOST_FAULT)
+/* Takes the folder's ledger out of the recent ones, or makes room for it. */
+static struct ledger *take_recent(struct cache *cache, const char *folder) {
+    size_t at = 0;
+    while (at < RECENT_LEDGERS - 1 && cache->recent[at] &&
+           !text_equal(cache->recent[at]->folder, folder))
+        at++;
+    SCOPED(ledger) *taken = cache->recent[at];
+    memmove(cache->recent + 1, cache->recent, at * sizeof *cache->recent);
+    cache->recent[0] = NULL;
+    return taken && text_equal(taken->folder, folder) ? TAKE(taken) : NULL;
+}
+
+bool cache_open_ledger(struct cache *cache, const char *folder, struct ledger **out,
+                       struct error *err) {
+    SCOPED(ledger) *ledger = take_recent(cache, folder);
+    if (!ledger_refresh(cache->dir, folder, &ledger, err))
+        return false;
+    for (size_t i = 0; i < ledger->damage.count; i++)
+        cache_warn(cache, "%s; skipped", ledger->damage.items[i]);
+    cache->recent[0] = ledger_share(ledger);
+    *out = TAKE(ledger);
+    return true;
+}
+
+static bool holds_only_faults(const struct shape_records *records) {
+    for (size_t i = 0; i < records->trial_count; i++)
+        if (records->trials[i].status != TRIAL_HOST_FAULT)
             return false;
-    return !sheet->result_count;
+    return !records->result_count;
 }
 
 static void add_environments(json_t *environments, const struct ledger *ledger) {
-    for (size_t first = 0, count; first < ledger->sheet_count; first += count) {
-        const struct sheet *sheets = &ledger->sheets[first];
+    for (size_t first = 0, count; first < ledger->shape_count; first += count) {
+        const struct shape_records *by_shape = &ledger->by_shape[first];
         AUTO_JSON json_t *shapes = json_array();
         count = ledger_environment_size(ledger, first);
         for (size_t i = 0; i < count; i++)
-            if (!holds_only_faults(&sheets[i]))
-                json_array_append_new(shapes, json_share(sheets[i].shape));
+            if (!holds_only_faults(&by_shape[i]))
+                json_array_append_new(shapes, json_share(by_shape[i].shape));
         if (json_array_size(shapes))
             json_array_append_new(environments,
-                                  json_pack("{sO sO sO}", "device", sheets->device, "toolchain",
-                                            sheets->toolchain, "shapes", shapes));
+                                  json_pack("{sO sO sO}", "device", by_shape->device.description,
+                                            "toolchain", by_shape->toolchain, "shapes", shapes));
     }
 }
 
@@ -116,7 +139,7 @@ bool cache_environments(struct cache *cache, const struct problem *problem, cons
     AUTO_JSON json_t *environments = json_array();
     for (size_t i = 0; i < folders.count; i++) {
         SCOPED(ledger) *ledger = NULL;
-        if (!ledger_open(cache, folders.items[i], &ledger, err))
+        if (!cache_open_ledger(cache, folders.items[i], &ledger, err))
             return false;
         add_environments(environments, ledger);
     }
@@ -132,7 +155,7 @@ json_t *cache_host_files(struct cache *cache, const struct problem *problem, con
         return NULL;
     for (size_t i = 0; i < folders.count; i++) {
         SCOPED(ledger) *ledger = NULL;
-        if (!ledger_open(cache, folders.items[i], &ledger, &ignored))
+        if (!cache_open_ledger(cache, folders.items[i], &ledger, &ignored))
             continue;
         for (uint32_t text = 0; text < ledger->texts.count; text++)
             if (strstr(ledger->texts.items[text], "\"read\":"))
@@ -144,14 +167,15 @@ json_t *cache_host_files(struct cache *cache, const struct problem *problem, con
 static double latest_rival_s(const struct ledger *ledger, const struct cache_key *key,
                              const json_t *shape) {
     double latest_s = 0;
-    for (size_t at = 0; at < ledger->sheet_count; at += ledger_environment_size(ledger, at)) {
-        const json_t *toolchain = ledger->sheets[at].toolchain;
-        const struct sheet *sheet = json_equal(toolchain, key->toolchain)
-                                        ? NULL
-                                        : ledger_find(ledger, key->device, toolchain, shape);
-        for (size_t i = 0; sheet && i < sheet->result_count; i++)
-            if (!clock_is_future(sheet->results[i].place_s))
-                latest_s = fmax(latest_s, sheet->results[i].place_s);
+    for (size_t at = 0; at < ledger->shape_count; at += ledger_environment_size(ledger, at)) {
+        const json_t *toolchain = ledger->by_shape[at].toolchain;
+        const struct shape_records *records =
+            json_equal(toolchain, key->toolchain)
+                ? NULL
+                : ledger_find(ledger, key->device, toolchain, shape);
+        for (size_t i = 0; records && i < records->result_count; i++)
+            if (!clock_is_future(records->results[i].place_s))
+                latest_s = fmax(latest_s, records->results[i].place_s);
     }
     return latest_s;
 }
@@ -165,7 +189,7 @@ double cache_rival_result_s(struct cache *cache, const struct cache_key *key, co
         SCOPED(ledger) *ledger = NULL;
         if (text_equal(folder_part(folders.items[i], PART_DEVICE).text,
                        name_of_device(key->device).text) &&
-            ledger_open(cache, folders.items[i], &ledger, &ignored))
+            cache_open_ledger(cache, folders.items[i], &ledger, &ignored))
             latest_s = fmax(latest_s, latest_rival_s(ledger, key, shape));
     }
     return latest_s;
@@ -175,11 +199,10 @@ double cache_folder_age_s(struct cache *cache, const struct cache_key *key) {
     AUTO_FREE char *folder = folder_of(key->problem, key->device, key->toolchain, key->tag);
     SCOPED(ledger) *ledger = NULL;
     struct error ignored;
-    if (!ledger_open(cache, folder, &ledger, &ignored) || !ledger->entry_count)
+    if (!cache_open_ledger(cache, folder, &ledger, &ignored) || !ledger->row_count)
         return INFINITY;
     double first_s = INFINITY;
-    for (const struct entry *entry = ledger->entries; entry < ledger->entries + ledger->entry_count;
-         entry++)
-        first_s = fmin(first_s, clock_is_future(entry->at) ? -INFINITY : entry->at);
+    for (const struct ledger_row *row = ledger->rows; row < ledger->rows + ledger->row_count; row++)
+        first_s = fmin(first_s, clock_is_future(row->at) ? -INFINITY : row->at);
     return clock_unix_s() - first_s;
 }

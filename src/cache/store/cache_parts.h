@@ -15,6 +15,3 @@ struct cache {
     struct ledger *recent[RECENT_LEDGERS]; /* the latest first */
     double remote_rests_until_ms;          /* a run's remote failed, and is left alone till then */
 };
-
-/* Queues a warning, unless the same one was given before. */
-void cache_warn(struct cache *cache, const char *format, ...) PRINTF_LIKE(2);

@@ -12,9 +12,9 @@
 /* Raise INDEX_VERSION with any change to what a ledger holds, or to which records it accepts. */
 enum { INDEX_VERSION = 5, SMALLEST_INDEXED = 100 };
 
-enum section { SEGMENTS, ENTRIES, ASSIGNMENTS, TEXTS, SECTION_COUNT };
-static const size_t item_bytes[SECTION_COUNT] = {sizeof(struct segment_note), sizeof(struct entry),
-                                                 sizeof(uint32_t), 1};
+enum section { SEGMENTS, ROWS, ASSIGNMENTS, TEXTS, SECTION_COUNT };
+static const size_t item_bytes[SECTION_COUNT] = {sizeof(struct segment_note),
+                                                 sizeof(struct ledger_row), sizeof(uint32_t), 1};
 
 struct index_header {
     uint64_t checksum;
@@ -101,7 +101,7 @@ bool index_load(struct ledger *ledger) {
         return false;
     }
     ledger->segments = sections[SEGMENTS], ledger->segment_count = header.counts[SEGMENTS];
-    ledger->entries = sections[ENTRIES], ledger->entry_count = header.counts[ENTRIES];
+    ledger->rows = sections[ROWS], ledger->row_count = header.counts[ROWS];
     ledger->assignments = sections[ASSIGNMENTS];
     ledger->assignment_count = header.counts[ASSIGNMENTS];
     for (size_t at = 0; at < header.counts[TEXTS]; at += strlen(texts + at) + 1)
@@ -110,13 +110,13 @@ bool index_load(struct ledger *ledger) {
 }
 
 void index_save(const struct ledger *ledger) {
-    if (ledger->entry_count < SMALLEST_INDEXED)
+    if (ledger->row_count < SMALLEST_INDEXED)
         return;
     AUTO_BUF struct buf texts = {0}, file = {0};
     for (size_t i = 0; i < ledger->texts.count; i++)
         buf_append(&texts, ledger->texts.items[i], strlen(ledger->texts.items[i]) + 1);
-    void *const sections[] = {ledger->segments, ledger->entries, ledger->assignments, texts.data};
-    struct index_header header = {.counts = {ledger->segment_count, ledger->entry_count,
+    void *const sections[] = {ledger->segments, ledger->rows, ledger->assignments, texts.data};
+    struct index_header header = {.counts = {ledger->segment_count, ledger->row_count,
                                              ledger->assignment_count, texts.length}};
     header.checksum = checksum_of(&header, sections);
     buf_append(&file, &header, sizeof header);

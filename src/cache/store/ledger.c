@@ -1,7 +1,6 @@
 #include "cache/store/ledger.h"
 
 #include "base/text.h"
-#include "cache/store/cache_parts.h"
 #include "cache/store/index.h"
 #include "cache/store/ledger_build.h"
 #include "cache/store/segment.h"
@@ -10,13 +9,13 @@
 #include <sys/stat.h>
 
 /* The segments that a folder has now. */
-struct listing {
+struct segment_listing {
     struct strings names;
     struct segment_note *notes;
     bool *known; /* to the ledger last held against it */
 };
 
-static void listing_release(struct listing *listing) {
+static void listing_release(struct segment_listing *listing) {
     strings_release(&listing->names);
     free(listing->notes);
     free(listing->known);
@@ -24,7 +23,7 @@ static void listing_release(struct listing *listing) {
 
 #define AUTO_LISTING __attribute__((cleanup(listing_release)))
 
-static bool listing_read(struct listing *listing, const char *root, const char *folder,
+static bool listing_read(struct segment_listing *listing, const char *root, const char *folder,
                          struct error *err) {
     if (!folder_list_segments(root, folder, &listing->names, err))
         return false;
@@ -46,7 +45,7 @@ static int compare_name(const void *name, const void *item) {
 }
 
 /* Whether every segment that the ledger has read is still there, untouched. */
-static bool listing_covers(struct listing *listing, const struct ledger *ledger) {
+static bool listing_covers(struct segment_listing *listing, const struct ledger *ledger) {
     const struct strings *names = &listing->names;
     memset(listing->known, 0, names->count * sizeof *listing->known);
     if (ledger->segment_count > names->count)
@@ -70,7 +69,7 @@ static struct ledger *ledger_new(const char *root, const char *folder) {
 }
 
 static struct ledger *start_from_index(const char *root, const char *folder,
-                                       struct listing *listing) {
+                                       struct segment_listing *listing) {
     SCOPED(ledger) *ledger = ledger_new(root, folder);
     if (index_load(ledger) && listing_covers(listing, ledger))
         return TAKE(ledger);
@@ -92,8 +91,70 @@ static void note_unread_lines(struct ledger *ledger, const struct segment_note *
                               path, note->unread, note->unread + note->records));
 }
 
+static int compare_values(const json_t *a, const json_t *b) {
+    if (!a || !b)
+        return !!a - !!b;
+    if (json_equal(a, b))
+        return 0;
+    if (json_is_number(a) != json_is_number(b))
+        return json_is_number(a) ? -1 : 1;
+    if (json_number_value(a) != json_number_value(b))
+        return json_number_value(a) < json_number_value(b) ? -1 : 1;
+    AUTO_FREE char *left = json_canonical(a), *right = json_canonical(b);
+    return strcmp(left, right);
+}
+
+/* Lowers `*first` to the first key of `a`, by name, on which the objects differ. */
+static void find_difference(const json_t *a, const json_t *b, const char **first) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach ((json_t *)a, key, value)
+        if ((!*first || strcmp(key, *first) < 0) && !json_equal(value, json_object_get(b, key)))
+            *first = key;
+}
+
+/* A total order on objects that ignores the order of their keys and counts numbers by size. */
+static int assignments_compare(const json_t *a, const json_t *b) {
+    const char *key = NULL;
+    find_difference(a, b, &key);
+    find_difference(b, a, &key);
+    return key ? compare_values(json_object_get(a, key), json_object_get(b, key)) : 0;
+}
+
+static int compare_shapes(const void *left, const void *right) {
+    const struct shape_records *a = left, *b = right;
+    int order = assignments_compare(a->device.description, b->device.description);
+    if (!order)
+        order = assignments_compare(a->toolchain, b->toolchain);
+    return order ? order : assignments_compare(a->shape, b->shape);
+}
+
+/* Finds where the settled rows of each shape lie. */
+static void group_by_shape(struct ledger *ledger) {
+    ledger->parsed = xcalloc(ledger->texts.count, sizeof *ledger->parsed);
+    struct shape_records *records = NULL;
+    for (size_t i = 0; i < ledger->row_count; i++) {
+        const struct ledger_row *row = &ledger->rows[i];
+        if (!records || row->setting_text != row[-1].setting_text) {
+            records = APPEND(ledger->by_shape, ledger->shape_count);
+            records->setting = ledger_json(ledger, row->setting_text);
+            records->kernel = json_get_text(records->setting, "kernel", "");
+            records->hash = json_get_text(records->setting, "problem", "");
+            records->device = device_of(json_object_get(records->setting, "device"));
+            records->toolchain = json_object_get(records->setting, "toolchain");
+            records->shape = json_object_get(records->setting, "shape");
+            records->results = records->trials = row;
+        }
+        records->result_count += row->is_result;
+        records->trials += row->is_result;
+        records->trial_count += !row->is_result;
+    }
+    if (records)
+        qsort(ledger->by_shape, ledger->shape_count, sizeof *records, compare_shapes);
+}
+
 /* Reads the segments that the ledger lacks. False if one vanished meanwhile. */
-static bool catch_up(struct ledger *ledger, const struct listing *listing, bool save) {
+static bool catch_up(struct ledger *ledger, const struct segment_listing *listing, bool save) {
     size_t before = ledger->segment_count;
     bool steady = true;
     struct map text_ids = {0};
@@ -115,13 +176,13 @@ static bool catch_up(struct ledger *ledger, const struct listing *listing, bool 
     }
     for (size_t i = 0; i < ledger->segment_count; i++)
         note_unread_lines(ledger, &ledger->segments[i]);
-    ledger_bind(ledger);
+    group_by_shape(ledger);
     return steady;
 }
 
 bool ledger_read_afresh(const char *root, const char *folder, struct ledger **out,
                         struct error *err) {
-    AUTO_LISTING struct listing listing = {0};
+    AUTO_LISTING struct segment_listing listing = {0};
     if (!listing_read(&listing, root, folder, err))
         return false;
     *out = ledger_new(root, folder);
@@ -129,37 +190,21 @@ bool ledger_read_afresh(const char *root, const char *folder, struct ledger **ou
     return true;
 }
 
-/* Takes the folder's ledger out of the recent ones, or makes room for it. */
-static struct ledger *take_recent(struct cache *cache, const char *folder) {
-    size_t at = 0;
-    while (at < RECENT_LEDGERS - 1 && cache->recent[at] &&
-           !text_equal(cache->recent[at]->folder, folder))
-        at++;
-    SCOPED(ledger) *taken = cache->recent[at];
-    memmove(cache->recent + 1, cache->recent, at * sizeof *cache->recent);
-    cache->recent[0] = NULL;
-    return taken && text_equal(taken->folder, folder) ? TAKE(taken) : NULL;
-}
-
-bool ledger_open(struct cache *cache, const char *folder, struct ledger **out, struct error *err) {
+bool ledger_refresh(const char *root, const char *folder, struct ledger **ledger,
+                    struct error *err) {
     enum { ATTEMPTS = 3 }; /* gc may replace segments while we read them */
-    SCOPED(ledger) *ledger = take_recent(cache, folder);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        AUTO_LISTING struct listing listing = {0};
-        if (!listing_read(&listing, cache->dir, folder, err))
+        AUTO_LISTING struct segment_listing listing = {0};
+        if (!listing_read(&listing, root, folder, err))
             return false;
-        if (ledger && ledger->segment_count == listing.names.count &&
-            listing_covers(&listing, ledger))
+        if (*ledger && (*ledger)->segment_count == listing.names.count &&
+            listing_covers(&listing, *ledger))
             break;
-        ledger_free(ledger);
-        ledger = start_from_index(cache->dir, folder, &listing);
-        if (catch_up(ledger, &listing, true))
+        ledger_free(*ledger);
+        *ledger = start_from_index(root, folder, &listing);
+        if (catch_up(*ledger, &listing, true))
             break;
     }
-    for (size_t i = 0; i < ledger->damage.count; i++)
-        cache_warn(cache, "%s; skipped", ledger->damage.items[i]);
-    cache->recent[0] = ledger_share(ledger);
-    *out = TAKE(ledger);
     return true;
 }
 
@@ -177,9 +222,9 @@ void ledger_free(struct ledger *ledger) {
     strings_release(&ledger->texts);
     strings_release(&ledger->damage);
     free(ledger->assignments);
-    free(ledger->entries);
+    free(ledger->rows);
     free(ledger->segments);
-    free(ledger->sheets);
+    free(ledger->by_shape);
     free(ledger->root);
     free(ledger->folder);
     free(ledger);
@@ -198,22 +243,23 @@ static bool stored_as(const json_t *stored, const json_t *given) {
     return text_equal(left, right);
 }
 
-const struct sheet *ledger_find(const struct ledger *ledger, const json_t *device,
-                                const json_t *toolchain, const json_t *shape) {
-    for (size_t i = 0; i < ledger->sheet_count; i++) {
-        const struct sheet *sheet = &ledger->sheets[i];
-        if (stored_as(sheet->shape, shape) && stored_as(sheet->device, device) &&
-            stored_as(sheet->toolchain, toolchain))
-            return sheet;
+const struct shape_records *ledger_find(const struct ledger *ledger, const json_t *device,
+                                        const json_t *toolchain, const json_t *shape) {
+    for (size_t i = 0; i < ledger->shape_count; i++) {
+        const struct shape_records *records = &ledger->by_shape[i];
+        if (stored_as(records->shape, shape) && stored_as(records->device.description, device) &&
+            stored_as(records->toolchain, toolchain))
+            return records;
     }
     return NULL;
 }
 
 size_t ledger_environment_size(const struct ledger *ledger, size_t first) {
-    const struct sheet *sheets = ledger->sheets;
+    const struct shape_records *by_shape = ledger->by_shape;
     size_t end = first + 1;
-    while (end < ledger->sheet_count && json_equal(sheets[end].device, sheets[first].device) &&
-           json_equal(sheets[end].toolchain, sheets[first].toolchain))
+    while (end < ledger->shape_count &&
+           device_equal(&by_shape[end].device, &by_shape[first].device) &&
+           json_equal(by_shape[end].toolchain, by_shape[first].toolchain))
         end++;
     return end - first;
 }
@@ -224,7 +270,7 @@ json_t *ledger_json(const struct ledger *ledger, uint32_t text) {
     return ledger->parsed[text];
 }
 
-json_t *ledger_config(const struct ledger *ledger, const struct entry *trial) {
+json_t *ledger_config(const struct ledger *ledger, const struct ledger_row *trial) {
     json_t *config = json_object();
     for (size_t i = 0; i < trial->config_size; i++) {
         const json_t *pair = ledger_json(ledger, ledger->assignments[trial->config + i]);
@@ -234,7 +280,7 @@ json_t *ledger_config(const struct ledger *ledger, const struct entry *trial) {
     return config;
 }
 
-const json_t *ledger_value(const struct ledger *ledger, const struct entry *trial,
+const json_t *ledger_value(const struct ledger *ledger, const struct ledger_row *trial,
                            const char *param) {
     for (size_t i = 0; i < trial->config_size; i++) {
         const json_t *pair = ledger_json(ledger, ledger->assignments[trial->config + i]);
@@ -244,36 +290,36 @@ const json_t *ledger_value(const struct ledger *ledger, const struct entry *tria
     return NULL;
 }
 
-struct visit {
-    const struct entry **next, **end; /* those of the segment being read */
-    entry_visitor *visit;
+struct row_walk {
+    const struct ledger_row **next, **end; /* those of the segment being read */
+    row_visitor *visit;
     void *context;
     bool stopped;
 };
 
 static bool visit_line(void *context, uint32_t number, const char *line, size_t length) {
-    struct visit *visit = context;
+    struct row_walk *visit = context;
     if ((*visit->next)->line == number)
         visit->stopped = !visit->visit(visit->context, *visit->next++, line, length);
     return !visit->stopped && visit->next < visit->end;
 }
 
 static int compare_storage(const void *left, const void *right) {
-    const struct entry *a = *(const struct entry *const *)left;
-    const struct entry *b = *(const struct entry *const *)right;
+    const struct ledger_row *a = *(const struct ledger_row *const *)left;
+    const struct ledger_row *b = *(const struct ledger_row *const *)right;
     if (a->segment != b->segment)
         return a->segment < b->segment ? -1 : 1;
     return COMPARE(a->line, b->line);
 }
 
-bool ledger_visit(const struct ledger *ledger, const struct entry *const *entries, size_t count,
-                  entry_visitor *visit, void *context, struct error *err) {
+bool ledger_visit(const struct ledger *ledger, const struct ledger_row *const *rows, size_t count,
+                  row_visitor *visit, void *context, struct error *err) {
     if (!count)
         return true;
-    AUTO_FREE const struct entry **sorted = xcalloc(count, sizeof *sorted);
-    memcpy(sorted, entries, count * sizeof *sorted);
+    AUTO_FREE const struct ledger_row **sorted = xcalloc(count, sizeof *sorted);
+    memcpy(sorted, rows, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, compare_storage);
-    struct visit walk = {sorted, sorted, visit, context};
+    struct row_walk walk = {sorted, sorted, visit, context};
     while (!walk.stopped && walk.end < sorted + count) {
         walk.next = walk.end;
         uint32_t segment = (*walk.next)->segment;

@@ -5,11 +5,10 @@
 
 #include "base/map.h"
 #include "base/strings.h"
-#include "cache/store/cache.h"
 #include "protocol/trial.h"
 
 /* A record. Fields that end in _text are indexes into the ledger's `texts`. */
-struct entry {
+struct ledger_row {
     double at, time_ms; /* time_ms is INFINITY unless the trial is ok */
     double place_s;     /* in the order of records: the later of `at` and its `not_before` */
     int64_t seq;
@@ -26,9 +25,9 @@ struct entry {
 
 /* What gc drops. A status from a later version reads as a fault too, but may be of use to it,
  * and a doubtful trial is what shows that a result lacks a config. */
-static inline bool entry_is_never_reused(const struct entry *entry) {
-    return !entry->is_result && !entry->unknown_status && !entry->doubtful &&
-           (entry->status == TRIAL_HOST_FAULT || (entry->status == TRIAL_OK && entry->disturbed));
+static inline bool row_is_never_reused(const struct ledger_row *row) {
+    return !row->is_result && !row->unknown_status && !row->doubtful &&
+           (row->status == TRIAL_HOST_FAULT || (row->status == TRIAL_OK && row->disturbed));
 }
 
 struct segment_note {
@@ -42,11 +41,13 @@ struct segment_note {
 };
 
 /* The records of one device, toolchain and shape. */
-struct sheet {
-    json_t *setting; /* see record.h */
-    const json_t *device, *toolchain, *shape;
-    const struct entry *results; /* oldest first */
-    const struct entry *trials;  /* those of one config together, oldest first */
+struct shape_records {
+    json_t *setting;           /* see record.h */
+    const char *kernel, *hash; /* of the problem */
+    struct device device;
+    const json_t *toolchain, *shape;
+    const struct ledger_row *results; /* oldest first */
+    const struct ledger_row *trials;  /* those of one config together, oldest first */
     size_t result_count, trial_count;
 };
 
@@ -54,18 +55,18 @@ struct ledger {
     char *root, *folder;
     struct strings texts;
     uint32_t *assignments; /* each a text such as ["BM",64] */
-    struct entry *entries;
-    struct segment_note *segments; /* those that could be read */
-    struct sheet *sheets;          /* by device, toolchain and shape */
-    size_t assignment_count, entry_count, segment_count, sheet_count;
+    struct ledger_row *rows;
+    struct segment_note *segments;  /* those that could be read */
+    struct shape_records *by_shape; /* by device, toolchain and shape */
+    size_t assignment_count, row_count, segment_count, shape_count;
     struct strings damage; /* a sentence for each segment that was skipped, wholly or in part */
     json_t **parsed;       /* ledger_json()'s memory */
     size_t holders;
 };
 
-/* Passes any `damage` on as the cache's warnings. A folder that does not exist has no records. */
-MUST_USE bool ledger_open(struct cache *cache, const char *folder, struct ledger **out,
-                          struct error *err);
+/* Replaces `*ledger`, which may be NULL, unless it still shows all that the folder holds. */
+MUST_USE bool ledger_refresh(const char *root, const char *folder, struct ledger **ledger,
+                             struct error *err);
 /* Reads every segment, trusting no index, and warns of nothing. */
 MUST_USE bool ledger_read_afresh(const char *root, const char *folder, struct ledger **out,
                                  struct error *err);
@@ -73,23 +74,25 @@ struct ledger *ledger_share(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);
 DEFINE_SCOPED(ledger);
 
-const struct sheet *ledger_find(const struct ledger *ledger, const json_t *device,
-                                const json_t *toolchain, const json_t *shape); /* or NULL */
-/* How many sheets, from the one at `first` on, have its device and toolchain. */
+const struct shape_records *ledger_find(const struct ledger *ledger, const json_t *device,
+                                        const json_t *toolchain, const json_t *shape); /* or NULL */
+/* How many of `by_shape`, from `first` on, have its device and toolchain. */
 size_t ledger_environment_size(const struct ledger *ledger, size_t first);
 json_t *ledger_json(const struct ledger *ledger, uint32_t text); /* borrowed; not to be changed */
-const char *ledger_stream(const struct ledger *ledger, const struct entry *entry);
-json_t *ledger_config(const struct ledger *ledger, const struct entry *trial);
+const char *ledger_stream(const struct ledger *ledger, const struct ledger_row *row);
+json_t *ledger_config(const struct ledger *ledger, const struct ledger_row *trial);
 /* The value that a trial gives a parameter, borrowed; or NULL. */
-const json_t *ledger_value(const struct ledger *ledger, const struct entry *trial,
+const json_t *ledger_value(const struct ledger *ledger, const struct ledger_row *trial,
                            const char *param);
-bool ledger_same_config(const struct ledger *ledger, const struct entry *a, const struct entry *b);
+bool ledger_same_config(const struct ledger *ledger, const struct ledger_row *a,
+                        const struct ledger_row *b);
 /* By `place_s`, with ties broken the same way everywhere. */
-int ledger_compare_age(const struct ledger *ledger, const struct entry *a, const struct entry *b);
+int ledger_compare_age(const struct ledger *ledger, const struct ledger_row *a,
+                       const struct ledger_row *b);
 
 /* `line` is the record as it is stored. Returning false ends the walk. */
-typedef bool entry_visitor(void *context, const struct entry *entry, const char *line,
-                           size_t length);
-/* Goes back to the segments for the given entries, in the order in which they are stored. */
-MUST_USE bool ledger_visit(const struct ledger *ledger, const struct entry *const *entries,
-                           size_t count, entry_visitor *visit, void *context, struct error *err);
+typedef bool row_visitor(void *context, const struct ledger_row *row, const char *line,
+                         size_t length);
+/* Goes back to the segments for the given rows, in the order in which they are stored. */
+MUST_USE bool ledger_visit(const struct ledger *ledger, const struct ledger_row *const *rows,
+                           size_t count, row_visitor *visit, void *context, struct error *err);

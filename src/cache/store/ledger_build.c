@@ -1,7 +1,6 @@
 #include "cache/store/ledger_build.h"
 
 #include "base/text.h"
-#include "cache/history/shape.h"
 #include "cache/store/record.h"
 #include "cache/store/segment.h"
 #include "protocol/build_failure.h"
@@ -47,8 +46,8 @@ static uint32_t intern_stream(struct intake *intake, const char *stream) {
     return intern(intake, intake->scratch.data);
 }
 
-const char *ledger_stream(const struct ledger *ledger, const struct entry *entry) {
-    return ledger->texts.items[entry->stream_text] + 1;
+const char *ledger_stream(const struct ledger *ledger, const struct ledger_row *row) {
+    return ledger->texts.items[row->stream_text] + 1;
 }
 
 static uint32_t intern_json(struct intake *intake, json_t *value) {
@@ -82,58 +81,55 @@ static void take_setting(struct intake *intake) {
 }
 
 /* Assignments are kept sorted, so that equal configs are equal bytes. */
-static void take_config(struct intake *intake, json_t *config, struct entry *entry) {
+static void take_config(struct intake *intake, const json_t *config, struct ledger_row *row) {
     struct ledger *ledger = intake->ledger;
-    entry->config = ledger->assignment_count;
+    row->config = ledger->assignment_count;
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach (config, name, value) {
+    json_object_foreach ((json_t *)config, name, value) {
         uint32_t id = intern_assignment(intake, name, value);
         uint32_t *slot = APPEND(ledger->assignments, ledger->assignment_count);
-        for (size_t before = entry->config_size++; before && slot[-1] > id; before--, slot--)
+        for (size_t before = row->config_size++; before && slot[-1] > id; before--, slot--)
             *slot = slot[-1];
         *slot = id;
     }
 }
 
-static void take_trial(struct intake *intake, const json_t *trial, struct entry *entry) {
-    const char *verdict = json_get_text(trial, "verdict", "");
-    entry->status = trial_status_named(json_get_text(trial, "status", ""));
-    entry->unknown_status =
-        !text_equal(json_get_text(trial, "status", ""), trial_status_name(entry->status));
-    entry->doubtful = entry->status == TRIAL_COMPILE_ERROR && !json_get_bool(trial, "confirmed") &&
-                      build_failure_is_doubtful(json_get_text(trial, "message", ""));
-    if (entry->doubtful)
-        entry->status = TRIAL_HOST_FAULT;
-    entry->pruned = json_get_bool(trial, "pruned");
-    entry->disturbed = json_get_bool(trial, "disturbed");
-    if (entry->status == TRIAL_OK)
-        entry->time_ms = json_get_real(trial, "time_ms", INFINITY);
-    take_config(intake, json_object_get(trial, "config"), entry);
+static void take_trial(struct intake *intake, const json_t *event, struct ledger_row *row) {
+    struct trial_record trial = trial_record_from_json(event);
+    row->doubtful = trial.status == TRIAL_COMPILE_ERROR && !trial.confirmed &&
+                    build_failure_is_doubtful(trial.message);
+    row->status = row->doubtful ? TRIAL_HOST_FAULT : trial.status;
+    row->unknown_status = trial.unknown_status;
+    row->pruned = trial.pruned;
+    row->disturbed = trial.disturbed;
+    row->time_ms = trial.time_ms;
+    take_config(intake, trial.config, row);
 
+    /* Written by hand, since it is done for each of a million trials. Most share their body. */
     struct buf *body = &intake->scratch;
     buf_truncate(body, 0);
     buf_printf(body, "{\"status\":\"%s\",\"disturbed\":%s,\"verdict\":\"%s\"",
-               trial_status_name(entry->status), entry->disturbed ? "true" : "false",
-               digest_is_valid(verdict) ? verdict : "");
-    if (entry->status == TRIAL_TIMEOUT)
-        buf_printf(body, ",\"timeout_s\":%.15e", json_get_real(trial, "timeout_s", 0));
-    struct figures figures = figures_from_json(trial);
+               trial_status_name(row->status), row->disturbed ? "true" : "false",
+               digest_is_valid(trial.verdict) ? trial.verdict : "");
+    if (row->status == TRIAL_TIMEOUT)
+        buf_printf(body, ",\"timeout_s\":%.15e", trial.timeout_s);
+    struct figures figures = trial.figures;
     if (figures.p99_ms > 0 || figures.energy_j > 0 || figures.streams)
         buf_printf(body, ",\"p99_ms\":%.16e,\"energy_j\":%.16e,\"throughput\":%.16e,\"streams\":%d",
                    figures.p99_ms, figures.energy_j, figures.throughput, figures.streams);
-    if (json_is_object(json_object_get(trial, "read"))) {
-        AUTO_FREE char *read = json_canonical(json_object_get(trial, "read"));
+    if (json_is_object(trial.read)) {
+        AUTO_FREE char *read = json_canonical(trial.read);
         buf_printf(body, ",\"read\":%s", read);
     }
-    buf_puts(body, entry->pruned ? ",\"pruned\":true}" : "}");
-    entry->body_text = intern(intake, body->data);
+    buf_puts(body, row->pruned ? ",\"pruned\":true}" : "}");
+    row->body_text = intern(intake, body->data);
 }
 
 /* A copy that gc would drop ranks lowest, so that it hides no other whether gc has run or not.
  * Then the longer ranks higher: it is the one that has kept unknown fields. */
-static uint64_t rank_of(const struct entry *entry, size_t line_bytes, const struct buf *event) {
-    return (uint64_t)!entry_is_never_reused(entry) << 63 | (uint64_t)line_bytes << 40 |
+static uint64_t rank_of(const struct ledger_row *row, size_t line_bytes, const struct buf *event) {
+    return (uint64_t)!row_is_never_reused(row) << 63 | (uint64_t)line_bytes << 40 |
            map_hash(event->data, event->length) >> 24;
 }
 
@@ -149,22 +145,22 @@ static bool take_line(void *context, uint32_t number, const char *line, size_t l
         ++*(record_is_unknown(event) ? &intake->note.unknown : &intake->note.unread);
         return true;
     }
-    struct entry *entry = APPEND(ledger->entries, ledger->entry_count);
-    entry->at = json_get_real(event, "at", 0);
-    entry->place_s = fmax(entry->at, json_get_real(event, "not_before", 0));
-    entry->time_ms = INFINITY;
-    entry->seq = json_get_int(event, "seq", 0);
+    struct ledger_row *row = APPEND(ledger->rows, ledger->row_count);
+    row->at = json_get_real(event, "at", 0);
+    row->place_s = fmax(row->at, json_get_real(event, "not_before", 0));
+    row->time_ms = INFINITY;
+    row->seq = json_get_int(event, "seq", 0);
     const struct buf *text = &intake->reader.event;
-    entry->stream_text = intern_stream(intake, json_get_text(event, "stream", ""));
-    entry->setting_text = intake->setting_text;
-    entry->segment = ledger->segment_count;
-    entry->line = number;
-    entry->is_result = text_equal(json_get_text(event, "event", ""), "result");
-    if (entry->is_result)
-        entry->body_text = intern(intake, text->data);
+    row->stream_text = intern_stream(intake, json_get_text(event, "stream", ""));
+    row->setting_text = intake->setting_text;
+    row->segment = ledger->segment_count;
+    row->line = number;
+    row->is_result = text_equal(json_get_text(event, "event", ""), "result");
+    if (row->is_result)
+        row->body_text = intern(intake, text->data);
     else
-        take_trial(intake, event, entry);
-    entry->rank = rank_of(entry, length, text);
+        take_trial(intake, event, row);
+    row->rank = rank_of(row, length, text);
     intake->note.records++;
     return true;
 }
@@ -172,14 +168,14 @@ static bool take_line(void *context, uint32_t number, const char *line, size_t l
 bool ledger_add_segment(struct ledger *ledger, struct map *text_ids, const char *name,
                         struct segment_note note, struct error *err) {
     struct intake intake = {ledger, text_ids, note};
-    size_t entries_before = ledger->entry_count;
+    size_t rows_before = ledger->row_count;
     AUTO_FREE char *path = segment_path(ledger->root, ledger->folder, name);
     bool whole = segment_read(path, take_line, &intake, err);
     if (whole) {
         intake.note.name_text = intern(&intake, name);
         *APPEND(ledger->segments, ledger->segment_count) = intake.note;
     } else {
-        ledger->entry_count = entries_before;
+        ledger->row_count = rows_before;
     }
     record_reader_release(&intake.reader);
     buf_release(&intake.scratch);
@@ -189,9 +185,9 @@ bool ledger_add_segment(struct ledger *ledger, struct map *text_ids, const char 
 void ledger_map_texts(const struct ledger *ledger, struct map *text_ids) {
     for (size_t id = 0; id < ledger->texts.count; id++)
         map_put_text(text_ids, ledger->texts.items[id], id);
-    for (size_t i = 0; i < ledger->entry_count; i++) {
-        uint32_t id = ledger->entries[i].setting_text;
-        if (i && id == ledger->entries[i - 1].setting_text)
+    for (size_t i = 0; i < ledger->row_count; i++) {
+        uint32_t id = ledger->rows[i].setting_text;
+        if (i && id == ledger->rows[i - 1].setting_text)
             continue;
         AUTO_JSON json_t *setting = json_loads(ledger->texts.items[id], 0, NULL);
         AUTO_FREE char *key = setting_key(setting);
@@ -200,7 +196,7 @@ void ledger_map_texts(const struct ledger *ledger, struct map *text_ids) {
 }
 
 static int compare_ids(const void *left, const void *right) {
-    const struct entry *a = left, *b = right;
+    const struct ledger_row *a = left, *b = right;
     if (a->stream_text != b->stream_text)
         return COMPARE(a->stream_text, b->stream_text);
     if (a->seq != b->seq)
@@ -209,19 +205,21 @@ static int compare_ids(const void *left, const void *right) {
                                               : COMPARE(b->rank, a->rank);
 }
 
-static int compare_configs(const struct ledger *ledger, const struct entry *a,
-                           const struct entry *b) {
+static int compare_configs(const struct ledger *ledger, const struct ledger_row *a,
+                           const struct ledger_row *b) {
     if (a->config_size != b->config_size || !a->config_size)
         return COMPARE(a->config_size, b->config_size);
     return memcmp(ledger->assignments + a->config, ledger->assignments + b->config,
                   a->config_size * sizeof *ledger->assignments);
 }
 
-bool ledger_same_config(const struct ledger *ledger, const struct entry *a, const struct entry *b) {
+bool ledger_same_config(const struct ledger *ledger, const struct ledger_row *a,
+                        const struct ledger_row *b) {
     return compare_configs(ledger, a, b) == 0;
 }
 
-int ledger_compare_age(const struct ledger *ledger, const struct entry *a, const struct entry *b) {
+int ledger_compare_age(const struct ledger *ledger, const struct ledger_row *a,
+                       const struct ledger_row *b) {
     if (a->place_s != b->place_s)
         return COMPARE(a->place_s, b->place_s);
     if (a->stream_text != b->stream_text)
@@ -230,7 +228,7 @@ int ledger_compare_age(const struct ledger *ledger, const struct entry *a, const
 }
 
 static int compare_places(const void *left, const void *right, void *ledger) {
-    const struct entry *a = left, *b = right;
+    const struct ledger_row *a = left, *b = right;
     if (a->setting_text != b->setting_text)
         return COMPARE(a->setting_text, b->setting_text);
     if (a->is_result != b->is_result)
@@ -240,46 +238,17 @@ static int compare_places(const void *left, const void *right, void *ledger) {
 }
 
 void ledger_settle(struct ledger *ledger) {
-    struct entry *entries = ledger->entries;
-    if (!ledger->entry_count)
+    struct ledger_row *rows = ledger->rows;
+    if (!ledger->row_count)
         return;
-    qsort(entries, ledger->entry_count, sizeof *entries, compare_ids);
+    qsort(rows, ledger->row_count, sizeof *rows, compare_ids);
     size_t kept = 1;
-    for (size_t i = 1; i < ledger->entry_count; i++) {
-        const struct entry *last = &entries[kept - 1];
-        if (entries[i].stream_text != last->stream_text || entries[i].seq != last->seq ||
-            entries[i].setting_text != last->setting_text)
-            entries[kept++] = entries[i];
+    for (size_t i = 1; i < ledger->row_count; i++) {
+        const struct ledger_row *last = &rows[kept - 1];
+        if (rows[i].stream_text != last->stream_text || rows[i].seq != last->seq ||
+            rows[i].setting_text != last->setting_text)
+            rows[kept++] = rows[i];
     }
-    ledger->entry_count = kept;
-    qsort_r(entries, kept, sizeof *entries, compare_places, ledger);
-}
-
-static int compare_sheets(const void *left, const void *right) {
-    const struct sheet *a = left, *b = right;
-    int order = assignments_compare(a->device, b->device);
-    if (!order)
-        order = assignments_compare(a->toolchain, b->toolchain);
-    return order ? order : assignments_compare(a->shape, b->shape);
-}
-
-void ledger_bind(struct ledger *ledger) {
-    ledger->parsed = xcalloc(ledger->texts.count, sizeof *ledger->parsed);
-    struct sheet *sheet = NULL;
-    for (size_t i = 0; i < ledger->entry_count; i++) {
-        const struct entry *entry = &ledger->entries[i];
-        if (!sheet || entry->setting_text != entry[-1].setting_text) {
-            sheet = APPEND(ledger->sheets, ledger->sheet_count);
-            sheet->setting = ledger_json(ledger, entry->setting_text);
-            sheet->device = json_object_get(sheet->setting, "device");
-            sheet->toolchain = json_object_get(sheet->setting, "toolchain");
-            sheet->shape = json_object_get(sheet->setting, "shape");
-            sheet->results = sheet->trials = entry;
-        }
-        sheet->result_count += entry->is_result;
-        sheet->trials += entry->is_result;
-        sheet->trial_count += !entry->is_result;
-    }
-    if (sheet)
-        qsort(ledger->sheets, ledger->sheet_count, sizeof *sheet, compare_sheets);
+    ledger->row_count = kept;
+    qsort_r(rows, kept, sizeof *rows, compare_places, ledger);
 }

@@ -3,8 +3,7 @@
 #include "base/fs.h"
 #include "base/rng.h"
 #include "base/text.h"
-#include "cache/history/admission.h"
-#include "cache/history/summary.h"
+#include "cache/store/admission.h"
 #include "cache/store/cache_parts.h"
 #include "cache/store/segment.h"
 
@@ -160,7 +159,7 @@ void record_log_free(struct record_log *log) {
     free(log);
 }
 
-static void recover(struct cache *cache, const char *path) {
+static void recover(struct cache *cache, const char *path, struct strings *folders) {
     SCOPED(record_log) *log = log_new(cache, path, 0);
     struct error err;
     if (!log_lock(log))
@@ -168,10 +167,10 @@ static void recover(struct cache *cache, const char *path) {
     if (!publish_lines(log, true, &err))
         cache_warn(cache, "the records in '%s' are not in the cache yet: %s", path, err.message);
     else if (log->folder)
-        summary_write(cache, log->folder);
+        strings_add_once(folders, log->folder);
 }
 
-void cache_recover_logs(struct cache *cache) {
+void record_logs_recover(struct cache *cache, struct strings *folders) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, "logs"), *prefix = name_prefix(cache->dir);
     AUTO_STRINGS struct strings names = {0};
     struct error err;
@@ -182,6 +181,6 @@ void cache_recover_logs(struct cache *cache) {
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(dir, names.items[i]);
         if (text_starts(names.items[i], prefix))
-            recover(cache, path);
+            recover(cache, path, folders);
     }
 }

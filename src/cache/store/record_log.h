@@ -17,3 +17,6 @@ MUST_USE bool record_log_sync(struct record_log *log, struct error *err);
 MUST_USE bool record_log_publish(struct record_log *log, struct error *err);
 void record_log_free(struct record_log *log);
 DEFINE_SCOPED(record_log);
+
+/* Publishes the logs whose writers have died, and adds their folders. Trouble becomes warnings. */
+void record_logs_recover(struct cache *cache, struct strings *folders);

@@ -78,14 +78,14 @@ bool segment_read(const char *path, segment_visitor *visit, void *context, struc
     return whole || error_wrap(err, "the segment '%s' is damaged", path);
 }
 
-struct inspection {
+struct segment_inspection {
     const char *folder;
     struct record_reader reader;
     struct error *err;
 };
 
 static bool line_belongs(void *context, uint32_t number, const char *line, size_t length) {
-    struct inspection *inspection = context;
+    struct segment_inspection *inspection = context;
     struct record_reader *reader = &inspection->reader;
     if (record_reader_split(reader, line, length) &&
         (!reader->new_setting || setting_belongs(reader->setting, inspection->folder)))
@@ -100,7 +100,7 @@ static bool line_belongs(void *context, uint32_t number, const char *line, size_
 
 bool segment_check(const char *folder, const char *name, const struct buf *bytes,
                    struct error *err) {
-    struct inspection inspection = {folder, .err = err};
+    struct segment_inspection inspection = {folder, .err = err};
     struct line_walk walk = {line_belongs, &inspection};
     bool whole = segment_check_hash(name, bytes, err) && unpack_lines(bytes, &walk, err);
     record_reader_release(&inspection.reader);

@@ -20,14 +20,15 @@ enum {
     SPARE_SEGMENTS = 16,      /* fewer are not worth new names in git and on remotes */
 };
 
-struct sweep {
+struct folder_sweep {
     struct cache *cache;
     const struct gc_request *request;
     const char *root, *folder;
     json_t *report;
 };
 
-static void report(const struct sweep *sweep, const char *path, const char *reason, int64_t bytes) {
+static void report(const struct folder_sweep *sweep, const char *path, const char *reason,
+                   int64_t bytes) {
     json_array_append_new(sweep->report, json_pack("{so ss sI}", "path", json_text(path), "reason",
                                                    reason, "bytes", (json_int_t)bytes));
 }
@@ -49,7 +50,7 @@ static const char *flaw_of(const char *path, const struct stat *info) {
     return NULL;
 }
 
-static bool sweep_files(const struct sweep *sweep, const char *dir, struct error *err) {
+static bool sweep_files(const struct folder_sweep *sweep, const char *dir, struct error *err) {
     AUTO_STRINGS struct strings names = {0};
     if (!fs_list(dir, &names, err))
         return false;
@@ -73,7 +74,7 @@ static bool is_understood(const struct segment_note *note) {
 }
 
 struct rewrite {
-    const struct sweep *sweep;
+    const struct folder_sweep *sweep;
     struct buf lines;
     struct strings written;
     struct error *err;
@@ -92,17 +93,18 @@ static bool flush_lines(struct rewrite *rewrite) {
 }
 
 /* Lines are copied byte for byte, so fields that this version does not know survive. */
-static bool copy_line(void *context, const struct entry *entry, const char *line, size_t length) {
+static bool copy_line(void *context, const struct ledger_row *row, const char *line,
+                      size_t length) {
     struct rewrite *rewrite = context;
-    (void)entry;
+    (void)row;
     buf_append(&rewrite->lines, line, length);
     buf_putc(&rewrite->lines, '\n');
     return rewrite->lines.length < SEGMENT_TARGET_BYTES || flush_lines(rewrite);
 }
 
 /* The new segments are on the disk before an old one goes. */
-static bool replace_segments(const struct sweep *sweep, const struct ledger *ledger,
-                             const struct entry **kept, size_t count, struct error *err) {
+static bool replace_segments(const struct folder_sweep *sweep, const struct ledger *ledger,
+                             const struct ledger_row **kept, size_t count, struct error *err) {
     struct rewrite rewrite = {sweep, .err = err};
     bool done = ledger_visit(ledger, kept, count, copy_line, &rewrite, err) && !rewrite.failed &&
                 flush_lines(&rewrite);
@@ -117,7 +119,7 @@ static bool replace_segments(const struct sweep *sweep, const struct ledger *led
     return done;
 }
 
-static bool compact(const struct sweep *sweep, const struct ledger *ledger, const char *dir,
+static bool compact(const struct folder_sweep *sweep, const struct ledger *ledger, const char *dir,
                     struct error *err) {
     enum { RECORDS_IN_FULL_SEGMENT = 2000 }; /* at the least */
     size_t segments = 0, stored = 0, count = 0, unusable = 0;
@@ -127,15 +129,15 @@ static bool compact(const struct sweep *sweep, const struct ledger *ledger, cons
         if (is_understood(note))
             segments++, stored += note->records, bytes += (double)note->size_bytes;
     }
-    AUTO_FREE const struct entry **kept = xcalloc(ledger->entry_count, sizeof *kept);
-    for (size_t i = 0; i < ledger->entry_count; i++) {
-        const struct entry *entry = &ledger->entries[i];
-        if (!is_understood(&ledger->segments[entry->segment]))
+    AUTO_FREE const struct ledger_row **kept = xcalloc(ledger->row_count, sizeof *kept);
+    for (size_t i = 0; i < ledger->row_count; i++) {
+        const struct ledger_row *row = &ledger->rows[i];
+        if (!is_understood(&ledger->segments[row->segment]))
             continue;
-        if (entry_is_never_reused(entry))
+        if (row_is_never_reused(row))
             unusable++;
         else
-            kept[count++] = entry;
+            kept[count++] = row;
     }
     if (count == stored && segments <= SPARE_SEGMENTS + count / RECORDS_IN_FULL_SEGMENT)
         return true;
@@ -150,26 +152,26 @@ static bool compact(const struct sweep *sweep, const struct ledger *ledger, cons
 }
 
 /* A record from the future is at least as old as the file that holds it. */
-static double latest_time_s(const struct ledger *ledger, const struct entry *entry) {
-    double file_s = (double)ledger->segments[entry->segment].changed_ns / 1e9;
-    return clock_is_future(entry->at) ? file_s : entry->at;
+static double latest_time_s(const struct ledger *ledger, const struct ledger_row *row) {
+    double file_s = (double)ledger->segments[row->segment].changed_ns / 1e9;
+    return clock_is_future(row->at) ? file_s : row->at;
 }
 
-static bool is_expired(const struct sweep *sweep, const struct ledger *ledger) {
+static bool is_expired(const struct folder_sweep *sweep, const struct ledger *ledger) {
     double oldest_s = clock_unix_s() - sweep->request->older_than_s;
-    if (sweep->request->older_than_s <= 0 || !ledger->entry_count || ledger->damage.count)
+    if (sweep->request->older_than_s <= 0 || !ledger->row_count || ledger->damage.count)
         return false;
     for (size_t i = 0; i < ledger->segment_count; i++)
         if (!is_understood(&ledger->segments[i]))
             return false;
-    for (size_t i = 0; i < ledger->entry_count; i++)
-        if (latest_time_s(ledger, &ledger->entries[i]) >= oldest_s)
+    for (size_t i = 0; i < ledger->row_count; i++)
+        if (latest_time_s(ledger, &ledger->rows[i]) >= oldest_s)
             return false;
     return true;
 }
 
 /* Removes only the segments that were read, so that one published meanwhile keeps its folder. */
-static bool expire(const struct sweep *sweep, const struct ledger *ledger, const char *dir,
+static bool expire(const struct folder_sweep *sweep, const struct ledger *ledger, const char *dir,
                    struct error *err) {
     int64_t bytes = 0;
     for (size_t i = 0; i < ledger->segment_count; i++) {
@@ -179,7 +181,7 @@ static bool expire(const struct sweep *sweep, const struct ledger *ledger, const
         if (sweep->request->remove && !remove_file(path, err))
             return false;
     }
-    AUTO_FREE char *reason = xprintf("its %zu records are older than %s", ledger->entry_count,
+    AUTO_FREE char *reason = xprintf("its %zu records are older than %s", ledger->row_count,
                                      text_of_seconds(sweep->request->older_than_s).text);
     report(sweep, dir, reason, bytes);
     AUTO_FREE char *segments = path_join(dir, SEGMENT_DIR);
@@ -195,7 +197,7 @@ static bool expire(const struct sweep *sweep, const struct ledger *ledger, const
     return true;
 }
 
-static bool sweep_folder(const struct sweep *sweep, struct error *err) {
+static bool sweep_folder(const struct folder_sweep *sweep, struct error *err) {
     AUTO_FREE char *dir = path_join(sweep->root, sweep->folder);
     AUTO_FREE char *segments = path_join(dir, SEGMENT_DIR);
     size_t reported = json_array_size(sweep->report);
@@ -225,7 +227,8 @@ bool cache_gc(struct cache *cache, const struct gc_request *request, json_t *int
     if (!formats_check(root, err) || !cache_folders(cache, request->tag, &folders, err))
         return false;
     for (size_t i = 0; i < folders.count; i++)
-        if (!sweep_folder(&(struct sweep){cache, request, root, folders.items[i], into}, err))
+        if (!sweep_folder(&(struct folder_sweep){cache, request, root, folders.items[i], into},
+                          err))
             return false;
     return true;
 }

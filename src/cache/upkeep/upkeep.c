@@ -13,23 +13,24 @@ bool cache_folders(const struct cache *cache, const char *tag, struct strings *f
     return folders_list(cache_dir(cache), &filter, folders, err);
 }
 
-static json_t *describe(const struct ledger *ledger, const struct sheet *sheets, size_t count) {
+static json_t *describe(const struct ledger *ledger, const struct shape_records *by_shape,
+                        size_t count) {
     size_t trials = 0, results = 0;
-    double latest = sheets->results->at;
-    for (const struct sheet *sheet = sheets; sheet < sheets + count; sheet++) {
-        trials += sheet->trial_count;
-        results += sheet->result_count;
-        for (size_t i = 0; i < sheet->result_count + sheet->trial_count; i++)
-            if (clock_compare(sheet->results[i].at, latest) > 0)
-                latest = sheet->results[i].at;
+    double latest = by_shape->results->at;
+    for (const struct shape_records *records = by_shape; records < by_shape + count; records++) {
+        trials += records->trial_count;
+        results += records->result_count;
+        for (size_t i = 0; i < records->result_count + records->trial_count; i++)
+            if (clock_compare(records->results[i].at, latest) > 0)
+                latest = records->results[i].at;
     }
-    AUTO_FREE char *toolchain = toolchain_label(sheets->toolchain);
+    AUTO_FREE char *toolchain = toolchain_label(by_shape->toolchain);
     AUTO_FREE char *path = path_join(ledger->root, ledger->folder);
     json_t *entry = json_object();
-    json_set_text(entry, "kernel", json_get_text(sheets->setting, "kernel", ""));
-    json_set_text(entry, "problem", json_get_text(sheets->setting, "problem", ""));
-    json_set_text(entry, "device", json_get_text(sheets->device, "name", ""));
-    json_set_text(entry, "arch", json_get_text(sheets->device, "arch", ""));
+    json_set_text(entry, "kernel", by_shape->kernel);
+    json_set_text(entry, "problem", by_shape->hash);
+    json_set_text(entry, "device", by_shape->device.name);
+    json_set_text(entry, "arch", by_shape->device.arch);
     json_set_text(entry, "toolchain", toolchain);
     json_set_text(entry, "tag", folder_part(ledger->folder, PART_TAG).text);
     json_set_int(entry, "shapes", (int64_t)count);
@@ -46,11 +47,11 @@ bool cache_list(struct cache *cache, const char *tag, json_t *into, struct error
         return false;
     for (size_t i = 0; i < folders.count; i++) {
         SCOPED(ledger) *ledger = NULL;
-        if (!ledger_open(cache, folders.items[i], &ledger, err))
+        if (!cache_open_ledger(cache, folders.items[i], &ledger, err))
             return false;
-        for (size_t first = 0, count; first < ledger->sheet_count; first += count) {
+        for (size_t first = 0, count; first < ledger->shape_count; first += count) {
             count = ledger_environment_size(ledger, first);
-            json_array_append_new(into, describe(ledger, &ledger->sheets[first], count));
+            json_array_append_new(into, describe(ledger, &ledger->by_shape[first], count));
         }
     }
     return true;
@@ -83,7 +84,7 @@ static void verify_folder(const char *root, const char *folder, struct audit *au
         return;
     }
     audit->segments += ledger->segment_count;
-    audit->records += ledger->entry_count;
+    audit->records += ledger->row_count;
     strings_add_all(&audit->damage, &ledger->damage);
 }
 

@@ -165,7 +165,7 @@ static bool append_unit(const struct writer *writer, size_t id, const struct pla
     const struct roster *roster = writer->roster;
     bool headers_first = false;
     for (size_t i = 0; i < roster->winner_count; i++)
-        headers_first |= roster->winners[i].rebuild.headers_first;
+        headers_first |= roster->winners[i].rebuild.notes.headers_first;
     target_check_build(writer->text, roster, id);
     if (headers_first)
         rebuild_write_system_includes(roster->problem, writer->text);

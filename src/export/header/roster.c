@@ -4,6 +4,8 @@
 #include "model/problem/problem_parts.h"
 #include "model/space/space.h"
 
+#include <math.h>
+
 static size_t index_in(const struct strings *list, const char *text) {
     size_t index = 0;
     while (index < list->count && !text_equal(list->items[index], text))
@@ -85,8 +87,7 @@ static bool add_build(struct roster *roster, const struct point *point, size_t *
         return true;
     strings_add(&roster->build_keys, key);
     for (size_t i = 0; i < plan->step_count; i++)
-        if (!strings_contain(&roster->kernels, plan->steps[i].kernel))
-            strings_add(&roster->kernels, plan->steps[i].kernel);
+        strings_add_once(&roster->kernels, plan->steps[i].kernel);
     roster->most_steps = MAX(roster->most_steps, plan->step_count);
     *APPEND(roster->builds, roster->build_count) = TAKE(plan);
     return true;
@@ -96,10 +97,10 @@ static bool add_winner(struct roster *roster, const struct pick *pick, struct er
     struct roster_winner *winner = APPEND(roster->winners, roster->winner_count);
     winner->pick = pick;
     while (winner->device < roster->device_count &&
-           !json_equal(roster->devices[winner->device], pick->champion->device))
+           !device_equal(roster->devices[winner->device], &pick->champion->device))
         winner->device++;
     if (winner->device == roster->device_count)
-        *APPEND(roster->devices, roster->device_count) = pick->champion->device;
+        *APPEND(roster->devices, roster->device_count) = &pick->champion->device;
     struct point point = pick_point(pick);
     if (!plan_new(&point, PLAN_KERNEL, &winner->plan, err))
         return false;
@@ -112,7 +113,7 @@ static bool add_default(struct roster *roster, const struct pick *pick, struct e
     struct point point = pick_point(pick);
     SCOPED(space) *space = NULL;
     size_t build = 0;
-    if (!json_is_number(json_object_get(pick->champion->event, "default_ms")) ||
+    if (!isfinite(pick->champion->winner.default_ms) ||
         !json_equal(pick->shape, pick->champion->shape))
         return true;
     if (!space_new(point.problem, point.shape, point.device, &space, err))

@@ -17,7 +17,7 @@ struct roster {
     struct strings kernels; /* as instantiated, each once */
     size_t most_steps;
 
-    const json_t **devices;
+    const struct device **devices;
     size_t device_count;
     struct roster_winner {
         const struct pick *pick;

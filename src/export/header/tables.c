@@ -35,9 +35,9 @@ static void append_configs(struct buf *into, const struct roster *roster, const 
 static void append_devices(struct buf *into, const struct roster *roster, const char *prefix) {
     buf_printf(into, "static const tunectl_device %s_devices_[] = {\n", prefix);
     for (size_t i = 0; i < roster->device_count; i++) {
-        struct device_traits traits = device_of(roster->devices[i]).traits;
+        struct device_traits traits = roster->devices[i]->traits;
         buf_puts(into, "    {");
-        c_string(into, json_get_text(roster->devices[i], "name", ""));
+        c_string(into, roster->devices[i]->name);
         buf_printf(into, ", %d, %d, %lld},\n", traits.arch, traits.sm_count,
                    (long long)traits.max_shared);
     }
@@ -62,8 +62,8 @@ static void append_winners(struct buf *into, const struct roster *roster, const 
 
 static void add_type(struct strings *names, const char *name) {
     struct dtype type;
-    if (name && dtype_parse(name, &type) && !strings_contain(names, name))
-        strings_add(names, name);
+    if (name && dtype_parse(name, &type))
+        strings_add_once(names, name);
 }
 
 /* Every scalar type, and the vectors and C spellings that the shapes use. */

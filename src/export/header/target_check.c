@@ -48,7 +48,7 @@ void target_check_declare(struct buf *into, const struct roster *roster) {
     for (size_t i = 0; i < roster->winner_count; i++) {
         struct cuda_arch arch = needed_arch(&roster->winners[i]);
         any |= arch.number != 0;
-        if (arch.features != FEATURES_PORTABLE && !roster->winners[i].rebuild.fails_without)
+        if (arch.features != FEATURES_PORTABLE && !roster->winners[i].rebuild.notes.fails_without)
             strings_add_once(&names, cuda_code_name(arch).text);
     }
     buf_puts(into, any ? arch_list_macros : "");
@@ -111,7 +111,7 @@ static void check_cuda_build(struct buf *into, const struct roster *roster, size
         if (needed_arch(winner).features == FEATURES_PORTABLE)
             continue;
         append_if_features_lack(into, needed_arch(winner));
-        if (winner->rebuild.fails_without) {
+        if (winner->rebuild.notes.fails_without) {
             buf_printf(into, "\n#error \"%s\"\n", message);
             continue;
         }
@@ -136,7 +136,7 @@ static char *c_condition(const struct roster *roster, size_t device, size_t buil
                            k < winner->rebuild.needed_macros.count;
              k++)
             strings_add_once(&macros, winner->rebuild.needed_macros.items[k]);
-    AUTO_FREE char *machine = c_name(json_get_text(roster->devices[device], "arch", ""));
+    AUTO_FREE char *machine = c_name(roster->devices[device]->arch);
     AUTO_FREE char *all = strings_join(&macros, ") && defined(");
     return macros.count ? xprintf("!(defined(%s))", all) : xprintf("!defined(__%s__)", machine);
 }
@@ -170,8 +170,8 @@ static void check_c_build(struct buf *into, const struct roster *roster, size_t 
 }
 
 void target_check_build(struct buf *into, const struct roster *roster, size_t build) {
-    (roster->problem->language == LANGUAGE_C ? check_c_build : check_cuda_build)(into, roster,
-                                                                                 build);
+    (roster->problem->language == LANGUAGE_CUDA ? check_cuda_build : check_c_build)(into, roster,
+                                                                                    build);
 }
 
 /* Where a template argument starts that is a number, or NULL. */
@@ -226,7 +226,7 @@ void target_check_kernels(struct buf *into, const struct roster *roster, const c
         if (arch.features == FEATURES_PORTABLE)
             continue;
         append_if_features_lack(into, arch);
-        if (winner->rebuild.fails_without) {
+        if (winner->rebuild.notes.fails_without) {
             buf_putc(into, '\n');
             append_failing_kernels(into, macro_prefix, message);
             continue;

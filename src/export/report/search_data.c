@@ -1,7 +1,6 @@
 #include "export/report/search_data.h"
 
 #include "base/map.h"
-#include "base/text.h"
 #include "export/selection.h"
 #include "protocol/trial.h"
 
@@ -18,7 +17,7 @@ struct column {
     struct map places;
 };
 
-struct gathering {
+struct search_columns {
     json_t *data;
     struct column *params, messages, statuses;
     size_t param_count, trial_count, message_bytes;
@@ -65,54 +64,53 @@ static char *text_of_value(const json_t *json) {
     return buf_take(&text);
 }
 
-static struct column *param_column(struct gathering *gathering, const char *name) {
-    size_t place = gathering->param_count;
-    if (map_get_text(&gathering->param_places, name, &place))
-        return &gathering->params[place];
+static struct column *param_column(struct search_columns *columns, const char *name) {
+    size_t place = columns->param_count;
+    if (map_get_text(&columns->param_places, name, &place))
+        return &columns->params[place];
     if (place == MAX_PARAMS)
         return NULL;
-    map_put_text(&gathering->param_places, name, place);
-    *APPEND(gathering->params, gathering->param_count) = column_new(name);
-    return &gathering->params[place];
+    map_put_text(&columns->param_places, name, place);
+    *APPEND(columns->params, columns->param_count) = column_new(name);
+    return &columns->params[place];
 }
 
-static void add_number(struct gathering *gathering, const char *key, json_t *number) {
-    json_array_append_new(json_object_get(gathering->data, key), number);
+static void add_number(struct search_columns *columns, const char *key, json_t *number) {
+    json_array_append_new(json_object_get(columns->data, key), number);
 }
 
-static void add_message(struct gathering *gathering, const char *message) {
-    bool has_room = gathering->message_bytes < MESSAGES_ROOM_BYTES;
+static void add_message(struct search_columns *columns, const char *message) {
+    bool has_room = columns->message_bytes < MESSAGES_ROOM_BYTES;
     const char *error = has_room ? NULL : strstr(message, "error");
     AUTO_FREE char *kept =
         xstrndup(error ? error : message,
                  strnlen(error ? error : message, has_room ? MESSAGE_BYTES : SHORT_MESSAGE_BYTES));
-    if (column_put(&gathering->messages, gathering->trial_count, kept))
-        gathering->message_bytes += strlen(kept);
+    if (column_put(&columns->messages, columns->trial_count, kept))
+        columns->message_bytes += strlen(kept);
 }
 
-static bool gather_trial(void *context, json_t *trial) {
-    struct gathering *gathering = context;
-    const char *name = NULL, *status = json_get_text(trial, "status", "");
+static bool gather_trial(void *context, json_t *record) {
+    struct search_columns *columns = context;
+    struct trial_record trial = trial_record_from_json(record);
+    const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach (json_object_get(trial, "config"), name, value) {
-        struct column *column = param_column(gathering, name);
+    json_object_foreach ((json_t *)trial.config, name, value) {
+        struct column *column = param_column(columns, name);
         AUTO_FREE char *text = text_of_value(value);
         if (column)
-            column_put(column, gathering->trial_count, text);
+            column_put(column, columns->trial_count, text);
     }
-    column_put(&gathering->statuses, gathering->trial_count, status);
-    add_message(gathering, json_get_text(trial, "message", ""));
-    double at = json_get_real(trial, "at", 0);
-    if (!gathering->trial_count)
-        gathering->began = floor(at);
-    json_t *offset = json_real(round((at - gathering->began) * 1e3) / 1e3);
-    add_number(gathering, "at", offset ? offset : json_integer(0));
-    add_number(gathering, "time_ms",
-               text_equal(status, "ok") ? json_real(json_get_real(trial, "time_ms", 0))
-                                        : json_null());
-    add_number(gathering, "samples", json_integer(json_get_int(trial, "samples", 0)));
-    add_number(gathering, "pruned", json_integer(json_get_bool(trial, "pruned")));
-    gathering->trial_count++;
+    column_put(&columns->statuses, columns->trial_count, trial_status_name(trial.status));
+    add_message(columns, trial.message);
+    if (!columns->trial_count)
+        columns->began = floor(trial.at);
+    json_t *offset = json_real(round((trial.at - columns->began) * 1e3) / 1e3);
+    add_number(columns, "at", offset ? offset : json_integer(0));
+    add_number(columns, "time_ms",
+               trial.status == TRIAL_OK ? json_real(trial.time_ms) : json_null());
+    add_number(columns, "samples", json_integer(trial.samples));
+    add_number(columns, "pruned", json_integer(trial.pruned));
+    columns->trial_count++;
     return true;
 }
 
@@ -128,14 +126,13 @@ static json_t *pairs_of(const json_t *config) {
 }
 
 static json_t *best_of(const struct history *history) {
-    json_t *best = history_best_event(history, true);
     struct winner winner;
-    if (!best || !history_winner(history, &winner))
+    if (!history_winner(history, &winner))
         return json_null();
-    const json_t *standard = json_object_get(winner.result, "default");
+    json_t *best = winner_to_event(history, &winner, true);
     json_object_set_new(best, "config", pairs_of(json_object_get(best, "config")));
-    json_set_real(best, "default_error_ms", json_get_real(standard, "error_ms", NAN));
-    json_set_text(best, "end", json_get_text(json_object_get(winner.result, "effort"), "end", ""));
+    json_set_real(best, "default_error_ms", winner.default_error_ms);
+    json_set_text(best, "end", search_end_names[winner.end]);
     json_object_del(best, "variants");
     json_object_del(best, "answer");
     return best;
@@ -150,7 +147,7 @@ static json_t *heading_of(const struct catalog_item *item) {
     json_set_text(data, "kernel", item->kernel);
     json_set_text(data, "hash", item->hash);
     json_set_text(data, "tag", item->tag);
-    json_set_text(data, "device", json_get_text(item->device, "name", ""));
+    json_set_text(data, "device", device_of(item->device).name);
     json_set_text(data, "toolchain", toolchain);
     json_set_text(data, "shape", shape);
     json_set_text(data, "shape_key", shape_key);
@@ -159,25 +156,25 @@ static json_t *heading_of(const struct catalog_item *item) {
 
 bool search_data_make(const struct catalog_item *item, json_t **out, struct error *err) {
     AUTO_JSON json_t *data = heading_of(item);
-    struct gathering gathering = {data, .messages = column_new(""), .statuses = column_new("")};
+    struct search_columns columns = {data, .messages = column_new(""), .statuses = column_new("")};
     /* Records sort a config's names, and the winner has them in the spec's order. */
     const json_t *config = json_object_get(json_object_get(data, "best"), "config");
     for (size_t i = 0; i < json_array_size(config); i++)
-        param_column(&gathering, json_string_value(json_array_get(json_array_get(config, i), 0)));
-    bool whole = history_visit_trials(item->history, gather_trial, &gathering, err);
+        param_column(&columns, json_string_value(json_array_get(json_array_get(config, i), 0)));
+    bool whole = history_visit_trials(item->history, gather_trial, &columns, err);
 
     json_t *params = json_array();
-    for (size_t i = 0; i < gathering.param_count; i++) {
-        json_t *param = json_pack("{so}", "name", json_text(gathering.params[i].name));
-        column_finish(&gathering.params[i], gathering.trial_count, param, "values", "column");
+    for (size_t i = 0; i < columns.param_count; i++) {
+        json_t *param = json_pack("{so}", "name", json_text(columns.params[i].name));
+        column_finish(&columns.params[i], columns.trial_count, param, "values", "column");
         json_array_append_new(params, param);
     }
     json_object_set_new(data, "params", params);
-    column_finish(&gathering.messages, gathering.trial_count, data, "messages", "message");
-    column_finish(&gathering.statuses, gathering.trial_count, data, "statuses", "status");
-    json_set_real(data, "began", gathering.began);
-    free(gathering.params);
-    map_release(&gathering.param_places);
+    column_finish(&columns.messages, columns.trial_count, data, "messages", "message");
+    column_finish(&columns.statuses, columns.trial_count, data, "statuses", "status");
+    json_set_real(data, "began", columns.began);
+    free(columns.params);
+    map_release(&columns.param_places);
     if (whole)
         *out = TAKE(data);
     return whole;

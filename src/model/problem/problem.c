@@ -9,7 +9,6 @@ static bool make_problem(json_t *document, bool from_user, struct problem **out,
                          const json_t **culprit, struct error *err) {
     SCOPED(problem) *problem = xcalloc(1, sizeof *problem);
     problem->kind = kind_of(document);
-    problem->framework = "";
     problem->document = json_incref(document);
     problem->parts = xcalloc(1, sizeof *problem->parts);
     /* Reading tries some texts as expressions first, and those errors are not the caller's. */

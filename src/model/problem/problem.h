@@ -57,7 +57,7 @@ struct problem {
     const char *name;      /* the kernel's, without template arguments */
     const char *source;    /* relative to the root */
     const char *compiler;  /* "auto", "nvrtc", "nvcc"; "cc" for C */
-    const char *framework; /* that which builds a discovered kernel, such as "helion"; else "" */
+    const char *framework; /* that which builds a discovered kernel, such as "helion"; or NULL */
     struct param *params;
     size_t param_count;
     json_t *shapes; /* an array of objects with typed values, lists multiplied out; at least {} */

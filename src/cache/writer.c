@@ -1,13 +1,31 @@
+#include "cache/writer.h"
+
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/text.h"
-#include "cache/history/admission.h"
+#include "cache/history/history.h"
 #include "cache/history/summary.h"
+#include "cache/store/admission.h"
 #include "cache/store/cache_parts.h"
 #include "cache/store/record.h"
 #include "cache/store/record_log.h"
 #include "cache/store/segment.h"
 #include "model/problem/identity.h"
+
+#include <unistd.h>
+
+bool cache_open(const char *dir, struct cache **out, struct error *err) {
+    if (!cache_new(dir, out, err))
+        return false;
+    cache_recover_logs(*out);
+    return true;
+}
+
+void cache_recover_logs(struct cache *cache) {
+    AUTO_STRINGS struct strings folders = {0};
+    record_logs_recover(cache, &folders);
+    for (size_t i = 0; i < folders.count; i++)
+        summary_write(cache, folders.items[i]);
+}
 
 struct cache_writer {
     struct cache *cache;
@@ -126,4 +144,25 @@ void cache_writer_free(struct cache_writer *writer) {
     json_decref(writer->identity);
     free(writer->folder);
     free(writer);
+}
+
+void narrowing_restate(const struct history *history, const struct cache_key *key,
+                       const char *stream) {
+    struct winner winner;
+    if (!narrowing_hides_result(history, key) || !history_winner(history, &winner))
+        return;
+    struct cache *cache = history_cache(history);
+    const json_t *shape = history_shape(history);
+    AUTO_JSON json_t *record = json_copy(winner.result);
+    json_set_text(record, "stream", stream);
+    json_set_real(record, "not_before",
+                  MAX(history_not_before(history), cache_rival_result_s(cache, key, shape) + 1e-3));
+    json_object_set_new(record, "supersedes", history_result_ids(history));
+    json_object_del(record, "entrants"); /* they raced for another job */
+    AUTO_FREE char *folder = folder_of(key->problem, key->device, key->toolchain, key->tag);
+    AUTO_FREE char *dir = path_join(cache->dir, folder);
+    SCOPED(cache_writer) *writer = NULL;
+    struct error ignored;
+    if (access(dir, W_OK) == 0 && cache_writer_new(cache, key, &writer, &ignored))
+        (void)!cache_writer_append(writer, shape, record, &ignored);
 }

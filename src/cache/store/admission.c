@@ -1,4 +1,4 @@
-#include "cache/history/admission.h"
+#include "cache/store/admission.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -34,10 +34,10 @@ struct holdings {
 static void gather(struct holdings *holdings, const char *stream) {
     const struct ledger *ledger = holdings->ledger;
     map_put_text(&holdings->streams, stream, 0);
-    for (size_t i = 0; i < ledger->entry_count; i++) {
-        if (!text_equal(ledger_stream(ledger, &ledger->entries[i]), stream))
+    for (size_t i = 0; i < ledger->row_count; i++) {
+        if (!text_equal(ledger_stream(ledger, &ledger->rows[i]), stream))
             continue;
-        AUTO_FREE char *id = record_id(stream, ledger->entries[i].seq);
+        AUTO_FREE char *id = record_id(stream, ledger->rows[i].seq);
         map_put_text(&holdings->ids, id, 0);
     }
 }
@@ -69,7 +69,7 @@ bool admission_publish(struct cache *cache, const char *folder, const struct buf
     AUTO_CLOSE int turn = await_turn(dir);
     SCOPED(ledger) *ledger = NULL;
     struct error ignored;
-    if (!ledger_open(cache, folder, &ledger, &ignored) || !ledger->entry_count)
+    if (!cache_open_ledger(cache, folder, &ledger, &ignored) || !ledger->row_count)
         return segment_publish(cache_dir(cache), folder, lines, NULL, err);
     AUTO_BUF struct buf fresh = {0};
     copy_new_lines(ledger, lines, &fresh);
