@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags/completion.h"
-#include "cli/flags/global_flags.h"
+#include "cli/flags/flag_groups.h"
 #include "cli/flags/help.h"
 #include "cli/flags/manual.h"
 #include "cli/flags/settings.h"
@@ -23,11 +23,11 @@ static bool is_setting(const char *name) {
 
 static bool check_operands(const struct command *command, const struct strings *operands,
                            struct error *err) {
-    if (operands->count < command->min_operands)
+    size_t most = command_max_operands(command);
+    if (!operands->count && most && *command->operands != '[')
         error_set(err, ERROR_USAGE, "%s needs %s", command->name, command->operands);
-    else if (operands->count > command->max_operands)
-        error_set(err, ERROR_USAGE, "%s does not take '%s'", command->name,
-                  operands->items[command->max_operands]);
+    else if (operands->count > most)
+        error_set(err, ERROR_USAGE, "%s does not take '%s'", command->name, operands->items[most]);
     else
         return true;
     return error_hint(err, "see `tunectl %s --help`", command->name);
@@ -53,7 +53,9 @@ static enum exit_status run_command(const struct command *command, int argc, cha
     if (words.met_unknown)
         hint_at_dashes(command, &words.operands, &err);
     output_mode = global->mode;
-    struct invocation call = {global + 1, words.operands, words.dashes, words.typed, global->cache};
+    struct invocation call = {
+        global + 1,   words.operands, words.operands.count ? words.operands.items[0] : NULL,
+        words.dashes, words.typed,    global->cache};
 
     enum exit_status status = EXIT_DONE;
     if (help || global->help)

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 #define COMMAND(name) extern const struct command command_##name;
 #include "commands.inc"
 #undef COMMAND
@@ -17,4 +19,8 @@ const struct command *command_find(const char *name) {
     while (*command && !text_equal((*command)->name, name))
         command++;
     return *command;
+}
+
+size_t command_max_operands(const struct command *command) {
+    return !command->operands ? 0 : strstr(command->operands, "...") ? SIZE_MAX : 1;
 }

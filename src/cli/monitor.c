@@ -24,10 +24,6 @@ void monitor_emit_done(const char *id, const struct job_summary *summary, bool u
                            summary->cancelled, "unfinished", unfinished));
 }
 
-static void erase(void *progress) {
-    progress_erase(progress);
-}
-
 static void print_plain_progress(const struct job *job) {
     AUTO_JSON json_t *view = job_describe(job);
     output_progress("%lld of %lld configs", (long long)json_get_int(view, "evaluated", 0),
@@ -54,7 +50,7 @@ static int step_until_done(struct job *job, const struct monitor_rules *how) {
     bool live = shown && progress_is_possible();
     struct progress progress = {.drawn_at_ms = clock_ms() + FIRST_DRAW_MS};
     double plain_at_ms = clock_ms() + PLAIN_GAP_MS;
-    output_set_eraser(erase, &progress);
+    output_set_eraser(progress_erase, &progress);
     int wake_fd = interrupts_catch(), first_signal = 0;
     for (bool going = true; going;) {
         for (int signal; going && (signal = interrupts_take());)

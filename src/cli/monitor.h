@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "run/run.h"
+#include "playbook/play.h"
 
 struct monitor_rules {
     enum job_mode mode;
@@ -21,6 +21,11 @@ enum exit_status monitor_recorded_job(const char *word, const struct connection_
                                       struct monitor_rules how);
 /* A run that could not start. `err` may be NULL if the events in `rejected` say it all. */
 enum exit_status monitor_no_job(const json_t *rejected, const struct error *err);
+
+/* However many jobs a playbook takes, there is one `job` event and one `done`. */
+enum exit_status monitor_play(const struct invocation *call);      /* of `tunectl play` */
+enum exit_status monitor_recorded_play(struct play_record *record, /* which it takes */
+                                       const struct connection_args *connection);
 
 void monitor_emit_job(const char *id);
 void monitor_emit_done(const char *id, const struct job_summary *summary, bool unfinished);

@@ -1,10 +1,9 @@
-#include "cli/monitor_play.h"
+#include "cli/monitor.h"
 
 #include "base/text.h"
 #include "cli/cache_copy.h"
 #include "cli/export_output.h"
 #include "cli/flags/task_flags.h"
-#include "cli/monitor.h"
 #include "cli/print/output.h"
 
 struct play_monitor {
@@ -72,8 +71,8 @@ enum exit_status monitor_play(const struct invocation *call) {
     struct play_monitor monitor;
     struct error err;
     begin(&monitor, &args->connection);
-    if (!play_load(&monitor.play, call->operands.items[0], &call->typed, &err))
-        return end(&monitor, output_spec_error(call->operands.items[0], &err));
+    if (!play_load(&monitor.play, call->operand, &call->typed, &err))
+        return end(&monitor, output_spec_error(call->operand, &err));
     return end(&monitor, play_start(&monitor.play, args, &call->typed, call->cache));
 }
 

@@ -6,14 +6,15 @@
 
 #define REPLAY_JOB "replay" /* in place of a job's id */
 
-struct replay_request {
+struct search_replay {
     const char *path;
     struct strings warm; /* the recordings of other devices or shapes */
     struct options options;
     int64_t parallel;
     void (*hear_trial)(const json_t *event);
+    const struct listener *listener;
+
+    json_t *best, *finish; /* its last events, for the caller to free; no `best` if all failed */
 };
 
-/* Gives the caller the `best` event, or NULL if every trial failed, and the `finish` event. */
-MUST_USE bool search_replay(const struct replay_request *request, const struct listener *listener,
-                            json_t **best, json_t **finish, struct error *err);
+MUST_USE bool search_replay_run(struct search_replay *replay, struct error *err);

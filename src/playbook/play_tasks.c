@@ -190,11 +190,9 @@ static bool add_own_kernels(const struct play *play, size_t push, struct project
     }
     for (size_t i = 0; i < play->record->state.jobs.count; i++)
         project_add_job(project, play->record->state.jobs.items[i]);
-    if (names_kernels)
-        return true;
-    return project_add_checkout(project, play->book->dir, err) &&
-           (project_check_found(project, err) ||
-            error_hint(err, "put a `tune` before the push, or give the push `all: true`"));
+    return names_kernels ||
+           project_add_paths(project, &(struct strings){0}, play->book->dir,
+                             "put a `tune` before the push, or give the push `all: true`", err);
 }
 
 static enum exit_status deliver(const struct play *play, size_t index) {

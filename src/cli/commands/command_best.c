@@ -26,7 +26,7 @@ static json_t *event_of(const struct pick *pick, const struct selection_request 
 
 static enum exit_status run_best(const struct invocation *call) {
     struct selection_request *request = call->args;
-    request->spec.path = call->operands.items[0];
+    request->spec.path = call->operand;
     request->only_shown = true;
     SCOPED(cache) *cache = NULL;
     AUTO_SELECTION struct selection selection = {0};
@@ -50,8 +50,6 @@ static enum exit_status run_best(const struct invocation *call) {
 const struct command command_best = {
     .name = "best",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "show a kernel's winners, from the cache alone",
     .details =
         "Shows the winner of each device and shape: the spec's shapes, then any others that\n"

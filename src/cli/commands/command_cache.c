@@ -57,8 +57,8 @@ static enum exit_status list(struct cache *cache, const struct cache_args *args)
     struct error err;
     if (!cache_list(cache, args->tag, entries, &err))
         return output_error(&err);
-    AUTO_TABLE struct table table = {.alignment = "lllllrrr"};
-    table_headings(&table, "KERNEL|PROBLEM|DEVICE|TOOLCHAIN|TAG|SHAPES|TRIALS|AGE");
+    AUTO_TABLE struct table table =
+        table_of("KERNEL|PROBLEM|DEVICE|TOOLCHAIN|TAG|SHAPES|TRIALS|AGE", "lllllrrr");
     for (size_t i = 0; i < json_array_size(entries); i++) {
         emit("cache_entry", json_array_get(entries, i));
         add_entry(&table, json_array_get(entries, i));
@@ -131,20 +131,14 @@ static enum exit_status merge(struct cache *cache, const struct cache_args *args
     return output_error(&err);
 }
 
-static bool add_files(struct project *project, const struct strings *files, struct error *err) {
-    for (size_t i = 0; i < files->count; i++)
-        if (!project_add_path(project, files->items[i], err))
-            return false;
-    return (files->count || project_add_checkout(project, ".", err)) &&
-           (project_check_found(project, err) ||
-            error_hint(err, "name the project's files or folder after the URL, or add --all"));
-}
-
 static enum exit_status push(struct cache *cache, const struct cache_args *args) {
     SCOPED(project) *project = NULL;
     struct error err;
     if (!args->all && args->place &&
-        !(project_new(cache, args->tag, &project, &err) && add_files(project, &args->files, &err)))
+        !(project_new(cache, args->tag, &project, &err) &&
+          project_add_paths(project, &args->files, ".",
+                            "name the project's files or folder after the URL, or add --all",
+                            &err)))
         return output_error(&err);
     return cache_copy(cache, REMOTE_PUSH, (struct remote_request){args->place, .tag = args->tag},
                       project, "--all");
@@ -197,7 +191,7 @@ static bool check_files(const struct cache_args *args, struct error *err) {
 static bool find_action(const struct invocation *call, const struct cache_action **out,
                         struct error *err) {
     const struct cache_args *args = call->args;
-    struct nearest nearest = {.typed = call->operands.items[0]};
+    struct nearest nearest = {.typed = call->operand};
     const struct cache_action *action = actions;
     for (; action < actions + ARRAY_LEN(actions) && !text_equal(action->name, nearest.typed);
          action++)
@@ -239,9 +233,8 @@ static enum exit_status run_cache(const struct invocation *call) {
 
 const struct command command_cache = {
     .name = "cache",
+    /* They are counted here, where a URL's password is kept out of the error. */
     .operands = "ls|verify|gc|merge DIR|push [URL] [FILE...]|pull [URL]",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX, /* counted here, where a URL's password is kept out of the error */
     .summary = "list, check, tidy and share the cache",
     .details =
         "  ls         what it holds\n"

@@ -2,15 +2,13 @@
 #include "cli/monitor.h"
 
 static enum exit_status run(const struct invocation *call) {
-    return monitor_recorded_job(call->operands.items[0], call->args,
+    return monitor_recorded_job(call->operand, call->args,
                                 (struct monitor_rules){.mode = JOB_ATTACH, .cancel = true});
 }
 
 const struct command command_cancel = {
     .name = "cancel",
     .operands = "JOB",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "stop a job, and keep its results",
     .details =
         "Stops a job on all its hosts and stores what they found; the next `run` carries on from\n"

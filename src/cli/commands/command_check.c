@@ -1,5 +1,4 @@
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
 #include "model/cuda_target.h"
@@ -145,8 +144,6 @@ static enum exit_status run_check(const struct invocation *call) {
 const struct command command_check = {
     .name = "check",
     .operands = "FILE...",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .summary = "validate a spec, count its configs and compile them, with no GPU",
     .details =
         "Compiles the default config and the reference, and holds `args` against the kernel's\n"

@@ -1,8 +1,7 @@
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
-#include "fleet/query/host_cleanup.h"
+#include "fleet/query/host_query.h"
 
 struct clean_args {
     const char *hosts, *inventory;
@@ -24,10 +23,16 @@ static void describe_spared(struct buf *line, int64_t count, const char *kind) {
         buf_printf(line, "; spared %lld %s job%s", (long long)count, kind, count == 1 ? "" : "s");
 }
 
-static void print_cleaned(const char *host, int64_t freed, int64_t live, int64_t unfetched) {
+static void print_cleaned(void *context, size_t index, const json_t *news,
+                          const struct error *failure) {
+    if (failure)
+        return;
+    const char *host = ((const struct host_selection *)context)->hosts.items[index].name;
+    json_int_t freed = json_get_int(news, "freed_bytes", 0),
+               live = json_get_int(news, "live_jobs", 0);
+    json_int_t unfetched = json_get_int(news, "unfetched_jobs", 0);
     output_event(json_pack("{ss so sI sI sI}", "event", "clean", "host", json_text(host),
-                           "freed_bytes", (json_int_t)freed, "live_jobs", (json_int_t)live,
-                           "unfetched_jobs", (json_int_t)unfetched));
+                           "freed_bytes", freed, "live_jobs", live, "unfetched_jobs", unfetched));
     AUTO_BUF struct buf spared = {0};
     describe_spared(&spared, live, "live");
     describe_spared(&spared, unfetched, "unfetched");
@@ -41,8 +46,7 @@ static enum exit_status run_clean(const struct invocation *call) {
     if (!host_selection_make(args->inventory, args->hosts, false, &selection, &err))
         return output_error(&err);
     output_warnings(&selection.hosts.warnings);
-    return host_cleanup_run(&(struct host_cleanup){&selection, args->unfetched, print_cleaned},
-                            &output_listener);
+    return host_query_clean(&selection, args->unfetched, print_cleaned, &output_listener);
 }
 
 const struct command command_clean = {

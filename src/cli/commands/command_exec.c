@@ -28,8 +28,8 @@ static enum exit_status run_exec(const struct invocation *call) {
         return output_error(&err);
     winners_print_warnings(cache);
     signal(SIGPIPE, SIG_DFL);
-    execvp(call->operands.items[0], call->operands.items);
-    error_format_errno(&err, "cannot run '%s'", call->operands.items[0]);
+    execvp(call->operand, call->operands.items);
+    error_format_errno(&err, "cannot run '%s'", call->operand);
     error_format_hint(&err, "give the whole command: tunectl exec -- python train.py");
     err.kind = ERROR_USAGE;
     return output_error(&err);
@@ -38,8 +38,6 @@ static enum exit_status run_exec(const struct invocation *call) {
 const struct command command_exec = {
     .name = "exec",
     .operands = "-- COMMAND...",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .takes_command = true,
     .summary = "run a Triton or Helion program with its tuned configs",
     .details =

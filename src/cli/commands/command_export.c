@@ -67,7 +67,7 @@ static enum exit_status check_export(const struct export_request *request, const
 
 static enum exit_status run_export(const struct invocation *call) {
     struct export_args *args = call->args;
-    args->request.select.spec.path = call->operands.items[0];
+    args->request.select.spec.path = call->operand;
     if (args->check)
         return check_export(&args->request, call->cache);
     SCOPED(cache) *cache = NULL;
@@ -79,8 +79,6 @@ static enum exit_status run_export(const struct invocation *call) {
 const struct command command_export = {
     .name = "export",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "write a kernel's results for an application or another tool",
     .details =
         "Reads only the cache, and exits with 4 if it has no winner. A format that holds winners\n"

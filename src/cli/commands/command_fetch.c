@@ -2,14 +2,13 @@
 #include "cli/monitor.h"
 
 static enum exit_status run(const struct invocation *call) {
-    return monitor_recorded_job(call->operands.count ? call->operands.items[0] : NULL, call->args,
+    return monitor_recorded_job(call->operand, call->args,
                                 (struct monitor_rules){.mode = JOB_FETCH});
 }
 
 const struct command command_fetch = {
     .name = "fetch",
     .operands = "[JOB]",
-    .max_operands = 1,
     .summary = "bring home what a job has found so far",
     .details =
         "Stores what a job's hosts have now and prints the best so far. The job goes on. JOB is\n"

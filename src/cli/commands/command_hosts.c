@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"
+#include "fleet/link/link.h"
 #include "fleet/query/host_query.h"
 #include "model/device.h"
 
@@ -34,8 +34,7 @@ static void emit_host(const struct host *host, const json_t *facts) {
 }
 
 static enum exit_status list_hosts(const struct host_selection *selection) {
-    AUTO_TABLE struct table table = {.alignment = "ll"};
-    table_headings(&table, "HOST|GROUPS");
+    AUTO_TABLE struct table table = table_of("HOST|GROUPS", "ll");
     if (selection->by_arch)
         output_progress(
             "These hosts may match: an architecture is known only once they are reached.");
@@ -136,12 +135,10 @@ static enum exit_status reach_hosts(const struct host_selection *selection) {
     for (size_t i = 0; i < selection->hosts.count; i++)
         json_array_append_new(rows, json_null());
     struct host_rows heard = {&selection->hosts, rows};
-    struct host_query query = {selection, .must_be_fit = true, .hear = hear_host,
-                               .context = &heard};
-    enum exit_status status = host_query_run(&query, &output_listener);
+    enum exit_status status = host_query_facts(selection, hear_host, &heard, &output_listener);
 
-    AUTO_TABLE struct table table = {.alignment = "llllrrrl"};
-    table_headings(&table, "HOST|GPUS|DRIVER|COMPILERS|CORES|LOAD|GPU LOAD|NOTE");
+    AUTO_TABLE struct table table =
+        table_of("HOST|GPUS|DRIVER|COMPILERS|CORES|LOAD|GPU LOAD|NOTE", "llllrrrl");
     size_t selected = 0;
     for (size_t i = 0; i < selection->hosts.count; i++) {
         const json_t *row = json_array_get(rows, i);
@@ -160,10 +157,9 @@ static enum exit_status reach_hosts(const struct host_selection *selection) {
 
 static enum exit_status run_hosts(const struct invocation *call) {
     const struct hosts_args *args = call->args;
-    const char *pattern = call->operands.count ? call->operands.items[0] : NULL;
     AUTO_HOST_SELECTION struct host_selection selection = {0};
     struct error err = {0};
-    bool selected = host_selection_make(args->inventory, pattern, true, &selection, &err);
+    bool selected = host_selection_make(args->inventory, call->operand, true, &selection, &err);
     output_warnings(&selection.hosts.warnings);
     if (!selected)
         return output_error(&err);
@@ -176,7 +172,6 @@ static enum exit_status run_hosts(const struct invocation *call) {
 const struct command command_hosts = {
     .name = "hosts",
     .operands = "[PATTERN]",
-    .max_operands = 1,
     .summary = "show each host's GPUs, driver, compilers and load",
     .details =
         "Reaches the hosts and shows their GPUs, driver, compilers and load, or why one is\n"

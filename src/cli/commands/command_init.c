@@ -61,7 +61,7 @@ static bool deliver(const struct drafts *drafts, size_t index, const char *sourc
 
 static enum exit_status run_init(const struct invocation *call) {
     const struct init_args *args = call->args;
-    const char *source = call->operands.items[0];
+    const char *source = call->operand;
     struct error err = {0};
     AUTO_DRAFTS struct drafts drafts = {0};
     if (!drafts_make(source, args->kernel, &drafts, &err))
@@ -83,8 +83,6 @@ static enum exit_status run_init(const struct invocation *call) {
 const struct command command_init = {
     .name = "init",
     .operands = "FILE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "draft a spec from a kernel's signature and macros",
     .details =
         "Writes gemm.tune.yml beside gemm.cu, or gemm.NAME.tune.yml for each of several kernels,\n"

@@ -7,13 +7,8 @@
 
 enum { CLOSED_JOBS_SHOWN = 10, NAMES_SHOWN = 3 };
 
-struct jobs_args {
-    bool all;
-};
-
-#define FIELD(member) .offset = offsetof(struct jobs_args, member)
 static const struct flag jobs_flags[] = {
-    {"all", 'a', FLAG_SWITCH, FIELD(all), .help = "every finished job, not only the last ten"},
+    {"all", 'a', FLAG_SWITCH, .help = "every finished job, not only the last ten"},
     {0},
 };
 
@@ -71,8 +66,7 @@ static size_t print_leases(void) {
                                            "`tunectl clean`"};
     AUTO_LEASES struct lease_list leases = {0};
     lease_list_read(&leases);
-    AUTO_TABLE struct table table = {.alignment = "lllrll"};
-    table_headings(&table, "LEASE|HOST|STATE|STARTED|JOB|RELEASED BY");
+    AUTO_TABLE struct table table = table_of("LEASE|HOST|STATE|STARTED|JOB|RELEASED BY", "lllrll");
     for (struct lease *lease = leases.items; lease < leases.items + leases.count; lease++) {
         enum lease_use use = lease_use_of(lease);
         table_cell(&table, "%s", lease->id.text);
@@ -92,7 +86,7 @@ static size_t print_leases(void) {
 }
 
 static enum exit_status run(const struct invocation *call) {
-    const struct jobs_args *args = call->args;
+    const bool *all = call->args;
     AUTO_STRINGS struct strings ids = {0};
     struct error err;
     if (!job_store_list(&ids, &err))
@@ -103,8 +97,7 @@ static enum exit_status run(const struct invocation *call) {
     AUTO_FREE struct job **jobs = xcalloc(ids.count + 1, sizeof *jobs);
     size_t closed = 0;
     for (size_t i = ids.count; i-- > 0;) {
-        if (job_store_has_mark(ids.items[i], "closed") && ++closed > CLOSED_JOBS_SHOWN &&
-            !args->all)
+        if (job_store_has_mark(ids.items[i], "closed") && ++closed > CLOSED_JOBS_SHOWN && !*all)
             continue;
         if (job_open(fleet, ids.items[i], &jobs[i], &err))
             job_reach(jobs[i]);
@@ -112,8 +105,8 @@ static enum exit_status run(const struct invocation *call) {
             output_warning("%s", err.message);
     }
 
-    AUTO_TABLE struct table table = {.alignment = "lllrrlll"};
-    table_headings(&table, "JOB|NAME|STATE|CONFIGS|STARTED|KERNELS|HOSTS|WAITING FOR");
+    AUTO_TABLE struct table table =
+        table_of("JOB|NAME|STATE|CONFIGS|STARTED|KERNELS|HOSTS|WAITING FOR", "lllrrlll");
     for (size_t i = 0; i < ids.count; i++) {
         SCOPED(job) *job = jobs[i];
         if (!job)
@@ -135,6 +128,6 @@ const struct command command_jobs = {
         "Lists the jobs that were started from this account, and asks the hosts of unfinished\n"
         "ones how far they are. A job that is `ready` or `lost` needs `tunectl wait`.",
     .flags = jobs_flags,
-    .args_bytes = sizeof(struct jobs_args),
+    .args_bytes = sizeof(bool),
     .run = run,
 };

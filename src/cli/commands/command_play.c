@@ -1,11 +1,9 @@
 #include "cli/flags/flag_groups.h"
-#include "cli/monitor_play.h"
+#include "cli/monitor.h"
 
 const struct command command_play = {
     .name = "play",
     .operands = "PLAYBOOK",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "do a playbook's runs, then its exports and uploads",
     .details =
         "Does a playbook's tasks in order, over one connection to each host. A task that fails\n"

@@ -1,13 +1,12 @@
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
-#include "model/problem/problem.h"
+#include "export/selection.h"
 #include "offline/search_replay.h"
 
 #include <math.h>
 
-#define FIELD(member) .offset = offsetof(struct replay_request, member)
+#define FIELD(member) .offset = offsetof(struct search_replay, member)
 static const struct flag flags[] = {
     {.group = search_flags, FIELD(options)},
     {"parallel", 0, FLAG_COUNT, FIELD(parallel), .meta = "N", .preset = "1",
@@ -17,17 +16,11 @@ static const struct flag flags[] = {
     {0},
 };
 
-static char *config_text(const json_t *event) {
-    struct buf text = {0};
-    assignments_format(&text, json_object_get(event, "config"));
-    return buf_take(&text);
-}
-
 static void print_trial(const json_t *trial) {
     output_event(json_share(trial));
     if (!output_mode.verbose)
         return;
-    AUTO_FREE char *config = config_text(trial);
+    AUTO_FREE char *config = assignments_text(json_object_get(trial, "config"));
     double time_ms = json_get_real(trial, "time_ms", NAN);
     struct short_text time = text_of_ms(isnan(time_ms) ? 0 : time_ms);
     output_detail("%13s  %s", isnan(time_ms) ? json_get_text(trial, "status", "") : time.text,
@@ -36,7 +29,7 @@ static void print_trial(const json_t *trial) {
 
 static void print_best(const json_t *best, const json_t *finish) {
     output_event(json_share(best));
-    AUTO_FREE char *config = config_text(best);
+    AUTO_FREE char *config = assignments_text(json_object_get(best, "config"));
     double time_ms = json_get_real(best, "time_ms", NAN);
     output_summary("best: %s", config);
     output_summary("time: %s, %.1f%% of the optimum's speed, after %s of simulated tuning",
@@ -52,12 +45,14 @@ static void print_done(const json_t *finish) {
 }
 
 static enum exit_status run(const struct invocation *call) {
-    struct replay_request *request = call->args;
-    request->path = call->operands.items[0];
-    request->hear_trial = print_trial;
-    AUTO_JSON json_t *best = NULL, *finish = NULL;
+    struct search_replay *replay = call->args;
+    replay->path = call->operand;
+    replay->hear_trial = print_trial;
+    replay->listener = &output_listener;
     struct error err = {0};
-    if (!search_replay(request, &output_listener, &best, &finish, &err))
+    bool replayed = search_replay_run(replay, &err);
+    AUTO_JSON json_t *best = replay->best, *finish = replay->finish;
+    if (!replayed)
         return output_error(&err);
     output_progress("%s", json_get_text(finish, "message", ""));
     if (best)
@@ -72,8 +67,6 @@ static enum exit_status run(const struct invocation *call) {
 const struct command command_replay = {
     .name = "replay",
     .operands = "SPACE.csv[.zst]",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "run the search over recorded times, with no GPU",
     .details = "SPACE has a column for each parameter, then status, time_ms and optionally\n"
                "compile_ms, as `tunectl export --format csv` writes. A combination without a row\n"
@@ -82,6 +75,6 @@ const struct command command_replay = {
                "  tunectl replay gemm__A100.csv --trials 100 --seed 3\n"
                "  tunectl replay gemm__A100.csv --parallel 16 --warm gemm__V100.csv --json",
     .flags = flags,
-    .args_bytes = sizeof(struct replay_request),
+    .args_bytes = sizeof(struct search_replay),
     .run = run,
 };

@@ -29,14 +29,13 @@ static bool choose_project(const struct cache *cache, const struct report_args *
     if (args->all || args->select.spec.path)
         return true;
     return project_new(cache, args->select.tag, project, err) &&
-           project_add_checkout(*project, ".", err) &&
-           (project_check_found(*project, err) ||
-            error_hint(err, "run it in the project's folder, name a file, or add --all"));
+           project_add_paths(*project, &(struct strings){0}, ".",
+                             "run it in the project's folder, name a file, or add --all", err);
 }
 
 static enum exit_status run_report(const struct invocation *call) {
     struct report_args *args = call->args;
-    args->select.spec.path = call->operands.count ? call->operands.items[0] : NULL;
+    args->select.spec.path = call->operand;
     SCOPED(cache) *cache = NULL;
     SCOPED(project) *project = NULL;
     AUTO_EXPORT struct export page = {0};
@@ -54,7 +53,6 @@ static enum exit_status run_report(const struct invocation *call) {
 const struct command command_report = {
     .name = "report",
     .operands = "[FILE]",
-    .max_operands = 1,
     .summary = "write a project's results as one HTML page",
     .details = "The page needs no network. With FILE it covers that file's kernels as they are\n"
                "today, and without it the project: the git checkout that you are in, or else this\n"

@@ -27,8 +27,6 @@ static enum exit_status run(const struct invocation *call) {
 const struct command command_run = {
     .name = "run",
     .operands = "FILE... [-- ARGUMENTS]",
-    .min_operands = 1,
-    .max_operands = SIZE_MAX,
     .summary = "tune what the cache lacks",
     .details =
         "Tunes each kernel on each device model of the hosts, and prints the winners. What the\n"

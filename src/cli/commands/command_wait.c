@@ -1,13 +1,12 @@
 #include "cli/flags/flag_groups.h"
 #include "cli/monitor.h"
-#include "cli/monitor_play.h"
 #include "cli/print/output.h"
 #include "fleet/job/job_store.h"
 
 static enum exit_status run(const struct invocation *call) {
     AUTO_FREE char *id = NULL;
     struct error err;
-    if (!job_store_resolve(call->operands.count ? call->operands.items[0] : NULL, &id, &err))
+    if (!job_store_resolve(call->operand, &id, &err))
         return output_error(&err);
     struct play_record *record = play_record_of_job(id);
     return record
@@ -18,7 +17,6 @@ static enum exit_status run(const struct invocation *call) {
 const struct command command_wait = {
     .name = "wait",
     .operands = "[JOB]",
-    .max_operands = 1,
     .summary = "follow a job to its end",
     .details =
         "Follows a job as `run` would have: stores its results, finishes what is left and prints\n"

@@ -2,10 +2,10 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "cli/flags/global_flags.h"
+#include "cli/flags/flag_groups.h"
 #include "cli/flags/settings.h"
 #include "fleet/job/job_store.h"
-#include "inventory/inventory.h"
+#include "fleet/query/host_query.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -79,17 +79,14 @@ static void offer_hosts(struct completion *answer, const struct typed_line *line
     offer(answer, "localhost", NULL);
 
     AUTO_FREE char *path = find_inert_inventory(line->inventory);
-    SCOPED(inventory) *inventory = NULL;
-    AUTO_HOSTS struct host_list hosts = {0};
+    AUTO_HOST_SELECTION struct host_selection all = {0};
     struct error ignored;
-    bool by_arch = false;
-    if (!path || !inventory_load(path, &inventory, &ignored) ||
-        !inventory_select(inventory, "all", &hosts, &by_arch, &ignored))
+    if (!path || !host_selection_make(path, "all", false, &all, &ignored))
         return;
     offer(answer, "all", NULL);
-    for (size_t i = 0; i < hosts.count; i++) {
-        offer(answer, hosts.items[i].name, NULL);
-        offer_all(answer, &hosts.items[i].groups);
+    for (size_t i = 0; i < all.hosts.count; i++) {
+        offer(answer, all.hosts.items[i].name, NULL);
+        offer_all(answer, &all.hosts.items[i].groups);
     }
 }
 
@@ -139,7 +136,7 @@ static void offer_operand(struct completion *answer, const struct typed_line *li
     if (!line->command) {
         for (const struct command *const *command = commands; *command; command++)
             offer(answer, (*command)->name, (*command)->summary);
-    } else if (line->operand_count < line->command->max_operands) {
+    } else if (line->operand_count < command_max_operands(line->command)) {
         if (strchr(line->command->operands, '|'))
             offer_action(answer, line);
         else

@@ -83,8 +83,6 @@ bool flag_set(const struct flag *flag, const char *text, void *values, struct er
     case FLAG_DURATION:
         return (text_to_seconds(text, field) && *(double *)field > 0) ||
                refuse(flag, text, "a duration such as 500ms, 30s, 10m, 2h or 7d", err);
-    case FLAG_GROUP:
-        break;
     }
     abort();
 }

@@ -13,7 +13,6 @@ enum flag_kind {
     FLAG_INT,      /* int64_t */
     FLAG_COUNT,    /* int64_t, at least 1 */
     FLAG_DURATION, /* double seconds, above 0 */
-    FLAG_GROUP,    /* no flag: the table `group`, whose struct lies at `offset` */
 };
 
 struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of writing */
@@ -28,7 +27,7 @@ struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order 
     bool setting;        /* may also come from TUNECTL_NAME, then from the user's config.yml */
     void (*suggest)(struct strings *values); /* for completion, where `choices` does not fit */
     char *(*join)(const char *earlier, const char *later); /* else the last FLAG_TEXT counts */
-    const struct flag *group;
+    const struct flag *group; /* instead of a flag: this table, whose struct lies at `offset` */
 };
 
 /* What a command line holds besides the flags' values. */

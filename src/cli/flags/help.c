@@ -1,7 +1,7 @@
 #include "cli/flags/help.h"
 
 #include "base/buf.h"
-#include "cli/flags/global_flags.h"
+#include "cli/flags/flag_groups.h"
 
 void help_print_overview(FILE *stream) {
     fputs("tunectl finds the fastest correct config of a GPU kernel, here or over SSH.\n\n"

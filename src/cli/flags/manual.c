@@ -2,7 +2,7 @@
 
 #include "base/embed.h"
 #include "base/text.h"
-#include "cli/flags/global_flags.h"
+#include "cli/flags/flag_groups.h"
 #include "cli/flags/help.h"
 #include "cli/flags/settings.h"
 

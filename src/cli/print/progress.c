@@ -190,7 +190,7 @@ static void add_erasure(struct buf *into, struct progress *progress) {
     progress->lines = 0;
 }
 
-void progress_erase(struct progress *progress) {
+void progress_erase(void *progress) {
     AUTO_BUF struct buf codes = {0};
     add_erasure(&codes, progress);
     fputs(buf_text(&codes), stderr);

@@ -12,7 +12,7 @@ struct progress {
 bool progress_is_possible(void);
 
 void progress_draw(struct progress *progress, const struct job *job); /* a few times a second */
-void progress_erase(struct progress *progress);
+void progress_erase(void *progress);
 
 struct screen {
     size_t columns, rows;

@@ -8,8 +8,10 @@
 #include <math.h>
 #include <string.h>
 
-void table_headings(struct table *table, const char *headings) {
-    strings_split(&table->cells, headings, "|");
+struct table table_of(const char *headings, const char *alignment) {
+    struct table table = {alignment};
+    strings_split(&table.cells, headings, "|");
+    return table;
 }
 
 void table_cell(struct table *table, const char *format, ...) {

@@ -10,7 +10,7 @@ struct table {
 
 #define AUTO_TABLE __attribute__((cleanup(table_release)))
 
-void table_headings(struct table *table, const char *headings); /* separated by '|' */
+struct table table_of(const char *headings, const char *alignment); /* headings part at '|' */
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_blanks(struct table *table, size_t count);
 void table_assignments(struct table *table, const json_t *object); /* a config or a shape */

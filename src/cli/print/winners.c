@@ -119,10 +119,9 @@ static void add_other_variants(struct table *table, const json_t *event) {
 }
 
 void winners_print(const json_t *events) {
-    AUTO_TABLE struct table table = {.alignment = "llllrrlllll"};
-    table_headings(
-        &table,
-        "DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|OBJECTIVE|METRICS|VERIFIED|NOTE|CONFIG");
+    AUTO_TABLE struct table table = table_of(
+        "DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|OBJECTIVE|METRICS|VERIFIED|NOTE|CONFIG",
+        "llllrrlllll");
     bool with_toolchain = mixes_toolchains(events);
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);

@@ -211,7 +211,7 @@ static bool resolve(const char *path, char **out, struct error *err) {
     return error_hint(err, "name a kernel's file, a Python program or a folder");
 }
 
-bool project_add_path(struct project *project, const char *path, struct error *err) {
+static bool add_path(struct project *project, const char *path, struct error *err) {
     AUTO_FREE char *place = NULL;
     if (!resolve(path, &place, err))
         return false;
@@ -224,19 +224,26 @@ bool project_add_path(struct project *project, const char *path, struct error *e
     return true;
 }
 
-bool project_add_checkout(struct project *project, const char *folder, struct error *err) {
+static bool add_checkout(struct project *project, const char *folder, struct error *err) {
     AUTO_FREE char *real = NULL;
     __attribute__((cleanup(tree_release))) struct tree tree = {0};
     return resolve(folder, &real, err) && tree_init(&tree, real, &(struct strings){0}, err) &&
-           project_add_path(project, holds_home(tree.root) ? real : tree.root, err);
+           add_path(project, holds_home(tree.root) ? real : tree.root, err);
 }
 
-bool project_check_found(const struct project *project, struct error *err) {
+bool project_add_paths(struct project *project, const struct strings *paths, const char *folder,
+                       const char *remedy, struct error *err) {
+    for (size_t i = 0; i < paths->count; i++)
+        if (!add_path(project, paths->items[i], err))
+            return false;
+    if (!paths->count && !add_checkout(project, folder, err))
+        return false;
     if (project->taken.count || !project->cached_count)
         return true;
     AUTO_FREE char *places = strings_join(&project->places, "', '");
-    return error_set(err, ERROR_MISSING,
-                     "the cache holds only other projects' results, none of '%s'", places);
+    error_set(err, ERROR_MISSING, "the cache holds only other projects' results, none of '%s'",
+              places);
+    return error_hint(err, "%s", remedy);
 }
 
 const struct strings *project_problems(const struct project *project) {

@@ -18,12 +18,11 @@ DEFINE_SCOPED(project);
 /* A kernel as it is today, or the kernels that a program defines or has called. */
 void project_add_spec(struct project *project, const struct spec *spec);
 void project_add_job(struct project *project, const char *id);
-/* Every version of a file's kernels, or of those under a folder. */
-MUST_USE bool project_add_path(struct project *project, const char *path, struct error *err);
-/* The same for the git checkout that holds `folder`, or without one for the folder itself. */
-MUST_USE bool project_add_checkout(struct project *project, const char *folder, struct error *err);
+/* Every version of the kernels in these files and folders. Without any: in the git checkout that
+ * holds `folder`, or else in that folder. ERROR_MISSING, with `remedy` as its hint, if the cache
+ * holds only other projects' problems. */
+MUST_USE bool project_add_paths(struct project *project, const struct strings *paths,
+                                const char *folder, const char *remedy, struct error *err);
 
-/* ERROR_MISSING if the cache holds only other projects' problems. */
-MUST_USE bool project_check_found(const struct project *project, struct error *err);
 const struct strings *project_problems(const struct project *project); /* by name_of_problem() */
 size_t project_count_left_out(const struct project *project);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fleet/link/launcher.h"
 #include "fleet/link/links.h"
+#include "fleet/provision/provision.h"
 #include "protocol/event.h"
 
 #include <math.h>
@@ -22,7 +23,7 @@ void host_selection_release(struct host_selection *selection) {
     inventory_free(selection->inventory);
 }
 
-void host_selection_keep(struct host_selection *selection, const bool *kept) {
+static void keep_hosts(struct host_selection *selection, const bool *kept) {
     struct host_list *hosts = &selection->hosts;
     size_t count = 0;
     for (size_t i = 0; i < hosts->count; i++) {
@@ -44,7 +45,7 @@ bool host_selection_drop_on_demand(struct host_selection *selection,
             listener->progress("%s: exists only while a job uses it",
                                selection->hosts.items[i].name);
     }
-    host_selection_keep(selection, kept);
+    keep_hosts(selection, kept);
     return selection->hosts.count || !count;
 }
 
@@ -74,6 +75,17 @@ static void pass_on_note(const struct listener *listener, const char *host, cons
     int level = name_index(note_level_names, json_get_text(note, "level", ""), NOTE_DETAIL);
     say[level]("%s: %s", host, json_get_text(note, "message", ""));
 }
+
+struct host_query {
+    const struct host_selection *selection;
+    host_hearer *hear;
+    void *context;
+    struct link_options options;
+    /* NULL asks for the facts. A request is made only when no host is still being reached, so that
+     * what it does to a shared home cannot get in another's way. */
+    const json_t *request;
+    bool must_be_fit;
+};
 
 struct query_tally {
     size_t heard, failed, misused;
@@ -111,7 +123,7 @@ static bool any_is_being_reached(struct link *const *each, size_t count) {
     return false;
 }
 
-enum exit_status host_query_run(const struct host_query *query, const struct listener *listener) {
+static enum exit_status run_query(const struct host_query *query, const struct listener *listener) {
     const struct host_list *hosts = &query->selection->hosts;
     size_t count = hosts->count;
     struct link_options options = query->options;
@@ -142,4 +154,44 @@ enum exit_status host_query_run(const struct host_query *query, const struct lis
     if (tally.failed < count)
         return EXIT_PARTIAL;
     return tally.misused == count ? EXIT_USAGE : EXIT_NO_RESULT;
+}
+
+enum exit_status host_query_facts(const struct host_selection *selection, host_hearer *hear,
+                                  void *context, const struct listener *listener) {
+    return run_query(&(struct host_query){selection, hear, context, .must_be_fit = true}, listener);
+}
+
+static void mark_selected(void *selected, size_t index, const json_t *facts,
+                          const struct error *failure) {
+    ((bool *)selected)[index] = facts && !failure;
+}
+
+/* Takes out the hosts that an architecture term turns out not to select. */
+static enum exit_status narrow_by_arch(struct host_selection *selection,
+                                       const struct listener *listener) {
+    AUTO_FREE bool *selected = xcalloc(selection->hosts.count + 1, sizeof *selected);
+    struct host_query query = {selection, mark_selected, selected, {.skip_toolchains = true}};
+    enum exit_status status = run_query(&query, listener);
+    keep_hosts(selection, selected);
+    return status;
+}
+
+enum exit_status host_query_clean(struct host_selection *selection, bool unfetched,
+                                  host_hearer *hear, const struct listener *listener) {
+    const struct host_list *named = selection->pattern ? &selection->hosts : NULL;
+    enum exit_status released =
+        provision_clean(named, unfetched, listener) ? EXIT_DONE : EXIT_PARTIAL;
+    if (!host_selection_drop_on_demand(selection, listener))
+        return released;
+    enum exit_status reached = selection->by_arch ? narrow_by_arch(selection, listener) : EXIT_DONE;
+    if (!selection->hosts.count) {
+        struct error err;
+        error_set(&err, ERROR_USAGE, "no host has a GPU that '%s' selects", selection->pattern);
+        return reached == EXIT_DONE ? listener->error(&err) : EXIT_NO_RESULT;
+    }
+    AUTO_JSON json_t *request = json_pack("{ss sb}", "request", "clean", "unfetched", unfetched);
+    struct link_options options = {.skip_gpus = true, .skip_toolchains = true, .skip_survey = true};
+    enum exit_status cleaned =
+        run_query(&(struct host_query){selection, hear, selection, options, request}, listener);
+    return cleaned ? cleaned : reached ? reached : released;
 }

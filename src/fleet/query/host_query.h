@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/listener.h"
-#include "fleet/link/link.h"
 #include "inventory/inventory.h"
 
 /* What inventory_select() was given, and what it gave. {0} is empty. */
@@ -22,20 +21,19 @@ void host_selection_release(struct host_selection *selection);
 /* Takes out the hosts on demand, and says so. False if they were the only ones. */
 bool host_selection_drop_on_demand(struct host_selection *selection,
                                    const struct listener *listener);
-void host_selection_keep(struct host_selection *selection, const bool *kept); /* one for each */
 
-struct host_query {
-    const struct host_selection *selection;
-    struct link_options options;
-    /* NULL asks for the facts, with only the GPUs that the pattern selects; a host that turns out
-     * not to be selected is not heard of. A request is made only when no host is still being
-     * reached, so that what it does to a shared home cannot get in another's way. */
-    const json_t *request;
-    bool must_be_fit; /* a host that could not run a job counts as failed */
-    /* Called as each host answers. `answer` is NULL if it did not, and `failure` if all is well. */
-    void (*hear)(void *context, size_t index, const json_t *answer, const struct error *failure);
-    void *context;
-};
+/* Called as each host answers. `answer` is NULL if it did not, and `failure` if all is well. */
+typedef void host_hearer(void *context, size_t index, const json_t *answer,
+                         const struct error *failure);
 
-/* Reaches all hosts side by side. The listener gets their notes and failures. */
-enum exit_status host_query_run(const struct host_query *query, const struct listener *listener);
+/* Both reach all hosts side by side, and tell the listener their notes and failures. */
+
+/* The answers are facts, with only the GPUs that the pattern selects; a host that it turns out not
+ * to select is not heard of. One that could not run a job has failed. */
+enum exit_status host_query_facts(const struct host_selection *selection, host_hearer *hear,
+                                  void *context, const struct listener *listener);
+/* Gives back the hosts on demand that were left running (without a pattern, all), narrows the
+ * selection to the hosts to clean, and removes tunectl's files from those. `unfetched` includes
+ * stopped jobs whose results are only there. The hearer's context is the selection. */
+enum exit_status host_query_clean(struct host_selection *selection, bool unfetched,
+                                  host_hearer *hear, const struct listener *listener);
