@@ -1,5 +1,5 @@
 # TESTS=WORD runs only the test files whose path holds that word.
-TEST_PACKAGES += g++ libcmocka-dev bats jq zstd git procps openssh-server openssh-client
+TEST_PACKAGES += g++ libcmocka-dev bats jq zstd git procps python3 openssh-server openssh-client
 # A terminal and passwords for logins, and the shells of hosts.
 TEST_PACKAGES += bsdutils sshpass zsh tcsh fish busybox
 selected = $(foreach file,$(1),$(if $(TESTS),$(if $(findstring $(TESTS),$(file)),$(file)),$(file)))
@@ -21,7 +21,7 @@ TEST_SUPPORT := $(call objects,$(wildcard tests/unit/support/*.c))
 $(TEST_SUPPORT) $(call objects,$(wildcard tests/unit/test_*.c)): | test-packages
 $(BUILD)/libsupport.a: $(TEST_SUPPORT)
 
-$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,support controller payload common)
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,support payload controller common)
 	$(call link,-lcmocka $(CONTROLLER_LIBS))
 
 # tests/bench/tools/NAME.c is the program $(BUILD)/tests/NAME.

@@ -8,7 +8,7 @@
  * Each step gives a trial's status, with its cause in `err` unless it is ok. After TRIAL_CRASH or
  * TRIAL_HOST_FAULT the runner ends. A step may block, as the supervisor enforces the deadline of
  * bench_enter(). Throttling and foreign work are the runner's business, and not an executor's.
- * Every executor must pass tests/conformance. */
+ * Every executor must pass tests/e2e/conformance.bats. */
 #pragma once
 
 #include "measure/bench.h"

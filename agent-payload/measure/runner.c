@@ -332,7 +332,10 @@ void runner_serve(struct channel *channel, void *context) {
     double start_ms = clock_ms();
     reply->status = runner.executor->start(&runner.bench, runner.err);
     bench_charge(&runner.bench, PHASE_OPEN, start_ms);
-    for (json_t *document; (document = next_request(&runner, channel));) {
+    for (bool last = false; !last;) {
+        json_t *document = next_request(&runner, channel);
+        if (!document)
+            break;
         struct request request = request_from_json(document);
         runner.request = &request;
         if (reply->status == TRIAL_OK)
@@ -344,9 +347,10 @@ void runner_serve(struct channel *channel, void *context) {
         channel_send(channel, reply_to_json(reply, request.count));
         request_release(&request);
         reply_release(reply);
-        if (reply->last)
-            return;
+        last = reply->last;
         *reply = (struct reply){0};
         runner.bench.spent = (struct profile){0};
     }
+    json_decref(runner.tuning_document);
+    free(runner.bench.stash_dir);
 }

@@ -332,7 +332,8 @@ static void pass_over_reference(struct tuning *tuning, const struct request *req
     tuning_take_back(tuning, request);
     if (!json_equal(reference, request->entrants->reference))
         return;
-    if (entry->stage != CONFIG_RUNNING)
+    bool is_reported = entry->stage == CONFIG_DONE && entry->trial.status == reply->status;
+    if (entry->stage != CONFIG_RUNNING && !is_reported)
         sweep_fail(tuning, entry, reply->status, reply->error.message);
     if (++tuning->reference_row < tuning->problem->rows.count) {
         builds_skip_failed_references(tuning);

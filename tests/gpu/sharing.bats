@@ -1,4 +1,4 @@
-# A guest on a real GPU: the queue, the limits, and the objectives for a GPU that is shared.
+# Sharing a real GPU: the queue, the limits, and the objectives for a GPU that is shared.
 load ../e2e/helpers/common
 load ../e2e/helpers/sshd
 load ../e2e/helpers/jobs
@@ -100,7 +100,8 @@ memory_is_under() { (($(memory_used) < $1)); }
     holds "$load > 0.02 and $load < 0.21"
 }
 
-@test "a job steps aside for another process's work, but not for ever" {
+# Another process, which holds a context for a minute and works while the file `work` exists.
+start_hog() {
     cat >hog.cu <<'K'
 #include <cstdio>
 #include <unistd.h>
@@ -108,13 +109,30 @@ __global__ void spin() { for (long long start = clock64(); clock64() - start < 2
 int main() {
     cudaFree(0);
     fclose(fopen("holding", "w"));
-    for (int turn = 0; turn < 3000; turn++)
+    for (int turn = 0; turn < 6000; turn++)
         access("work", F_OK) ? usleep(10000) : (spin<<<1, 1>>>(), cudaDeviceSynchronize());
 }
 K
     nvcc -arch=native -o hog hog.cu
     ./hog 3>&- &
     eventually test -e holding
+}
+
+@test "a program tells its own process from another's work" {
+    start_hog
+    local hog=$!
+    cp "$ROOT/tests/fixtures/python/hazards.py" .
+    on_box tunectl_patience=500ms
+    run -0 --separate-stderr tunectl run --json --tag idle hazards.py -- hooked
+    assert_equal "$(count_events waiting) $(best .disturbed)" '0 null'
+    touch work
+    run -0 --separate-stderr tunectl run --json hazards.py -- hooked
+    kill "$hog"
+    assert_equal "$(events waiting .for | sort -u) $(best .disturbed)" 'foreign_work true'
+}
+
+@test "a job steps aside for another process's work, but not for ever" {
+    start_hog
     on_box tunectl_patience=500ms
     run -0 --separate-stderr tunectl run --json --tag idle selfish.cu
     assert_equal "$(count_events waiting) $(best .disturbed)" '0 null'
