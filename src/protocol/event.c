@@ -84,6 +84,10 @@ json_t *event_to_json(const struct event *event) {
     return line;
 }
 
+bool event_is_about_tuning(const struct event *event) {
+    return event->kind >= EVENT_START && event->kind <= EVENT_FINISH;
+}
+
 void event_release(struct event *event) {
     if (event->kind == EVENT_SHARE)
         share_release(&event->share.share);

@@ -79,4 +79,5 @@ struct event {
 /* Fails with ERROR_HOST if no supervisor writes such an event. Else release it. */
 MUST_USE bool event_from_json(const json_t *line, struct event *out, struct error *err);
 json_t *event_to_json(const struct event *event); /* without the fields that the journal adds */
+bool event_is_about_tuning(const struct event *event); /* its kind needs a `tuning` */
 void event_release(struct event *event);

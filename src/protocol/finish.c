@@ -23,7 +23,8 @@ struct finish finish_of_error(const struct error *err, const char *key) {
 }
 
 struct finish finish_from_json(const json_t *object) {
-    enum search_end end = name_index(search_end_names, json_get_text(object, "end", ""), END_NONE);
+    enum search_end end =
+        name_index(search_end_names, json_get_text(object, "end", NULL), END_CONVERGED);
     if (end != END_FAILED)
         return finish_of(end, json_get_text(object, "message", NULL));
     struct error cause;

@@ -4,7 +4,7 @@
 #include "base/json.h"
 
 enum search_end {
-    END_NONE, /* it has not; also any end that this version does not know */
+    END_NONE, /* it has not */
     END_EXHAUSTED,
     END_CONVERGED,
     END_TRIALS,
@@ -29,5 +29,6 @@ struct finish {
 struct finish finish_of(enum search_end end, const char *message);       /* which may be NULL */
 struct finish finish_of_error(const struct error *err, const char *key); /* likewise */
 
+/* An end that this version does not know still ends the tuning, as END_CONVERGED. */
 struct finish finish_from_json(const json_t *object);
 json_t *finish_to_json(const struct finish *finish, json_t *object); /* adds to it, and gives it */

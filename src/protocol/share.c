@@ -20,6 +20,10 @@ struct share share_clip(const struct share *share, unsigned from, unsigned to) {
     return clipped;
 }
 
+struct share share_copy(const struct share *share) {
+    return share_clip(share, 0, SPACE_BUCKETS);
+}
+
 void share_subtract(struct share *share, const struct share *other) {
     struct share left = {0};
     for (size_t i = 0; i < share->count; i++) {

@@ -15,6 +15,7 @@ struct share {
 #define AUTO_SHARE __attribute__((cleanup(share_release)))
 
 struct share share_everything(void);
+struct share share_copy(const struct share *share);
 struct share share_clip(const struct share *share, unsigned from, unsigned to); /* a new one */
 void share_subtract(struct share *share, const struct share *other);
 void share_release(struct share *share);

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "fleet/schedule/backlog.h"
+#include "fleet/state/backlog.h"
 
 #include <math.h>
 

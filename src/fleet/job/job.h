@@ -68,7 +68,7 @@ struct job_id {
 };
 struct job_id job_id_new(void); /* they sort by age */
 
-/* Brings home what earlier jobs on these kernels have left on these hosts. Then gives the live job
+/* Fetches what earlier jobs on these kernels have left on these hosts. Then gives the live job
  * that the request names or repeats, or else a new one. `wake_fd` cuts the waiting short. */
 MUST_USE bool job_start(struct fleet *fleet, const struct job_request *request, enum job_mode mode,
                         int wake_fd, struct job **out, struct error *err);

@@ -1,4 +1,4 @@
-#include "fleet/job/job_state.h"
+#include "fleet/job/driver.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -11,21 +11,21 @@
 /* How long a host that does not answer may hold up a new job, for the sake of an old one. */
 #define COLLECT_PATIENCE_MS 3000.0
 
-static json_t *blame_of(const struct spec *spec, const char *key) {
+static json_t *place_of(const struct spec *spec, const char *key) {
     struct error place = {.kind = ERROR_SPEC};
     spec_blame(spec, key, &place);
     return json_text(place.message);
 }
 
 static json_t *task_record(const struct spec *spec) {
-    json_t *blame = json_pack("{so}", "", blame_of(spec, "")), *value = NULL;
+    json_t *places = json_pack("{so}", "", place_of(spec, "")), *value = NULL;
     const char *key = NULL;
     json_object_foreach (spec->problem->document, key, value)
-        json_object_set_new(blame, key, blame_of(spec, key));
+        json_object_set_new(places, key, place_of(spec, key));
     AUTO_JSON json_t *identity = identity_problem(spec->problem);
     return json_pack("{so ss sO sO so}", "path", json_text(spec->path), "hash",
                      json_digest(identity).hex, "problem", spec->problem->document, "local_paths",
-                     spec->local_paths, "blame", blame);
+                     spec->local_paths, "blame", places);
 }
 
 /* A problem's document with each source known by its code alone. */
@@ -67,11 +67,11 @@ struct digest job_request_question(const struct job_request *request) {
     return question_digest(problems, request->rejected, request->baseline);
 }
 
-static struct digest question_of(const struct job *job) {
+static struct digest question_of(const struct job_state *state) {
     json_t *problems = json_object();
-    for (size_t i = 0; i < job->task_count; i++)
-        json_set_bool(problems, problem_digest(job->tasks[i].problem).hex, true);
-    return question_digest(problems, job->rejected, json_object_get(job->settings, "baseline"));
+    for (size_t i = 0; i < state->task_count; i++)
+        json_set_bool(problems, problem_digest(state->tasks[i].problem).hex, true);
+    return question_digest(problems, state->rejected, state->settings.baseline);
 }
 
 /* Another machine, or another `tunectl_env` on it, may give another verdict. */
@@ -82,52 +82,57 @@ static struct digest gated_hosts_of(const struct job_request *request) {
     return json_digest(hosts);
 }
 
-static bool has_setting(const struct job *job, const char *setting, const char *text) {
-    return text_equal(json_get_text(job->settings, setting, NULL), text);
-}
-
 bool job_answers(const struct job *job, const struct job_request *request) {
+    const struct job_settings *settings = &job->state.settings;
     SCOPED(cache) *cache = NULL;
     struct error ignored;
-    if (!request->name || !has_setting(job, "name", request->name) ||
-        !has_setting(job, "tag", request->tag) ||
-        (request->baseline && !has_setting(job, "gated_hosts", gated_hosts_of(request).hex)))
+    if (!request->name || !text_equal(settings->name, request->name) ||
+        !text_equal(settings->tag, request->tag) ||
+        (request->baseline && !text_equal(settings->gated_hosts, gated_hosts_of(request).hex)))
         return false;
-    return text_equal(question_of(job).hex, job_request_question(request).hex) &&
+    return text_equal(question_of(&job->state).hex, job_request_question(request).hex) &&
            cache_open(request->cache_dir, &cache, &ignored) &&
-           has_setting(job, "cache", cache_dir(cache));
+           text_equal(settings->cache, cache_dir(cache));
 }
 
 /* Equal for two runs of the same command on the same files. */
-static struct digest fingerprint_of(const struct job *job) {
-    AUTO_JSON json_t *parts = json_pack("[O]", job->settings);
-    for (size_t i = 0; i < job->task_count; i++) {
-        json_array_append(parts, json_object_get(job->tasks[i].record, "hash"));
-        json_array_append_new(parts, without_comments(job->tasks[i].problem->document));
+static struct digest fingerprint_of(const struct job_state *state,
+                                    const struct job_settings *settings) {
+    AUTO_JSON json_t *parts = json_pack("[o]", job_settings_to_json(settings));
+    for (size_t i = 0; i < state->task_count; i++) {
+        json_array_append_new(parts, json_string(state->tasks[i].hash));
+        json_array_append_new(parts, without_comments(state->tasks[i].problem->document));
     }
-    for (size_t i = 0; i < job->member_count; i++)
-        json_array_append_new(parts, json_string(fleet_identify(&job->members[i].host).hex));
+    for (size_t i = 0; i < state->host_count; i++)
+        json_array_append_new(parts, json_string(fleet_identify(&state->hosts[i].host).hex));
     return json_digest(parts);
 }
 
-static json_t *settings_of(const struct job_request *request, const struct cache *cache) {
-    json_t *settings = json_object();
-    json_set_text(settings, "name", request->name);
-    json_set_text(settings, "cache", cache_dir(cache));
-    json_set_text(settings, "tag", request->tag);
-    json_set_text(settings, "arch_pattern", request->by_arch ? request->pattern : NULL);
-    json_set_shared(settings, "options", request->options);
-    json_set_shared(settings, "baseline", request->baseline);
-    json_set_real(settings, "max_age_s", request->max_age_s);
-    json_set_bool(settings, "retune", request->retune);
-    json_set_bool(settings, "tied", request->tied);
-    return settings;
+static struct job_settings settings_of(const struct job *job, const struct job_request *request) {
+    struct job_settings settings = {
+        .name = request->name,
+        .cache = cache_dir(job->cache),
+        .tag = request->tag,
+        .arch_pattern = request->by_arch ? request->pattern : NULL,
+        .options_document = request->options,
+        .baseline = request->baseline,
+        .max_age_s = request->max_age_s,
+        .retune = request->retune,
+        .tied = request->tied,
+    };
+    struct digest fingerprint = fingerprint_of(&job->state, &settings);
+    struct digest gated_hosts = request->baseline ? gated_hosts_of(request) : (struct digest){0};
+    settings.fingerprint = fingerprint.hex;
+    settings.gated_hosts = request->baseline ? gated_hosts.hex : NULL;
+    settings.created = clock_unix_s();
+    AUTO_JSON json_t *document = job_settings_to_json(&settings);
+    return job_settings_from_json(document);
 }
 
 /* Two patterns of a shell may match one file. */
-static bool has_task(const struct job *job, const json_t *record) {
-    for (size_t i = 0; i < job->task_count; i++)
-        if (json_equal(job->tasks[i].problem->document, json_object_get(record, "problem")))
+static bool has_task(const struct job_state *state, const struct problem *problem) {
+    for (size_t i = 0; i < state->task_count; i++)
+        if (json_equal(state->tasks[i].problem->document, problem->document))
             return true;
     return false;
 }
@@ -135,42 +140,37 @@ static bool has_task(const struct job *job, const json_t *record) {
 static bool job_new(struct fleet *fleet, const struct job_request *request, struct job **out,
                     struct error *err) {
     SCOPED(job) *job = job_alloc(fleet, job_id_new().text);
+    struct job_state *state = &job->state;
     job->request = request;
-    job->rejected = request->rejected ? json_deep_copy(request->rejected) : json_array();
-    for (size_t i = 0; i < request->hosts->count; i++) {
-        struct member *member = APPEND(job->members, job->member_count);
-        member->remote = fleet_reach(fleet, &request->hosts->items[i]);
-        member->host = host_copy(&request->hosts->items[i]);
-    }
+    state->rejected = request->rejected ? json_deep_copy(request->rejected) : json_array();
+    for (size_t i = 0; i < request->hosts->count; i++)
+        state_add_host(state, host_copy(&request->hosts->items[i]));
     for (size_t i = 0; i < request->specs->count; i++) {
-        AUTO_JSON json_t *record = task_record(&request->specs->items[i]);
-        if (!has_task(job, record) && !job_add_task(job, record, err))
+        const struct spec *spec = &request->specs->items[i];
+        AUTO_JSON json_t *record = task_record(spec);
+        if (!has_task(state, spec->problem) && !state_add_task(state, record, err))
             return false;
     }
     if (!cache_open(request->cache_dir, &job->cache, err))
         return false;
-    job->settings = settings_of(request, job->cache);
-    json_set_text(job->settings, "fingerprint", fingerprint_of(job).hex);
-    if (request->baseline)
-        json_set_text(job->settings, "gated_hosts", gated_hosts_of(request).hex);
-    json_set_real(job->settings, "created", clock_unix_s());
+    state->settings = settings_of(job, request);
+    job_track(job);
+    for (size_t i = 0; i < state->host_count; i++)
+        job->hosts[i].remote = fleet_reach(fleet, &request->hosts->items[i]);
     *out = TAKE(job);
     return true;
 }
 
-static bool agree_on(const struct job *a, const struct job *b, const char *setting) {
-    return json_equal(json_object_get(a->settings, setting), json_object_get(b->settings, setting));
+static bool share_a_name(const struct job_state *a, const struct job_state *b) {
+    return a->settings.name && text_equal(a->settings.name, b->settings.name);
 }
 
-static bool is_related(const struct job *job, const struct job *earlier) {
-    if (agree_on(job, earlier, "name"))
-        return true;
-    for (size_t i = 0; agree_on(job, earlier, "cache") && i < job->task_count; i++)
-        for (size_t j = 0; j < earlier->task_count; j++)
-            if (json_equal(json_object_get(job->tasks[i].record, "hash"),
-                           json_object_get(earlier->tasks[j].record, "hash")))
+static bool are_related(const struct job_state *a, const struct job_state *b) {
+    for (size_t i = 0; text_equal(a->settings.cache, b->settings.cache) && i < a->task_count; i++)
+        for (size_t j = 0; j < b->task_count; j++)
+            if (text_equal(a->tasks[i].hash, b->tasks[j].hash))
                 return true;
-    return false;
+    return share_a_name(a, b);
 }
 
 static bool is_readable(int fd) {
@@ -178,10 +178,10 @@ static bool is_readable(int fd) {
 }
 
 static bool waits_for_connections_only(const struct job *job) {
-    for (size_t i = 0; i < job->order_count; i++) {
-        const struct assignment *order = job->orders[i];
-        if (assignment_is_live(order) && member_is_up(order->member) &&
-            (order->follow == FOLLOW_ASKED || order->seq < order->horizon))
+    for (size_t i = 0; i < job->state.assignment_count; i++) {
+        const struct assignment *assignment = job->state.assignments[i];
+        if (assignment_is_live(assignment) && host_is_up(job, assignment->host) &&
+            (assignment->follow == FOLLOW_ASKED || assignment->seq < job->assignments[i].horizon))
             return false;
     }
     return true;
@@ -198,34 +198,35 @@ static void collect(struct job *job, int wake_fd, double deadline_ms) {
 }
 
 static bool may_join(const struct job *job, const struct job *earlier, enum job_mode mode) {
-    if (earlier->over || earlier->cancelled)
+    if (earlier->state.over || earlier->cancelled)
         return false;
-    if (agree_on(job, earlier, "name"))
+    if (share_a_name(&job->state, &earlier->state))
         return job_answers(earlier, job->request);
-    return mode == JOB_ATTACH && agree_on(job, earlier, "fingerprint") &&
-           text_equal(question_of(job).hex, question_of(earlier).hex);
+    return mode == JOB_ATTACH &&
+           text_equal(job->state.settings.fingerprint, earlier->state.settings.fingerprint) &&
+           text_equal(question_of(&job->state).hex, question_of(&earlier->state).hex);
 }
 
 /* Without a name, only a job that has lost its controller is taken up. One that a `wait` is about
- * to take over must not be put away, even if its hosts are idle. */
+ * to take over must not be retired, even if its hosts are idle. */
 static bool is_joinable(const struct job *job, const struct job *earlier) {
-    if (earlier->over || earlier->cancelled)
+    if (earlier->state.over || earlier->cancelled)
         return false;
     if (!job_drives(earlier))
-        return agree_on(job, earlier, "name");
-    return job_is_running(earlier) || job_store_has_follower(earlier->id.text);
+        return share_a_name(&job->state, &earlier->state);
+    return state_is_running(&earlier->state) || job_store_has_follower(earlier->state.id);
 }
 
-static void put_away(const struct job *job, struct job *earlier, enum job_mode mode) {
-    if (may_join(job, earlier, mode) && job_drives(earlier) && !job_is_running(earlier))
-        earlier->over = true; /* the new job does what it left undone */
+static void retire(const struct job *job, struct job *earlier, enum job_mode mode) {
+    if (may_join(job, earlier, mode) && job_drives(earlier) && !state_is_running(&earlier->state))
+        earlier->state.over = true; /* the new job does what it left undone */
     job_settle_record(earlier);
 }
 
 static struct job *join(struct job *earlier) {
     earlier->joined = true;
-    for (size_t i = 0; i < earlier->tuning_count; i++)
-        earlier->inherited += tuning_evaluated(earlier->tunings[i]);
+    for (size_t i = 0; i < earlier->state.tuning_count; i++)
+        earlier->inherited += tuning_evaluated(earlier->state.tunings[i]);
     return earlier;
 }
 
@@ -241,21 +242,22 @@ static struct job *collect_earlier(const struct job *job, enum job_mode mode, in
     for (size_t i = ids.count; i-- > 0;) {
         SCOPED(job) *earlier = NULL;
         if (job_store_has_mark(ids.items[i], "closed") ||
-            !job_open(job->fleet, ids.items[i], &earlier, &ignored) || !is_related(job, earlier))
+            !job_open(job->fleet, ids.items[i], &earlier, &ignored) ||
+            !are_related(&job->state, &earlier->state))
             continue;
         if (!candidate && may_join(job, earlier, mode)) {
             candidate = TAKE(earlier);
             continue;
         }
         collect(earlier, wake_fd, deadline_ms);
-        put_away(job, earlier, mode);
+        retire(job, earlier, mode);
     }
     if (!candidate)
         return NULL;
     collect(candidate, wake_fd, deadline_ms);
     if (is_joinable(job, candidate))
         return join(TAKE(candidate));
-    put_away(job, candidate, mode);
+    retire(job, candidate, mode);
     return NULL;
 }
 
@@ -264,7 +266,7 @@ static struct job *collect_earlier(const struct job *job, enum job_mode mode, in
 static void record_new(struct job *job) {
     struct error ignored;
     if (fs_make_dirs(job->dir, 0700, &ignored))
-        job->lock_fd = job_store_try_lock(job->id.text);
+        job->lock_fd = job_store_try_lock(job->state.id);
     if (job->lock_fd < 0)
         job->lock_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     job_checkpoint(job);

@@ -1,10 +1,9 @@
-/* From orders to the documents and blobs that hosts are sent (docs/protocol.md). */
-#include "fleet/job/job_state.h"
+/* From assignments to the orders and blobs that hosts are sent (docs/protocol.md). */
+#include "fleet/job/driver.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "model/python/python_problem.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -15,20 +14,28 @@ enum { MAX_KEPT_SOURCE_BYTES = 64 << 20 };
 #define SHARED_BUDGET_FRACTION 0.9
 #define LEAST_BUDGET_S 1e-3 /* to a host, 0 is no limit */
 
+/* What the cache has to say of a tuning. It is the same for all its hosts. */
+struct prior_work {
+    bool is_loaded;
+    struct digest known, warm; /* blobs; "" where there is none */
+    json_t *supersedes;
+    double result_at, not_before;
+};
+
 static char *blob_path(const struct job *job, const char *sha256) {
     return xprintf("%s/blobs/%s", job->dir, sha256);
 }
 
 /* Blobs wait in files, so that a long list costs no memory however many hosts get it. */
-static json_t *keep_blob(struct job *job, const struct buf *content) {
+static struct digest keep_blob(struct job *job, const struct buf *content) {
     if (!content->length)
-        return NULL;
+        return (struct digest){0};
     struct digest digest = sha256_of(content->data, content->length);
     AUTO_FREE char *path = blob_path(job, digest.hex);
     struct error err;
     if (!fs_exists(path) && !fs_replace(path, content->data, content->length, 0600, &err))
         job_break(job, &err);
-    return json_string(digest.hex);
+    return digest;
 }
 
 struct known_file {
@@ -45,190 +52,189 @@ static bool write_known(void *context, json_t *trial) {
 }
 
 /* As keep_blob(), for a list that may be too long to hold. */
-static json_t *keep_known(struct job *job, struct tuning *tuning, const struct history *history) {
+static void keep_known(struct job *job, struct job_tuning *tuning, const struct history *history,
+                       struct prior_work *prior) {
     AUTO_FREE char *draft = blob_path(job, "draft");
     struct known_file file = {fopen(draft, "we")};
-    struct error err;
     if (file.stream) {
         sha256_init(&file.hash);
-        if (tuning->task->problem->kind->discovers_kernels)
-            program_visit_known(job, tuning, write_known, &file);
+        if (tuning->problem->kind->discovers_kernels)
+            prior->not_before =
+                fmax(prior->not_before, program_visit_known(job, tuning, write_known, &file));
         else
             tuning_visit_known(job, tuning, history, write_known, &file);
         bool empty = !file.hash.length, failed = ferror(file.stream);
         struct digest digest = sha256_finish(&file.hash);
         AUTO_FREE char *path = blob_path(job, digest.hex);
+        prior->known = empty ? (struct digest){0} : digest;
         if (fclose(file.stream) == 0 && !failed && rename(draft, path) == 0)
-            return empty ? NULL : json_string(digest.hex);
+            return;
     }
+    struct error err;
     error_format_errno(&err, "cannot write '%s'", draft);
     job_break(job, &err);
-    return NULL;
 }
 
-static const char *local_path(const struct task *task, const char *name) {
-    return json_get_text(json_object_get(task->record, "local_paths"), name, "");
+static void load_prior_work(struct job *job, const struct part *part, struct prior_work *prior) {
+    struct job_tuning *tuning = part->tuning;
+    const struct options *options = &job->state.settings.options;
+    SCOPED(history) *history = NULL;
+    prior->is_loaded = true;
+    if (!tuning_history(job, tuning, &history))
+        return;
+    prior->not_before = history_not_before(history);
+    prior->supersedes = history_result_ids(history);
+    prior->result_at = options->budget_s > 0 ? history_result_at(history) : 0;
+    keep_known(job, tuning, history, prior);
+    AUTO_BUF struct buf warm = {0};
+    struct cache_key key = tuning_key(job, tuning);
+    bool may_use_model = !options->strategy || text_is_any(options->strategy, "auto model");
+    if (part->kind != PART_RACE && may_use_model && tuning->problem->kind->has_spec)
+        history_write_warm(job->cache, &key, tuning->shape, &warm);
+    prior->warm = keep_blob(job, &warm);
 }
 
 /* Later orders need the sources as they were, and the user goes on editing. */
-static void keep_sources(struct job *job, const struct task *task) {
+static void keep_sources(struct job *job, const struct job_task *task) {
     const char *name = NULL;
     json_t *file = NULL;
     json_object_foreach (json_object_get(task->problem->document, "files"), name, file) {
         AUTO_BUF struct buf content = {0};
         struct error ignored;
-        if (json_object_get(file, "code") &&
-            fs_read(local_path(task, name), MAX_KEPT_SOURCE_BYTES, &content, &ignored))
-            json_decref(keep_blob(job, &content));
+        if (json_object_get(file, "code") && fs_read(json_get_text(task->local_paths, name, ""),
+                                                     MAX_KEPT_SOURCE_BYTES, &content, &ignored))
+            keep_blob(job, &content);
     }
 }
 
-static void offer_files(const struct job *job, const struct task *task, struct link *link) {
+static void offer_files(const struct job *job, const struct job_task *task, struct link *link) {
     const char *name = NULL;
     json_t *file = NULL;
     json_object_foreach (json_object_get(task->problem->document, "files"), name, file) {
         const char *sha256 = json_get_text(file, "sha256", "");
         AUTO_FREE char *kept = blob_path(job, sha256);
-        link_offer_file(link, sha256, fs_exists(kept) ? kept : local_path(task, name));
+        link_offer_file(link, sha256,
+                        fs_exists(kept) ? kept : json_get_text(task->local_paths, name, ""));
     }
 }
 
-static bool may_use_model(const struct job *job) {
-    const char *strategy = json_get_text(job_options(job), "strategy", "auto");
-    return text_equal(strategy, "auto") || text_equal(strategy, "model");
+/* Gives its name, or NULL if there is none. */
+static const char *offer_blob(const struct job *job, const struct job_host *host,
+                              const struct digest *blob) {
+    if (!*blob->hex)
+        return NULL;
+    AUTO_FREE char *path = blob_path(job, blob->hex);
+    link_offer_file(host_link(job, host), blob->hex, path);
+    return blob->hex;
 }
 
-/* The fields that are the same for every host of a tuning. */
-static json_t *common_fields(struct job *job, const struct part *part) {
-    struct tuning *tuning = part->tuning;
-    json_t *fields = json_pack("{sO sO}", "shape", tuning->shape, "device", tuning->device);
-    json_set_text(fields, "compiler",
-                  tuning->any_compiler ? tuning->task->problem->compiler
-                                       : json_get_text(tuning->toolchain, "name", "auto"));
-    SCOPED(history) *history = NULL;
-    if (!tuning_history(job, tuning, &history))
-        return fields;
-    tuning->not_before = history_not_before(history);
-    json_object_set_new(fields, "supersedes", history_result_ids(history));
-    if (json_get_real(job_options(job), "budget_s", 0) > 0)
-        json_set_real(fields, "result_at", history_result_at(history));
-    json_object_set_new(fields, "known", keep_known(job, tuning, history));
-    AUTO_BUF struct buf warm = {0};
-    struct cache_key key = tuning_key(job, tuning);
-    if (part->kind != PART_RACE && may_use_model(job) && key.problem->kind->has_spec)
-        history_write_warm(job->cache, &key, tuning->shape, &warm);
-    json_object_set_new(fields, "warm", keep_blob(job, &warm));
-    return fields;
-}
-
-static void offer_blob(const struct job *job, const struct part *part, const char *sha256) {
-    if (!sha256)
-        return;
-    AUTO_FREE char *path = blob_path(job, sha256);
-    link_offer_file(member_link(part->order->member), sha256, path);
-}
-
-static json_t *part_document(struct job *job, const struct part *part, json_t *common) {
-    json_t *document = json_copy(common), *ids = json_array();
-    AUTO_JSON json_t *devices = member_devices(part->order->member, part->tuning);
-    for (size_t i = 0; i < json_array_size(devices); i++)
-        json_array_append(ids, json_object_get(json_array_get(devices, i), "id"));
-    json_set_int(document, "id", (int64_t)part->id);
-    json_object_set_new(document, "ids", ids);
-    json_set_shared(document, "conditions",
-                    json_object_get(json_array_get(devices, 0), "conditions"));
-    if (part->kind == PART_RACE) {
-        json_set_text(document, "race", tuning_shared_end(job, part->tuning));
-        json_set_real(document, "searched_s", tuning_searched_s(part->tuning));
+/* The array `owner` keeps the JSON values that are made for it. */
+static struct ordered_tuning write_part(const struct job *job, const struct part *part,
+                                        const struct prior_work *prior, json_t *owner) {
+    const struct job_tuning *tuning = part->tuning;
+    const struct host_view *view = &job->views[part->assignment->host->index];
+    json_t *ids = json_array();
+    json_array_append_new(owner, ids);
+    struct ordered_tuning ordered = {
+        .id = (int64_t)part->id,
+        .device = tuning->device,
+        .shape = tuning->shape,
+        .ids = ids,
+        .supersedes = prior->supersedes,
+        .compiler = tuning->any_compiler ? tuning->problem->compiler
+                                         : json_get_text(tuning->toolchain, "name", "auto"),
+        .known = offer_blob(job, view->host, &prior->known),
+        .warm = offer_blob(job, view->host, &prior->warm),
+        .result_at = prior->result_at,
+        .race = part->search_end,
+        .searched_s = part->kind == PART_RACE ? tuning_searched_s(tuning) : 0,
+    };
+    for (size_t i = 0; i < view->device_count; i++) {
+        if (!device_equal(&view->devices[i].device, &tuning->device))
+            continue;
+        if (!json_array_size(ids))
+            ordered.conditions = view->devices[i].conditions;
+        json_array_append_new(ids, json_share(view->devices[i].id));
     }
-    if (part->kind != PART_SHARED)
-        baseline_add_to_order(job, part->tuning, document);
     if (part->kind == PART_SHARED)
-        json_object_set_new(document, "share", share_to_json(&part->share));
-    if (part->kind == PART_SHARED && part->quota)
-        json_set_int(document, "quota", part->quota);
-    offer_blob(job, part, json_get_text(common, "known", NULL));
-    offer_blob(job, part, json_get_text(common, "warm", NULL));
+        ordered.allotment = (struct allotment){true, share_copy(&part->share),
+                                               part->quota ? part->quota : NO_QUOTA};
+    else
+        baseline_add_to_order(&job->baseline, tuning, &ordered, owner);
+    return ordered;
+}
+
+static double budget_of(const struct job_state *state, const struct assignment *assignment) {
+    /* Without its race, a search that hosts have shared would have no winner. */
+    for (size_t i = 0; i < assignment->part_count; i++)
+        if (assignment->parts[i]->kind == PART_RACE && !assignment->parts[i]->tuning->only_race)
+            return 0;
+    double budget_s = host_budget_s(state, assignment->host);
+    if (assignment->parts[0]->kind == PART_SHARED)
+        budget_s *= SHARED_BUDGET_FRACTION;
+    return isinf(budget_s) ? 0 : fmax(budget_s, LEAST_BUDGET_S);
+}
+
+/* `priors` is by tuning, and filled as each is first needed. */
+static json_t *write_order(struct job *job, struct assignment *assignment,
+                           struct prior_work *priors) {
+    const struct job_state *state = &job->state;
+    AUTO_JSON json_t *owner = json_array();
+    struct order order = {state->id, assignment->stream, assignment->host->host.name,
+                          state->settings.options};
+    order.options.rebuild = state->settings.retune;
+    order.options.budget_s = budget_of(state, assignment);
+    for (size_t t = 0; t < state->task_count; t++) {
+        struct ordered_task task = {state->tasks[t].problem->document};
+        for (size_t i = 0; i < assignment->part_count; i++) {
+            const struct part *part = assignment->parts[i];
+            struct prior_work *prior = &priors[part->tuning->index];
+            if (part->tuning->task != &state->tasks[t])
+                continue;
+            if (!prior->is_loaded)
+                load_prior_work(job, part, prior);
+            assignment->not_before = fmax(assignment->not_before, prior->not_before);
+            *APPEND(task.tunings, task.tuning_count) = write_part(job, part, prior, owner);
+        }
+        if (!task.tuning_count)
+            continue;
+        offer_files(job, &state->tasks[t], host_link(job, assignment->host));
+        *APPEND(order.tasks, order.task_count) = task;
+    }
+    json_t *document = order_to_json(&order);
+    order_release(&order);
     return document;
 }
 
-/* Without its race, a search that hosts have shared would have no winner. */
-static bool ends_shared_search(const struct assignment *order) {
-    for (size_t i = 0; i < order->part_count; i++)
-        if (order->parts[i]->kind == PART_RACE && !order->parts[i]->tuning->only_race[0])
-            return true;
-    return false;
-}
-
-static json_t *assignment_options(const struct job *job, const struct assignment *order) {
-    json_t *options = json_deep_copy(job_options(job));
-    json_set_bool(options, "rebuild", json_get_bool(job->settings, "retune"));
-    double budget_s = member_budget_s(job, order->member);
-    if (order->parts[0]->kind == PART_SHARED)
-        budget_s *= SHARED_BUDGET_FRACTION;
-    bool unlimited = ends_shared_search(order) || isinf(budget_s);
-    json_set_real(options, "budget_s", unlimited ? 0 : fmax(budget_s, LEAST_BUDGET_S));
-    return options;
-}
-
-/* `commons` holds common_fields() by tuning, filled as they are first needed. */
-static json_t *assignment_document(struct job *job, struct assignment *order, json_t **commons) {
-    json_t *tasks = json_array();
-    for (const struct task *task = job->tasks; task < job->tasks + job->task_count; task++) {
-        AUTO_JSON json_t *tunings = json_array();
-        for (size_t i = 0; i < order->part_count; i++) {
-            const struct part *part = order->parts[i];
-            if (part->tuning->task != task)
-                continue;
-            json_t **common = &commons[part->tuning->index];
-            if (!*common)
-                *common = common_fields(job, part);
-            order->not_before = fmax(order->not_before, part->tuning->not_before);
-            json_array_append_new(tunings, part_document(job, part, *common));
-        }
-        if (!json_array_size(tunings))
-            continue;
-        offer_files(job, task, member_link(order->member));
-        json_array_append_new(
-            tasks, json_pack("{sO sO}", "problem", task->problem->document, "tunings", tunings));
-    }
-    return json_pack("{si ss ss so so so}", "format", 1, "job", job->id.text, "stream",
-                     order->stream, "host", json_text(order->member->host.name), "options",
-                     assignment_options(job, order), "tasks", tasks);
-}
-
-static void assignment_send(const struct job *job, struct assignment *order, json_t *document) {
-    assignment_request(
-        order, "submit",
-        json_pack("{sO sb}", "order", document, "tied", json_get_bool(job->settings, "tied")));
-    assignment_request(order, "follow", json_pack("{si}", "after", 0));
-    order->follow = FOLLOW_ON;
-    order->sent_at_ms = clock_ms();
-}
-
 void assignments_send(struct job *job, size_t first) {
-    if (first == job->order_count)
-        return;
+    const struct job_state *state = &job->state;
     AUTO_FREE char *blobs = blob_path(job, "");
     struct error err;
     if (!fs_make_dirs(blobs, 0700, &err)) {
         error_format_hint(&err, "set XDG_STATE_HOME to a folder that you can write to");
         job_break(job, &err);
     }
-    for (size_t i = 0; job->request && !first && i < job->task_count; i++)
-        keep_sources(job, &job->tasks[i]);
-    AUTO_FREE json_t **commons = xcalloc(job->tuning_count, sizeof *commons);
-    AUTO_JSON json_t *documents = json_array();
-    for (size_t i = first; i < job->order_count; i++)
-        json_array_append_new(documents, assignment_document(job, job->orders[i], commons));
-    for (size_t i = 0; i < job->tuning_count; i++)
-        json_decref(commons[i]);
+    for (size_t i = 0; job->request && !first && i < state->task_count; i++)
+        keep_sources(job, &state->tasks[i]);
+    AUTO_FREE struct prior_work *priors = xcalloc(state->tuning_count, sizeof *priors);
+    AUTO_JSON json_t *orders = json_array();
+    for (size_t i = first; i < state->assignment_count; i++)
+        json_array_append_new(orders, write_order(job, state->assignments[i], priors));
+    for (size_t i = 0; i < state->tuning_count; i++)
+        json_decref(priors[i].supersedes);
 
     bool recorded = job_checkpoint(job);
-    for (size_t i = first; i < job->order_count; i++) {
-        if (recorded)
-            assignment_send(job, job->orders[i], json_array_get(documents, i - first));
-        else
-            job->orders[i]->state = ORDER_RELEASED;
+    for (size_t i = first; i < state->assignment_count; i++) {
+        struct assignment *assignment = state->assignments[i];
+        if (!recorded) {
+            assignment->stage = ASSIGNMENT_RELEASED;
+            continue;
+        }
+        assignment_request(job, assignment, "submit",
+                           json_pack("{sO sb}", "order", json_array_get(orders, i - first), "tied",
+                                     state->settings.tied));
+        assignment_request(job, assignment, "follow", json_pack("{si}", "after", 0));
+        assignment->follow = FOLLOW_ON;
+        job->assignments[i].sent_at_ms = clock_ms();
     }
 }

@@ -1,4 +1,4 @@
-#include "fleet/schedule/backlog.h"
+#include "fleet/state/backlog.h"
 
 #include "base/map.h"
 
@@ -6,14 +6,14 @@
 
 enum { MAX_LISTED = 1 << 18 };
 
-struct entry {
+struct backlog_entry {
     uint64_t key; /* the bucket, then 48 bits of the config's hash */
     bool tried;
 };
 
 struct backlog {
     const struct problem *problem;
-    struct entry *entries; /* by key */
+    struct backlog_entry *entries; /* by key */
     size_t count;
     double per_bucket; /* where the space is not listed */
     uint32_t untried[SPACE_BUCKETS];
@@ -24,7 +24,7 @@ static uint64_t key_of(const struct problem *problem, const struct config *confi
 }
 
 static int compare_entries(const void *left, const void *right) {
-    const struct entry *a = left, *b = right;
+    const struct backlog_entry *a = left, *b = right;
     return (a->key > b->key) - (a->key < b->key);
 }
 
@@ -58,8 +58,8 @@ void backlog_free(struct backlog *backlog) {
 void backlog_strike(struct backlog *backlog, const struct config *config) {
     if (!backlog->count)
         return;
-    struct entry wanted = {.key = key_of(backlog->problem, config)};
-    struct entry *entry =
+    struct backlog_entry wanted = {.key = key_of(backlog->problem, config)};
+    struct backlog_entry *entry =
         bsearch(&wanted, backlog->entries, backlog->count, sizeof wanted, compare_entries);
     if (!entry || entry->tried)
         return;
