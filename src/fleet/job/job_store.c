@@ -61,32 +61,29 @@ bool job_store_read(const char *id, json_t **out, struct error *err) {
     return true;
 }
 
-static bool is_named(const char *id, const char *name) {
-    AUTO_JSON json_t *record = NULL;
+static json_t *record_of(const char *id) {
+    json_t *record = NULL;
     struct error ignored;
-    return job_store_read(id, &record, &ignored) &&
-           text_equal(json_get_text(json_object_get(record, "settings"), "name", NULL), name);
+    return job_store_read(id, &record, &ignored) ? record : NULL;
 }
 
 static const char *latest_named(const struct strings *ids, const char *name) {
-    for (size_t i = ids->count; i-- > 0;)
-        if (is_named(ids->items[i], name))
+    for (size_t i = ids->count; i-- > 0;) {
+        AUTO_JSON json_t *record = record_of(ids->items[i]);
+        if (text_equal(json_get_text(json_object_get(record, "settings"), "name", NULL), name))
             return ids->items[i];
+    }
     return NULL;
 }
 
 bool job_store_is_unfinished(const char *id) {
-    AUTO_JSON json_t *record = NULL;
-    struct error ignored;
-    return !job_store_has_mark(id, "closed") && job_store_read(id, &record, &ignored) &&
-           !json_get_bool(record, "over");
+    AUTO_JSON json_t *record = job_store_has_mark(id, "closed") ? NULL : record_of(id);
+    return record && !json_get_bool(record, "over");
 }
 
 static bool tunes_file(const char *id, const char *name) {
-    AUTO_JSON json_t *record = NULL;
-    struct error ignored;
-    const json_t *tasks =
-        job_store_read(id, &record, &ignored) ? json_object_get(record, "tasks") : NULL;
+    AUTO_JSON json_t *record = record_of(id);
+    const json_t *tasks = json_object_get(record, "tasks");
     for (size_t i = 0; i < json_array_size(tasks); i++)
         if (text_equal(path_name(json_get_text(json_array_get(tasks, i), "path", "")), name))
             return true;
@@ -139,10 +136,8 @@ void job_store_mark_asked_here(const char *id) {
 }
 
 static bool is_gate(const char *id) {
-    AUTO_JSON json_t *record = NULL;
-    struct error ignored;
-    return job_store_read(id, &record, &ignored) &&
-           json_object_get(json_object_get(record, "settings"), "baseline");
+    AUTO_JSON json_t *record = record_of(id);
+    return json_object_get(json_object_get(record, "settings"), "baseline");
 }
 
 /* Two checkouts on one machine may give their gates one name, and each wants its own verdict. */
