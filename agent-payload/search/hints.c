@@ -134,7 +134,7 @@ static struct hint_group *group_for(struct hints *hints, const json_t *record) {
     return group;
 }
 
-/* Of several words on one config, an exact one counts first, and then the best. */
+/* Of several hints on one config, an exact one counts first, and then the best. */
 static void group_put(struct hint_group *group, const struct config *config, struct hint hint) {
     size_t number = 0;
     if (config_table_add(&group->configs, config, &number))

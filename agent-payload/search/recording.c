@@ -64,9 +64,8 @@ static bool add_param(struct recording_reader *reader, size_t column, struct err
     const char *name = reader->csv.cells[column];
     if (problem->param_count == MAX_PARAMS)
         return error_set(err, ERROR_USAGE, "there are more than %d parameters", MAX_PARAMS);
-    for (size_t i = 0; i < problem->param_count; i++)
-        if (text_equal(problem->params[i].name, name))
-            return error_set(err, ERROR_USAGE, "two columns are called '%s'", name);
+    if (problem_find_param(problem, name, -1) >= 0)
+        return error_set(err, ERROR_USAGE, "two columns are called '%s'", name);
     bool is_variant = problem->param_count == 0 && text_equal(name, "variant");
     reader->param_columns[problem->param_count] = column;
     *APPEND(problem->params, problem->param_count) =

@@ -55,7 +55,7 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     if (!export_check_format(request->format, err))
         return false;
     const struct export_format *format = find_format(request->format);
-    struct export_input input = {cache, &request->select, .prefix = request->prefix,
+    struct export_input input = {format, cache, &request->select, .prefix = request->prefix,
                                  .output = request->output};
     export_note_sources(into, &request->select.spec, NULL);
     if (format->without_spec)

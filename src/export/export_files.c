@@ -1,6 +1,7 @@
 #include "export/export_files.h"
 
 #include "base/fs.h"
+#include "spec/bundle/sources.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -31,13 +32,10 @@ void export_append_json(struct buf *into, const json_t *value) {
     buf_printf(into, "%s\n", text);
 }
 
-static bool is_source(const struct export *export, const struct stat *target) {
-    for (size_t i = 0; i < export->sources.count; i++) {
-        struct stat source;
-        if (stat(export->sources.items[i], &source) == 0 && source.st_dev == target->st_dev &&
-            source.st_ino == target->st_ino)
+static bool is_source(const struct export *export, const char *path) {
+    for (size_t i = 0; i < export->sources.count; i++)
+        if (files_are_same(export->sources.items[i], path))
             return true;
-    }
     return false;
 }
 
@@ -58,7 +56,7 @@ static bool save_file(const struct export *export, const char *path, const struc
                       bool *changed, struct error *err) {
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (exists && is_source(export, &old)) {
+    if (exists && is_source(export, path)) {
         error_set(err, ERROR_USAGE, "'%s' is one of the kernel's own files", path);
         return error_hint(err, "write to another path");
     }

@@ -5,6 +5,7 @@
 #include "export/selection.h"
 
 struct export_input {
+    const struct export_format *format;
     struct cache *cache;
     const struct selection_request *request;
     const struct selection *selection; /* has a winner; NULL for a format `without_spec` */
@@ -17,6 +18,7 @@ struct export_format {
     bool takes_programs; /* with a selection whose spec is a program, and whose configs are JSON */
     bool of_trials;      /* it names no winner, so an unfinished search will do */
     bool holds_hashes;   /* of each kernel's source: see freshness.h */
+    const char *ending, *advice; /* of a framework's own files: their names, and how to use them */
     bool (*write)(const struct export_input *input, struct export *into, struct error *err);
 };
 

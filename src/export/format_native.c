@@ -8,12 +8,8 @@
 
 #include <string.h>
 
-struct native_format {
-    const char *name, *ending, *advice;
-};
-
 struct native_files {
-    const struct native_format *format;
+    const struct export_format *format;
     json_t *files; /* by path: {content, device, at} */
     struct strings *notices;
 };
@@ -28,7 +24,7 @@ static bool is_safe_path(const char *path, const char *ending) {
     return text_equal(joined, path) && text_ends(path, ending);
 }
 
-static const char *refusal_of(const struct native_format *format, const struct winner *winner,
+static const char *refusal_of(const struct export_format *format, const struct winner *winner,
                               const json_t *file) {
     if (winner->provisional)
         return "its search has not finished";
@@ -80,8 +76,8 @@ static bool gather(void *context, const struct catalog_item *item, struct error 
     return true;
 }
 
-static bool write_native(const struct native_format *format, const struct export_input *input,
-                         struct export *into, struct error *err) {
+static bool write_native(const struct export_input *input, struct export *into, struct error *err) {
+    const struct export_format *format = input->format;
     const struct selection_request *request = input->request;
     AUTO_SPECS struct spec_list specs = {0};
     if (!spec_load(&request->spec, &specs, err))
@@ -109,27 +105,15 @@ static bool write_native(const struct native_format *format, const struct export
     return true;
 }
 
-static bool write_triton(const struct export_input *input, struct export *into, struct error *err) {
-    static const struct native_format format = {
-        "triton", ".autotune.json",
-        "to use it, set TRITON_CACHE_DIR to the folder and TRITON_CACHE_AUTOTUNING=1"};
-    return write_native(&format, input, into, err);
-}
-
-static bool write_helion(const struct export_input *input, struct export *into, struct error *err) {
-    static const struct native_format format = {"helion", ".best_config",
-                                                "to use it, set HELION_CACHE_DIR to the folder"};
-    return write_native(&format, input, into, err);
-}
-
-static bool write_dejavu(const struct export_input *input, struct export *into, struct error *err) {
-    static const struct native_format format = {
-        "dejavu", "/cache.json",
-        "to use it, set TRITON_DEJAVU_STORAGE to the folder and decorate with "
-        "triton_dejavu.autotune"};
-    return write_native(&format, input, into, err);
-}
-
-const struct export_format export_format_triton = {"triton", true, .write = write_triton};
-const struct export_format export_format_helion = {"helion", true, .write = write_helion};
-const struct export_format export_format_dejavu = {"dejavu", true, .write = write_dejavu};
+const struct export_format export_format_triton = {
+    "triton", .without_spec = true, .ending = ".autotune.json",
+    .advice = "to use it, set TRITON_CACHE_DIR to the folder and TRITON_CACHE_AUTOTUNING=1",
+    .write = write_native};
+const struct export_format export_format_helion = {
+    "helion", .without_spec = true, .ending = ".best_config",
+    .advice = "to use it, set HELION_CACHE_DIR to the folder", .write = write_native};
+const struct export_format export_format_dejavu = {
+    "dejavu", .without_spec = true, .ending = "/cache.json",
+    .advice = "to use it, set TRITON_DEJAVU_STORAGE to the folder and decorate with "
+              "triton_dejavu.autotune",
+    .write = write_native};

@@ -7,8 +7,8 @@
 
 enum { MOST_LISTED = 40 };
 
-/* The question about one kernel. */
-struct question {
+/* What is asked of the cache about one kernel. */
+struct kernel_lookup {
     struct cache *cache;
     const struct selection_request *request;
     const struct spec *spec;
@@ -21,19 +21,18 @@ char *assignments_text(const json_t *object) {
     return buf_take(&text);
 }
 
-static bool find_winners(const struct question *question, const char *device, const char *toolchain,
-                         struct ranked_winners *into, struct error *err) {
-    struct catalog_query query = {question->spec->problem, device, toolchain,
-                                  question->request->tag};
-    return catalog_rank_winners(question->cache, &query, into, err);
+static bool find_winners(const struct kernel_lookup *lookup, const char *device,
+                         const char *toolchain, struct ranked_winners *into, struct error *err) {
+    struct catalog_query query = {lookup->spec->problem, device, toolchain, lookup->request->tag};
+    return catalog_rank_winners(lookup->cache, &query, into, err);
 }
 
 /* For an architecture, the tuned one whose number is closest; for a name, every device. */
-static bool stand_in_for_device(const struct question *question, struct selected_kernel *kernel,
+static bool stand_in_for_device(const struct kernel_lookup *lookup, struct selected_kernel *kernel,
                                 struct error *err) {
-    const struct selection_request *request = question->request;
+    const struct selection_request *request = lookup->request;
     AUTO_RANKED_WINNERS struct ranked_winners all = {0};
-    if (!find_winners(question, NULL, request->toolchain, &all, err))
+    if (!find_winners(lookup, NULL, request->toolchain, &all, err))
         return false;
     const char *closest = NULL;
     int wanted = arch_number(request->device), least = INT_MAX;
@@ -46,25 +45,25 @@ static bool stand_in_for_device(const struct question *question, struct selected
     }
     kernel->other_device = true;
     if (all.count)
-        strings_adopt(question->notices,
+        strings_adopt(lookup->notices,
                       xprintf("'%s' is not tuned; these are the winners of the nearest that is",
                               request->device));
-    return find_winners(question, closest, request->toolchain, &kernel->winners, err);
+    return find_winners(lookup, closest, request->toolchain, &kernel->winners, err);
 }
 
-static void add_pick(const struct question *question, struct pick pick, struct selection *into) {
+static void add_pick(const struct kernel_lookup *lookup, struct pick pick, struct selection *into) {
     *APPEND(into->picks, into->count) = pick;
     const struct ranked_winner *ranked = pick.champion;
     AUTO_FREE char *tuned = assignments_text(ranked->shape);
     AUTO_FREE char *wanted = assignments_text(pick.shape);
     AUTO_FREE char *toolchain = toolchain_full_label(ranked->toolchain);
     if (ranked->passed_over)
-        strings_adopt(question->notices,
+        strings_adopt(lookup->notices,
                       xprintf("%s: showing %s for %s; --toolchain selects another",
                               ranked->device.name, toolchain, *tuned ? tuned : "its one shape"));
     if (shape_distance(pick.shape, ranked->shape) > 0)
         strings_adopt(
-            question->notices,
+            lookup->notices,
             xprintf("%s is not tuned on %s; the nearest shape is %s, and the time is its own",
                     wanted, ranked->device.name, tuned));
 }
@@ -89,28 +88,28 @@ static bool is_plain(json_t *shape) {
 }
 
 /* Marks in `answered` the spec's shapes that this device has an answer for. */
-static void pick_for_device(const struct question *question, const struct selected_kernel *kernel,
-                            const struct device *device, bool *answered, struct selection *into) {
-    const struct spec *spec = question->spec;
+static void pick_for_device(const struct kernel_lookup *lookup,
+                            const struct selected_kernel *kernel, const struct device *device,
+                            bool *answered, struct selection *into) {
+    const struct spec *spec = lookup->spec;
     const struct ranked_winners *winners = &kernel->winners;
     AUTO_FREE bool *picked = xcalloc(winners->count, sizeof *picked);
     for (size_t i = 0; i < json_array_size(spec->problem->shapes); i++) {
         const json_t *shape = json_array_get(spec->problem->shapes, i);
         const struct ranked_winner *ranked = find_exactly(winners, device, shape);
-        if (!ranked && question->request->nearest)
+        if (!ranked && lookup->request->nearest)
             ranked = ranked_winners_nearest(winners, spec->problem, device, shape);
         if (!ranked)
             continue;
-        add_pick(question, (struct pick){spec, ranked, shape, kernel->other_device}, into);
+        add_pick(lookup, (struct pick){spec, ranked, shape, kernel->other_device}, into);
         answered[i] = picked[ranked - winners->items] = true;
     }
-    for (size_t i = 0; i < winners->count && !question->request->spec.shapes.count; i++) {
+    for (size_t i = 0; i < winners->count && !lookup->request->spec.shapes.count; i++) {
         const struct ranked_winner *other = &winners->items[i];
         if (!picked[i] && device_equal(&other->device, device) &&
-            (question->request->only_shown || !spec->problem->kind->has_spec ||
+            (lookup->request->only_shown || !spec->problem->kind->has_spec ||
              is_plain(other->shape)))
-            add_pick(question, (struct pick){spec, other, other->shape, kernel->other_device},
-                     into);
+            add_pick(lookup, (struct pick){spec, other, other->shape, kernel->other_device}, into);
     }
 }
 
@@ -121,19 +120,19 @@ static bool is_first_of_device(const struct ranked_winners *winners, size_t inde
     return true;
 }
 
-static bool select_kernel(const struct question *question, struct selected_kernel *kernel,
+static bool select_kernel(const struct kernel_lookup *lookup, struct selected_kernel *kernel,
                           struct selection *into, struct error *err) {
-    const struct selection_request *request = question->request;
+    const struct selection_request *request = lookup->request;
     struct ranked_winners *winners = &kernel->winners;
-    if (!find_winners(question, request->device, request->toolchain, winners, err) ||
+    if (!find_winners(lookup, request->device, request->toolchain, winners, err) ||
         (!winners->count && request->device && request->nearest &&
-         !stand_in_for_device(question, kernel, err)))
+         !stand_in_for_device(lookup, kernel, err)))
         return false;
-    const json_t *shapes = question->spec->problem->shapes;
+    const json_t *shapes = lookup->spec->problem->shapes;
     AUTO_FREE bool *answered = xcalloc(json_array_size(shapes), sizeof *answered);
     for (size_t i = 0; i < winners->count; i++)
         if (is_first_of_device(winners, i))
-            pick_for_device(question, kernel, &winners->items[i].device, answered, into);
+            pick_for_device(lookup, kernel, &winners->items[i].device, answered, into);
     for (size_t i = 0; i < json_array_size(shapes); i++)
         if (!answered[i])
             strings_adopt(&kernel->missing, assignments_text(json_array_get(shapes, i)));
@@ -146,8 +145,8 @@ bool selection_make(struct cache *cache, const struct selection_request *request
         return false;
     into->kernels = xcalloc(into->specs.count, sizeof *into->kernels);
     for (size_t i = 0; i < into->specs.count; i++) {
-        struct question question = {cache, request, &into->specs.items[i], notices};
-        if (!select_kernel(&question, &into->kernels[i], into, err))
+        struct kernel_lookup lookup = {cache, request, &into->specs.items[i], notices};
+        if (!select_kernel(&lookup, &into->kernels[i], into, err))
             return false;
     }
     return true;
@@ -167,14 +166,15 @@ static void list_rest(size_t count, struct strings *notices) {
 }
 
 /* `shape` is NULL where the kernel has no answer at all. Gives false. */
-static bool explain_missing(const struct question *question, const char *shape, struct error *err) {
-    const struct selection_request *request = question->request;
+static bool explain_missing(const struct kernel_lookup *lookup, const char *shape,
+                            struct error *err) {
+    const struct selection_request *request = lookup->request;
     AUTO_RANKED_WINNERS struct ranked_winners all = {0};
-    if (!find_winners(question, NULL, NULL, &all, err))
+    if (!find_winners(lookup, NULL, NULL, &all, err))
         return false;
     for (size_t i = 0; i < MIN(all.count, MOST_LISTED); i++)
-        list_winner("tuned", &all.items[i], question->notices);
-    list_rest(all.count, question->notices);
+        list_winner("tuned", &all.items[i], lookup->notices);
+    list_rest(all.count, lookup->notices);
 
     AUTO_BUF struct buf what = {0};
     const char *const asked[][2] = {{" for %s", shape},
@@ -184,9 +184,9 @@ static bool explain_missing(const struct question *question, const char *shape, 
     for (size_t i = 0; i < ARRAY_LEN(asked); i++)
         if (asked[i][1])
             buf_printf(&what, asked[i][0], asked[i][1]);
-    error_set(err, ERROR_MISSING, "the cache has no winner of '%s'%s",
-              question->spec->problem->name, buf_text(&what));
-    const char *path = question->spec->path;
+    error_set(err, ERROR_MISSING, "the cache has no winner of '%s'%s", lookup->spec->problem->name,
+              buf_text(&what));
+    const char *path = lookup->spec->path;
     if (all.count && !request->nearest)
         return error_hint(err, "tune it with `tunectl run %s`, or add --nearest", path);
     if (!all.count && all.without_winner)
@@ -202,14 +202,14 @@ bool selection_check(struct cache *cache, const struct selection_request *reques
                      struct error *err) {
     bool by_name = request->spec.shapes.count;
     for (size_t i = 0; i < selection->specs.count; i++) {
-        struct question question = {cache, request, &selection->specs.items[i], notices};
+        struct kernel_lookup lookup = {cache, request, &selection->specs.items[i], notices};
         if (!selection->kernels[i].missing.count)
             continue;
         AUTO_FREE char *listed = strings_join(&selection->kernels[i].missing, "; ");
         if (by_name || !selection->count)
-            return explain_missing(&question, by_name ? listed : NULL, err);
-        if (question.spec->problem->kind->has_spec) /* a program lists no shapes */
-            strings_adopt(notices, xprintf("%s is not tuned%s%.500s", question.spec->problem->name,
+            return explain_missing(&lookup, by_name ? listed : NULL, err);
+        if (lookup.spec->problem->kind->has_spec) /* a program lists no shapes */
+            strings_adopt(notices, xprintf("%s is not tuned%s%.500s", lookup.spec->problem->name,
                                            *listed ? " for " : "", listed));
     }
     return true;

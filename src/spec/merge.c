@@ -64,9 +64,8 @@ static void list_candidates(const struct merger *merger, const json_t *keys, siz
             const struct cfunction *function = &merger->functions[i];
             bool fits = is_c ? !text_equal(function->name, "main") : function->is_kernel;
             if (fits && (with_static || !function->is_static) && function->start >= start &&
-                function->start < end && !is_reference(keys, function->name) &&
-                !strings_contain(names, function->name))
-                strings_add(names, function->name);
+                function->start < end && !is_reference(keys, function->name))
+                strings_add_once(names, function->name);
         }
     }
 }

@@ -74,9 +74,8 @@ static bool add_module(struct packer *packer, const char *dotted, struct error *
     int length = (int)strcspn(dotted, ". \t;#");
     AUTO_FREE char *package = xprintf("%s/%.*s", packer->folder, length, dotted);
     AUTO_FREE char *file = xprintf("%s.py", package);
-    if (!length || map_get_text(&packer->seen, package, NULL))
+    if (!length || !map_add_text(&packer->seen, package))
         return true;
-    map_put_text(&packer->seen, package, 0);
     if (fs_exists(file))
         return add_file(packer, file, err);
     return !fs_is_dir(package) || add_folder(packer, package, ".py", 0, err);
@@ -127,21 +126,6 @@ static bool gather(struct packer *packer, const struct spec_request *request, st
     return true;
 }
 
-static bool list_file(const char *path, const char *placed, json_t *files, json_t *local_paths,
-                      struct error *err) {
-    struct digest digest;
-    struct stat info = {0};
-    if (stat(path, &info) < 0 || !S_ISREG(info.st_mode))
-        return error_set(err, ERROR_SPEC, "'%s' is not a file", path);
-    if (!fs_digest(path, &digest, err))
-        return false;
-    json_t *entry = json_pack("{ss sI}", "sha256", digest.hex, "bytes", (json_int_t)info.st_size);
-    json_set_text(entry, "code", text_ends(path, ".py") ? digest.hex : NULL);
-    return (json_object_set_new(files, placed, entry) == 0 &&
-            json_object_set_new(local_paths, placed, json_string(path)) == 0) ||
-           error_set(err, ERROR_SPEC, "the path '%s' is not UTF-8", path);
-}
-
 /* It runs in the copy of the working folder, so that the paths among its arguments hold. */
 static bool lay_out(struct packer *packer, json_t *document, json_t *local_paths,
                     struct error *err) {
@@ -156,9 +140,13 @@ static bool lay_out(struct packer *packer, json_t *document, json_t *local_paths
     json_t *files = json_object();
     json_object_set_new(document, "files", files);
     for (size_t i = 0; i < packer->paths.count; i++) {
-        AUTO_FREE char *placed = tree_place(tree, packer->paths.items[i]);
-        if (!list_file(packer->paths.items[i], placed, files, local_paths, err))
+        const char *path = packer->paths.items[i];
+        AUTO_FREE char *placed = tree_place(tree, path);
+        if (!tree_list_file(path, placed, files, local_paths, err))
             return false;
+        json_t *entry = json_object_get(files, placed);
+        if (text_ends(path, ".py"))
+            json_set_shared(entry, "code", json_object_get(entry, "sha256"));
         json_set_text(document, "source", i ? NULL : placed);
     }
     AUTO_FREE char *folder = tree_place(tree, working);

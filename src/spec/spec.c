@@ -206,14 +206,13 @@ static bool merge_documents(struct loader *loader, json_t *documents, struct err
 }
 
 static bool has_values_of(const struct problem *whole, const struct param *param) {
-    struct map values = {0};
+    AUTO_MAP struct map values = {0};
     for (const struct param *own = whole->params; own < whole->params + whole->param_count; own++)
         for (size_t i = 0; text_equal(own->name, param->name) && i < own->count; i++)
             map_put_text(&values, own->texts[i], 0);
     size_t found = 0;
     while (found < param->count && map_get_text(&values, param->texts[found], NULL))
         found++;
-    map_release(&values);
     return found == param->count;
 }
 

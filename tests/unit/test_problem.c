@@ -3,6 +3,7 @@
 #include "model/problem/problem_files.h"
 #include "model/problem/problem_parts.h"
 #include "model/problem/variant.h"
+#include "spec/bundle/paths.h"
 
 #include <math.h>
 
@@ -292,9 +293,9 @@ TEST(names_that_double_at_each_level_hit_a_limit) {
     assert_refused(buf_text(&spec), 18, "limit of 100000 terms");
 }
 
-static char *move_into_folder(void *context, const char *path, enum path_kind kind) {
+static char *move_into_folder(void *context, const struct path_use *use) {
     (void)context;
-    return xprintf("%s/%s", kind == PATH_DATA ? "data" : "code", path);
+    return xprintf("%s/%s", use->role == PATH_ROLE_DATA ? "data" : "code", use->path);
 }
 
 TEST(paths_are_rebased_and_listed) {
@@ -309,7 +310,7 @@ TEST(paths_are_rebased_and_listed) {
                                       "verify:\n"
                                       "  files:\n"
                                       "    c: c_${N}.npy\n");
-    problem_each_path(yaml->root, move_into_folder, NULL);
+    paths_visit(yaml->root, move_into_folder, NULL);
     SCOPED(problem) *problem = NULL;
     AUTO_STRINGS struct strings data = {0}, kernels = {0};
     struct error err = {0};

@@ -47,6 +47,9 @@ struct history {
 void history_find_latest_trials(struct history *history);
 const struct ledger_row *history_latest_trial(const struct history *history,
                                               const json_t *config); /* or NULL */
+/* The best ok trial in today's space, of one variant unless that is NULL. It is a pruned one only
+ * if there is no other. */
+const struct ledger_row *history_best_trial(const struct history *history, const json_t *variant);
 struct trial_record history_trial_body(const struct history *history,
                                        const struct ledger_row *trial);
 /* Whether a config, as JSON, is in today's space. `out` is set only with a spec. */

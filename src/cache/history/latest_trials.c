@@ -97,6 +97,54 @@ const struct ledger_row *history_latest_trial(const struct history *history, con
     return NULL;
 }
 
+/* Without a spec, the time stands in for the objective. */
+static double score_of(const struct history *history, const struct ledger_row *trial) {
+    if (!history->problem || history->problem->aim == AIM_TIME)
+        return trial->time_ms;
+    AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
+    struct config config;
+    if (!history_permits(history, json, &config))
+        return INFINITY;
+    struct point point = space_point(history->space, &config);
+    struct figures figures = history_trial_body(history, trial).figures;
+    return objective_cost(&point, trial->time_ms, &figures);
+}
+
+struct scored_trial {
+    const struct ledger_row *trial;
+    double score;
+};
+
+static bool precedes(const struct ledger *ledger, const struct scored_trial *a,
+                     const struct scored_trial *b) {
+    if (a->trial->pruned != b->trial->pruned)
+        return b->trial->pruned;
+    if (a->score == b->score && a->trial->time_ms == b->trial->time_ms)
+        return ledger_compare_age(ledger, a->trial, b->trial) < 0;
+    return objective_precedes(a->score, a->trial->time_ms, b->score, b->trial->time_ms);
+}
+
+const struct ledger_row *history_best_trial(const struct history *history, const json_t *variant) {
+    enum { STRIDE = 1009 }; /* neighbours are alike, so striding finds a good one early */
+    struct scored_trial best = {0};
+    for (size_t start = 0; start < MIN(history->latest_count, STRIDE); start++) {
+        for (size_t i = start; i < history->latest_count; i += STRIDE) {
+            const struct ledger_row *trial = history->latest_trials[i];
+            if (trial->status != TRIAL_OK)
+                continue;
+            struct scored_trial candidate = {trial, score_of(history, trial)};
+            if ((best.trial && !precedes(history->ledger, &candidate, &best)) ||
+                (variant && !json_equal(variant, ledger_value(history->ledger, trial, "variant"))))
+                continue;
+            AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
+            struct config config;
+            if (history_permits(history, json, &config))
+                best = candidate;
+        }
+    }
+    return best.trial;
+}
+
 typedef bool config_test(const struct history *history, const json_t *config, struct config *out);
 
 static bool trial_passes(const struct history *history, const struct ledger_row *trial,

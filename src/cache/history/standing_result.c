@@ -46,27 +46,15 @@ const struct stored_result *history_latest_result(const struct history *history,
     return latest;
 }
 
-static json_t *fastest_config(const struct history *history) {
-    const struct ledger_row *fastest = NULL;
-    for (size_t i = 0; i < history->latest_count; i++) {
-        const struct ledger_row *trial = history->latest_trials[i];
-        if (trial->status == TRIAL_OK && !trial->pruned &&
-            (!fastest || trial->time_ms < fastest->time_ms ||
-             (trial->time_ms == fastest->time_ms &&
-              ledger_compare_age(history->ledger, trial, fastest) < 0)))
-            fastest = trial;
-    }
-    return fastest ? ledger_config(history->ledger, fastest) : NULL;
-}
-
 static bool has_objective_of(const struct history *history, const struct result *result) {
     return text_equal(result->objective, history->objective) && result->streams == history->streams;
 }
 
 /* Only a spec can rank trials by another objective than time, so there the widest search stands. */
 const char *history_best_partial_space(const struct history *history) {
-    AUTO_JSON json_t *fastest =
-        text_equal(history->objective, "time") ? fastest_config(history) : NULL;
+    const struct ledger_row *best =
+        text_equal(history->objective, "time") ? history_best_trial(history, NULL) : NULL;
+    AUTO_JSON json_t *fastest = best && !best->pruned ? ledger_config(history->ledger, best) : NULL;
     const char *space = "";
     int64_t most_trials = 0;
     FOR_EACH_RESULT(stored, history) {

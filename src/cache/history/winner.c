@@ -3,56 +3,6 @@
 
 #include <math.h>
 
-/* Without a spec, the time stands in for the objective. */
-static double score_of(const struct history *history, const struct ledger_row *trial) {
-    if (!history->problem || history->problem->aim == AIM_TIME)
-        return trial->time_ms;
-    AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
-    struct config config;
-    if (!history_permits(history, json, &config))
-        return INFINITY;
-    struct point point = space_point(history->space, &config);
-    struct figures figures = history_trial_body(history, trial).figures;
-    return objective_cost(&point, trial->time_ms, &figures);
-}
-
-struct scored_trial {
-    const struct ledger_row *trial;
-    double score;
-};
-
-static bool precedes(const struct ledger *ledger, const struct scored_trial *a,
-                     const struct scored_trial *b) {
-    if (a->trial->pruned != b->trial->pruned)
-        return b->trial->pruned;
-    if (a->score == b->score && a->trial->time_ms == b->trial->time_ms)
-        return ledger_compare_age(ledger, a->trial, b->trial) < 0;
-    return objective_precedes(a->score, a->trial->time_ms, b->score, b->trial->time_ms);
-}
-
-/* The best ok trial in today's space, of one variant unless that is NULL. It is a pruned one only
- * if there is no other. */
-static const struct ledger_row *best_trial(const struct history *history, const json_t *variant) {
-    enum { STRIDE = 1009 }; /* neighbours are alike, so striding finds a good one early */
-    struct scored_trial best = {0};
-    for (size_t start = 0; start < MIN(history->latest_count, STRIDE); start++) {
-        for (size_t i = start; i < history->latest_count; i += STRIDE) {
-            const struct ledger_row *trial = history->latest_trials[i];
-            if (trial->status != TRIAL_OK)
-                continue;
-            struct scored_trial candidate = {trial, score_of(history, trial)};
-            if ((best.trial && !precedes(history->ledger, &candidate, &best)) ||
-                (variant && !json_equal(variant, ledger_value(history->ledger, trial, "variant"))))
-                continue;
-            AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
-            struct config config;
-            if (history_permits(history, json, &config))
-                best = candidate;
-        }
-    }
-    return best.trial;
-}
-
 static double default_trial_ms(const struct history *history) {
     if (!history->has_default)
         return NAN;
@@ -97,7 +47,7 @@ static json_t *stored_config(const struct history *history, const struct winner 
 }
 
 bool history_winner(const struct history *history, struct winner *out) {
-    const struct ledger_row *trial = history->standing ? NULL : best_trial(history, NULL);
+    const struct ledger_row *trial = history->standing ? NULL : history_best_trial(history, NULL);
     if (!history->standing && (!trial || trial->pruned))
         return false;
     *out = trial ? winner_of_trial(history, trial) : winner_of_result(history->standing);
@@ -139,7 +89,7 @@ static json_t *best_of_variant(const struct history *history, const json_t *vari
         if (!latest || latest->status == TRIAL_OK)
             return timed_config(history, finalist->config, finalist->time_ms, finalist->error_ms);
     }
-    const struct ledger_row *trial = best_trial(history, variant);
+    const struct ledger_row *trial = history_best_trial(history, variant);
     if (!trial)
         return NULL;
     AUTO_JSON json_t *config = ledger_config(history->ledger, trial);
@@ -150,7 +100,7 @@ static json_t *best_of_variant(const struct history *history, const json_t *vari
 
 static void add_variants(const struct history *history, json_t *event) {
     const struct problem *problem = history->problem;
-    if (!problem || !problem->param_count || problem->params[0].use != USE_VARIANT)
+    if (!problem || !problem_has_variants(problem))
         return;
     json_t *variants = json_object();
     for (size_t i = 0; i < problem->params[0].count; i++) {

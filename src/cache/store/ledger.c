@@ -157,7 +157,7 @@ static void group_by_shape(struct ledger *ledger) {
 static bool catch_up(struct ledger *ledger, const struct segment_listing *listing, bool save) {
     size_t before = ledger->segment_count;
     bool steady = true;
-    struct map text_ids = {0};
+    AUTO_MAP struct map text_ids = {0};
     if (before < listing->names.count)
         ledger_map_texts(ledger, &text_ids);
     for (size_t i = 0; i < listing->names.count; i++) {
@@ -168,7 +168,6 @@ static bool catch_up(struct ledger *ledger, const struct segment_listing *listin
         strings_add(&ledger->damage, err.message);
         steady = steady && err.kind != ERROR_MISSING;
     }
-    map_release(&text_ids);
     if (ledger->segment_count > before) {
         ledger_settle(ledger);
         if (save)

@@ -23,15 +23,6 @@ json_t *record_setting(const char *hash, const char *kernel, const json_t *devic
     return setting;
 }
 
-static bool holds_only_scalars(const json_t *object) {
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach ((json_t *)object, name, value)
-        if (json_is_object(value) || json_is_array(value) || json_is_null(value))
-            return false;
-    return json_is_object(object);
-}
-
 bool setting_belongs(const json_t *setting, const char *folder) {
     struct name problem = folder_part(folder, PART_PROBLEM);
     const json_t *device = json_object_get(setting, "device");
@@ -42,7 +33,7 @@ bool setting_belongs(const json_t *setting, const char *folder) {
            text_equal(name_of_device(device).text, folder_part(folder, PART_DEVICE).text) &&
            text_equal(name_of_toolchain(toolchain).text,
                       folder_part(folder, PART_TOOLCHAIN).text) &&
-           holds_only_scalars(json_object_get(setting, "shape"));
+           assignments_are_valid(json_object_get(setting, "shape"));
 }
 
 char *record_id(const char *stream, int64_t seq) {
@@ -51,7 +42,7 @@ char *record_id(const char *stream, int64_t seq) {
 
 static bool config_is_sound(const json_t *holder) {
     const json_t *config = json_object_get(holder, "config");
-    return holds_only_scalars(config) && json_object_size(config) <= MAX_PARAMS;
+    return assignments_are_valid(config) && json_object_size(config) <= MAX_PARAMS;
 }
 
 static bool finalists_are_sound(const json_t *finalists) {

@@ -1,5 +1,7 @@
 #include "export/header/c_text.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -15,7 +17,7 @@ void c_string(struct buf *into, const char *text) {
     buf_putc(into, '"');
 }
 
-void c_number(struct buf *into, struct value number) {
+static void c_number(struct buf *into, struct value number) {
     if (number.kind == VALUE_REAL && isnan(number.real))
         buf_puts(into, "(1e308 * 10 * 0)");
     else if (number.kind == VALUE_REAL && isinf(number.real))
@@ -30,16 +32,15 @@ void c_number(struct buf *into, struct value number) {
 
 static bool is_keyword(const char *name) {
     static const char keywords[] =
-        " NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char class "
+        "NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char class "
         "compl concept const const_cast consteval constexpr constinit continue decltype default "
         "delete do double dynamic_cast else enum explicit export extern false float for friend "
         "goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or "
         "or_eq private protected public register reinterpret_cast requires restrict return short "
         "signed sizeof static static_assert static_cast struct switch template this thread_local "
         "throw true try typedef typeid typename typeof union unsigned using virtual void volatile "
-        "wchar_t while xor xor_eq ";
-    AUTO_FREE char *spaced = xprintf(" %s ", name);
-    return strstr(keywords, spaced);
+        "wchar_t while xor xor_eq";
+    return text_is_any(name, keywords);
 }
 
 char *c_name(const char *text) {

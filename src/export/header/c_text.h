@@ -4,7 +4,6 @@
 #include "model/expr/expr.h"
 
 void c_string(struct buf *into, const char *text); /* a literal, in ASCII */
-void c_number(struct buf *into, struct value number);
 /* An identifier: other characters become '_', and a keyword gets one at its end. */
 char *c_name(const char *text);
 /* Appends a spec's text as code. ERROR_SPEC if it could reach beyond its place in a macro. */

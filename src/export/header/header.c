@@ -21,7 +21,7 @@ EMBED_FILE(header_interface, "src/export/header/text/interface.in");
 EMBED_FILE(header_lookup, "src/export/header/text/lookup.in");
 
 struct writer {
-    const struct roster *roster;
+    const struct tuned_kernel *tuned;
     const char *prefix, *macro_prefix;
     struct buf *text;
     struct error *err;
@@ -50,8 +50,8 @@ static bool is_argument(const struct problem *problem, const struct config *conf
 }
 
 static bool append_config_line(const struct writer *writer, size_t id) {
-    const struct problem *problem = writer->roster->problem;
-    const struct config *config = &writer->roster->builds[id]->point.config;
+    const struct problem *problem = writer->tuned->problem;
+    const struct config *config = &writer->tuned->builds[id]->point.config;
     buf_printf(writer->text, " \\\n    X(%zu", id);
     for (size_t i = 0; i < problem->param_count; i++) {
         const struct param *param = &problem->params[i];
@@ -72,19 +72,19 @@ static bool append_config_line(const struct writer *writer, size_t id) {
 
 /* Variants have different parameters, so each gets a macro of its own. */
 static bool append_configs_macro(const struct writer *writer, const char *variant, uint16_t index) {
-    const struct roster *roster = writer->roster;
+    const struct tuned_kernel *tuned = writer->tuned;
     buf_puts(writer->text, "/* X(id");
-    for (size_t i = 0; i < roster->problem->param_count; i++) {
-        AUTO_FREE char *name = c_name(roster->problem->params[i].name);
-        if (is_argument(roster->problem, &(struct config){{index}}, i))
+    for (size_t i = 0; i < tuned->problem->param_count; i++) {
+        AUTO_FREE char *name = c_name(tuned->problem->params[i].name);
+        if (is_argument(tuned->problem, &(struct config){{index}}, i))
             buf_printf(writer->text, ", %s", name);
     }
     AUTO_FREE char *plain = xprintf("CONFIGS%s%s", variant ? "_" : "", variant ? variant : "");
     AUTO_FREE char *name = c_name(plain);
     buf_printf(writer->text, ") for each winner and default */\n#define %s_%s(X)",
                writer->macro_prefix, name);
-    for (size_t id = 0; id < roster->build_count; id++)
-        if ((!variant || roster->builds[id]->point.config.index[0] == index) &&
+    for (size_t id = 0; id < tuned->build_count; id++)
+        if ((!variant || tuned->builds[id]->point.config.index[0] == index) &&
             !append_config_line(writer, id))
             return false;
     buf_puts(writer->text, "\n\n");
@@ -92,24 +92,24 @@ static bool append_configs_macro(const struct writer *writer, const char *varian
 }
 
 static bool append_macros(const struct writer *writer) {
-    const struct roster *roster = writer->roster;
-    const struct param *first = roster->problem->params;
-    bool has_variants = roster->problem->param_count && first->use == USE_VARIANT;
+    const struct tuned_kernel *tuned = writer->tuned;
+    const struct param *first = tuned->problem->params;
+    bool has_variants = problem_has_variants(tuned->problem);
     for (size_t i = 0; i < (has_variants ? first->total : 1); i++)
         if (!append_configs_macro(writer, has_variants ? first->texts[i] : NULL, (uint16_t)i))
             return false;
     append_template(writer, "/* X(index, ...) for each kernel that they launch */\n"
                             "#define $_KERNELS(X)");
-    for (size_t i = 0; i < roster->kernels.count; i++) {
+    for (size_t i = 0; i < tuned->kernels.count; i++) {
         buf_printf(writer->text, " \\\n    X(%zu, ", i);
-        if (!c_code(writer->text, roster->kernels.items[i], writer->err))
+        if (!c_code(writer->text, tuned->kernels.items[i], writer->err))
             return false;
         buf_putc(writer->text, ')');
     }
     buf_putc(writer->text, '\n');
-    target_check_kernels(writer->text, roster, writer->macro_prefix);
+    target_check_kernels(writer->text, tuned, writer->macro_prefix);
     buf_printf(writer->text, "\n#define %s_COUNT %zu\n#define %s_MAX_STEPS %zu\n\n",
-               writer->macro_prefix, roster->build_count, writer->macro_prefix, roster->most_steps);
+               writer->macro_prefix, tuned->build_count, writer->macro_prefix, tuned->most_steps);
     return true;
 }
 
@@ -118,7 +118,7 @@ static bool append_symbol(const struct writer *writer, const struct plan_symbol 
     if (!c_code(&checked, symbol->text, writer->err))
         return false;
     buf_printf(writer->text, "#undef %s\n", symbol->name);
-    plan_symbol_write(writer->text, symbol, writer->roster->problem->language == LANGUAGE_C);
+    plan_symbol_write(writer->text, symbol, writer->tuned->problem->language == LANGUAGE_C);
     return true;
 }
 
@@ -132,14 +132,14 @@ static void append_words(const struct writer *writer, const char *name,
 
 /* A build that won on several GPUs is compiled for each. One for a processor takes the first. */
 static void append_flags(const struct writer *writer, size_t id) {
-    const struct roster *roster = writer->roster;
+    const struct tuned_kernel *tuned = writer->tuned;
     AUTO_STRINGS struct strings needed = {0}, all = {0};
     AUTO_REBUILD struct rebuild of_default = {0};
     const struct rebuild *first = NULL;
-    for (size_t i = 0; i < roster->winner_count; i++) {
-        const struct rebuild *rebuild = &roster->winners[i].rebuild;
-        bool is_c = roster->problem->language == LANGUAGE_C;
-        if (roster->winners[i].build != id || (first && is_c))
+    for (size_t i = 0; i < tuned->winner_count; i++) {
+        const struct rebuild *rebuild = &tuned->winners[i].rebuild;
+        bool is_c = tuned->problem->language == LANGUAGE_C;
+        if (tuned->winners[i].build != id || (first && is_c))
             continue;
         for (size_t k = 0; k < rebuild->options.count; k++)
             if (rebuild->needed.code.number || rebuild->needed_macros.count)
@@ -152,7 +152,7 @@ static void append_flags(const struct writer *writer, size_t id) {
         first = first ? first : rebuild;
     }
     if (!first) {
-        rebuild_init(&of_default, roster->winners->pick, roster->builds[id]);
+        rebuild_init(&of_default, tuned->winners->pick, tuned->builds[id]);
         first = &of_default;
     }
     strings_add_all(&needed, &first->flags);
@@ -162,13 +162,13 @@ static void append_flags(const struct writer *writer, size_t id) {
 }
 
 static bool append_unit(const struct writer *writer, size_t id, const struct plan_unit *unit) {
-    const struct roster *roster = writer->roster;
+    const struct tuned_kernel *tuned = writer->tuned;
     bool headers_first = false;
-    for (size_t i = 0; i < roster->winner_count; i++)
-        headers_first |= roster->winners[i].rebuild.notes.headers_first;
-    target_check_build(writer->text, roster, id);
+    for (size_t i = 0; i < tuned->winner_count; i++)
+        headers_first |= tuned->winners[i].rebuild.notes.headers_first;
+    target_check_build(writer->text, tuned, id);
     if (headers_first)
-        rebuild_write_system_includes(roster->problem, writer->text);
+        rebuild_write_system_includes(tuned->problem, writer->text);
     for (size_t i = 0; i < unit->symbol_count; i++)
         if (!text_equal(unit->symbols[i].name, "TUNECTL") &&
             !append_symbol(writer, &unit->symbols[i]))
@@ -181,8 +181,8 @@ static bool append_unit(const struct writer *writer, size_t id, const struct pla
 static bool append_builds(const struct writer *writer) {
     append_template(writer, "\n/* With $_BUILD defined as an id, these are the macros of that "
                             "build. */\n#if !defined($_BUILD)\n");
-    for (size_t id = 0; id < writer->roster->build_count; id++) {
-        const struct plan *plan = writer->roster->builds[id];
+    for (size_t id = 0; id < writer->tuned->build_count; id++) {
+        const struct plan *plan = writer->tuned->builds[id];
         for (size_t step = 0; step < (plan->unit_count > 1 ? plan->step_count : 1); step++) {
             buf_printf(writer->text, "#elif %s_BUILD == %zu", writer->macro_prefix, id);
             if (plan->unit_count > 1)
@@ -195,7 +195,7 @@ static bool append_builds(const struct writer *writer) {
     }
     append_template(writer, "#else\n#error \"$_BUILD is no id, or this build needs $_STEP\"\n"
                             "#endif\n");
-    const char *prelude = writer->roster->builds[0]->units->prelude;
+    const char *prelude = writer->tuned->builds[0]->units->prelude;
     if (*prelude)
         buf_printf(writer->text, "#ifdef %s_BUILD\n%s\n#endif\n", writer->macro_prefix, prelude);
     return true;
@@ -203,27 +203,27 @@ static bool append_builds(const struct writer *writer) {
 
 /* The kernel's source may have defined a parameter as a macro, which would replace its field. */
 static void append_for_fields(const struct writer *writer, const char *format) {
-    const struct roster *roster = writer->roster;
-    for (size_t i = 0; i < roster->param_count + roster->shape_count; i++) {
+    const struct tuned_kernel *tuned = writer->tuned;
+    for (size_t i = 0; i < tuned->param_count + tuned->shape_count; i++) {
         AUTO_FREE char *name =
-            c_name(i < roster->param_count ? roster->params[i].name
-                                           : roster->shape[i - roster->param_count].name);
+            c_name(i < tuned->param_count ? tuned->params[i].name
+                                          : tuned->shape[i - tuned->param_count].name);
         buf_printf(writer->text, format, name, name);
     }
 }
 
 static bool append_body(const struct writer *writer) {
-    const struct roster *roster = writer->roster;
+    const struct tuned_kernel *tuned = writer->tuned;
     append_for_fields(writer, "#pragma push_macro(\"%s\")\n#undef %s\n");
     buf_printf(writer->text, "\n%s\n", header_types);
-    target_check_declare(writer->text, roster);
+    target_check_declare(writer->text, tuned);
     if (!append_macros(writer))
         return false;
-    append_struct(writer, "shape", roster->shape, roster->shape_count);
-    append_struct(writer, "config", roster->params, roster->param_count);
+    append_struct(writer, "shape", tuned->shape, tuned->shape_count);
+    append_struct(writer, "config", tuned->params, tuned->param_count);
     append_template(writer, header_interface);
     AUTO_BUF struct buf tables = {0};
-    bool needs_maths = header_append_tables(&tables, roster, writer->prefix);
+    bool needs_maths = header_append_tables(&tables, tuned, writer->prefix);
     buf_printf(writer->text, "\n%s\n%s%s%s", header_values, needs_maths ? header_maths : "",
                needs_maths ? "\n" : "", buf_text(&tables));
     append_template(writer, header_lookup);
@@ -233,13 +233,13 @@ static bool append_body(const struct writer *writer) {
 }
 
 /* The guard's value tells a second inclusion from another kernel of the same name. */
-static bool append_kernel(struct buf *into, const struct roster *roster, const char *prefix,
+static bool append_kernel(struct buf *into, const struct tuned_kernel *tuned, const char *prefix,
                           struct error *err) {
     AUTO_FREE char *capitals = xstrdup(prefix);
     for (char *at = capitals; *at; at++)
         *at = (char)toupper((unsigned char)*at);
     AUTO_BUF struct buf body = {0};
-    struct writer writer = {roster, prefix, capitals, &body, err};
+    struct writer writer = {tuned, prefix, capitals, &body, err};
     if (!append_body(&writer))
         return false;
     struct digest digest = sha256_of(body.data, body.length);
@@ -253,7 +253,7 @@ static bool append_kernel(struct buf *into, const struct roster *roster, const c
     buf_printf(into,
                "\n/* For `tunectl export --check`. */\n#undef %1$s_SOURCE_HASH\n#define "
                "%1$s_SOURCE_HASH \"%2$s\"\n",
-               capitals, freshness_source_hash(roster->problem).hex);
+               capitals, freshness_source_hash(tuned->problem).hex);
     return true;
 }
 
@@ -279,15 +279,15 @@ static bool write_header(const struct export_input *input, struct export *into, 
     size_t winners = 0;
     for (size_t i = 0; i < input->selection->specs.count; i++) {
         const struct spec *spec = &input->selection->specs.items[i];
-        AUTO_ROSTER struct roster roster = {0};
+        AUTO_TUNED_KERNEL struct tuned_kernel tuned = {0};
         AUTO_FREE char *usual = xprintf("%s_tuned", spec->problem->name);
         AUTO_FREE char *prefix = c_name(input->prefix ? input->prefix : usual);
-        if (!roster_init(&roster, spec, input->selection, &into->notices, err) ||
-            (roster.winner_count && !append_kernel(text, &roster, prefix, err)))
+        if (!tuned_kernel_init(&tuned, spec, input->selection, &into->notices, err) ||
+            (tuned.winner_count && !append_kernel(text, &tuned, prefix, err)))
             return false;
-        for (size_t k = 0; k < roster.winner_count; k++)
-            rebuild_note_gaps(&roster.winners[k].rebuild, &into->notices);
-        winners += roster.winner_count;
+        for (size_t k = 0; k < tuned.winner_count; k++)
+            rebuild_note_gaps(&tuned.winners[k].rebuild, &into->notices);
+        winners += tuned.winner_count;
     }
     if (winners)
         return true;

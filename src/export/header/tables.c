@@ -17,44 +17,43 @@ static void append_initialiser(struct buf *into, const struct c_field *fields, s
     buf_putc(into, '}');
 }
 
-static void append_configs(struct buf *into, const struct roster *roster, const char *prefix) {
+static void append_configs(struct buf *into, const struct tuned_kernel *tuned, const char *prefix) {
     buf_printf(into, "static const %s_config %s_configs_[] = {\n", prefix, prefix);
-    for (size_t i = 0; i < roster->build_count; i++) {
-        AUTO_JSON json_t *config =
-            config_to_json(roster->problem, &roster->builds[i]->point.config);
+    for (size_t i = 0; i < tuned->build_count; i++) {
+        AUTO_JSON json_t *config = config_to_json(tuned->problem, &tuned->builds[i]->point.config);
         buf_puts(into, "    ");
-        append_initialiser(into, roster->params, roster->param_count, config);
+        append_initialiser(into, tuned->params, tuned->param_count, config);
         buf_puts(into, ",\n");
     }
     buf_printf(into, "};\n\nstatic const int %s_defaults_[] = {", prefix);
-    for (size_t i = 0; i < roster->default_count; i++)
-        buf_printf(into, "%zu, ", roster->defaults[i]);
+    for (size_t i = 0; i < tuned->default_count; i++)
+        buf_printf(into, "%zu, ", tuned->defaults[i]);
     buf_puts(into, "-1};\n\n");
 }
 
-static void append_devices(struct buf *into, const struct roster *roster, const char *prefix) {
+static void append_devices(struct buf *into, const struct tuned_kernel *tuned, const char *prefix) {
     buf_printf(into, "static const tunectl_device %s_devices_[] = {\n", prefix);
-    for (size_t i = 0; i < roster->device_count; i++) {
-        struct device_traits traits = roster->devices[i]->traits;
+    for (size_t i = 0; i < tuned->device_count; i++) {
+        struct device_traits traits = tuned->devices[i]->traits;
         buf_puts(into, "    {");
-        c_string(into, roster->devices[i]->name);
+        c_string(into, tuned->devices[i]->name);
         buf_printf(into, ", %d, %d, %lld},\n", traits.arch, traits.sm_count,
                    (long long)traits.max_shared);
     }
     buf_puts(into, "};\n\n");
 }
 
-static void append_winners(struct buf *into, const struct roster *roster, const char *prefix) {
+static void append_winners(struct buf *into, const struct tuned_kernel *tuned, const char *prefix) {
     buf_printf(into,
                "typedef struct {\n    int device;\n    %s_shape shape;\n    int id;\n"
                "    tunectl_match match;\n} %s_winner_;\n\n"
                "static const %s_winner_ %s_winners_[] = {\n",
                prefix, prefix, prefix, prefix);
-    for (size_t i = 0; i < roster->winner_count; i++) {
-        const struct roster_winner *winner = &roster->winners[i];
+    for (size_t i = 0; i < tuned->winner_count; i++) {
+        const struct tuned_winner *winner = &tuned->winners[i];
         bool own = json_equal(winner->pick->shape, winner->pick->champion->shape);
         buf_printf(into, "    {%zu, ", winner->device);
-        append_initialiser(into, roster->shape, roster->shape_count, winner->pick->shape);
+        append_initialiser(into, tuned->shape, tuned->shape_count, winner->pick->shape);
         buf_printf(into, ", %zu, TUNECTL_MATCH_%s},\n", winner->build, own ? "EXACT" : "NEAREST");
     }
     buf_puts(into, "};\n\n");
@@ -67,14 +66,14 @@ static void add_type(struct strings *names, const char *name) {
 }
 
 /* Every scalar type, and the vectors and C spellings that the shapes use. */
-static void append_types(struct buf *into, const struct roster *roster, const char *prefix) {
+static void append_types(struct buf *into, const struct tuned_kernel *tuned, const char *prefix) {
     AUTO_STRINGS struct strings names = {0};
     for (enum scalar_type scalar = TYPE_I8; scalar <= TYPE_E5M2; scalar++)
         add_type(&names, scalar_name(scalar));
-    for (size_t i = 0; i < roster->winner_count; i++)
-        for (size_t k = 0; k < roster->shape_count; k++)
+    for (size_t i = 0; i < tuned->winner_count; i++)
+        for (size_t k = 0; k < tuned->shape_count; k++)
             add_type(&names,
-                     json_get_text(roster->winners[i].pick->shape, roster->shape[k].name, NULL));
+                     json_get_text(tuned->winners[i].pick->shape, tuned->shape[k].name, NULL));
     buf_printf(into, "static const tunectl1_type %s_types_[] = {\n", prefix);
     for (size_t i = 0; i < names.count; i++) {
         struct dtype type;
@@ -87,19 +86,20 @@ static void append_types(struct buf *into, const struct roster *roster, const ch
     buf_puts(into, "    {NULL, 0},\n};\n\n");
 }
 
-static void append_distance(struct buf *into, const struct roster *roster, const char *prefix) {
+static void append_distance(struct buf *into, const struct tuned_kernel *tuned,
+                            const char *prefix) {
     buf_printf(into,
                "static inline tunectl1_distance %s_distance_(const %s_shape *a, const %s_shape *b) "
                "{\n    tunectl1_distance distance = {0, 0, 1};\n",
                prefix, prefix, prefix);
-    for (size_t i = 0; i < roster->shape_count; i++) {
+    for (size_t i = 0; i < tuned->shape_count; i++) {
         buf_puts(into, "    tunectl1_measure(&distance, ");
-        c_field_read(into, &roster->shape[i], "a");
+        c_field_read(into, &tuned->shape[i], "a");
         buf_puts(into, ", ");
-        c_field_read(into, &roster->shape[i], "b");
+        c_field_read(into, &tuned->shape[i], "b");
         buf_puts(into, ");\n");
     }
-    buf_puts(into, roster->shape_count ? "" : "    (void)a, (void)b;\n");
+    buf_puts(into, tuned->shape_count ? "" : "    (void)a, (void)b;\n");
     buf_puts(into, "    return distance;\n}\n\n");
 }
 
@@ -170,9 +170,9 @@ static void append_launch(struct buf *into, size_t index, const struct parsed_st
     buf_puts(into, ", 0, device->max_shared);\n");
 }
 
-static void append_case(struct buf *into, const struct roster *roster, const struct plan *plan,
+static void append_case(struct buf *into, const struct tuned_kernel *tuned, const struct plan *plan,
                         struct c_scope *scope) {
-    const struct recipe *variant = recipe_of(roster->problem, &plan->point.config);
+    const struct recipe *variant = recipe_of(tuned->problem, &plan->point.config);
     append_rules(into, &plan->point, scope);
     for (size_t i = 0; i < variant->flag_count; i++)
         append_pattern(into, &variant->flags[i], scope);
@@ -183,41 +183,41 @@ static void append_case(struct buf *into, const struct roster *roster, const str
         for (size_t k = 0; k < step->define_count; k++)
             append_built_for(into, step->defines[k].expr, scope);
         buf_printf(into, "        choice->steps[%zu].kernel = %zu;\n", i,
-                   roster_kernel_index(roster, plan->steps[i].kernel));
-        if (roster->problem->language == LANGUAGE_CUDA)
+                   tuned_kernel_index(tuned, plan->steps[i].kernel));
+        if (tuned->problem->language == LANGUAGE_CUDA)
             append_launch(into, i, step, &plan->steps[i], scope);
     }
 }
 
-static void append_fit(struct buf *into, const struct roster *roster, struct c_scope *scope) {
+static void append_fit(struct buf *into, const struct tuned_kernel *tuned, struct c_scope *scope) {
     buf_printf(into,
                "static inline tunectl1_fit %s_fit_(int id, const tunectl_device *device,\n"
                "    const %s_shape *shape, %s_choice *choice) {\n"
                "    tunectl1_fit fit = {1, 1};\n    (void)device, (void)shape;\n"
                "    switch (id) {\n",
                scope->prefix, scope->prefix, scope->prefix);
-    for (size_t i = 0; i < roster->build_count; i++) {
+    for (size_t i = 0; i < tuned->build_count; i++) {
         struct expr_env env;
-        point_env(&roster->builds[i]->point, &env);
+        point_env(&tuned->builds[i]->point, &env);
         scope->env = &env;
         buf_printf(into, "    case %zu:\n", i);
-        append_case(into, roster, roster->builds[i], scope);
+        append_case(into, tuned, tuned->builds[i], scope);
         buf_puts(into, "        break;\n");
         scope->env = NULL;
     }
     buf_puts(into, "    default:\n        break;\n    }\n    return fit;\n}\n\n");
 }
 
-bool header_append_tables(struct buf *into, const struct roster *roster, const char *prefix) {
-    struct c_scope scope = {.shape = roster->shape, .prefix = prefix};
+bool header_append_tables(struct buf *into, const struct tuned_kernel *tuned, const char *prefix) {
+    struct c_scope scope = {.shape = tuned->shape, .prefix = prefix};
     AUTO_BUF struct buf fit = {0};
-    append_fit(&fit, roster, &scope);
-    append_devices(into, roster, prefix);
-    append_configs(into, roster, prefix);
-    append_winners(into, roster, prefix);
+    append_fit(&fit, tuned, &scope);
+    append_devices(into, tuned, prefix);
+    append_configs(into, tuned, prefix);
+    append_winners(into, tuned, prefix);
     if (scope.needs_types)
-        append_types(into, roster, prefix);
-    append_distance(into, roster, prefix);
+        append_types(into, tuned, prefix);
+    append_distance(into, tuned, prefix);
     buf_puts(into, buf_text(&fit));
     return scope.needs_maths;
 }

@@ -38,17 +38,17 @@ static const char refusing_kernel[] =
     "}\n"
     "#endif\n";
 
-static struct cuda_arch needed_arch(const struct roster_winner *winner) {
+static struct cuda_arch needed_arch(const struct tuned_winner *winner) {
     return winner->rebuild.needed.source;
 }
 
-void target_check_declare(struct buf *into, const struct roster *roster) {
+void target_check_declare(struct buf *into, const struct tuned_kernel *tuned) {
     AUTO_STRINGS struct strings names = {0};
     bool any = false;
-    for (size_t i = 0; i < roster->winner_count; i++) {
-        struct cuda_arch arch = needed_arch(&roster->winners[i]);
+    for (size_t i = 0; i < tuned->winner_count; i++) {
+        struct cuda_arch arch = needed_arch(&tuned->winners[i]);
         any |= arch.number != 0;
-        if (arch.features != FEATURES_PORTABLE && !roster->winners[i].rebuild.notes.fails_without)
+        if (arch.features != FEATURES_PORTABLE && !tuned->winners[i].rebuild.notes.fails_without)
             strings_add_once(&names, cuda_code_name(arch).text);
     }
     buf_puts(into, any ? arch_list_macros : "");
@@ -57,10 +57,10 @@ void target_check_declare(struct buf *into, const struct roster *roster) {
     buf_puts(into, any ? "\n" : "");
 }
 
-static void append_if_no_device_is_served(struct buf *into, const struct roster *roster) {
+static void append_if_no_device_is_served(struct buf *into, const struct tuned_kernel *tuned) {
     AUTO_STRINGS struct strings terms = {0};
-    for (size_t i = 0; i < roster->winner_count; i++) {
-        const struct rebuild *rebuild = &roster->winners[i].rebuild;
+    for (size_t i = 0; i < tuned->winner_count; i++) {
+        const struct rebuild *rebuild = &tuned->winners[i].rebuild;
         struct cuda_arch arch = rebuild->needed.source;
         bool is_exact = rebuild->needed.is_given || arch.features == FEATURES_SPECIFIC;
         int high = is_exact ? arch.number : rebuild->plan->point.device.arch;
@@ -80,31 +80,31 @@ static void append_if_features_lack(struct buf *into, struct cuda_arch arch) {
                arch.number * 10, arch.features == FEATURES_FAMILY ? "FAMILY_" : "", arch.number);
 }
 
-static char *cuda_message(const struct roster *roster, struct cuda_target target) {
+static char *cuda_message(const struct tuned_kernel *tuned, struct cuda_target target) {
     AUTO_FREE char *option = cuda_target_option(target);
-    AUTO_FREE char *kernel = c_name(roster->problem->name);
+    AUTO_FREE char *kernel = c_name(tuned->problem->name);
     return xprintf("%s was tuned for %s: compile it with %s, or define " ANY_TARGET, kernel,
                    cuda_code_name(target.code).text, option);
 }
 
 /* Whether the winner needs a target that no earlier one of its build does. */
-static bool adds_need(const struct roster *roster, const struct roster_winner *winner) {
-    for (const struct roster_winner *other = roster->winners; other < winner; other++)
+static bool adds_need(const struct tuned_kernel *tuned, const struct tuned_winner *winner) {
+    for (const struct tuned_winner *other = tuned->winners; other < winner; other++)
         if (other->build == winner->build &&
             cuda_arch_equal(needed_arch(other), needed_arch(winner)))
             return false;
     return needed_arch(winner).number;
 }
 
-static void check_cuda_build(struct buf *into, const struct roster *roster, size_t build) {
+static void check_cuda_build(struct buf *into, const struct tuned_kernel *tuned, size_t build) {
     bool has_begun = false;
-    for (const struct roster_winner *winner = roster->winners;
-         winner < roster->winners + roster->winner_count; winner++) {
-        if (winner->build != build || !adds_need(roster, winner))
+    for (const struct tuned_winner *winner = tuned->winners;
+         winner < tuned->winners + tuned->winner_count; winner++) {
+        if (winner->build != build || !adds_need(tuned, winner))
             continue;
-        AUTO_FREE char *message = cuda_message(roster, winner->rebuild.needed);
+        AUTO_FREE char *message = cuda_message(tuned, winner->rebuild.needed);
         if (!has_begun) {
-            append_if_no_device_is_served(into, roster);
+            append_if_no_device_is_served(into, tuned);
             buf_printf(into, "#error \"%s\"\n", message);
         }
         has_begun = true;
@@ -125,32 +125,32 @@ static void check_cuda_build(struct buf *into, const struct roster *roster, size
 
 /* What a build for this device has: what `build` needs there if it won, else what any winner does.
  */
-static char *c_condition(const struct roster *roster, size_t device, size_t build) {
+static char *c_condition(const struct tuned_kernel *tuned, size_t device, size_t build) {
     bool has_won = false;
-    for (size_t i = 0; i < roster->winner_count; i++)
-        has_won |= roster->winners[i].device == device && roster->winners[i].build == build;
+    for (size_t i = 0; i < tuned->winner_count; i++)
+        has_won |= tuned->winners[i].device == device && tuned->winners[i].build == build;
     AUTO_STRINGS struct strings macros = {0};
-    for (const struct roster_winner *winner = roster->winners;
-         winner < roster->winners + roster->winner_count; winner++)
+    for (const struct tuned_winner *winner = tuned->winners;
+         winner < tuned->winners + tuned->winner_count; winner++)
         for (size_t k = 0; winner->device == device && (winner->build == build || !has_won) &&
                            k < winner->rebuild.needed_macros.count;
              k++)
             strings_add_once(&macros, winner->rebuild.needed_macros.items[k]);
-    AUTO_FREE char *machine = c_name(roster->devices[device]->arch);
+    AUTO_FREE char *machine = c_name(tuned->devices[device]->arch);
     AUTO_FREE char *all = strings_join(&macros, ") && defined(");
     return macros.count ? xprintf("!(defined(%s))", all) : xprintf("!defined(__%s__)", machine);
 }
 
-static void check_c_build(struct buf *into, const struct roster *roster, size_t build) {
+static void check_c_build(struct buf *into, const struct tuned_kernel *tuned, size_t build) {
     const struct rebuild *needy = NULL;
-    for (size_t i = roster->winner_count; i--;)
-        if (roster->winners[i].build == build && roster->winners[i].rebuild.needed_macros.count)
-            needy = &roster->winners[i].rebuild;
+    for (size_t i = tuned->winner_count; i--;)
+        if (tuned->winners[i].build == build && tuned->winners[i].rebuild.needed_macros.count)
+            needy = &tuned->winners[i].rebuild;
     if (!needy)
         return;
     buf_puts(into, "#if !defined(" ANY_TARGET ")");
-    for (size_t i = 0; i < roster->device_count; i++) {
-        AUTO_FREE char *condition = c_condition(roster, i, build);
+    for (size_t i = 0; i < tuned->device_count; i++) {
+        AUTO_FREE char *condition = c_condition(tuned, i, build);
         buf_printf(into, " && \\\n    %s", condition);
     }
     AUTO_STRINGS struct strings options = {0};
@@ -163,15 +163,15 @@ static void check_c_build(struct buf *into, const struct roster *roster, size_t 
     AUTO_FREE char *listed = strings_join(&options, " ");
     AUTO_FREE char *message =
         xprintf("%s was tuned with %s: compile it with %s, or define " ANY_TARGET,
-                roster->problem->name, macros, listed);
+                tuned->problem->name, macros, listed);
     buf_puts(into, "\n#error ");
     c_string(into, message);
     buf_puts(into, "\n#endif\n");
 }
 
-void target_check_build(struct buf *into, const struct roster *roster, size_t build) {
-    (roster->problem->language == LANGUAGE_CUDA ? check_cuda_build : check_c_build)(into, roster,
-                                                                                    build);
+void target_check_build(struct buf *into, const struct tuned_kernel *tuned, size_t build) {
+    (tuned->problem->language == LANGUAGE_CUDA ? check_cuda_build : check_c_build)(into, tuned,
+                                                                                   build);
 }
 
 /* Where a template argument starts that is a number, or NULL. */
@@ -186,10 +186,10 @@ static const char *first_number(const char *kernel) {
 
 /* The macro may be expanded where no declaration can stand. So a template argument gets the call
  * that instantiates the refusing kernel, in a way that keeps its value and its type. */
-static void append_refusing_kernels(struct buf *into, const struct roster *roster,
+static void append_refusing_kernels(struct buf *into, const struct tuned_kernel *tuned,
                                     struct cuda_arch arch) {
-    for (size_t i = 0; i < roster->kernels.count; i++) {
-        const char *kernel = roster->kernels.items[i], *number = first_number(kernel);
+    for (size_t i = 0; i < tuned->kernels.count; i++) {
+        const char *kernel = tuned->kernels.items[i], *number = first_number(kernel);
         size_t length = number ? strcspn(number, ",>") : 0;
         if (number)
             buf_printf(into, " \\\n    X(%zu, %.*s((void)tunectl1_needs_%s<0>(), %.*s)%s)", i,
@@ -207,19 +207,20 @@ static void append_failing_kernels(struct buf *into, const char *prefix, const c
                prefix, message);
 }
 
-void target_check_kernels(struct buf *into, const struct roster *roster, const char *macro_prefix) {
-    AUTO_FREE char *kernels = strings_join(&roster->kernels, " ");
+void target_check_kernels(struct buf *into, const struct tuned_kernel *tuned,
+                          const char *macro_prefix) {
+    AUTO_FREE char *kernels = strings_join(&tuned->kernels, " ");
     AUTO_STRINGS struct strings seen = {0};
     if (!strchr(kernels, '<'))
         return; /* naming a kernel that is no template compiles nothing */
-    for (const struct roster_winner *winner = roster->winners;
-         winner < roster->winners + roster->winner_count; winner++) {
+    for (const struct tuned_winner *winner = tuned->winners;
+         winner < tuned->winners + tuned->winner_count; winner++) {
         struct cuda_arch arch = needed_arch(winner);
         if (!arch.number || strings_contain(&seen, cuda_code_name(arch).text))
             continue;
-        AUTO_FREE char *message = cuda_message(roster, winner->rebuild.needed);
+        AUTO_FREE char *message = cuda_message(tuned, winner->rebuild.needed);
         if (!seen.count) {
-            append_if_no_device_is_served(into, roster);
+            append_if_no_device_is_served(into, tuned);
             append_failing_kernels(into, macro_prefix, message);
         }
         strings_add(&seen, cuda_code_name(arch).text);
@@ -233,7 +234,7 @@ void target_check_kernels(struct buf *into, const struct roster *roster, const c
         }
         buf_printf(into, " && defined(__NVCC__)\n#undef %1$s_KERNELS\n#define %1$s_KERNELS(X)",
                    macro_prefix);
-        append_refusing_kernels(into, roster, arch);
+        append_refusing_kernels(into, tuned, arch);
     }
     buf_puts(into, seen.count ? "#endif\n" : "");
 }

@@ -3,10 +3,11 @@
  */
 #pragma once
 
-#include "export/header/roster.h"
+#include "export/header/tuned_kernel.h"
 
 /* Once, before the others, within the include guard. */
-void target_check_declare(struct buf *into, const struct roster *roster);
-void target_check_build(struct buf *into, const struct roster *roster, size_t build);
+void target_check_declare(struct buf *into, const struct tuned_kernel *tuned);
+void target_check_build(struct buf *into, const struct tuned_kernel *tuned, size_t build);
 /* Follows the definition of PREFIX_KERNELS, and defines it anew for a build that must stop. */
-void target_check_kernels(struct buf *into, const struct roster *roster, const char *macro_prefix);
+void target_check_kernels(struct buf *into, const struct tuned_kernel *tuned,
+                          const char *macro_prefix);

@@ -183,10 +183,6 @@ json_t *describe_flags(const struct recipe *variant) {
     return strings_to_json(&counted);
 }
 
-static bool has_rival(const json_t *file) {
-    return json_is_true(json_object_get(file, "has_rival"));
-}
-
 json_t *describe_rival_folders(const struct problem *problem, const struct recipe *variant) {
     AUTO_STRINGS struct strings counted = {0}, all = {0};
     split_flags(variant, &counted, &all);
@@ -197,7 +193,7 @@ json_t *describe_rival_folders(const struct problem *problem, const struct recip
         bool holds_one = false;
         const json_t *file;
         json_object_foreach (json_object_get(problem->document, "files"), path, file) {
-            holds_one |= has_rival(file) && text_starts(path, start);
+            holds_one |= json_get_bool(file, "has_rival") && text_starts(path, start);
         }
         if (holds_one)
             json_array_append_new(folders, json_text(folder));

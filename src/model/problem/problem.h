@@ -103,6 +103,12 @@ const char *problem_verified(const struct problem *problem); /* "reference", "de
 /* An object of the spec's metrics. One that cannot be evaluated is null. */
 json_t *problem_metrics(const struct point *point, double time_ms);
 
+static inline bool problem_has_variants(const struct problem *problem) {
+    return problem->param_count && problem->params[0].use == USE_VARIANT;
+}
+
+/* A parameter's index, preferring those that are active in `variant`; or -1. */
+int problem_find_param(const struct problem *problem, const char *name, int variant);
 bool config_is_active(const struct problem *problem, const struct config *config, size_t param);
 
 static inline json_t *config_to_json(const struct problem *problem, const struct config *config) {
@@ -121,5 +127,7 @@ MUST_USE static inline bool config_like_json(const struct problem *problem, cons
     return problem->kind->config_from_json(problem, json, false, out);
 }
 
+/* Whether it could be a config or a shape: an object of scalars. */
+bool assignments_are_valid(const json_t *object);
 /* A config or a shape for people: "BM=64 BN=32". */
 void assignments_format(struct buf *into, const json_t *object);

@@ -21,7 +21,7 @@ static const struct parsed_arg *find_arg(const struct recipe *variant, const cha
 }
 
 /* A wrong type in any shape is found now, rather than when that shape's turn comes. */
-static bool check_type_variable(struct problem_reader *reader, const struct parsed_type *type) {
+static bool check_type_variable(struct spec_reader *reader, const struct parsed_type *type) {
     if (type->variable->reads.params || type->variable->reads.device)
         return true;
     size_t index;
@@ -128,8 +128,7 @@ static bool read_buffer(struct scope *scope, const char *name, enum buffer_role 
     return (starts_empty || read_fill(scope, fill, &buffer.fill)) && add_buffer(scope, &buffer);
 }
 
-static bool read_array_length(struct problem_reader *reader, struct expr_list extents,
-                              size_t *out) {
+static bool read_array_length(struct spec_reader *reader, struct expr_list extents, size_t *out) {
     *out = 1;
     for (size_t i = 0; i < extents.count; i++) {
         struct expr_reads reads = extents.items[i]->reads;
@@ -147,7 +146,7 @@ static bool read_array_length(struct problem_reader *reader, struct expr_list ex
 }
 
 /* A seed or a mask may be beyond what expressions hold. It goes as the i64 of the same bits. */
-static bool read_large_unsigned(struct problem_reader *reader, const char *text,
+static bool read_large_unsigned(struct spec_reader *reader, const char *text,
                                 struct parsed_arg *arg) {
     char *end = NULL;
     errno = 0;
@@ -162,7 +161,7 @@ static bool read_large_unsigned(struct problem_reader *reader, const char *text,
 
 static bool read_scalar(struct scope *scope, const char *text, bool in_struct,
                         struct parsed_arg *arg) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const char *declared, *value;
     phrase_assignment(reader->arena, text, &declared, &value);
     if (strchr(declared, '[') && !in_struct) {
@@ -185,7 +184,7 @@ static bool read_scalar(struct scope *scope, const char *text, bool in_struct,
 }
 
 static bool read_tensormap_field(struct scope *scope, const char *text, struct parsed_arg *arg) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const char *name, *value;
     size_t field = 0;
     phrase_assignment(reader->arena, text, &name, &value);
@@ -201,7 +200,7 @@ static bool read_tensormap_field(struct scope *scope, const char *text, struct p
 }
 
 static bool read_tensormap(struct scope *scope, const char *inside, struct parsed_arg *arg) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct phrases parts = phrase_split(reader->arena, inside);
     arg->kind = ARG_TENSORMAP;
     if (reader->problem->language != LANGUAGE_CUDA)
@@ -247,7 +246,7 @@ static bool read_member(struct scope *scope, const char *text, unsigned depth,
 
 static bool read_struct(struct scope *scope, const char *inside, unsigned depth,
                         struct parsed_arg *arg) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct phrases texts = phrase_split(reader->arena, inside);
     if (depth == MAX_STRUCT_DEPTH)
         return reader_fail(reader, NULL, "structs nest deeper than the limit of %d",
@@ -317,7 +316,7 @@ static bool read_arg(struct scope *scope, const char *name, const json_t *node, 
 }
 
 static bool read_constant(struct scope *scope, const char *name, const json_t *node) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const char *text = NULL;
     if (!reader_text(reader, node, &text))
         return false;
@@ -341,7 +340,7 @@ static bool read_constant(struct scope *scope, const char *name, const json_t *n
 }
 
 static bool read_constants(struct scope *scope) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const json_t *constants = reader_get(scope->layers[LAYER_SPEC], "constants"), *node;
     if (!reader_mapping(reader, constants, NULL))
         return reader_wrap(reader, constants, "constants");
@@ -357,7 +356,7 @@ static bool read_constants(struct scope *scope) {
 }
 
 bool read_args(struct scope *scope) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct recipe *variant = scope->variant;
     const json_t *args = reader_get(scope->layers[LAYER_SPEC], "args"), *node;
     size_t count = json_object_size(args);
@@ -401,7 +400,7 @@ static bool read_call_arg(struct scope *scope, const char *text, const struct pa
 }
 
 bool read_call_args(struct scope *scope, const json_t *node, struct parsed_step *step) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     step->args = scope->variant->args;
     step->arg_count = scope->variant->arg_count;
     if (!node)

@@ -4,15 +4,6 @@
 #include "base/strings.h"
 #include "model/problem/problem.h"
 
-enum path_kind { PATH_SOURCE, PATH_INCLUDE_DIR, PATH_DATA };
-
-/* Gives a heap string to put in the place of `path`, which may hold ${NAME}; or NULL to keep it. */
-typedef char *path_visitor(void *context, const char *path, enum path_kind kind);
-
-/* Visits every path in a spec that may not be valid yet, but for the top-level "source". Nodes
- * are changed in place, so they keep their lines. */
-void problem_each_path(json_t *spec, path_visitor *visit, void *context);
-
 /* Each adds what `into` lacks. */
 void problem_kernels(const struct problem *problem, struct strings *into); /* references too */
 /* With ${NAME} expanded over all shapes, and all values of the parameters that it reads. */

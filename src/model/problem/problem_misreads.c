@@ -35,7 +35,7 @@ bool problem_check_comma(const char *first, const char *second, bool in_list, bo
     return error_hint(err, "write a number without commas, and two as [%s, %s]", first, second);
 }
 
-static bool refuse_range(struct problem_reader *reader, const char *text, const char *cause,
+static bool refuse_range(struct spec_reader *reader, const char *text, const char *cause,
                          int64_t first, int64_t last) {
     reader_fail(reader, NULL, "'%s' is %s", text, cause);
     if (first >= last || last == INT64_MAX)
@@ -64,7 +64,7 @@ static bool is_mistyped_list(const char *text) {
     return numbers && joined && *text != '~';
 }
 
-static bool check_list(struct problem_reader *reader, const char *text) {
+static bool check_list(struct spec_reader *reader, const char *text) {
     if (!is_mistyped_list(text))
         return true;
     char *rest = NULL;
@@ -77,7 +77,7 @@ static bool check_list(struct problem_reader *reader, const char *text) {
 
 /* 1-8 and 2**4-2**8 rise, as a range does. A shape's 4096-1 is a size; a parameter's 8-1 is more
  * likely a range that falls, unless it has blanks. 32/64/128 is a list. */
-static bool check_arithmetic(struct problem_reader *reader, const char *text, bool any_token) {
+static bool check_arithmetic(struct spec_reader *reader, const char *text, bool any_token) {
     const struct expr *expr = NULL;
     struct error ignored;
     if (!strpbrk(text, "-/") ||
@@ -109,7 +109,7 @@ static size_t key_length(const char *text) {
 }
 
 /* In {mode: fast, K=128} and {mode: fast K:128}, the value of `mode` has run on into a key. */
-static bool check_key(struct problem_reader *reader, struct items items, size_t index) {
+static bool check_key(struct spec_reader *reader, struct items items, size_t index) {
     const char *text = items.items[index].text, *blank = phrase_find(text, " ;");
     const char *key = index && !key_length(items.items[0].text) ? text : "";
     if (!key_length(key) && blank && !strchr(text, '?'))
@@ -123,7 +123,7 @@ static bool check_key(struct problem_reader *reader, struct items items, size_t 
                        length, key, value, length, key, value);
 }
 
-bool check_value_meant(struct problem_reader *reader, const json_t *node, struct items items,
+bool check_value_meant(struct spec_reader *reader, const json_t *node, struct items items,
                        size_t index, bool any_token) {
     const char *text = items.items[index].text, *before = index ? items.items[index - 1].text : "";
     if (!problem_check_comma(before, text, json_is_array(node), any_token, reader->err))

@@ -3,17 +3,7 @@
 
 #include <string.h>
 
-int problem_find_param(const struct problem *problem, const char *name, int variant) {
-    int found = -1;
-    for (int i = 0; i < (int)problem->param_count; i++) {
-        const struct param *param = &problem->params[i];
-        if (text_equal(param->name, name) && (found < 0 || param->variant == variant))
-            found = i;
-    }
-    return found;
-}
-
-bool reader_param(struct problem_reader *reader, const char *name, int variant, size_t *out) {
+bool reader_param(struct spec_reader *reader, const char *name, int variant, size_t *out) {
     int found = problem_find_param(reader->problem, name, variant);
     if (found >= 0) {
         *out = found;
@@ -41,7 +31,7 @@ static size_t index_of(const struct value *values, size_t count, struct value va
 }
 
 /* Finds a value among the first `among`, or adds it after all the others. */
-static bool place_value(struct problem_reader *reader, struct param *param, size_t among,
+static bool place_value(struct spec_reader *reader, struct param *param, size_t among,
                         const struct value_list *list, size_t i, uint16_t *index) {
     size_t found = index_of(param->values, among, list->values[i]);
     if (found == among) {
@@ -56,7 +46,7 @@ static bool place_value(struct problem_reader *reader, struct param *param, size
     return true;
 }
 
-static bool add_param(struct problem_reader *reader, struct param head,
+static bool add_param(struct spec_reader *reader, struct param head,
                       const struct value_list *written) {
     struct problem *problem = reader->problem;
     if (!reader_within(reader, NULL, problem->param_count + 1, MAX_PARAMS, "parameters"))
@@ -95,7 +85,7 @@ static bool add_param(struct problem_reader *reader, struct param head,
     return true;
 }
 
-static bool check_param_name(struct problem_reader *reader, const char *name, int variant) {
+static bool check_param_name(struct spec_reader *reader, const char *name, int variant) {
     int earlier = problem_find_param(reader->problem, name, variant);
     if (earlier >= 0 && reader->problem->params[earlier].variant < 0) {
         reader_fail(reader, NULL, "'%s' is already a parameter of every variant", name);
@@ -110,7 +100,7 @@ static bool check_param_name(struct problem_reader *reader, const char *name, in
     return reader_name(reader, name);
 }
 
-static bool read_param(struct problem_reader *reader, const char *name, const json_t *node,
+static bool read_param(struct spec_reader *reader, const char *name, const json_t *node,
                        int variant) {
     static const char *const keys[] = {"values", "as", NULL};
     static const char *const uses[] = {
@@ -132,7 +122,7 @@ static bool read_param(struct problem_reader *reader, const char *name, const js
     return true;
 }
 
-static bool read_param_list(struct problem_reader *reader, const json_t *layer, int variant) {
+static bool read_param_list(struct spec_reader *reader, const json_t *layer, int variant) {
     const json_t *params = reader_get(layer, "params"), *node;
     if (!reader_mapping(reader, params, NULL))
         return reader_wrap(reader, params, "params");
@@ -144,7 +134,7 @@ static bool read_param_list(struct problem_reader *reader, const json_t *layer, 
     return true;
 }
 
-static bool refuse_variant(struct problem_reader *reader, const char *typed) {
+static bool refuse_variant(struct spec_reader *reader, const char *typed) {
     struct nearest nearest = {.typed = typed};
     const char *name;
     const json_t *node;
@@ -154,7 +144,7 @@ static bool refuse_variant(struct problem_reader *reader, const char *typed) {
     return reader_unknown(reader, "variant", nearest);
 }
 
-static bool add_variant_param(struct problem_reader *reader, const json_t *variants) {
+static bool add_variant_param(struct spec_reader *reader, const json_t *variants) {
     enum { MAX_VARIANTS = 256 };
     size_t count = json_object_size(variants);
     if (!count)
@@ -180,7 +170,7 @@ static bool add_variant_param(struct problem_reader *reader, const json_t *varia
     return refuse_variant(reader, param->texts[reader->parts->written_order[0][count]]);
 }
 
-static bool read_variant_params(struct problem_reader *reader, const json_t *variants) {
+static bool read_variant_params(struct spec_reader *reader, const json_t *variants) {
     static const char *const keys[] = {"kernel",  "source", "params", "let",     "defines",
                                        "require", "block",  "grid",   "cluster", "shared",
                                        "flags",   "args",   "steps",  NULL};
@@ -195,13 +185,12 @@ static bool read_variant_params(struct problem_reader *reader, const json_t *var
     return true;
 }
 
-static bool fix_default(struct problem_reader *reader, const char *name, const json_t *node) {
+static bool fix_default(struct spec_reader *reader, const char *name, const json_t *node) {
     struct problem_parts *parts = reader->parts;
     uint16_t *variant = &parts->default_config.index[0];
     size_t at = 0;
     struct value_list value;
-    bool has_variant = reader->problem->param_count && parts->default_params & 1 &&
-                       reader->problem->params[0].use == USE_VARIANT;
+    bool has_variant = problem_has_variants(reader->problem) && parts->default_params & 1;
     if (!reader_param(reader, name, has_variant ? *variant : -1, &at) ||
         !read_values(reader, node, true, &value))
         return false;
@@ -222,7 +211,7 @@ static bool fix_default(struct problem_reader *reader, const char *name, const j
     return place_value(reader, param, param->total, &value, 0, &parts->default_config.index[at]);
 }
 
-static bool read_default(struct problem_reader *reader) {
+static bool read_default(struct spec_reader *reader) {
     const json_t *fixed = reader_get(reader->problem->document, "default"), *node;
     if (!reader_mapping(reader, fixed, NULL))
         return reader_wrap(reader, fixed, "default");
@@ -238,7 +227,7 @@ static bool read_default(struct problem_reader *reader) {
     return true;
 }
 
-bool read_params(struct problem_reader *reader) {
+bool read_params(struct spec_reader *reader) {
     const json_t *document = reader->problem->document,
                  *variants = reader_get(document, "variants");
     reader->problem->narrowed = json_get_bool(document, "narrowed");

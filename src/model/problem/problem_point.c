@@ -29,6 +29,16 @@ json_t *problem_metrics(const struct point *point, double time_ms) {
     return metrics;
 }
 
+int problem_find_param(const struct problem *problem, const char *name, int variant) {
+    int found = -1;
+    for (int i = 0; i < (int)problem->param_count; i++) {
+        const struct param *param = &problem->params[i];
+        if (text_equal(param->name, name) && (found < 0 || param->variant == variant))
+            found = i;
+    }
+    return found;
+}
+
 bool config_is_active(const struct problem *problem, const struct config *config, size_t param) {
     int variant = problem->params[param].variant;
     return variant < 0 || variant == config->index[0];
@@ -70,6 +80,15 @@ bool spec_config_from_json(const struct problem *problem, const json_t *json, bo
         return false;
     *out = config;
     return true;
+}
+
+bool assignments_are_valid(const json_t *object) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach ((json_t *)object, name, value)
+        if (json_is_object(value) || json_is_array(value) || json_is_null(value))
+            return false;
+    return json_is_object(object);
 }
 
 void assignments_format(struct buf *into, const json_t *object) {

@@ -2,26 +2,26 @@
 
 #include <string.h>
 
-void reader_note_culprit(struct problem_reader *reader, const json_t *node) {
+void reader_note_culprit(struct spec_reader *reader, const json_t *node) {
     /* jansson has one null, one true and one false, so those say nothing about a place. */
     if (!reader->culprit && !json_is_null(node) && !json_is_boolean(node))
         reader->culprit = node;
 }
 
-bool reader_within(struct problem_reader *reader, const json_t *node, size_t count, int limit,
+bool reader_within(struct spec_reader *reader, const json_t *node, size_t count, int limit,
                    const char *what) {
     return count <= (size_t)limit ||
            reader_fail(reader, node, "there are more than the limit of %d %s", limit, what);
 }
 
-bool reader_spend(struct problem_reader *reader, size_t terms) {
+bool reader_spend(struct spec_reader *reader, size_t terms) {
     enum { MAX_TERMS = 1000000 };
     reader->spent += terms;
     return reader_within(reader, NULL, reader->spent, MAX_TERMS, "values and terms in the spec") ||
            reader_hint(reader, "each range, `let`, variant and step counts as if written out");
 }
 
-void *reader_grow(struct problem_reader *reader, const void *array, size_t count, size_t size) {
+void *reader_grow(struct spec_reader *reader, const void *array, size_t count, size_t size) {
     if (count & (count - 1))
         return (void *)array;
     void *larger = arena_alloc(reader->arena, 2 * count, size);
@@ -39,14 +39,13 @@ static const char *node_kind_of(const json_t *node) {
     return json_is_object(node) ? "a mapping" : json_is_array(node) ? "a list" : "a single value";
 }
 
-void reader_describe_unknown(struct problem_reader *reader, const char *what,
-                             struct nearest nearest) {
+void reader_describe_unknown(struct spec_reader *reader, const char *what, struct nearest nearest) {
     error_set(reader->err, ERROR_SPEC, "unknown %s '%s'", what, nearest.typed);
     if (nearest.best)
         reader_hint(reader, "did you mean '%s'?", nearest.best);
 }
 
-bool reader_choice(struct problem_reader *reader, const char *what, const char *text,
+bool reader_choice(struct spec_reader *reader, const char *what, const char *text,
                    const char *const *choices, size_t *out) {
     struct nearest nearest = {.typed = text};
     for (size_t i = 0; choices[i]; i++) {
@@ -65,7 +64,7 @@ bool reader_choice(struct problem_reader *reader, const char *what, const char *
     return reader_hint(reader, "use %s", buf_text(&known));
 }
 
-bool read_choice(struct problem_reader *reader, const json_t *mapping, const char *key,
+bool read_choice(struct spec_reader *reader, const json_t *mapping, const char *key,
                  const char *const *choices, const char **out) {
     const json_t *node = reader_get(mapping, key);
     const char *text = choices[0];
@@ -78,7 +77,7 @@ bool read_choice(struct problem_reader *reader, const json_t *mapping, const cha
     return true;
 }
 
-bool reader_mapping(struct problem_reader *reader, const json_t *node, const char *const *keys) {
+bool reader_mapping(struct spec_reader *reader, const json_t *node, const char *const *keys) {
     if (node && !json_is_null(node) && !json_is_object(node)) {
         reader_fail(reader, node, "expected a mapping, not %s", node_kind_of(node));
         return reader_hint(reader, "write 'name: value', with a space after the colon and no dash");
@@ -93,7 +92,7 @@ bool reader_mapping(struct problem_reader *reader, const json_t *node, const cha
     return true;
 }
 
-bool reader_text(struct problem_reader *reader, const json_t *node, const char **out) {
+bool reader_text(struct spec_reader *reader, const json_t *node, const char **out) {
     struct value value;
     if (!value_from_json(node, &value))
         return reader_fail(reader, node, "expected a single value, not %s", node_kind_of(node));
@@ -103,7 +102,7 @@ bool reader_text(struct problem_reader *reader, const json_t *node, const char *
     return true;
 }
 
-bool reader_name(struct problem_reader *reader, const char *name) {
+bool reader_name(struct spec_reader *reader, const char *name) {
     if (phrase_is_name(name) && value_of_text(name).kind == VALUE_TOKEN)
         return true;
     error_set(reader->err, ERROR_SPEC, "'%s' cannot be a name", name);
@@ -112,7 +111,7 @@ bool reader_name(struct problem_reader *reader, const char *name) {
 
 /* Joins the items from `first` on until their brackets close, and gives how many it took; or 0 if
  * they never do. */
-static size_t rejoin(struct problem_reader *reader, const struct items *split, size_t first,
+static size_t rejoin(struct spec_reader *reader, const struct items *split, size_t first,
                      struct item *out) {
     *out = split->items[first];
     int open = phrase_open_brackets(out->text);
@@ -128,7 +127,7 @@ static size_t rejoin(struct problem_reader *reader, const struct items *split, s
     return end - first;
 }
 
-bool reader_items(struct problem_reader *reader, const json_t *node, struct items *out) {
+bool reader_items(struct spec_reader *reader, const json_t *node, struct items *out) {
     bool is_list = json_is_array(node);
     struct items split = {.count = is_list ? json_array_size(node) : node && !json_is_null(node)};
     split.items = ARENA_NEW(reader->arena, struct item, split.count);
@@ -155,7 +154,7 @@ bool reader_items(struct problem_reader *reader, const json_t *node, struct item
     return reader_spend(reader, split.count) || reader_blame(reader, node);
 }
 
-bool reader_list(struct problem_reader *reader, const json_t *node, struct items *out) {
+bool reader_list(struct spec_reader *reader, const json_t *node, struct items *out) {
     if (!reader_items(reader, node, out))
         return false;
     if (json_is_array(node) || !out->count || !*out->items[0].text)

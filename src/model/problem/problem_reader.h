@@ -8,7 +8,7 @@
 
 enum { MAX_NAMES = 1024 }; /* in one `let`, `defines` or `metrics` */
 
-struct problem_reader {
+struct spec_reader {
     struct problem *problem;
     struct problem_parts *parts;
     struct arena *arena;
@@ -29,17 +29,17 @@ struct problem_reader {
 #define reader_wrap(reader, node, ...)                                                             \
     (error_format_context((reader)->err, __VA_ARGS__), reader_blame(reader, node))
 #define reader_hint(reader, ...) error_hint((reader)->err, __VA_ARGS__)
-void reader_note_culprit(struct problem_reader *reader, const json_t *node);
+void reader_note_culprit(struct spec_reader *reader, const json_t *node);
 
 /* Counts values and terms against one limit for the whole spec: ranges, `let`, variants and steps
  * multiply each other, so a short spec could keep within every other limit and never be read. */
-MUST_USE bool reader_spend(struct problem_reader *reader, size_t terms);
+MUST_USE bool reader_spend(struct spec_reader *reader, size_t terms);
 /* Fails, naming the limit, if there are more than `limit` of `what`. */
-MUST_USE bool reader_within(struct problem_reader *reader, const json_t *node, size_t count,
-                            int limit, const char *what);
+MUST_USE bool reader_within(struct spec_reader *reader, const json_t *node, size_t count, int limit,
+                            const char *what);
 
 /* For an expression that holds no names. */
-static inline struct expr_scope reader_constant_scope(struct problem_reader *reader) {
+static inline struct expr_scope reader_constant_scope(struct spec_reader *reader) {
     return (struct expr_scope){reader->arena,
                                .misread = reader->from_user ? &reader->misread : NULL};
 }
@@ -47,7 +47,7 @@ static inline struct expr_scope reader_constant_scope(struct problem_reader *rea
 /* Adds to an array that the arena will own; the pointer holds until the array next grows. */
 #define READER_APPEND(reader, array, count)                                                        \
     ((array) = reader_grow(reader, array, count, sizeof *(array)), &(array)[(count)++])
-void *reader_grow(struct problem_reader *reader, const void *array, size_t count, size_t size);
+void *reader_grow(struct spec_reader *reader, const void *array, size_t count, size_t size);
 
 /* For json_object_foreach() over a mapping that must not change. */
 #define reader_foreach(mapping, key, node) json_object_foreach ((json_t *)(mapping), key, node)
@@ -55,21 +55,20 @@ void *reader_grow(struct problem_reader *reader, const void *array, size_t count
 /* A key's value, or NULL if it is absent or empty. */
 const json_t *reader_get(const json_t *mapping, const char *key);
 /* NULL and null count as an empty mapping. `keys` ends with NULL, or is NULL to allow any. */
-MUST_USE bool reader_mapping(struct problem_reader *reader, const json_t *node,
+MUST_USE bool reader_mapping(struct spec_reader *reader, const json_t *node,
                              const char *const *keys);
-MUST_USE bool reader_text(struct problem_reader *reader, const json_t *node, const char **out);
+MUST_USE bool reader_text(struct spec_reader *reader, const json_t *node, const char **out);
 /* Finds `text` among `choices`, which end with NULL; `what` names it in the error. */
-MUST_USE bool reader_choice(struct problem_reader *reader, const char *what, const char *text,
+MUST_USE bool reader_choice(struct spec_reader *reader, const char *what, const char *text,
                             const char *const *choices, size_t *out);
 /* Reads a key that holds one of `choices`, and means the first where it is absent. */
-MUST_USE bool read_choice(struct problem_reader *reader, const json_t *mapping, const char *key,
+MUST_USE bool read_choice(struct spec_reader *reader, const json_t *mapping, const char *key,
                           const char *const *choices, const char **out);
-MUST_USE bool reader_name(struct problem_reader *reader, const char *name); /* a C identifier */
+MUST_USE bool reader_name(struct spec_reader *reader, const char *name); /* a C identifier */
 /* Fails with "unknown WHAT 'typed'", and a did-you-mean if one was found. */
 #define reader_unknown(reader, what, nearest)                                                      \
     (reader_describe_unknown(reader, what, nearest), error_failed())
-void reader_describe_unknown(struct problem_reader *reader, const char *what,
-                             struct nearest nearest);
+void reader_describe_unknown(struct spec_reader *reader, const char *what, struct nearest nearest);
 
 struct items {
     struct item {
@@ -80,13 +79,13 @@ struct items {
 };
 
 /* A list's scalars, rejoined where YAML split one inside brackets; or a lone scalar. */
-MUST_USE bool reader_items(struct problem_reader *reader, const json_t *node, struct items *out);
+MUST_USE bool reader_items(struct spec_reader *reader, const json_t *node, struct items *out);
 /* The same, but a lone scalar is split at its commas. */
-MUST_USE bool reader_list(struct problem_reader *reader, const json_t *node, struct items *out);
+MUST_USE bool reader_list(struct spec_reader *reader, const json_t *node, struct items *out);
 
 /* The names that an expression of one variant can see. */
 struct scope {
-    struct problem_reader *reader;
+    struct spec_reader *reader;
     struct recipe *variant;
     int variant_index;       /* -1 without variants */
     const json_t *layers[3]; /* where keys are looked for: the step, the variant, the spec */
@@ -115,10 +114,7 @@ MUST_USE bool scope_pattern(struct scope *scope, const char *text,
 MUST_USE bool scope_kernel(struct scope *scope, const char *text, struct text_pattern *out,
                            uint64_t *named_params);
 
-/* A parameter's index, preferring those that are active in `variant`; or -1. */
-int problem_find_param(const struct problem *problem, const char *name, int variant);
-MUST_USE bool reader_param(struct problem_reader *reader, const char *name, int variant,
-                           size_t *out);
+MUST_USE bool reader_param(struct spec_reader *reader, const char *name, int variant, size_t *out);
 
 struct value_list {
     struct value *values;
@@ -128,17 +124,17 @@ struct value_list {
 
 /* Reads numbers, tokens, range() and pow2(), and drops repeats. A parameter's tokens may be any
  * text; a shape variable's are single words, so that a mistyped expression is an error. */
-MUST_USE bool read_values(struct problem_reader *reader, const json_t *node, bool any_token,
+MUST_USE bool read_values(struct spec_reader *reader, const json_t *node, bool any_token,
                           struct value_list *out);
 
 /* Refuses item `index` of the values in `node` if it was meant as something other than one value.
  */
-MUST_USE bool check_value_meant(struct problem_reader *reader, const json_t *node,
-                                struct items items, size_t index, bool any_token);
+MUST_USE bool check_value_meant(struct spec_reader *reader, const json_t *node, struct items items,
+                                size_t index, bool any_token);
 
-MUST_USE bool read_shapes(struct problem_reader *reader);
+MUST_USE bool read_shapes(struct spec_reader *reader);
 MUST_USE bool
-read_params(struct problem_reader *reader);   /* with `variants`' own, --param and `default` */
+read_params(struct spec_reader *reader);      /* with `variants`' own, --param and `default` */
 MUST_USE bool read_args(struct scope *scope); /* and `constants` */
 MUST_USE bool read_call_args(struct scope *scope, const json_t *node, struct parsed_step *step);
 MUST_USE bool read_fill(struct scope *scope, const char *text, const struct parsed_fill **out);
@@ -146,4 +142,4 @@ MUST_USE bool read_steps(struct scope *scope);
 /* The steps of `verify`, which takes the place of the variant. */
 MUST_USE bool read_reference_steps(struct scope *scope, const json_t *verify);
 MUST_USE bool read_verify(struct scope *scope);
-MUST_USE bool read_objective_and_timing(struct problem_reader *reader);
+MUST_USE bool read_objective_and_timing(struct spec_reader *reader);

@@ -89,7 +89,7 @@ static bool parse_definition(struct scope *scope, const json_t *node, bool is_de
 
 static bool parse_named(struct scope *scope, const char *name, const json_t *node, bool is_define,
                         const struct expr **out) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const uintptr_t key[] = {(uintptr_t)node, is_define};
     size_t at = scope->named_count;
     if (map_get(&scope->parsed, key, sizeof key, &at)) {
@@ -109,7 +109,7 @@ static bool parse_named(struct scope *scope, const char *name, const json_t *nod
     return true;
 }
 
-static bool check_every_shape_gives(struct problem_reader *reader, const char *name) {
+static bool check_every_shape_gives(struct spec_reader *reader, const char *name) {
     size_t index;
     const json_t *shape;
     json_array_foreach (reader->problem->shapes, index, shape) {
@@ -125,7 +125,7 @@ static bool check_every_shape_gives(struct problem_reader *reader, const char *n
 
 static bool resolve_shape_variable(struct scope *scope, const char *name, int slot,
                                    const struct expr **out) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     if (!(reader->shapes_give >> slot & 1) && !check_every_shape_gives(reader, name))
         return false;
     reader->shapes_give |= UINT64_C(1) << slot;
@@ -193,7 +193,7 @@ static void offer_keys(struct nearest *nearest, const json_t *mapping) {
 }
 
 static bool refuse_name(const struct scope *scope, const char *name) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct nearest nearest = {.typed = name};
     for (size_t i = 0; i < reader->problem->param_count; i++)
         nearest_offer(&nearest, reader->problem->params[i].name);
@@ -250,7 +250,7 @@ static bool resolve(void *context, const char *name, bool subscripted, const str
 }
 
 bool scope_parse(struct scope *scope, const char *text, const struct expr **out) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct expr_scope names = {reader->arena,
                                resolve,
                                scope,
@@ -306,7 +306,7 @@ static bool check_unique(struct scope *scope, const char *name, bool is_define) 
 }
 
 bool scope_check_names(struct scope *scope, const json_t *layer) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     for (size_t key = 0; key < ARRAY_LEN(naming_keys); key++) {
         const json_t *names = reader_get(layer, naming_keys[key]), *node;
         if (!reader_mapping(reader, names, NULL) ||

@@ -17,7 +17,7 @@ static const json_t *inherited(const struct scope *scope, const char *key, size_
 
 static bool read_sizes(struct scope *scope, const json_t *node, size_t most,
                        struct expr_list *out) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct items items;
     if (!reader_list(reader, node, &items))
         return false;
@@ -31,7 +31,7 @@ static bool read_sizes(struct scope *scope, const json_t *node, size_t most,
 }
 
 static bool read_launch(struct scope *scope, bool is_reference, struct parsed_step *step) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const struct {
         const char *key;
         struct expr_list *sizes;
@@ -64,7 +64,7 @@ static bool read_launch(struct scope *scope, bool is_reference, struct parsed_st
 }
 
 static bool read_kernel(struct scope *scope, bool is_reference, struct parsed_step *step) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const char *key = step->on_host ? "host" : "kernel", *text = NULL;
     const json_t *node = inherited(scope, key, LAYERS);
     uint64_t named = 0;
@@ -119,7 +119,7 @@ static bool read_timed(struct scope *scope, struct parsed_step *step) {
 }
 
 static bool read_step(struct scope *scope, bool is_reference, struct parsed_step *step) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const json_t *source = inherited(scope, "source", LAYERS);
     const json_t *args = inherited(scope, "args", LAYER_SPEC);
     step->on_host = is_reference && inherited(scope, "host", LAYER_SPEC);
@@ -137,7 +137,7 @@ static bool read_step_list(struct scope *scope, const json_t *list, bool is_refe
                            struct step_list *out) {
     static const char *const keys[] = {"kernel",  "source", "defines", "block", "grid",
                                        "cluster", "shared", "args",    "timed", NULL};
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     out->count = list ? json_array_size(list) : 1;
     if (!reader_within(reader, list, out->count, MAX_STEPS, "steps"))
         return false;

@@ -5,7 +5,7 @@
 
 enum { USUAL_STREAMS = 4 };
 
-static bool needs_gpu(struct problem_reader *reader, const json_t *node, const char *what) {
+static bool needs_gpu(struct spec_reader *reader, const json_t *node, const char *what) {
     if (reader->problem->language == LANGUAGE_CUDA)
         return true;
     reader_fail(reader, node, "%s needs a GPU, and a .c file is tuned on the CPU", what);
@@ -13,7 +13,7 @@ static bool needs_gpu(struct problem_reader *reader, const json_t *node, const c
                                "METRIC, and timing has only l2");
 }
 
-static bool read_metric_objective(struct problem_reader *reader, const json_t *node) {
+static bool read_metric_objective(struct spec_reader *reader, const json_t *node) {
     struct problem *problem = reader->problem;
     const char *rest = problem->objective + strlen("max");
     problem->aim = text_starts(problem->objective, "max") ? AIM_MAX_METRIC : AIM_MIN_METRIC;
@@ -31,7 +31,7 @@ static bool read_metric_objective(struct problem_reader *reader, const json_t *n
                         : reader_hint(reader, "define it under 'metrics'");
 }
 
-static bool read_objective(struct problem_reader *reader) {
+static bool read_objective(struct spec_reader *reader) {
     static const char *const names[] = {[AIM_TIME] = "time",
                                         [AIM_P99] = "p99",
                                         [AIM_ENERGY] = "energy",
@@ -51,7 +51,7 @@ static bool read_objective(struct problem_reader *reader) {
     return reader_hint(reader, "use time, p99, energy, throughput, max METRIC or min METRIC");
 }
 
-static bool read_streams(struct problem_reader *reader, const json_t *node) {
+static bool read_streams(struct spec_reader *reader, const json_t *node) {
     const char *text = NULL;
     int64_t count = 0;
     if (!node) {
@@ -68,7 +68,7 @@ static bool read_streams(struct problem_reader *reader, const json_t *node) {
     return true;
 }
 
-static bool read_sm_share(struct problem_reader *reader, const json_t *node) {
+static bool read_sm_share(struct spec_reader *reader, const json_t *node) {
     const char *text = NULL;
     double percent = 0;
     if (!node)
@@ -84,7 +84,7 @@ static bool read_sm_share(struct problem_reader *reader, const json_t *node) {
     return true;
 }
 
-static bool read_timing(struct problem_reader *reader, const json_t *timing) {
+static bool read_timing(struct spec_reader *reader, const json_t *timing) {
     static const char *const keys[] = {"l2", "streams", "sm_share", NULL};
     static const char *const states[] = {"cold", "warm", NULL};
     const char *l2 = NULL;
@@ -95,7 +95,7 @@ static bool read_timing(struct problem_reader *reader, const json_t *timing) {
            read_sm_share(reader, reader_get(timing, "sm_share"));
 }
 
-bool read_objective_and_timing(struct problem_reader *reader) {
+bool read_objective_and_timing(struct spec_reader *reader) {
     const json_t *timing = reader_get(reader->problem->document, "timing");
     return read_objective(reader) &&
            (read_timing(reader, timing) || reader_wrap(reader, timing, "timing"));

@@ -8,16 +8,12 @@
 enum { MAX_SHAPES = 10000 };
 
 struct collector {
-    struct problem_reader *reader;
+    struct spec_reader *reader;
     struct value_list list;
-    struct map seen;
+    struct map *seen;
 };
 
-static void collector_release(struct collector *collector) {
-    map_release(&collector->seen);
-}
-
-static const char *format_value(struct problem_reader *reader, struct value value) {
+static const char *format_value(struct spec_reader *reader, struct value value) {
     struct buf text = {0};
     value_spell(&text, value, SPELL_FLAG, reader->problem->language);
     return arena_adopt(reader->arena, buf_take(&text));
@@ -25,7 +21,7 @@ static const char *format_value(struct problem_reader *reader, struct value valu
 
 /* `text` is NULL where the value was computed. */
 static bool collect(struct collector *collector, struct value value, const char *text) {
-    struct problem_reader *reader = collector->reader;
+    struct spec_reader *reader = collector->reader;
     struct value_list *list = &collector->list;
     int64_t whole = 0;
     if (!reader_spend(reader, 1))
@@ -36,7 +32,7 @@ static bool collect(struct collector *collector, struct value value, const char 
     if (!text || value.kind == VALUE_BOOL)
         text = format_value(reader, value);
     size_t earlier = 0;
-    if (map_get_text(&collector->seen, key, &earlier))
+    if (map_get_text(collector->seen, key, &earlier))
         return list->values[earlier].kind == value.kind ||
                reader_fail(reader, NULL,
                            "'%s' and '%s' are equal, so results could not tell them apart",
@@ -44,7 +40,7 @@ static bool collect(struct collector *collector, struct value value, const char 
     if (list->count == MAX_PARAM_VALUES)
         return reader_fail(reader, NULL, "it has more than the limit of %d values",
                            MAX_PARAM_VALUES);
-    map_put_text(&collector->seen, key, list->count);
+    map_put_text(collector->seen, key, list->count);
     if (value.kind == VALUE_TOKEN)
         map_put_text(&reader->tokens, value.token, 0);
     list->texts = reader_grow(reader, (const void *)list->texts, list->count, sizeof *list->texts);
@@ -53,7 +49,7 @@ static bool collect(struct collector *collector, struct value value, const char 
     return true;
 }
 
-static bool read_bounds(struct problem_reader *reader, struct phrases texts, int64_t *bounds) {
+static bool read_bounds(struct spec_reader *reader, struct phrases texts, int64_t *bounds) {
     struct expr_scope constants = reader_constant_scope(reader);
     for (size_t i = 0; i < texts.count; i++) {
         const struct expr *expr = NULL;
@@ -68,7 +64,7 @@ static bool read_bounds(struct problem_reader *reader, struct phrases texts, int
 }
 
 static bool collect_range(struct collector *collector, const char *inside) {
-    struct problem_reader *reader = collector->reader;
+    struct spec_reader *reader = collector->reader;
     struct phrases texts = phrase_split(reader->arena, inside);
     int64_t bounds[] = {0, 0, 1};
     if (texts.count < 1 || texts.count > 3)
@@ -90,7 +86,7 @@ static bool collect_range(struct collector *collector, const char *inside) {
 }
 
 static bool collect_powers(struct collector *collector, const char *inside) {
-    struct problem_reader *reader = collector->reader;
+    struct spec_reader *reader = collector->reader;
     struct phrases texts = phrase_split(reader->arena, inside);
     int64_t bounds[2] = {0};
     if (texts.count != 2)
@@ -119,7 +115,7 @@ static bool is_word(const char *text) {
 }
 
 static bool collect_text(struct collector *collector, const char *text, bool any_token) {
-    struct problem_reader *reader = collector->reader;
+    struct spec_reader *reader = collector->reader;
     const char *inside = NULL;
     if ((inside = phrase_call(reader->arena, text, "range")))
         return collect_range(collector, inside);
@@ -143,9 +139,10 @@ static bool collect_text(struct collector *collector, const char *text, bool any
     return collect(collector, value, NULL);
 }
 
-bool read_values(struct problem_reader *reader, const json_t *node, bool any_token,
+bool read_values(struct spec_reader *reader, const json_t *node, bool any_token,
                  struct value_list *out) {
-    __attribute__((cleanup(collector_release))) struct collector collector = {reader};
+    AUTO_MAP struct map seen = {0};
+    struct collector collector = {reader, .seen = &seen};
     struct items items;
     if (!reader_list(reader, node, &items))
         return false;
@@ -163,7 +160,7 @@ bool read_values(struct problem_reader *reader, const json_t *node, bool any_tok
     return true;
 }
 
-static bool note_shape_name(struct problem_reader *reader, const char *name) {
+static bool note_shape_name(struct spec_reader *reader, const char *name) {
     struct problem_parts *parts = reader->parts;
     for (size_t i = 0; i < parts->shape_name_count; i++)
         if (text_equal(parts->shape_names[i], name))
@@ -174,7 +171,7 @@ static bool note_shape_name(struct problem_reader *reader, const char *name) {
     return reader_name(reader, name);
 }
 
-static bool read_variable(struct problem_reader *reader, const json_t *entry, const char *name,
+static bool read_variable(struct spec_reader *reader, const json_t *entry, const char *name,
                           struct value_list *out) {
     if (!note_shape_name(reader, name) ||
         !read_values(reader, json_object_get(entry, name), false, out))
@@ -188,12 +185,12 @@ static bool read_variable(struct problem_reader *reader, const json_t *entry, co
     return true;
 }
 
-static bool refuse_count(struct problem_reader *reader, const json_t *entry) {
+static bool refuse_count(struct spec_reader *reader, const json_t *entry) {
     return reader_fail(reader, entry, "shapes: there are more than the limit of %d", MAX_SHAPES);
 }
 
 /* The last variable changes fastest. */
-static bool multiply_out(struct problem_reader *reader, const json_t *entry, struct map *seen) {
+static bool multiply_out(struct spec_reader *reader, const json_t *entry, struct map *seen) {
     struct value_list lists[MAX_SHAPE_VARIABLES];
     size_t count = 0, product = 1;
     const char *name;
@@ -226,7 +223,7 @@ static bool multiply_out(struct problem_reader *reader, const json_t *entry, str
     return seen->count <= MAX_SHAPES || refuse_count(reader, entry);
 }
 
-bool read_shapes(struct problem_reader *reader) {
+bool read_shapes(struct spec_reader *reader) {
     const json_t *node = reader_get(reader->problem->document, "shapes");
     AUTO_MAP struct map seen = {0};
     reader->problem->shapes = json_array();

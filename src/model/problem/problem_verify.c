@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-static bool read_amount(struct problem_reader *reader, const json_t *verify, const char *key,
+static bool read_amount(struct spec_reader *reader, const json_t *verify, const char *key,
                         double *amount) {
     const json_t *node = reader_get(verify, key);
     const char *text = NULL;
@@ -22,7 +22,7 @@ static bool read_amount(struct problem_reader *reader, const json_t *verify, con
                        text);
 }
 
-static bool read_tolerances(struct problem_reader *reader, const json_t *verify) {
+static bool read_tolerances(struct spec_reader *reader, const json_t *verify) {
     struct verify_rules *rules = &reader->problem->verify;
     double mismatches = 0;
     if (!read_amount(reader, verify, "rtol", &rules->rtol) ||
@@ -36,7 +36,7 @@ static bool read_tolerances(struct problem_reader *reader, const json_t *verify)
 }
 
 static bool read_per(struct scope *scope, const json_t *node) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct items names;
     if (!reader_list(reader, node, &names))
         return false;
@@ -88,7 +88,7 @@ static bool find_output(struct scope *scope, const char *name, struct parsed_buf
 /* A mapping from outputs to a text for each. */
 static bool read_outputs(struct scope *scope, const json_t *verify, const char *key,
                          output_reader *read) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const json_t *outputs = reader_get(verify, key), *node;
     if (!reader_mapping(reader, outputs, NULL))
         return reader_wrap(reader, outputs, "%s", key);
@@ -104,7 +104,7 @@ static bool read_outputs(struct scope *scope, const json_t *verify, const char *
     return true;
 }
 
-static bool read_kind(struct problem_reader *reader, const json_t *verify) {
+static bool read_kind(struct spec_reader *reader, const json_t *verify) {
     static const char *const keys_of_calls[] = {"source", "defines", "args",  "block",
                                                 "grid",   "cluster", "shared"};
     bool kernel = reader_get(verify, "kernel") || reader_get(verify, "steps");
@@ -128,7 +128,7 @@ static bool read_kind(struct problem_reader *reader, const json_t *verify) {
     return true;
 }
 
-static bool read_word(struct problem_reader *reader, const json_t *verify) {
+static bool read_word(struct spec_reader *reader, const json_t *verify) {
     const char *word = NULL;
     if (!reader_text(reader, verify, &word))
         return false;
@@ -144,7 +144,7 @@ bool read_verify(struct scope *scope) {
     static const char *const keys[] = {"kernel",  "host", "files", "values", "steps",      "source",
                                        "defines", "args", "block", "grid",   "cluster",    "shared",
                                        "rtol",    "atol", "per",   "reduce", "mismatches", NULL};
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct verify_rules *rules = &reader->problem->verify;
     const json_t *verify = reader_get(scope->layers[LAYER_SPEC], "verify");
     const json_t *per = reader_get(verify, "per");

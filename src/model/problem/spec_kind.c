@@ -13,7 +13,7 @@ const char *const problem_added_keys[] = {"language", "files",          "externa
                                           "searched", "narrowed",       "signatures",
                                           "unused",   "macro_external", NULL};
 
-static bool check_keys(struct problem_reader *reader) {
+static bool check_keys(struct spec_reader *reader) {
     const json_t *document = reader->problem->document;
     if (!json_is_object(document))
         return reader_fail(reader, document, "a spec must be a mapping of keys such as 'params'");
@@ -28,7 +28,7 @@ static bool check_keys(struct problem_reader *reader) {
     return false;
 }
 
-static bool read_version(struct problem_reader *reader) {
+static bool read_version(struct spec_reader *reader) {
     const json_t *node = reader_get(reader->problem->document, "version");
     const char *text = "1";
     if (node && !reader_text(reader, node, &text))
@@ -39,7 +39,7 @@ static bool read_version(struct problem_reader *reader) {
     return reader_hint(reader, "upgrade tunectl, or write 'version: 1'");
 }
 
-static bool read_language(struct problem_reader *reader) {
+static bool read_language(struct spec_reader *reader) {
     static const char *const languages[] = {"cuda", "c", NULL};
     static const char *const for_cuda[] = {"auto", "nvrtc", "nvcc", NULL};
     static const char *const for_c[] = {"auto", "cc", NULL};
@@ -60,7 +60,7 @@ static bool read_language(struct problem_reader *reader) {
 }
 
 static bool read_flags(struct scope *scope, const json_t *layer) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct recipe *variant = scope->variant;
     const json_t *node = reader_get(layer, "flags");
     struct items flags;
@@ -74,7 +74,7 @@ static bool read_flags(struct scope *scope, const json_t *layer) {
 }
 
 static bool read_preamble(struct scope *scope) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     struct recipe *variant = scope->variant;
     const json_t *include = reader_get(scope->layers[LAYER_SPEC], "include");
     const json_t *prelude = reader_get(scope->layers[LAYER_SPEC], "prelude");
@@ -97,7 +97,7 @@ static bool read_preamble(struct scope *scope) {
 }
 
 static bool read_metrics(struct scope *scope) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const json_t *metrics = reader_get(scope->layers[LAYER_SPEC], "metrics"), *node;
     if (!reader_mapping(reader, metrics, NULL) ||
         !reader_within(reader, metrics, json_object_size(metrics), MAX_NAMES, "names"))
@@ -117,7 +117,7 @@ static bool read_metrics(struct scope *scope) {
 /* Each variant gets its own copy of a shared rule, unless that reads another variant's parameter.
  */
 static bool read_rules(struct scope *scope, size_t layer) {
-    struct problem_reader *reader = scope->reader;
+    struct spec_reader *reader = scope->reader;
     const json_t *node = reader_get(scope->layers[layer], "require");
     struct items rules;
     if (!reader_items(reader, node, &rules))
@@ -140,7 +140,7 @@ static bool blame_variant(struct scope *scope) {
                                                "variants.%s", scope->variant->name);
 }
 
-static bool read_variant(struct problem_reader *reader, struct recipe *variant, int index) {
+static bool read_variant(struct spec_reader *reader, struct recipe *variant, int index) {
     const json_t *spec = reader->problem->document;
     const json_t *own = index < 0 ? NULL : reader_get(reader_get(spec, "variants"), variant->name);
     __attribute__((cleanup(scope_release))) struct scope scope = {
@@ -154,10 +154,10 @@ static bool read_variant(struct problem_reader *reader, struct recipe *variant, 
     return read_verify(&scope) || reader_wrap(reader, reader_get(spec, "verify"), "verify");
 }
 
-static bool read_variants(struct problem_reader *reader) {
+static bool read_variants(struct spec_reader *reader) {
     struct problem *problem = reader->problem;
     struct problem_parts *parts = reader->parts;
-    bool has_variants = problem->param_count && problem->params[0].use == USE_VARIANT;
+    bool has_variants = problem_has_variants(problem);
     parts->recipe_count = has_variants ? problem->params[0].total : 1;
     parts->recipes = ARENA_NEW(reader->arena, struct recipe, parts->recipe_count);
     for (size_t i = 0; i < parts->recipe_count; i++) {
@@ -177,8 +177,8 @@ static bool read_variants(struct problem_reader *reader) {
 
 static bool read_problem(struct problem *problem, bool from_user, const json_t **culprit,
                          struct error *err) {
-    struct problem_reader reader = {problem, problem->parts, &problem->parts->arena,
-                                    .from_user = from_user, .err = err};
+    struct spec_reader reader = {problem, problem->parts, &problem->parts->arena,
+                                 .from_user = from_user, .err = err};
     bool read = read_version(&reader) && check_keys(&reader) && read_language(&reader) &&
                 read_objective_and_timing(&reader) && read_shapes(&reader) &&
                 read_params(&reader) && read_variants(&reader);

@@ -89,16 +89,6 @@ static bool read_table(struct problem *problem) {
     return problem->param_count && problem->rows.count;
 }
 
-static bool is_shape(json_t *shape) {
-    const char *name = NULL;
-    json_t *json = NULL;
-    struct value value;
-    json_object_foreach (shape, name, json)
-        if (!value_from_json(json, &value))
-            return false;
-    return json_is_object(shape) && json_object_size(shape) <= MAX_KEY_VALUES;
-}
-
 static bool read_document(struct problem *problem, bool from_user, const json_t **culprit,
                           struct error *err) {
     (void)from_user, (void)culprit; /* nobody types these documents */
@@ -121,7 +111,8 @@ static bool read_document(struct problem *problem, bool from_user, const json_t 
     }
     json_t *shape = json_object_get(document, "shape");
     problem->shapes = json_pack("[O*]", shape);
-    if (*problem->name && is_shape(shape) && read_table(problem) &&
+    if (*problem->name && assignments_are_valid(shape) &&
+        json_object_size(shape) <= MAX_KEY_VALUES && read_table(problem) &&
         json_is_object(json_object_get(document, "toolchain")))
         return true;
     return error_set(err, ERROR_KERNEL,

@@ -23,14 +23,10 @@ struct space {
     char **why_empty; /* a place for the sentence */
 };
 
-static bool has_variants(const struct problem *problem) {
-    return problem->param_count && problem->params[0].use == USE_VARIANT;
-}
-
 static struct space *space_alloc(struct point point) {
     struct space *space = xcalloc(1, sizeof *space);
     space->point = point;
-    space->branch_count = has_variants(point.problem) ? point.problem->params[0].total : 1;
+    space->branch_count = problem_has_variants(point.problem) ? point.problem->params[0].total : 1;
     space->branches = xcalloc(space->branch_count, sizeof *space->branches);
     space->why_empty = xcalloc(1, sizeof *space->why_empty);
     return space;
@@ -127,11 +123,11 @@ struct point space_point(const struct space *space, const struct config *config)
 }
 
 size_t space_variant_count(const struct space *space) {
-    return has_variants(space->point.problem) ? space->point.problem->params[0].count : 1;
+    return problem_has_variants(space->point.problem) ? space->point.problem->params[0].count : 1;
 }
 
 size_t space_variant_of(const struct space *space, const struct config *config) {
-    return has_variants(space->point.problem) ? config->index[0] : 0;
+    return problem_has_variants(space->point.problem) ? config->index[0] : 0;
 }
 
 static const struct census *census_of(const struct space *space, size_t variant) {
@@ -194,7 +190,7 @@ bool space_contains(const struct space *space, const struct config *config) {
     if (variant >= space_variant_count(space))
         return false;
     struct ruleset *rules = &space->branches[variant].rules;
-    for (size_t i = has_variants(problem); i < problem->param_count; i++)
+    for (size_t i = problem_has_variants(problem); i < problem->param_count; i++)
         if (config->index[i] >= (rules->params & param_bit(i) ? problem->params[i].count : 1))
             return false;
     rules->env.config = *config;
@@ -236,7 +232,7 @@ const char *space_why_empty(const struct space *space) {
     const struct problem *problem = space->point.problem;
     struct buf why = {0};
     for (size_t variant = 0; variant < space_variant_count(space); variant++) {
-        if (has_variants(problem))
+        if (problem_has_variants(problem))
             buf_printf(&why, "%sin variant '%s', ", variant ? "; " : "",
                        problem->params[0].texts[variant]);
         explain_empty(&why, &space->branches[variant].rules);
@@ -257,8 +253,8 @@ static bool first_written(const struct space *space, uint64_t fixed, struct conf
     struct domain domains[MAX_PARAMS] = {0};
     for (size_t i = 0; i < problem->param_count; i++)
         domains[i] = written_domain(problem->parts, fixed, i);
-    for (size_t i = 0; i < (has_variants(problem) ? domains[0].count : 1); i++) {
-        size_t variant = has_variants(problem) ? domains[0].indexes[i] : 0;
+    for (size_t i = 0; i < (problem_has_variants(problem) ? domains[0].count : 1); i++) {
+        size_t variant = problem_has_variants(problem) ? domains[0].indexes[i] : 0;
         struct ruleset *rules = &space->branches[variant].rules;
         struct walk_request request = {.clause_count = rules->clause_count, .domains = domains};
         struct walk_request in_order = request;

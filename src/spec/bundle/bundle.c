@@ -8,7 +8,8 @@
 #include "spec/bundle/sources.h"
 
 #include <string.h>
-#include <sys/stat.h>
+
+enum { MAX_SPEC_PATHS = 4096 };
 
 struct bundle {
     json_t *document;
@@ -191,21 +192,8 @@ bool bundle_new(const char *source_path, const struct strings *allow_paths, json
 static bool add_file(json_t *files, json_t *local_paths, const char *placed, const char *local_path,
                      struct error *err) {
     AUTO_FREE char *real = realpath(local_path, NULL);
-    struct stat info;
-    struct digest digest;
-    if (!real || stat(real, &info) < 0)
-        return error_errno(err, "cannot read '%s'", local_path);
-    if (!S_ISREG(info.st_mode))
-        return error_set(err, ERROR_SPEC, "'%s' is not a file", real);
-    if (!fs_digest(real, &digest, err))
-        return false;
-    json_t *entry = json_pack("{sssI}", "sha256", digest.hex, "bytes", (json_int_t)info.st_size);
-    if (json_object_set_new(files, placed, entry) < 0 ||
-        json_object_set_new(local_paths, placed, json_string(real)) < 0) {
-        error_set(err, ERROR_SPEC, "the path '%s' is not UTF-8", real);
-        return error_hint(err, "rename the file or its folder");
-    }
-    return true;
+    return real ? tree_list_file(real, placed, files, local_paths, err)
+                : error_errno(err, "cannot read '%s'", local_path);
 }
 
 static bool add_sources(const struct bundle *bundle, json_t *files, json_t *local_paths,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #define APART "_outside" /* holds what only an absolute path reaches */
 
@@ -120,4 +121,20 @@ char *tree_place(const struct tree *tree, const char *path) {
     if (holds(top, tree->tops.items[0]))
         return xstrdup(*rest ? rest : ".");
     return xprintf(APART "/%zu%s%s", index, *rest ? "/" : "", rest);
+}
+
+bool tree_list_file(const char *path, const char *placed, json_t *files, json_t *local_paths,
+                    struct error *err) {
+    struct stat info;
+    struct digest digest;
+    if (stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+        return error_set(err, ERROR_SPEC, "'%s' is not a file", path);
+    if (!fs_digest(path, &digest, err))
+        return false;
+    json_t *entry = json_pack("{sssI}", "sha256", digest.hex, "bytes", (json_int_t)info.st_size);
+    if (json_object_set_new(files, placed, entry) == 0 &&
+        json_object_set_new(local_paths, placed, json_string(path)) == 0)
+        return true;
+    error_set(err, ERROR_SPEC, "the path '%s' is not UTF-8", path);
+    return error_hint(err, "rename the file or its folder");
 }

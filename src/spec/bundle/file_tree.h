@@ -5,8 +5,7 @@
  * it has a repository. Call tree_cover() for everything before the first tree_place(). */
 #pragma once
 
-#include "base/error.h"
-#include "base/strings.h"
+#include "base/json.h"
 
 struct tree {
     char *root;             /* symlinks resolved, as in `allowed` */
@@ -34,3 +33,6 @@ char *path_normalise(const char *folder, const char *name);
 void tree_cover(struct tree *tree, const char *folder, const char *from);
 
 char *tree_place(const struct tree *tree, const char *path); /* relative; "." for the top */
+/* Adds the file to a document's "files" (problem.h), and to a spec's `local_paths`. */
+MUST_USE bool tree_list_file(const char *path, const char *placed, json_t *files,
+                             json_t *local_paths, struct error *err);

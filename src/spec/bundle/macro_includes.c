@@ -1,6 +1,5 @@
 #include "spec/bundle/macro_includes.h"
 
-#include "base/json.h"
 #include "base/text.h"
 #include "model/expr/phrase.h"
 #include "model/problem/problem_options.h"
@@ -10,26 +9,20 @@
 /* Bounds on one #include: the ways to expand it, and the tokens that all of them handle. */
 enum { MAX_WAYS = 4096, MAX_STEPS = 1 << 20, MAX_DEPTH = 64, MAX_TEXT_BYTES = 1 << 16 };
 
-/* A definition is what follows the macro's name: "(x) #x", or " 1". */
-struct macro_table {
-    json_t *definitions; /* by name, an array of them */
-};
-
-static void define(struct macro_table *table, const char *line) {
+static void define(json_t *table, const char *line) {
     AUTO_FREE char *name = xstrndup(line, phrase_name_length(line));
     AUTO_JSON json_t *definition = json_text(line + strlen(name));
-    if (!json_object_get(table->definitions, name))
-        json_object_set_new(table->definitions, name, json_array());
-    json_t *known = json_object_get(table->definitions, name);
+    if (!json_object_get(table, name))
+        json_object_set_new(table, name, json_array());
+    json_t *known = json_object_get(table, name);
     for (size_t i = 0; i < json_array_size(known); i++)
         if (json_equal(json_array_get(known, i), definition))
             return;
     json_array_append(known, definition);
 }
 
-struct macro_table *macro_table_new(const struct problem *problem) {
-    struct macro_table *table = xmalloc(sizeof *table);
-    table->definitions = json_object();
+json_t *macro_table_new(const struct problem *problem) {
+    json_t *table = json_object();
     AUTO_STRINGS struct strings lines = {0};
     problem_macros(problem, &lines);
     for (size_t i = 0; i < lines.count; i++)
@@ -37,13 +30,7 @@ struct macro_table *macro_table_new(const struct problem *problem) {
     return table;
 }
 
-void macro_table_free(struct macro_table *table) {
-    if (table)
-        json_decref(table->definitions);
-    free(table);
-}
-
-void macro_table_read(struct macro_table *table, const char *text) {
+void macro_table_read(json_t *table, const char *text) {
     AUTO_CTOKENS struct ctokens words = {0};
     for (struct clexer lexer = clexer_of(text); clexer_next_directive(&lexer, &words);) {
         if (words.count < 2 || !ctoken_is(words.items[0], "define"))
@@ -55,7 +42,7 @@ void macro_table_read(struct macro_table *table, const char *text) {
 
 /* One way to expand: the definition that each macro met so far has in it. */
 struct expansion {
-    const struct macro_table *table;
+    const json_t *table;
     struct choice {
         const json_t *definitions;
         size_t index;
@@ -65,8 +52,7 @@ struct expansion {
 };
 
 static struct choice *choice_for(struct expansion *expansion, struct ctoken name) {
-    const json_t *definitions =
-        json_object_getn(expansion->table->definitions, name.start, name.length);
+    const json_t *definitions = json_object_getn(expansion->table, name.start, name.length);
     for (size_t i = 0; i < expansion->choice_count; i++)
         if (expansion->choices[i].definitions == definitions)
             return expansion->choices[i].is_open ? NULL : &expansion->choices[i];
@@ -197,8 +183,7 @@ bool macro_includes_exist(const char *text) {
     return next_include(&lexer, &words);
 }
 
-struct cinclude *macro_includes_of(const struct macro_table *table, const char *text,
-                                   size_t *count) {
+struct cinclude *macro_includes_of(const json_t *table, const char *text, size_t *count) {
     struct cinclude *includes = NULL;
     *count = 0;
     AUTO_CTOKENS struct ctokens words = {0};

@@ -6,14 +6,11 @@
 #include "csource/ctext.h"
 #include "model/problem/problem.h"
 
-struct macro_table;
-/* Starts with the macros that the spec gives: parameters, `defines`, and -D in `flags`. */
-struct macro_table *macro_table_new(const struct problem *problem);
-void macro_table_free(struct macro_table *table);
-DEFINE_SCOPED(macro_table);
-void macro_table_read(struct macro_table *table, const char *text); /* adds its #define lines */
+/* For each name an array of definitions, each as it follows the name: "(x) #x", or " 1". It starts
+ * with the macros that the spec gives: parameters, `defines`, and -D in `flags`. */
+json_t *macro_table_new(const struct problem *problem);
+void macro_table_read(json_t *table, const char *text); /* adds its #define lines */
 
 bool macro_includes_exist(const char *text);
 /* As ctext_includes(), for the #include lines that name no file outright. */
-struct cinclude *macro_includes_of(const struct macro_table *table, const char *text,
-                                   size_t *count);
+struct cinclude *macro_includes_of(const json_t *table, const char *text, size_t *count);

@@ -1,16 +1,17 @@
 #include "spec/bundle/paths.h"
 
+#include "base/map.h"
 #include "base/text.h"
-#include "model/problem/problem_files.h"
+#include "model/expr/phrase.h"
 
 #include <string.h>
 
-struct key_walk {
+/* Over one top-level key. */
+struct path_walk {
     path_use_visitor *visit;
     void *context;
     const char *key;
-    const json_t *value;
-    size_t paths;
+    struct map seen; /* a YAML alias puts one node in several places */
 };
 
 static const struct path_flag {
@@ -54,6 +55,88 @@ const json_t *spec_find_text(const json_t *node, const char *part) {
     return found;
 }
 
+static bool is_new(struct path_walk *walk, const json_t *node) {
+    uintptr_t key = (uintptr_t)node;
+    return json_is_string(node) && map_add(&walk->seen, &key, sizeof key);
+}
+
+static char *offer(const struct path_walk *walk, const char *path, enum path_role role,
+                   const json_t *node) {
+    return walk->visit(walk->context, &(struct path_use){path, role, walk->key, node});
+}
+
+static void visit_path(struct path_walk *walk, json_t *node, enum path_role role) {
+    AUTO_FREE char *path =
+        is_new(walk, node) ? offer(walk, json_string_value(node), role, node) : NULL;
+    if (path)
+        json_string_set_nocheck(node, path);
+}
+
+/* The bracket of the `file(` in a declaration or a fill, or NULL. */
+static const char *find_file_call(const char *text) {
+    for (const char *at = text; (at = strstr(at, "file")); at++) {
+        const char *open = at + strlen("file") + strspn(at + strlen("file"), " ");
+        if (*open == '(' && (at == text || strchr(" =(", at[-1])))
+            return open;
+    }
+    return NULL;
+}
+
+static void visit_fill(struct path_walk *walk, json_t *node) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *text = json_string_value(node), *open = text ? find_file_call(text) : NULL;
+    const char *close = open ? phrase_find(open + 1, ")") : NULL;
+    if (!close || !is_new(walk, node))
+        return;
+    const char *written =
+        phrase_unquoted(&arena, phrase_trimmed(&arena, open + 1, close - open - 1));
+    AUTO_FREE char *path = *written ? offer(walk, written, PATH_ROLE_DATA, node) : NULL;
+    if (!path)
+        return;
+    char quote = strchr(path, '"') ? '\'' : '"';
+    AUTO_FREE char *changed =
+        xprintf("%.*s%c%s%c%s", (int)(open + 1 - text), text, quote, path, quote, close);
+    json_string_set_nocheck(node, changed);
+}
+
+static void visit_fills(struct path_walk *walk, json_t *mapping, bool bare_paths) {
+    const char *name;
+    json_t *node;
+    json_object_foreach (mapping, name, node) {
+        visit_fill(walk, node);
+        if (bare_paths)
+            visit_path(walk, node, PATH_ROLE_DATA);
+    }
+}
+
+static void visit_steps(struct path_walk *walk, json_t *holder) {
+    size_t index;
+    json_t *step;
+    json_array_foreach (json_object_get(holder, "steps"), index, step)
+        visit_path(walk, json_object_get(step, "source"), PATH_ROLE_SOURCE);
+}
+
+static void visit_plain_paths(struct path_walk *walk, json_t *spec) {
+    json_t *include = json_object_get(spec, "include"), *verify = json_object_get(spec, "verify");
+    json_t *node;
+    size_t index;
+    const char *name;
+    visit_path(walk, include, PATH_ROLE_FOLDER);
+    json_array_foreach (include, index, node)
+        visit_path(walk, node, PATH_ROLE_FOLDER);
+    visit_steps(walk, spec);
+    json_object_foreach (json_object_get(spec, "variants"), name, node) {
+        visit_path(walk, json_object_get(node, "source"), PATH_ROLE_SOURCE);
+        visit_steps(walk, node);
+    }
+    visit_path(walk, json_object_get(verify, "source"), PATH_ROLE_SOURCE);
+    visit_steps(walk, verify);
+    visit_fills(walk, json_object_get(spec, "args"), false);
+    visit_fills(walk, json_object_get(spec, "constants"), false);
+    visit_fills(walk, json_object_get(verify, "values"), false);
+    visit_fills(walk, json_object_get(verify, "files"), true);
+}
+
 static const struct path_flag *path_flag_of(const char *word) {
     for (size_t i = 0; i < ARRAY_LEN(path_flags); i++)
         if (text_starts(word, path_flags[i].name))
@@ -62,7 +145,7 @@ static const struct path_flag *path_flag_of(const char *word) {
 }
 
 /* `*pending` is a flag whose path is the next word, which may be in the list's next item. */
-static void visit_flags(const struct key_walk *walk, json_t *node,
+static void visit_flags(const struct path_walk *walk, json_t *node,
                         const struct path_flag **pending) {
     AUTO_BUF struct buf flags = {0};
     for (const char *at = json_string_value(node); *at;) {
@@ -74,22 +157,11 @@ static void visit_flags(const struct key_walk *walk, json_t *node,
         size_t skip = flag && !*pending ? strlen(flag->name) : 0;
         skip += skip && word[skip] == '=';
         *pending = word[skip] ? NULL : flag;
-        struct path_use use = {word + skip, flag ? flag->role : 0, walk->key, node};
-        AUTO_FREE char *path = flag && word[skip] ? walk->visit(walk->context, &use) : NULL;
+        AUTO_FREE char *path =
+            flag && word[skip] ? offer(walk, word + skip, flag->role, node) : NULL;
         buf_printf(&flags, "%.*s%s", (int)skip, word, path ? path : word + skip);
     }
     json_string_set_nocheck(node, buf_text(&flags));
-}
-
-static char *visit_path(void *context, const char *path, enum path_kind kind) {
-    struct key_walk *walk = context;
-    /* Each search reads all of the value, and the bundle refuses more paths than this anyway. */
-    const json_t *node = ++walk->paths <= MAX_SPEC_PATHS ? spec_find_text(walk->value, path) : NULL;
-    struct path_use use = {.path = path, .key = walk->key, .node = node ? node : walk->value};
-    use.role = kind == PATH_SOURCE ? PATH_ROLE_SOURCE
-               : kind == PATH_DATA ? PATH_ROLE_DATA
-                                   : PATH_ROLE_FOLDER;
-    return walk->visit(walk->context, &use);
 }
 
 static void visit_key(json_t *document, const char *key, path_use_visitor *visit, void *context) {
@@ -97,8 +169,9 @@ static void visit_key(json_t *document, const char *key, path_use_visitor *visit
     if (!value)
         return;
     AUTO_JSON json_t *part = json_pack("{sO}", key, value), *flags = json_array();
-    struct key_walk walk = {visit, context, key, value};
-    problem_each_path(part, visit_path, &walk);
+    struct path_walk walk = {visit, context, key};
+    visit_plain_paths(&walk, part);
+    map_release(&walk.seen);
 
     spec_gather(part, "flags", flags);
     const struct path_flag *pending = NULL;

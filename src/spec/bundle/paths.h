@@ -3,8 +3,6 @@
 
 #include "base/json.h"
 
-enum { MAX_SPEC_PATHS = 4096 };
-
 enum path_role {
     PATH_ROLE_SOURCE,
     PATH_ROLE_DATA,
@@ -22,6 +20,8 @@ struct path_use {
 
 /* Gives a heap string to write in the path's place, or NULL to leave it. */
 typedef char *path_use_visitor(void *context, const struct path_use *use);
+/* The spec need not be valid yet. Its top-level "source" is left out. Nodes are changed in place,
+ * so they keep their lines. */
 void paths_visit(json_t *document, path_use_visitor *visit, void *context);
 
 /* Adds the texts of a key, such as "flags", at the top, and in each variant, step and reference. */

@@ -77,3 +77,11 @@ bool source_text_check(const char *text, const char *path, enum language languag
     }
     return true;
 }
+
+bool source_text_mentions(const char *text, const char *name) {
+    struct clexer lexer = clexer_of(strstr(text, name) ? text : "");
+    for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;)
+        if (ctoken_is(token, name))
+            return true;
+    return false;
+}

@@ -10,3 +10,4 @@ MUST_USE bool source_text_read(const char *path, struct buf *into, struct error 
 /* Refuses characters that cannot stand in code, such as a no-break space. Comments may hold any. */
 MUST_USE bool source_text_check(const char *text, const char *path, enum language language,
                                 struct error *err);
+bool source_text_mentions(const char *text, const char *name); /* as a word of code */

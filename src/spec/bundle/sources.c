@@ -172,7 +172,7 @@ bool sources_have_macro_includes(const struct sources *sources) {
 /* A header that is found this way may define a macro that names another. */
 bool sources_follow_macro_includes(struct sources *sources, const struct problem *problem,
                                    struct error *err) {
-    SCOPED(macro_table) *macros = sources->macros = macro_table_new(problem);
+    AUTO_JSON json_t *macros = sources->macros = macro_table_new(problem);
     bool ok = true;
     for (size_t followed = sources->count, read = 0; ok && read < sources->count;) {
         for (; ok && followed < sources->count; followed++)
@@ -188,14 +188,9 @@ bool sources_follow_macro_includes(struct sources *sources, const struct problem
 }
 
 bool sources_mention(const struct sources *sources, const char *name) {
-    for (size_t i = 0; i < sources->count; i++) {
-        if (!strstr(sources->items[i].text, name))
-            continue;
-        struct clexer lexer = clexer_of(sources->items[i].text);
-        for (struct ctoken token; (token = clexer_next(&lexer)).kind != CTOKEN_END;)
-            if (ctoken_is(token, name))
-                return true;
-    }
+    for (size_t i = 0; i < sources->count; i++)
+        if (source_text_mentions(sources->items[i].text, name))
+            return true;
     return false;
 }
 

@@ -31,7 +31,7 @@ struct sources {
     struct strings macro_external;  /* likewise, where only a macro leads to them */
     struct source_file *items;
     size_t count, links_found;
-    struct macro_table *macros; /* while those that a macro names are followed */
+    json_t *macros; /* while those that a macro names are followed */
     struct map by_path, is_external;
 };
 

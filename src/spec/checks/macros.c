@@ -48,21 +48,21 @@ static size_t find_operator(const struct ctoken *at, size_t count, const char *s
 }
 
 /* Knows `defined`, `!`, `&&` and `||`. All else may go either way. */
-static enum truth judge(const struct macro_checker *checker, const struct ctoken *at, size_t count,
-                        int depth) {
+static enum truth truth_of(const struct macro_checker *checker, const struct ctoken *at,
+                           size_t count, int depth) {
     if (!count || depth++ > MAX_CONDITION_DEPTH)
         return MAYBE;
     size_t either = find_operator(at, count, "|");
     size_t split = either < count ? either : find_operator(at, count, "&");
     if (split < count) {
-        enum truth left = judge(checker, at, split, depth);
-        enum truth right = judge(checker, at + split + 2, count - split - 2, depth);
+        enum truth left = truth_of(checker, at, split, depth);
+        enum truth right = truth_of(checker, at + split + 2, count - split - 2, depth);
         return either < count ? MAX(left, right) : MIN(left, right);
     }
     if (ctoken_is(at[0], "!"))
-        return ALWAYS - judge(checker, at + 1, count - 1, depth);
+        return ALWAYS - truth_of(checker, at + 1, count - 1, depth);
     if (count > 2 && ctoken_is(at[0], "(") && ctoken_is(at[count - 1], ")"))
-        return judge(checker, at + 1, count - 2, depth);
+        return truth_of(checker, at + 1, count - 2, depth);
     if (ctoken_is(at[0], "defined") && (count == 2 || count == 4))
         return is_defined(checker, at[count / 2]);
     if (count > 1)
@@ -74,12 +74,12 @@ static enum truth judge(const struct macro_checker *checker, const struct ctoken
     return at[0].kind == CTOKEN_NAME ? MIN(is_defined(checker, at[0]), MAYBE) : MAYBE;
 }
 
-static enum truth judge_directive(const struct macro_checker *checker,
-                                  const struct ctokens *words) {
+static enum truth truth_of_directive(const struct macro_checker *checker,
+                                     const struct ctokens *words) {
     if (ctoken_is(words->items[0], "else"))
         return ALWAYS;
     if (ctoken_is_any(words->items[0], "if elif") || words->count < 2)
-        return judge(checker, words->items + 1, words->count - 1, 0);
+        return truth_of(checker, words->items + 1, words->count - 1, 0);
     enum truth defined = is_defined(checker, words->items[1]);
     return ctoken_is_any(words->items[0], "ifdef elifdef") ? defined : ALWAYS - defined;
 }
@@ -121,7 +121,7 @@ static bool check_source(struct macro_checker *checker, const struct source_file
             *APPEND(branches, depth) = (struct if_branch){.outer_live = live};
         if (depth && ctoken_is_any(verb, "if ifdef ifndef elif elifdef elifndef else")) {
             struct if_branch *branch = &branches[depth - 1];
-            enum truth truth = judge_directive(checker, &words);
+            enum truth truth = truth_of_directive(checker, &words);
             branch->live = branch->outer_live && branch->taken != ALWAYS && truth != NEVER;
             branch->taken = MAX(branch->taken, truth);
         } else if (depth && ctoken_is(verb, "endif")) {

@@ -107,13 +107,6 @@ static bool can_paste(const struct given_code *code, const char *name) {
     return reached[length];
 }
 
-static bool is_param(const struct problem *problem, const char *name) {
-    for (size_t i = 0; i < problem->param_count; i++)
-        if (text_equal(problem->params[i].name, name))
-            return true;
-    return false;
-}
-
 static bool has_capital(const char *name) {
     while (*name && !isupper((unsigned char)*name))
         name++;
@@ -128,8 +121,8 @@ static const char *find_meant(const struct given_code *code, const struct proble
         const char *word = code->words.items[i];
         bool is_defaulted = map_get_text(&code->defaulted, word, NULL);
         bool is_alike = has_capital(word) == has_capital(name) && strlen(name) > 2;
-        if ((is_defaulted || (is_alike && !only_defaulted)) && !is_param(problem, word) &&
-            (name[1] || strcasecmp(name, word) == 0))
+        if ((is_defaulted || (is_alike && !only_defaulted)) &&
+            problem_find_param(problem, word, -1) < 0 && (name[1] || strcasecmp(name, word) == 0))
             nearest_offer(&nearest, word);
     }
     return nearest.best;

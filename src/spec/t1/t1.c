@@ -1,7 +1,6 @@
 #include "spec/t1/t1.h"
 
 #include "base/fs.h"
-#include "csource/ctext.h"
 #include "spec/bundle/source_text.h"
 #include "spec/layer.h"
 #include "spec/t1/t1_reader.h"
@@ -127,14 +126,9 @@ static bool check_launch_fields(const struct t1_reader *reader) {
 static void define_if_used(const struct t1_reader *reader, const char *source, const char *prefix,
                            size_t axis, const char *value) {
     AUTO_FREE char *name = xprintf("%s_size_%c", prefix, (int)('x' + axis));
-    if (!t1_is_kernel_tuners(reader) ||
-        json_object_get(json_object_get(reader->t1->keys, "params"), name))
-        return;
-    struct clexer lexer = clexer_of(source);
-    struct ctoken token = clexer_next(&lexer);
-    while (token.kind != CTOKEN_END && !ctoken_is(token, name))
-        token = clexer_next(&lexer);
-    if (token.kind != CTOKEN_END)
+    if (t1_is_kernel_tuners(reader) &&
+        !json_object_get(json_object_get(reader->t1->keys, "params"), name) &&
+        source_text_mentions(source, name))
         t1_set(reader, "defines", name, json_text(value), reader->kernel);
 }
 
@@ -262,7 +256,7 @@ static bool read_problem(struct t1_reader *reader, const char *path) {
     json_object_foreach (json_object_get(reader->root, "BenchmarkConfig"), name, value)
         t1_set(reader, "let", name, json_incref(value), value);
     return t1_read_space(reader) && read_flags(reader) &&
-           (reader->t1->language == LANGUAGE_C || read_launch(reader)) &&
+           (reader->t1->language != LANGUAGE_CUDA || read_launch(reader)) &&
            t1_read_arguments(reader) && read_search(reader) && check_expansion(reader);
 }
 

@@ -18,15 +18,12 @@ static bool read_values(const struct t1_reader *reader, const json_t *parameter,
         error_format_context(reader->err, "the Values of '%s'", name);
         return origins_blame(reader->origins, reader->root, given, reader->err);
     }
-    struct map seen = {0};
+    AUTO_MAP struct map seen = {0};
     for (size_t i = 0; i < json_array_size(listed); i++) {
         json_t *value = json_array_get(listed, i);
-        if (json_is_string(value) && map_get_text(&seen, json_string_value(value), NULL))
-            continue;
-        map_put_text(&seen, json_is_string(value) ? json_string_value(value) : "", 0);
-        json_array_append(values, value);
+        if (!json_is_string(value) || map_add_text(&seen, json_string_value(value)))
+            json_array_append(values, value);
     }
-    map_release(&seen);
     return true;
 }
 

@@ -1,4 +1,4 @@
-#include "export/header/roster.h"
+#include "export/header/tuned_kernel.h"
 
 #include "base/text.h"
 #include "model/problem/problem_parts.h"
@@ -13,28 +13,28 @@ static size_t index_in(const struct strings *list, const char *text) {
     return index;
 }
 
-size_t roster_kernel_index(const struct roster *roster, const char *kernel) {
-    return index_in(&roster->kernels, kernel);
+size_t tuned_kernel_index(const struct tuned_kernel *tuned, const char *kernel) {
+    return index_in(&tuned->kernels, kernel);
 }
 
-static void type_params(struct roster *roster) {
-    for (size_t i = 0; i < roster->problem->param_count; i++) {
-        const struct param *param = &roster->problem->params[i];
+static void type_params(struct tuned_kernel *tuned) {
+    for (size_t i = 0; i < tuned->problem->param_count; i++) {
+        const struct param *param = &tuned->problem->params[i];
         size_t at = 0;
-        while (at < roster->param_count && !text_equal(roster->params[at].name, param->name))
+        while (at < tuned->param_count && !text_equal(tuned->params[at].name, param->name))
             at++;
-        roster->param_count = MAX(roster->param_count, at + 1);
-        roster->params[at].name = param->name;
+        tuned->param_count = MAX(tuned->param_count, at + 1);
+        tuned->params[at].name = param->name;
         for (size_t k = 0; k < param->total; k++)
-            c_field_admit(&roster->params[at], param->values[k]);
+            c_field_admit(&tuned->params[at], param->values[k]);
     }
 }
 
-static bool type_shape(struct roster *roster, struct error *err) {
-    const struct problem *problem = roster->problem;
-    roster->shape_count = problem->parts->shape_name_count;
-    for (size_t i = 0; i < roster->shape_count; i++) {
-        struct c_field *field = &roster->shape[i];
+static bool type_shape(struct tuned_kernel *tuned, struct error *err) {
+    const struct problem *problem = tuned->problem;
+    tuned->shape_count = problem->parts->shape_name_count;
+    for (size_t i = 0; i < tuned->shape_count; i++) {
+        struct c_field *field = &tuned->shape[i];
         struct value value;
         field->name = problem->parts->shape_names[i];
         for (size_t k = 0; k < json_array_size(problem->shapes); k++)
@@ -51,15 +51,15 @@ static bool type_shape(struct roster *roster, struct error *err) {
 }
 
 /* A shape that the spec does not list may have been tuned with values of other kinds. */
-static bool fits_shape_type(const struct roster *roster, const json_t *shape) {
-    for (size_t i = 0; i < roster->shape_count; i++) {
-        const struct c_field *field = &roster->shape[i];
+static bool fits_shape_type(const struct tuned_kernel *tuned, const json_t *shape) {
+    for (size_t i = 0; i < tuned->shape_count; i++) {
+        const struct c_field *field = &tuned->shape[i];
         const json_t *value = json_object_get(shape, field->name);
         if (!value || json_is_string(value) != field->tokens ||
             (json_is_real(value) && !field->reals))
             return false;
     }
-    return json_object_size(shape) == roster->shape_count;
+    return json_object_size(shape) == tuned->shape_count;
 }
 
 static char *build_key(const struct plan *plan) {
@@ -76,40 +76,40 @@ static char *build_key(const struct plan *plan) {
     return buf_take(&key);
 }
 
-static bool add_build(struct roster *roster, const struct point *point, size_t *index,
+static bool add_build(struct tuned_kernel *tuned, const struct point *point, size_t *index,
                       struct error *err) {
     SCOPED(plan) *plan = NULL;
     if (!plan_new(point, PLAN_KERNEL, &plan, err))
         return false;
     AUTO_FREE char *key = build_key(plan);
-    *index = index_in(&roster->build_keys, key);
-    if (*index < roster->build_count)
+    *index = index_in(&tuned->build_keys, key);
+    if (*index < tuned->build_count)
         return true;
-    strings_add(&roster->build_keys, key);
+    strings_add(&tuned->build_keys, key);
     for (size_t i = 0; i < plan->step_count; i++)
-        strings_add_once(&roster->kernels, plan->steps[i].kernel);
-    roster->most_steps = MAX(roster->most_steps, plan->step_count);
-    *APPEND(roster->builds, roster->build_count) = TAKE(plan);
+        strings_add_once(&tuned->kernels, plan->steps[i].kernel);
+    tuned->most_steps = MAX(tuned->most_steps, plan->step_count);
+    *APPEND(tuned->builds, tuned->build_count) = TAKE(plan);
     return true;
 }
 
-static bool add_winner(struct roster *roster, const struct pick *pick, struct error *err) {
-    struct roster_winner *winner = APPEND(roster->winners, roster->winner_count);
+static bool add_winner(struct tuned_kernel *tuned, const struct pick *pick, struct error *err) {
+    struct tuned_winner *winner = APPEND(tuned->winners, tuned->winner_count);
     winner->pick = pick;
-    while (winner->device < roster->device_count &&
-           !device_equal(roster->devices[winner->device], &pick->champion->device))
+    while (winner->device < tuned->device_count &&
+           !device_equal(tuned->devices[winner->device], &pick->champion->device))
         winner->device++;
-    if (winner->device == roster->device_count)
-        *APPEND(roster->devices, roster->device_count) = &pick->champion->device;
+    if (winner->device == tuned->device_count)
+        *APPEND(tuned->devices, tuned->device_count) = &pick->champion->device;
     struct point point = pick_point(pick);
     if (!plan_new(&point, PLAN_KERNEL, &winner->plan, err))
         return false;
     rebuild_init(&winner->rebuild, pick, winner->plan);
-    return add_build(roster, &point, &winner->build, err);
+    return add_build(tuned, &point, &winner->build, err);
 }
 
 /* Only a default that ran and was right is offered. */
-static bool add_default(struct roster *roster, const struct pick *pick, struct error *err) {
+static bool add_default(struct tuned_kernel *tuned, const struct pick *pick, struct error *err) {
     struct point point = pick_point(pick);
     SCOPED(space) *space = NULL;
     size_t build = 0;
@@ -120,12 +120,12 @@ static bool add_default(struct roster *roster, const struct pick *pick, struct e
         return false;
     if (!space_default(space, &point.config))
         return true;
-    if (!add_build(roster, &point, &build, err))
+    if (!add_build(tuned, &point, &build, err))
         return false;
-    for (size_t i = 0; i < roster->default_count; i++)
-        if (roster->defaults[i] == build)
+    for (size_t i = 0; i < tuned->default_count; i++)
+        if (tuned->defaults[i] == build)
             return true;
-    *APPEND(roster->defaults, roster->default_count) = build;
+    *APPEND(tuned->defaults, tuned->default_count) = build;
     return true;
 }
 
@@ -146,11 +146,11 @@ static bool is_spec_default(const struct problem *problem, const struct config *
 
 /* As a tuning would choose: the spec's `default`, then the first in the order written. */
 static int compare_defaults(const void *left, const void *right, void *context) {
-    const struct roster *roster = context;
-    const struct problem *problem = roster->problem;
+    const struct tuned_kernel *tuned = context;
+    const struct problem *problem = tuned->problem;
     size_t first = *(const size_t *)left, second = *(const size_t *)right;
-    const struct config *a = &roster->builds[first]->point.config;
-    const struct config *b = &roster->builds[second]->point.config;
+    const struct config *a = &tuned->builds[first]->point.config;
+    const struct config *b = &tuned->builds[second]->point.config;
     int order = is_spec_default(problem, b) - is_spec_default(problem, a);
     for (size_t i = 0; !order && i < problem->param_count; i++)
         order = (int)written_rank(problem->parts, i, a->index[i]) -
@@ -158,46 +158,47 @@ static int compare_defaults(const void *left, const void *right, void *context) 
     return order ? order : (int)first - (int)second;
 }
 
-bool roster_init(struct roster *roster, const struct spec *spec, const struct selection *selection,
-                 struct strings *notices, struct error *err) {
-    roster->problem = spec->problem;
-    type_params(roster);
-    if (!type_shape(roster, err))
+bool tuned_kernel_init(struct tuned_kernel *tuned, const struct spec *spec,
+                       const struct selection *selection, struct strings *notices,
+                       struct error *err) {
+    tuned->problem = spec->problem;
+    type_params(tuned);
+    if (!type_shape(tuned, err))
         return false;
     for (size_t i = 0; i < selection->count; i++) {
         const struct pick *pick = &selection->picks[i];
         if (pick->spec != spec)
             continue;
         AUTO_FREE char *shape = assignments_text(pick->shape);
-        if (!fits_shape_type(roster, pick->shape))
+        if (!fits_shape_type(tuned, pick->shape))
             strings_adopt(notices,
                           xprintf("left out %s, which is unlike the spec's shapes", shape));
-        else if (!add_winner(roster, pick, err))
+        else if (!add_winner(tuned, pick, err))
             return false;
     }
-    for (size_t i = 0; i < roster->winner_count; i++)
-        if (!add_default(roster, roster->winners[i].pick, err))
+    for (size_t i = 0; i < tuned->winner_count; i++)
+        if (!add_default(tuned, tuned->winners[i].pick, err))
             return false;
-    if (roster->default_count)
-        qsort_r(roster->defaults, roster->default_count, sizeof *roster->defaults, compare_defaults,
-                roster);
-    else if (roster->winner_count)
+    if (tuned->default_count)
+        qsort_r(tuned->defaults, tuned->default_count, sizeof *tuned->defaults, compare_defaults,
+                tuned);
+    else if (tuned->winner_count)
         strings_adopt(notices, xprintf("no default of %s is known to work, so the header has none",
                                        spec->problem->name));
     return true;
 }
 
-void roster_release(struct roster *roster) {
-    for (size_t i = 0; i < roster->build_count; i++)
-        plan_free(roster->builds[i]);
-    free(roster->builds);
-    strings_release(&roster->build_keys);
-    strings_release(&roster->kernels);
-    free(roster->devices);
-    for (size_t i = 0; i < roster->winner_count; i++) {
-        rebuild_release(&roster->winners[i].rebuild);
-        plan_free(roster->winners[i].plan);
+void tuned_kernel_release(struct tuned_kernel *tuned) {
+    for (size_t i = 0; i < tuned->build_count; i++)
+        plan_free(tuned->builds[i]);
+    free(tuned->builds);
+    strings_release(&tuned->build_keys);
+    strings_release(&tuned->kernels);
+    free(tuned->devices);
+    for (size_t i = 0; i < tuned->winner_count; i++) {
+        rebuild_release(&tuned->winners[i].rebuild);
+        plan_free(tuned->winners[i].plan);
     }
-    free(roster->winners);
-    free(roster->defaults);
+    free(tuned->winners);
+    free(tuned->defaults);
 }

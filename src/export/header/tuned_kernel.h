@@ -5,7 +5,7 @@
 #include "export/rebuild.h"
 #include "model/plan/plan.h"
 
-struct roster {
+struct tuned_kernel {
     const struct problem *problem;
     struct c_field params[MAX_PARAMS], shape[MAX_SHAPE_VARIABLES];
     size_t param_count, shape_count; /* variants' parameters of one name share a field */
@@ -19,7 +19,7 @@ struct roster {
 
     const struct device **devices;
     size_t device_count;
-    struct roster_winner {
+    struct tuned_winner {
         const struct pick *pick;
         size_t device, build;
         struct plan *plan; /* on its own device and shape */
@@ -30,11 +30,11 @@ struct roster {
     size_t default_count;
 };
 
-#define AUTO_ROSTER __attribute__((cleanup(roster_release)))
+#define AUTO_TUNED_KERNEL __attribute__((cleanup(tuned_kernel_release)))
 
 /* Takes the picks of `spec`, and borrows them. */
-MUST_USE bool roster_init(struct roster *roster, const struct spec *spec,
-                          const struct selection *selection, struct strings *notices,
-                          struct error *err);
-void roster_release(struct roster *roster);
-size_t roster_kernel_index(const struct roster *roster, const char *kernel);
+MUST_USE bool tuned_kernel_init(struct tuned_kernel *tuned, const struct spec *spec,
+                                const struct selection *selection, struct strings *notices,
+                                struct error *err);
+void tuned_kernel_release(struct tuned_kernel *tuned);
+size_t tuned_kernel_index(const struct tuned_kernel *tuned, const char *kernel);
