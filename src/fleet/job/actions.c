@@ -1,5 +1,5 @@
 /* Carries out what the scheduler decides. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 

@@ -1,5 +1,5 @@
 /* Whether a baseline's winner has held, as a `baseline` event. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/text.h"
 #include "protocol/result.h"

@@ -1,5 +1,5 @@
 /* The life of an assignment on its link: submitted, followed, fetched, released. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 #include "base/text.h"

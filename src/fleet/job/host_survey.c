@@ -1,5 +1,5 @@
 /* Learns what each host has and how it would build each task, and adds the tunings that follow. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 

@@ -6,9 +6,9 @@
  *         ...job_cancel(), job_progress(), or break to leave it running...
  *     job_leave(job, &summary);
  *
- * driver.h describes its inside. Of the processes that hold one job, one drives: it places work,
- * keeps the record and frees journals. The others follow and store, and one of them takes over when
- * the driver goes. */
+ * job_driver.h describes its inside. Of the processes that hold one job, one drives: it places
+ * work, keeps the record and frees journals. The others follow and store, and one of them takes
+ * over when the driver goes. */
 #pragma once
 
 #include "cache/remote/remote.h"

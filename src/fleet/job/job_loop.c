@@ -1,4 +1,4 @@
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 #include "base/json_fields.h"

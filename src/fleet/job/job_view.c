@@ -1,5 +1,5 @@
 /* A job as the live display and `tunectl jobs` show it. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 #include "fleet/job/job_store.h"

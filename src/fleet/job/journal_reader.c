@@ -1,5 +1,5 @@
 /* The effects of each event of a host's journal: what is stored, told and passed on. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -1,5 +1,5 @@
 /* How a tuning ended, as public events. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 static void tell_search(struct job *job, const struct job_tuning *tuning,
                         const struct finish *finish) {

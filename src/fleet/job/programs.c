@@ -3,7 +3,7 @@
  * *found* tuning, with a part in the same assignment. Found tunings are never placed: only running
  * the program again can reach them. Equal hosts each get a share that holds for all its kernels,
  * and the race that follows is one more run. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/text.h"
 #include "cache/catalog/catalog.h"

@@ -1,5 +1,5 @@
 /* From assignments to the orders and blobs that hosts are sent (docs/protocol.md). */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 #include "base/fs.h"

@@ -1,5 +1,5 @@
 /* A job's dealings with the cache. */
-#include "fleet/job/driver.h"
+#include "fleet/job/job_driver.h"
 
 #include "base/clock.h"
 #include "base/text.h"

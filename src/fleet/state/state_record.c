@@ -122,7 +122,7 @@ static json_t *write_assignment(const struct assignment *assignment) {
                      "not_before", assignment->not_before, "parts", parts);
 }
 
-/* Carries over what a later version wrote. Only the fields named last can go once they are set. */
+/* Carries over what a later version wrote. The fields named last are ours, and may be absent. */
 static void keep_unknown_fields(json_t *written, json_t *read) {
     for (size_t i = 0; i < json_array_size(written); i++)
         keep_unknown_fields(json_array_get(written, i), json_array_get(read, i));
@@ -132,7 +132,7 @@ static void keep_unknown_fields(json_t *written, json_t *read) {
         json_t *own = json_object_get(written, key);
         if (own && text_is_any(key, "members tunings orders parts finish"))
             keep_unknown_fields(own, value);
-        else if (!own && !text_is_any(key, "failure searched conditions message"))
+        else if (!own && !text_is_any(key, "failure finish searched conditions message"))
             json_object_set(written, key, value);
     }
 }

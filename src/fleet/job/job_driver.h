@@ -74,7 +74,7 @@ struct job {
     struct error error;
 };
 
-/* driver.c */
+/* job_driver.c */
 struct job *job_alloc(struct fleet *fleet, const char *id);
 void job_track(struct job *job); /* gives sessions to whatever the state has gained */
 /* Reads the record, or what the driving process has added to it since the last call. */
