@@ -5,7 +5,7 @@
 # make clean             remove build/
 # make help              show this list
 #
-# make lint              formatting, static analysis and the direction of includes; FILES= narrows it
+# make lint              formatting, static analysis and the structure of the tree; FILES= narrows it
 # make format            format the same files
 # make test              unit and end-to-end tests; TESTS=WORD narrows them, SANITIZE=1 adds ASan and UBSan
 # make test-gpu          what only a GPU can show

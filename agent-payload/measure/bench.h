@@ -2,7 +2,7 @@
  * enforces, and the account of time. */
 #pragma once
 
-#include "measure/request.h"
+#include "measure/runner_request.h"
 #include "platform/platform.h"
 
 /* In memory that the supervisor shares. It learns from this whom to blame. */

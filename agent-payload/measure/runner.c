@@ -115,8 +115,7 @@ struct race_field {
     struct race race;
     struct contender *contenders;
     struct samples times[MAX_ENTRANTS];
-    size_t gated; /* the entrant that the request's `baseline` is about */
-    struct time_limit limit;
+    size_t gated;    /* the entrant that the request's `baseline` is about */
     double begun_ms; /* how far into the race its samples were last started afresh */
 };
 
@@ -159,7 +158,7 @@ static size_t next_round(const struct request *request, struct race_field *field
                          size_t order[MAX_ENTRANTS]) {
     field->race.extended =
         request->baseline && spent_ms < request->longest_ms &&
-        race_needs_extension(&field->times[field->gated], &field->limit, spent_ms);
+        race_needs_extension(&field->times[field->gated], &request->limit, spent_ms);
     /* A short kernel can spend all its samples within one stall of the machine. */
     if (field->race.extended && field->times[field->gated].count == MAX_SAMPLES)
         forget_times(field, spent_ms);
@@ -221,7 +220,7 @@ static enum trial_status inspect_winners(struct runner *runner, struct race_fiel
     if (executor->annotate)
         TRY_STEP(executor->annotate(&runner->bench, winner, reply, runner->err));
 
-    const json_t *fingerprint = json_object_get(runner->request->baseline, "answer");
+    const json_t *fingerprint = runner->request->fingerprint;
     if (fingerprint && executor->compare) {
         struct contender *gated = turn_to(runner, field->contenders, field->gated);
         if (gated != winner)
@@ -239,8 +238,6 @@ static enum trial_status run_race(struct runner *runner, struct contender *conte
     field->contenders = contenders;
     field->race.count = request->count;
     field->race.budget_ms = request->budget_ms;
-    field->limit =
-        time_limit_of(request->baseline, json_get_real(request->baseline, "fail_slower", 0));
     for (size_t i = request->count; i-- > 0;) {
         field->race.entrants[i].may_win = request->entrants[i].may_win;
         field->race.entrants[i].stays = request->entrants[i].stays;

@@ -25,7 +25,7 @@ enum { MAX_DEVICE_NAME = 64, MOST_NAMES_READ = 1 << 16 };
 enum { UNTRUSTED = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC };
 
 /* What a ticket's name says. */
-struct device_claim {
+struct queue_place {
     int64_t priority, since_us;
     int64_t overdue_us; /* when it became so; 0 if it is not */
     int64_t lot;        /* random, so that no two are equal */
@@ -35,7 +35,7 @@ struct device_claim {
 struct ticket {
     int folder, file, lock;
     char *device, *name, *lock_name;
-    struct device_claim claim;
+    struct queue_place place;
     double looked_ms, renewed_ms;
     double passed_over_ms, overdue_turn_ms;
 };
@@ -74,13 +74,13 @@ static int open_lock(const struct ticket *ticket) {
 }
 
 static char *name_for(const struct ticket *ticket) {
-    const struct device_claim *claim = &ticket->claim;
+    const struct queue_place *place = &ticket->place;
     return xprintf("%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64, ticket->device,
-                   claim->priority, claim->since_us, claim->overdue_us, claim->lot, claim->holds);
+                   place->priority, place->since_us, place->overdue_us, place->lot, place->holds);
 }
 
 /* Later versions may add fields. */
-static bool read_name(const char *name, const char *device, struct device_claim *out) {
+static bool read_name(const char *name, const char *device, struct queue_place *out) {
     if (!text_starts(name, device) || name[strlen(device)] != ',')
         return false;
     AUTO_STRINGS struct strings parts = {0};
@@ -122,8 +122,8 @@ bool ticket_new(int folder, const char *device_id, int64_t priority, double sinc
                 struct ticket **out, struct error *err) {
     SCOPED(ticket) *ticket = xmalloc(sizeof *ticket);
     *ticket = (struct ticket){.folder = folder, .file = -1, .lock = -1, .looked_ms = NAN};
-    ticket->claim = (struct device_claim){priority, (int64_t)(since_ms * 1e3),
-                                          .lot = (int64_t)(rng_entropy() >> 32)};
+    ticket->place = (struct queue_place){priority, (int64_t)(since_ms * 1e3),
+                                         .lot = (int64_t)(rng_entropy() >> 32)};
     ticket->device = device_name(device_id);
     ticket->lock_name = xprintf("%s.lock", ticket->device);
     AUTO_CLOSE int lock = open_lock(ticket);
@@ -148,7 +148,7 @@ void ticket_free(struct ticket *ticket) {
     free(ticket);
 }
 
-static bool goes_before(const struct device_claim *a, const struct device_claim *b) {
+static bool goes_before(const struct queue_place *a, const struct queue_place *b) {
     if (a->overdue_us != b->overdue_us)
         return !b->overdue_us || (a->overdue_us && a->overdue_us < b->overdue_us);
     if (a->priority != b->priority)
@@ -157,7 +157,7 @@ static bool goes_before(const struct device_claim *a, const struct device_claim 
 }
 
 /* A stopped job keeps its locks. Unless it has the device, it must not hold up the others. */
-static bool is_live(int folder, const char *name, const struct device_claim *claim, uid_t *owner) {
+static bool is_live(int folder, const char *name, const struct queue_place *place, uid_t *owner) {
     struct stat info;
     AUTO_CLOSE int fd = openat(folder, name, UNTRUSTED);
     if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
@@ -168,7 +168,7 @@ static bool is_live(int folder, const char *name, const struct device_claim *cla
         return false;
     }
     *owner = info.st_uid;
-    return claim->holds || fabs(clock_unix_s() - (double)info.st_mtime) < STOPPED_AFTER_S;
+    return place->holds || fabs(clock_unix_s() - (double)info.st_mtime) < STOPPED_AFTER_S;
 }
 
 /* Sets `*passed_over` if a job of another priority has the device. */
@@ -182,19 +182,19 @@ static struct standing survey(const struct ticket *ticket, bool *passed_over) {
     }
     const struct dirent *item = NULL;
     for (size_t count = 0; count < MOST_NAMES_READ && (item = readdir(dir)); count++) {
-        struct device_claim other;
+        struct queue_place other;
         uid_t owner = 0;
         if (text_equal(item->d_name, ticket->name) ||
             !read_name(item->d_name, ticket->device, &other) ||
             (other.holds && ticket_holds(ticket)) ||
             !is_live(ticket->folder, item->d_name, &other, &owner))
             continue;
-        bool before = goes_before(&other, &ticket->claim);
+        bool before = goes_before(&other, &ticket->place);
         standing.ahead += before;
         standing.place += before && !other.holds;
         if (other.holds) {
             standing.holder = owner;
-            *passed_over = other.priority != ticket->claim.priority;
+            *passed_over = other.priority != ticket->place.priority;
         }
     }
     closedir(dir);
@@ -204,16 +204,16 @@ static struct standing survey(const struct ticket *ticket, bool *passed_over) {
 static void age(struct ticket *ticket, bool passed_over, double now_ms) {
     double elapsed_ms = isnan(ticket->looked_ms) ? 0 : now_ms - ticket->looked_ms;
     ticket->looked_ms = now_ms;
-    if (!ticket->claim.overdue_us) {
+    if (!ticket->place.overdue_us) {
         ticket->passed_over_ms += passed_over ? elapsed_ms : 0;
         if (ticket->passed_over_ms < OVERDUE_AFTER_MS)
             return;
-        ticket->claim.overdue_us = (int64_t)(now_ms * 1e3);
+        ticket->place.overdue_us = (int64_t)(now_ms * 1e3);
     } else {
         ticket->overdue_turn_ms += ticket_holds(ticket) ? elapsed_ms : 0;
         if (ticket->overdue_turn_ms < OVERDUE_TURN_MS)
             return;
-        ticket->claim.overdue_us = 0;
+        ticket->place.overdue_us = 0;
     }
     ticket->passed_over_ms = ticket->overdue_turn_ms = 0;
     publish_claim(ticket);
@@ -242,7 +242,7 @@ bool ticket_seize(struct ticket *ticket) {
         fd_close(&ticket->lock);
         return false;
     }
-    ticket->claim.holds = true;
+    ticket->place.holds = true;
     publish_claim(ticket);
     return true;
 }
@@ -254,7 +254,7 @@ bool ticket_holds(const struct ticket *ticket) {
 void ticket_let_go(struct ticket *ticket) {
     if (!ticket_holds(ticket))
         return;
-    ticket->claim.holds = false;
+    ticket->place.holds = false;
     publish_claim(ticket);
     fd_close(&ticket->lock);
 }

@@ -49,9 +49,10 @@ void sweep_learn(struct tuning *tuning, const json_t *record) {
         return;
     bool replaces = entry->stage == CONFIG_DONE;
     entry->trial = trial;
-    host_files_merge(&tuning->builder->read, json_object_get(record, "read"));
-    entry->cut_short = json_get_bool(record, "cut_short");
-    config_states_set_message(&tuning->configs, entry, json_get_text(record, "message", NULL));
+    struct trial_record details = trial_record_from_json(record);
+    host_files_merge(&tuning->builder->read, details.read);
+    entry->cut_short = details.cut_short;
+    config_states_set_message(&tuning->configs, entry, *details.message ? details.message : NULL);
     note_done(tuning, entry, replaces);
 }
 

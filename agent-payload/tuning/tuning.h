@@ -19,7 +19,7 @@
 #pragma once
 
 #include "compile/builder.h"
-#include "measure/request.h"
+#include "measure/runner_request.h"
 #include "protocol/event.h"
 
 /* What the tunings of an order have in common. */

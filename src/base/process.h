@@ -29,5 +29,3 @@ void process_release(struct process *process);
 char *process_find(const char *name);
 /* A waitpid() status in words: "exit status 1", "SIGSEGV". */
 struct short_text process_describe(int status);
-/* For a child just forked: default signal handling, and death with the parent. */
-void process_become_child(pid_t parent);

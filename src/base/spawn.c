@@ -67,13 +67,6 @@ static void reset_signals(bool ignores_keyboard) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void process_become_child(pid_t parent) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(1);
-    reset_signals(false);
-}
-
 static bool join_group(enum spawn_group group, pid_t parent) {
     if (group == SPAWN_DETACHED) {
         pid_t pid = setsid() < 0 ? -1 : fork();

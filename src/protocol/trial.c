@@ -41,19 +41,14 @@ json_t *trial_to_json(const struct problem *problem, const struct trial *trial) 
 }
 
 #define T struct trial_record
-static const struct json_field record_fields[] = {JSON_FIELD(T, config),
-                                                  JSON_FIELD(T, time_ms),
-                                                  JSON_FIELD(T, compile_ms),
-                                                  JSON_FIELD(T, timeout_s),
-                                                  JSON_FIELD(T, at),
-                                                  JSON_FIELD(T, samples),
-                                                  JSON_FIELD(T, pruned),
-                                                  JSON_FIELD(T, disturbed),
-                                                  JSON_FIELD(T, confirmed),
-                                                  JSON_FIELD(T, message),
-                                                  JSON_FIELD(T, verdict),
-                                                  JSON_FIELD(T, read),
-                                                  {0}};
+static const struct json_field record_fields[] = {
+    JSON_FIELD(T, config),     JSON_FIELD(T, time_ms),
+    JSON_FIELD(T, compile_ms), JSON_FIELD(T, timeout_s),
+    JSON_FIELD(T, at),         JSON_FIELD(T, samples),
+    JSON_FIELD(T, pruned),     JSON_FIELD(T, disturbed),
+    JSON_FIELD(T, confirmed),  JSON_FIELD(T, cut_short),
+    JSON_FIELD(T, message),    JSON_FIELD(T, verdict),
+    JSON_FIELD(T, read),       {0}};
 #undef T
 
 struct trial_record trial_record_from_json(const json_t *json) {

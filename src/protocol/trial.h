@@ -44,6 +44,7 @@ struct trial_record {
     double at; /* Unix seconds */
     int64_t samples;
     bool pruned, disturbed;
+    bool cut_short; /* a host says so of a trial that it had no time to finish */
     bool confirmed; /* a compile_error that the host found to be the code's */
     struct figures figures;
     const char *message, *verdict; /* "" where it has none */

@@ -146,16 +146,15 @@ SCRIPT
 @test "when its window closes a job frees the device, and it resumes by itself" {
     local closes=$((EPOCHSECONDS + 5))
     touch hold-1
-    start 1 --window "$(clock -60)-$(date -d "@$closes" +%T), $(date -d "@$((closes + 3))" +%T)-$(clock 3600)"
+    start 1 --window "$(clock -60)-$(date -d "@$closes" +%T), $(date -d "@$((closes + 6))" +%T)-$(clock 3600)"
     eventually has_come "$closes"
     release 1
-    eventually grep -qE '"event":"(waiting|done)"' 1.out
-    grep -q '"for":"window"' 1.out || skip 'this machine was too slow to see the window closed'
+    eventually grep -q '"for":"window"' 1.out
     all_finish 1
-    assert_equal "$(events waiting .until) $(count_events resumed)" "$((closes + 3)) 1"
+    assert_equal "$(events waiting .until) $(count_events resumed)" "$((closes + 6)) 1"
     # No runner outlived the pause, and no trial began during it.
     awk -v closes="$closes" '$4 < closes + 1 {old[$5]; tried[$3]}
-        ($4 >= closes + 3 ? $5 in old : !($3 in tried)) {exit 1}' calls
+        ($4 >= closes + 6 ? $5 in old : !($3 in tried)) {exit 1}' calls
 }
 
 @test "the host's window binds, on the host's clock, and a flag can only narrow it" {

@@ -30,7 +30,7 @@ struct source {
 };
 
 /* One thread's part of a buffer, counted in scalars. */
-struct share {
+struct part {
     const struct plan *plan;
     void *const *contents;
     struct source source;
@@ -48,13 +48,13 @@ static size_t scalar_count(const struct plan_buffer *buffer) {
 
 static bool read_element(const void *context, size_t index, int64_t at, struct value *out,
                          struct error *err) {
-    const struct share *share = context;
-    const struct plan_buffer *buffer = &share->plan->buffers[index];
+    const struct part *part = context;
+    const struct plan_buffer *buffer = &part->plan->buffers[index];
     enum scalar_type type = buffer->type.scalar;
     if (at < 0 || (size_t)at >= scalar_count(buffer))
         return error_set(err, ERROR_SPEC, "%s[%lld] is outside its %zu elements", buffer->name,
                          (long long)at, scalar_count(buffer));
-    const char *from = (const char *)share->contents[index] + at * scalar_bytes(type);
+    const char *from = (const char *)part->contents[index] + at * scalar_bytes(type);
     *out = scalar_is_real(type) ? value_of_real(scalar_load(type, from))
                                 : value_of_int(scalar_load_integer(type, from));
     return true;
@@ -72,24 +72,24 @@ static bool store_value(enum scalar_type type, struct value value, void *into, s
     return true;
 }
 
-static bool evaluate_each(struct share *share) {
-    size_t bytes = scalar_bytes(share->type);
-    share->env.element.read = read_element;
-    share->env.element.context = share;
-    for (size_t i = share->first; i < share->end; i++) {
+static bool evaluate_each(struct part *part) {
+    size_t bytes = scalar_bytes(part->type);
+    part->env.element.read = read_element;
+    part->env.element.context = part;
+    for (size_t i = part->first; i < part->end; i++) {
         struct value value;
-        share->env.element.index = (int64_t)i;
-        if (!expr_eval(share->source.expr, &share->env, &value, &share->err) ||
-            !store_value(share->type, value, share->into + i * bytes, &share->err))
-            return error_wrap(&share->err, "at i = %zu", i);
+        part->env.element.index = (int64_t)i;
+        if (!expr_eval(part->source.expr, &part->env, &value, &part->err) ||
+            !store_value(part->type, value, part->into + i * bytes, &part->err))
+            return error_wrap(&part->err, "at i = %zu", i);
     }
     return true;
 }
 
-static bool repeat_constant(struct share *share) {
-    size_t bytes = scalar_bytes(share->type), total = (share->end - share->first) * bytes;
-    char *start = share->into + share->first * bytes;
-    if (!store_value(share->type, share->source.a, start, &share->err))
+static bool repeat_constant(struct part *part) {
+    size_t bytes = scalar_bytes(part->type), total = (part->end - part->first) * bytes;
+    char *start = part->into + part->first * bytes;
+    if (!store_value(part->type, part->source.a, start, &part->err))
         return false;
     /* The pattern doubles until it is long enough to copy fast, and stays in the cache. */
     for (size_t done = bytes, length; done < total; done += length) {
@@ -99,8 +99,8 @@ static bool repeat_constant(struct share *share) {
     return true;
 }
 
-static void draw_reals(const struct share *share, uint64_t stream, size_t first, size_t count) {
-    const struct source *source = &share->source;
+static void draw_reals(const struct part *part, uint64_t stream, size_t first, size_t count) {
+    const struct source *source = &part->source;
     double numbers[BATCH], a = value_as_real(source->a), b = value_as_real(source->b);
     if (source->op == EXPR_NORMAL)
         draw_normals(stream, first, count, a, b, numbers);
@@ -111,35 +111,35 @@ static void draw_reals(const struct share *share, uint64_t stream, size_t first,
         for (size_t i = 0; i < count; i++)
             numbers[i] = (double)draw_integer(draw_bits(stream, first + i), source->a.integer,
                                               source->b.integer);
-    scalar_store_many(share->type, numbers, count, share->into + first * scalar_bytes(share->type));
+    scalar_store_many(part->type, numbers, count, part->into + first * scalar_bytes(part->type));
 }
 
-PER_WIDTH void draw_integers(const struct share *share, uint64_t stream, size_t bytes) {
-    int64_t low = share->source.a.integer, high = share->source.b.integer;
-    char *into = share->into;
-    for (size_t i = share->first, end = share->end; i < end; i++)
+PER_WIDTH void draw_integers(const struct part *part, uint64_t stream, size_t bytes) {
+    int64_t low = part->source.a.integer, high = part->source.b.integer;
+    char *into = part->into;
+    for (size_t i = part->first, end = part->end; i < end; i++)
         memcpy(into + i * bytes, &(int64_t){draw_integer(draw_bits(stream, i), low, high)}, bytes);
 }
 
-static void draw_all(const struct share *share) {
-    uint64_t stream = draw_stream(share->env.element.seed, 0);
-    size_t bytes = scalar_bytes(share->type);
-    if (scalar_is_real(share->type) || share->type == TYPE_BOOL)
-        for (size_t first = share->first; first < share->end; first += BATCH)
-            draw_reals(share, stream, first, MIN(share->end - first, BATCH));
+static void draw_all(const struct part *part) {
+    uint64_t stream = draw_stream(part->env.element.seed, 0);
+    size_t bytes = scalar_bytes(part->type);
+    if (scalar_is_real(part->type) || part->type == TYPE_BOOL)
+        for (size_t first = part->first; first < part->end; first += BATCH)
+            draw_reals(part, stream, first, MIN(part->end - first, BATCH));
     else
-        CALL_PER_WIDTH(bytes, draw_integers, share, stream);
+        CALL_PER_WIDTH(bytes, draw_integers, part, stream);
 }
 
 static void *fill_share(void *argument) {
-    struct share *share = argument;
-    share->filled = true;
-    if (share->source.expr)
-        share->filled = evaluate_each(share);
-    else if (share->source.op == EXPR_CONSTANT)
-        share->filled = repeat_constant(share);
+    struct part *part = argument;
+    part->filled = true;
+    if (part->source.expr)
+        part->filled = evaluate_each(part);
+    else if (part->source.op == EXPR_CONSTANT)
+        part->filled = repeat_constant(part);
     else
-        draw_all(share);
+        draw_all(part);
     return NULL;
 }
 
@@ -186,26 +186,25 @@ static size_t thread_count(size_t scalars) {
     return MAX(MIN(MIN(cores, MAX_THREADS), scalars / SCALARS_PER_THREAD), 1);
 }
 
-static bool run_shares(const struct share *whole, struct error *err) {
+static bool run_parts(const struct part *whole, struct error *err) {
     size_t count = thread_count(whole->end);
-    AUTO_FREE struct share *shares = xcalloc(count, sizeof *shares);
+    AUTO_FREE struct part *parts = xcalloc(count, sizeof *parts);
     pthread_t threads[MAX_THREADS];
     bool started[MAX_THREADS] = {0};
     for (size_t i = 0; i < count; i++) {
-        shares[i] = *whole;
-        shares[i].first = whole->end * i / count;
-        shares[i].end = whole->end * (i + 1) / count;
-        started[i] =
-            i + 1 < count && pthread_create(&threads[i], NULL, fill_share, &shares[i]) == 0;
+        parts[i] = *whole;
+        parts[i].first = whole->end * i / count;
+        parts[i].end = whole->end * (i + 1) / count;
+        started[i] = i + 1 < count && pthread_create(&threads[i], NULL, fill_share, &parts[i]) == 0;
         if (!started[i])
-            fill_share(&shares[i]);
+            fill_share(&parts[i]);
     }
     bool filled = true;
     for (size_t i = 0; i < count; i++) {
         if (started[i])
             pthread_join(threads[i], NULL);
-        if (filled && !shares[i].filled) {
-            *err = shares[i].err;
+        if (filled && !parts[i].filled) {
+            *err = parts[i].err;
             filled = false;
         }
     }
@@ -215,13 +214,13 @@ static bool run_shares(const struct share *whole, struct error *err) {
 static bool generate(const struct plan *plan, const struct plan_buffer *buffer,
                      const struct fill *fill, void *const *contents, void *into,
                      struct error *err) {
-    struct share whole = {plan, contents, .type = buffer->type.scalar, .into = into,
-                          .end = scalar_count(buffer)};
+    struct part whole = {plan, contents, .type = buffer->type.scalar, .into = into,
+                         .end = scalar_count(buffer)};
     point_env(&plan->point, &whole.env);
     whole.env.element.seed = map_hash(buffer->name, strlen(buffer->name));
     whole.source = fill->kind == FILL_RANDOM ? default_source(whole.type)
                                              : choose_source(fill->expr, whole.type, &whole.env);
-    return run_shares(&whole, err);
+    return run_parts(&whole, err);
 }
 
 /* One pass of a radix sort, by a byte of a key that orders as the numbers do, and that puts -0 and

@@ -20,11 +20,10 @@ static struct {
 } program;
 
 static enum trial_status start(struct bench *bench, struct error *err) {
-    (void)err; /* no request could come to carry it */
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
-        (program.pid = program_start(bench->executor_setup, bench->device_id, ends[1])) < 0)
-        _exit(CANNOT_START);
+        !program_start(bench->executor_setup, bench->device_id, ends[1], &program.pid, err))
+        _exit(CANNOT_START); /* no request could come to carry the error */
     close(ends[1]);
     program.channel.fd = ends[0];
     if (bench->platform->observe)

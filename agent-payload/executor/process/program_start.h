@@ -13,8 +13,9 @@ struct program_launch {
     int supervisor_fd;          /* its end of the supervisor's socket */
 };
 
-/* Gives its id, or -1. It stays in this process's group, and dies with it. */
-pid_t program_start(const struct program_launch *launch, const char *gpu_id, int runner_fd);
+/* It stays in this process's group, and dies with it. Why it cannot start also goes to its log. */
+MUST_USE bool program_start(const struct program_launch *launch, const char *gpu_id, int runner_fd,
+                            pid_t *pid, struct error *err);
 void program_limit_log(const struct program_launch *launch, const char *gpu_id);
 void program_append_log_tail(const struct program_launch *launch, const char *gpu_id,
                              struct buf *into);

@@ -1,4 +1,4 @@
-#include "measure/request.h"
+#include "measure/runner_request.h"
 
 #include "base/json_fields.h"
 
@@ -65,6 +65,9 @@ struct request request_from_json(json_t *document) {
     struct request request = {
         .best_ms = INFINITY, .utility = get_binary(document, "utility"), .document = document};
     json_fields_read(request_fields, document, &request);
+    request.limit =
+        time_limit_of(request.baseline, json_get_real(request.baseline, "fail_slower", 0));
+    request.fingerprint = json_object_get(request.baseline, "answer");
     json_t *json;
     json_array_foreach (json_object_get(document, "entrants"), request.count, json) {
         struct entrant *entrant = &request.entrants[request.count];

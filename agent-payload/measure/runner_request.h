@@ -4,6 +4,7 @@
 #include "measure/profile.h"
 #include "platform/binary.h"
 #include "protocol/result.h"
+#include "protocol/time_limit.h"
 #include "protocol/trial.h"
 
 enum request_op {
@@ -36,6 +37,8 @@ struct request {
     /* The gate's earlier record of the first entrant that `stays`, or NULL. While the gate could
      * not pass that entrant, the race goes on up to `longest_ms`. */
     const json_t *baseline;
+    struct time_limit limit;   /* the runner reads that record into this... */
+    const json_t *fingerprint; /* ...and this, which may be NULL */
     double longest_ms;
     struct entrant entrants[MAX_ENTRANTS];
     size_t count;
