@@ -19,7 +19,7 @@
  */
 enum { MAX_PRESET_BYTES = 16384 };
 
-struct if_branch {
+struct scanned_branch {
     int braces; /* open when it began */
     bool skipped, rest_skipped;
 };
@@ -29,7 +29,7 @@ struct if_branch {
 struct active_code {
     struct ctokens tokens;
     struct map kernel_macros; /* those that stand for __global__ */
-    struct if_branch *branches;
+    struct scanned_branch *branches;
     size_t branch_count;
     int braces;
 };
@@ -54,12 +54,12 @@ static bool follow_condition(struct active_code *code, const struct ctokens *wor
         bool outer = is_skipping(code),
              never = words->count == 2 && ctoken_is(words->items[1], "0");
         *APPEND(code->branches, code->branch_count) =
-            (struct if_branch){code->braces, outer || never, outer};
+            (struct scanned_branch){code->braces, outer || never, outer};
         return true;
     }
     if (!code->branch_count || !ctoken_is_any(name, "else elif elifdef elifndef endif"))
         return false;
-    struct if_branch *branch = &code->branches[code->branch_count - 1];
+    struct scanned_branch *branch = &code->branches[code->branch_count - 1];
     branch->rest_skipped |= code->braces != branch->braces;
     branch->skipped = branch->rest_skipped;
     code->branch_count -= ctoken_is(name, "endif");

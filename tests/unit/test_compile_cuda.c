@@ -78,7 +78,7 @@ static struct sweep_facts sweep_and_compare(struct pool_rig *rig, size_t stride)
     for (size_t i = rig->count - 1; i < rig->count; i -= stride)
         pool_rig_submit(rig, i, PLAN_KERNEL, BUILD_ALONE);
     pool_rig_finish(rig);
-    for (size_t i = 0; i < rig->count; i++)
+    for (size_t i = 0; i < codes.count; i++)
         assert_string_equal(built_code(&rig->results[i]), codes.items[i]);
     return facts;
 }

@@ -78,6 +78,29 @@ TEST(an_unseen_config_is_predicted_from_its_values) {
     compile_cost_release(&cost);
 }
 
+TEST(a_result_is_read_as_it_was_written) {
+    struct unit_entry entry = {
+        "_Z1kPi",           {"c0de"},
+        (size_t[]){8, 4},   2,
+        .registers = 40,    .constants = &(struct unit_constant){"w", "_ZN1n1wE", 16},
+        .constant_count = 1};
+    struct unit_result built = {TRIAL_OK, .mode = MODE_SHARED, .copies = 7, .entries = &entry,
+                                .entry_count = 1};
+    AUTO_JSON json_t *record = unit_result_write(&built);
+    SCOPED(unit_result) *result = unit_result_read(record);
+    assert_true(unit_results_have_same_code(result, &built));
+    assert_int_equal(result->mode, MODE_SHARED);
+    assert_int_equal(result->copies, 7);
+    assert_int_equal(result->entries->param_bytes[1], 4);
+    assert_int_equal(result->entries->registers, 40);
+    assert_string_equal(result->entries->constants->symbol, "_ZN1n1wE");
+    assert_int_equal(result->entries->constants->bytes, 16);
+    entry.code.hex[0] = 'd';
+    assert_false(unit_results_have_same_code(result, &built));
+    SCOPED(unit_result) *failure = unit_result_failure(TRIAL_COMPILE_ERROR, "no", NULL);
+    assert_false(unit_results_have_same_code(failure, failure));
+}
+
 static char *trimmed(const char *text) {
     AUTO_SOURCE_SET struct source_set set = {0};
     AUTO_STRINGS struct strings kept = {0};
@@ -264,6 +287,7 @@ int main(void) {
         IN_TEMP_DIR(a_full_disk_is_told_from_a_source_that_speaks_of_one),
         IN_TEMP_DIR(batches_shrink_toward_the_end),
         IN_TEMP_DIR(an_unseen_config_is_predicted_from_its_values),
+        IN_TEMP_DIR(a_result_is_read_as_it_was_written),
         IN_TEMP_DIR(trimming_keeps_lines_directives_and_kernels_that_may_be_meant),
         IN_TEMP_DIR(eviction_keeps_the_limit_and_spares_what_a_job_holds),
         IN_TEMP_DIR(a_damaged_object_is_a_miss),

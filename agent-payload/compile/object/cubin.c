@@ -3,7 +3,6 @@
 #include "base/strings.h"
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define MATH_TABLE "__cudart_" /* the same in every module that has it */
@@ -142,7 +141,7 @@ static bool has_symbol(const struct elf_file *cubin, const char *part, bool vari
 }
 
 static bool is_name_char(char c) {
-    return isalnum((unsigned char)c) || c == '_' || c == '$';
+    return text_is_word_char(c) || c == '$';
 }
 
 /* Its declaration is one mention. A name that the PTX lacks is taken to be in use. */

@@ -229,7 +229,7 @@ static void fill_batch(struct compile_batch *batch, size_t size, size_t share) {
     group->started += batch->units.count;
 }
 
-/* Adjusts the mode of a batch whose group has no proof yet. True if it starts a comparison. */
+/* True if the batch starts a comparison. Without any proof yet, it may be built alone instead. */
 static bool adjust_for_proof(struct compile_batch *batch, size_t remaining, size_t workers) {
     const struct batch_group *group = batch->group;
     bool is_several = batch->units.count > 1;

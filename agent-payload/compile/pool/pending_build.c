@@ -163,6 +163,8 @@ static void list_units(struct pending_build *build) {
 
 void pending_build_submit(const struct build_request *request) {
     struct target *target = target_of(request->builder);
+    target->pool->has_news = true;
+    target->builder.to_come -= target->builder.to_come > 0;
     struct pending_build *build = xmalloc(sizeof *build);
     *build = (struct pending_build){.request = *request};
     queue_push(&target->builds, build);

@@ -55,12 +55,6 @@ void pool_free(struct pool *pool) {
     free(pool);
 }
 
-void pool_submit(const struct build_request *request) {
-    target_of(request->builder)->pool->has_news = true;
-    request->builder->to_come -= request->builder->to_come > 0;
-    pending_build_submit(request);
-}
-
 size_t pool_appetite(const struct builder *builder) {
     const struct target *target = target_of(builder);
     const struct pool *pool = target->pool;

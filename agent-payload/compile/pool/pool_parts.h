@@ -174,8 +174,7 @@ struct worker {
     double started_ms, heard_ms;
 };
 
-/* pool.c: the builder's operations. */
-void pool_submit(const struct build_request *request);
+/* pool.c: two of the builder's operations. */
 size_t pool_appetite(const struct builder *builder);
 void pool_cancel(struct builder *builder);
 

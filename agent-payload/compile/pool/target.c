@@ -151,10 +151,45 @@ static bool set_up(struct target *target, const char *root, const char *compiler
     return true;
 }
 
-static void stop_batching(struct builder *builder);
-static bool may_use_features(const struct builder *builder);
-static const struct builder_ops pool_ops = {pool_submit, pool_appetite, pool_cancel, stop_batching,
-                                            may_use_features};
+static bool may_reach_features(const char *text) {
+    static const char *const signs[] = {"asm", "__CUDA_ARCH_F", "__CUDA_ARCH_S", "_HAS_", "__nvvm"};
+    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
+        if (strstr(text, signs[i]))
+            return true;
+    return false;
+}
+
+static bool may_use_features(const struct builder *builder) {
+    const struct target *target = target_of(builder);
+    static const char harmless[] =
+        "cuda.h cuda_runtime.h cuda_fp16.h cuda_bf16.h mma.h assert.h cassert float.h cfloat "
+        "limits.h climits math.h cmath stddef.h cstddef stdint.h cstdint stdio.h cstdio stdlib.h "
+        "cstdlib string.h cstring limits type_traits";
+    const json_t *document = target->problem->document;
+    AUTO_STRINGS struct strings external = {0};
+    strings_add_json(&external, json_object_get(document, "external"));
+    AUTO_FREE char *spec = json_canonical(document);
+    bool may = may_reach_features(spec) || strstr(spec, "-include");
+    for (size_t i = 0; i < external.count; i++)
+        may |= !text_is_any(external.items[i], harmless);
+    for (size_t i = 0; i < target->sources.texts.count; i++)
+        may |= may_reach_features(target->sources.texts.items[i]);
+    return may;
+}
+
+static void stop_batching(struct builder *builder) {
+    struct target *target = target_of(builder);
+    target->notes.alone = true;
+    write_notes(target);
+    for (size_t i = 0; i < target->pool->groups.count; i++) {
+        struct batch_group *group = target->pool->groups.items[i];
+        if (group->target == target)
+            batch_group_fall_back(group, MODE_ALONE);
+    }
+}
+
+static const struct builder_ops pool_ops = {pending_build_submit, pool_appetite, pool_cancel,
+                                            stop_batching, may_use_features};
 
 bool pool_target(struct pool *pool, const struct problem *problem, const char *root,
                  const char *arch, const char *compiler, struct builder **out, struct error *err) {
@@ -196,43 +231,6 @@ void target_free(struct target *target) {
     free(target->tree);
     free(target->builder.reason);
     free(target);
-}
-
-static bool may_reach_features(const char *text) {
-    static const char *const signs[] = {"asm", "__CUDA_ARCH_F", "__CUDA_ARCH_S", "_HAS_", "__nvvm"};
-    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-        if (strstr(text, signs[i]))
-            return true;
-    return false;
-}
-
-static bool may_use_features(const struct builder *builder) {
-    const struct target *target = target_of(builder);
-    static const char harmless[] =
-        "cuda.h cuda_runtime.h cuda_fp16.h cuda_bf16.h mma.h assert.h cassert float.h cfloat "
-        "limits.h climits math.h cmath stddef.h cstddef stdint.h cstdint stdio.h cstdio stdlib.h "
-        "cstdlib string.h cstring limits type_traits";
-    const json_t *document = target->problem->document;
-    AUTO_STRINGS struct strings external = {0};
-    strings_add_json(&external, json_object_get(document, "external"));
-    AUTO_FREE char *spec = json_canonical(document);
-    bool may = may_reach_features(spec) || strstr(spec, "-include");
-    for (size_t i = 0; i < external.count; i++)
-        may |= !text_is_any(external.items[i], harmless);
-    for (size_t i = 0; i < target->sources.texts.count; i++)
-        may |= may_reach_features(target->sources.texts.items[i]);
-    return may;
-}
-
-static void stop_batching(struct builder *builder) {
-    struct target *target = target_of(builder);
-    target->notes.alone = true;
-    write_notes(target);
-    for (size_t i = 0; i < target->pool->groups.count; i++) {
-        struct batch_group *group = target->pool->groups.items[i];
-        if (group->target == target)
-            batch_group_fall_back(group, MODE_ALONE);
-    }
 }
 
 /* Looks for one if the target has none yet. NULL if the host has none either. */

@@ -58,10 +58,6 @@ static bool explain_absence(const char *cuda_home, struct error *err) {
     return error_hint(err, "install gcc");
 }
 
-static void add_words(struct strings *argv, const char *words) {
-    strings_split(argv, words, " ");
-}
-
 /* Of flags that were written for a CUDA compiler, those that any compiler understands. */
 static void add_portable_flags(const struct strings *flags, struct strings *argv) {
     for (size_t i = 0; i < flags->count; i++) {
@@ -75,17 +71,21 @@ static void add_portable_flags(const struct strings *flags, struct strings *argv
 }
 
 /* The user's flags come last: they override ours, and libraries follow the code that needs them. */
-static enum trial_status run_cc(struct compilation *compilation, const char *mode, const char *unit,
+static enum trial_status run_cc(struct compilation *compilation, const char *text, const char *mode,
                                 const char *libraries) {
     static bool knows_processor = true; /* a cross compiler does not */
+    AUTO_FREE char *unit = compilation_write_unit(compilation, text, ".c");
+    if (!unit)
+        return TRIAL_HOST_FAULT;
     AUTO_FREE char *product = path_join(compilation->scratch, "unit.out");
     AUTO_STRINGS struct strings argv = {0};
     strings_add(&argv, compilation->compiler->path);
-    add_words(&argv, "-O2 -fPIC -pipe -fvisibility=hidden -ffunction-sections -fdata-sections");
-    add_words(&argv, knows_processor ? THIS_PROCESSOR : "");
-    add_words(&argv, mode);
+    strings_split(&argv, "-O2 -fPIC -pipe -fvisibility=hidden -ffunction-sections -fdata-sections",
+                  " ");
+    strings_split(&argv, knows_processor ? THIS_PROCESSOR : "", " ");
+    strings_split(&argv, mode, " ");
     strings_add(&argv, unit);
-    add_words(&argv, "-x none -o");
+    strings_split(&argv, "-x none -o", " ");
     strings_add(&argv, product);
     compilation_add_folders(&compilation->request->include_dirs, &argv);
     compilation_add_folders(&compilation->compiler->include_dirs, &argv);
@@ -93,25 +93,16 @@ static enum trial_status run_cc(struct compilation *compilation, const char *mod
         add_portable_flags(&compilation->request->flags, &argv);
     else
         strings_add_all(&argv, &compilation->request->flags);
-    add_words(&argv, libraries);
+    strings_split(&argv, libraries, " ");
     enum trial_status status = compilation_run(compilation, &argv, product);
+    unlink(unit);
     const char *log = buf_text(&compilation->log);
     if (status != TRIAL_COMPILE_ERROR || !knows_processor || !strstr(log, "native") ||
         !(strstr(log, "-march") || strstr(log, "-mcpu")))
         return status;
     knows_processor = false;
     buf_truncate(&compilation->log, 0);
-    return run_cc(compilation, mode, unit, libraries);
-}
-
-static enum trial_status run_cc_on(struct compilation *compilation, const char *text,
-                                   const char *mode, const char *libraries) {
-    AUTO_FREE char *unit = compilation_write_unit(compilation, text, ".c");
-    if (!unit)
-        return TRIAL_HOST_FAULT;
-    enum trial_status status = run_cc(compilation, mode, unit, libraries);
-    unlink(unit);
-    return status;
+    return run_cc(compilation, text, mode, libraries);
 }
 
 enum trial_status cc_compile_to_assembly(struct compilation *compilation) {
@@ -123,13 +114,13 @@ enum trial_status cc_compile_to_assembly(struct compilation *compilation) {
                    "extern __typeof__(%2$s) %2$s, *tunectl_kept_%1$zu;\n"
                    "__typeof__(%2$s) *tunectl_kept_%1$zu = %2$s;\n",
                    i, compilation->entries.items[i]);
-    return run_cc_on(compilation, text.data, "-S -w -x c", "-fno-lto");
+    return run_cc(compilation, text.data, "-S -w -x c", "-fno-lto");
 }
 
 /* The callers are added after the preprocessor has run. So the signature is read as the compiler
  * sees it, and no parameter's macro can touch them. */
 static enum trial_status compile_c(struct compilation *compilation) {
-    enum trial_status status = run_cc_on(compilation, compilation->text, "-E -x c", "");
+    enum trial_status status = run_cc(compilation, compilation->text, "-E -x c", "");
     if (status != TRIAL_OK)
         return status;
     AUTO_BUF struct buf text = {0};
@@ -137,7 +128,7 @@ static enum trial_status compile_c(struct compilation *compilation) {
     const char *missing =
         shared_object_add_c_callers(&text, &compilation->entries, &compilation->symbols);
     /* A missing function is often the doing of a syntax error, which the compiler should tell. */
-    status = run_cc_on(compilation, text.data, SHARED_OBJECT " -x cpp-output", "-lm -pthread");
+    status = run_cc(compilation, text.data, SHARED_OBJECT " -x cpp-output", "-lm -pthread");
     if (status != TRIAL_OK || !missing)
         return status;
     buf_printf(&compilation->log, "%s: error: no function '%s' is defined\n",
@@ -150,7 +141,7 @@ static enum trial_status compile(struct compilation *compilation) {
         return compile_c(compilation);
     AUTO_FREE char *text = shared_object_with_cxx_callers(compilation->text, &compilation->entries,
                                                           &compilation->symbols);
-    return run_cc_on(compilation, text, SHARED_OBJECT " -x c++", "-lstdc++ -lm -pthread");
+    return run_cc(compilation, text, SHARED_OBJECT " -x c++", "-lstdc++ -lm -pthread");
 }
 
 const struct toolchain cc_toolchain = {

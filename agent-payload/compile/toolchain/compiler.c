@@ -2,7 +2,7 @@
 
 #include "base/fs.h"
 #include "base/process.h"
-#include "compile/toolchain/toolkit_homes.h"
+#include "compile/toolchain/toolkit.h"
 #include "csource/header_walk.h"
 
 #include <string.h>

@@ -6,7 +6,6 @@
 #include "compile/toolchain/diagnostics.h"
 #include "compile/toolchain/nvrtc_api.h"
 #include "compile/toolchain/toolkit.h"
-#include "compile/toolchain/toolkit_homes.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -2,17 +2,18 @@
 
 #include "base/text.h"
 #include "compile/toolchain/toolkit.h"
-#include "compile/toolchain/toolkit_homes.h"
 
 static const struct toolchain *const toolchains[] = {&nvrtc_toolchain, &nvcc_toolchain,
                                                      &cc_toolchain};
 
 const struct toolchain *toolchain_next(const struct toolchain *previous, enum language language) {
-    const struct toolchain *next = NULL;
-    for (size_t i = ARRAY_LEN(toolchains); i-- > 0 && toolchains[i] != previous;)
-        if (toolchains[i]->language == language)
-            next = toolchains[i];
-    return next;
+    bool passed = !previous;
+    for (size_t i = 0; i < ARRAY_LEN(toolchains); i++) {
+        if (passed && toolchains[i]->language == language)
+            return toolchains[i];
+        passed = passed || toolchains[i] == previous;
+    }
+    return NULL;
 }
 
 const struct toolchain *toolchain_named(const char *name) {

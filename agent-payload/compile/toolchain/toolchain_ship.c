@@ -3,7 +3,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "compile/toolchain/toolkit_homes.h"
+#include "compile/toolchain/toolkit.h"
 
 static void ship_file(json_t *files, const char *path, const char *from) {
     json_array_append_new(files,

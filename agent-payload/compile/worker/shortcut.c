@@ -87,20 +87,14 @@ bool shortcut_can_join(const struct shortcut *shortcut, const struct unit_reques
     return same;
 }
 
-static struct compilation compilation_for(const struct shortcut *shortcut,
-                                          const struct worker_task *task,
-                                          const struct unit_request *request) {
-    struct compilation compilation = unit_build_compilation(task, request, shortcut->tree);
-    compilation.precompile = shortcut->precompiles;
-    return compilation;
-}
-
 double shortcut_time_fixed(struct shortcut *shortcut, const struct worker_task *task,
                            const struct unit_request *request) {
     AUTO_BUF struct buf unit = {0};
     write_head(shortcut, request, &unit);
     buf_puts(&unit, "__global__ void tunectl_nothing() {}\n");
-    AUTO_COMPILATION struct compilation compilation = compilation_for(shortcut, task, request);
+    AUTO_COMPILATION struct compilation compilation =
+        unit_build_compilation(task, request, shortcut->tree);
+    compilation.precompile = shortcut->precompiles;
     compilation.text = unit.data;
     double cpu_ms = 0;
     unit_build_compile(&compilation, &cpu_ms);
@@ -187,7 +181,9 @@ enum shortcut_end shortcut_build(struct shortcut *shortcut, const struct worker_
         shortcut_time_fixed(shortcut, task, first);
     shortcut->is_warm = true;
 
-    AUTO_COMPILATION struct compilation compilation = compilation_for(shortcut, task, first);
+    AUTO_COMPILATION struct compilation compilation =
+        unit_build_compilation(task, first, shortcut->tree);
+    compilation.precompile = shortcut->precompiles;
     AUTO_BUF struct buf unit = {0};
     write_head(shortcut, first, &unit);
     for (size_t i = 0; i < count; i++)
