@@ -4,11 +4,11 @@
 #include "compile/toolchain/toolkit.h"
 
 static const struct toolchain *const toolchains[] = {&nvrtc_toolchain, &nvcc_toolchain,
-                                                     &cc_toolchain};
+                                                     &cc_toolchain, NULL};
 
 const struct toolchain *toolchain_next(const struct toolchain *previous, enum language language) {
     bool passed = !previous;
-    for (size_t i = 0; i < ARRAY_LEN(toolchains); i++) {
+    for (size_t i = 0; toolchains[i]; i++) {
         if (passed && toolchains[i]->language == language)
             return toolchains[i];
         passed = passed || toolchains[i] == previous;
@@ -17,7 +17,7 @@ const struct toolchain *toolchain_next(const struct toolchain *previous, enum la
 }
 
 const struct toolchain *toolchain_named(const char *name) {
-    for (size_t i = 0; i < ARRAY_LEN(toolchains); i++)
+    for (size_t i = 0; toolchains[i]; i++)
         if (text_equal(toolchains[i]->name, name))
             return toolchains[i];
     return NULL;
@@ -29,7 +29,7 @@ json_t *toolchains_found(const char *cuda_home) {
     const char *home = NULL;
     do { /* each toolkit, then the compilers that need none */
         home = toolkit_homes_next(&homes);
-        for (size_t i = 0; i < ARRAY_LEN(toolchains); i++)
+        for (size_t i = 0; toolchains[i]; i++)
             if ((toolchains[i]->language == LANGUAGE_CUDA) == (home != NULL))
                 toolchains[i]->find(home, &all);
     } while (home);
@@ -78,7 +78,7 @@ struct compiler *toolchain_choose(const struct toolchain *toolchain, const char 
 bool toolchain_report_missing(const struct toolchain *wanted, const char *cuda_home,
                               struct error *err) {
     AUTO_STRINGS struct strings titles = {0};
-    for (size_t i = 0; i < ARRAY_LEN(toolchains); i++) {
+    for (size_t i = 0; toolchains[i]; i++) {
         const struct toolchain *each = toolchains[i];
         if (wanted ? each != wanted : each->language != LANGUAGE_CUDA)
             continue;
@@ -101,7 +101,7 @@ bool compilers_for(const struct problem *problem, const struct toolchain *wanted
     if (problem->language == LANGUAGE_C && (!wanted || wanted->language != LANGUAGE_C))
         wanted = toolchain_next(NULL, LANGUAGE_C);
     struct compiler *list = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(toolchains); i++) {
+    for (size_t i = 0; toolchains[i]; i++) {
         bool is_wanted =
             wanted ? toolchains[i] == wanted : toolchains[i]->language == LANGUAGE_CUDA;
         struct compiler *found =
