@@ -65,6 +65,8 @@ static bool store(struct job *job, const struct part *part, const struct event *
 static bool update_cache(struct job *job, const struct checked_event *checked, struct error *err) {
     const struct event *event = &checked->event;
     const struct part *part = checked->part;
+    if (!part)
+        return true;
     if (event->kind == EVENT_TRIAL || event->kind == EVENT_RESULT)
         return store(job, part, event, err);
     if (event->kind == EVENT_START && !json_equal(event->start.toolchain, part->tuning->toolchain))
@@ -139,11 +141,12 @@ static void react(struct job *job, struct assignment *assignment,
         job->reconsider = job->changed = true;
     job->reconsider |= event->kind == EVENT_WAITING || event->kind == EVENT_END ||
                        event->seq == session->horizon || event->seq == assignment->stored_seq;
-    if (event->kind == EVENT_TRIAL)
+    if (checked->part && event->kind == EVENT_TRIAL) {
         queue_for_others(job, checked);
-    if (checked->is_news)
-        tell_trial(job, checked);
-    else if (checked->added)
+        if (checked->is_news)
+            tell_trial(job, checked);
+    }
+    if (checked->added)
         program_catch_up(job, checked->added);
     else if (event->kind == EVENT_FINISH && event->finish.cause.kind == ERROR_HOST)
         host_report(job, assignment->host, &event->finish.cause);
