@@ -9,11 +9,9 @@ enum exit_status cache_copy(struct cache *cache, enum remote_direction direction
                             const char *all) {
     struct remote_tally tally = {0};
     struct error err;
-    if (!request.url) {
-        error_set(&err, ERROR_USAGE, "no remote is given");
-        error_hint(&err, "add a URL, or set TUNECTL_REMOTE");
-        return output_error(&err);
-    }
+    if (!request.url)
+        return output_failure(ERROR_USAGE, "add a URL, or set TUNECTL_REMOTE",
+                              "no remote is given");
     request.problems = project ? project_problems(project) : NULL;
     bool done = remote_sync(cache, direction, &request, &tally, &err),
          pull = direction == REMOTE_PULL;

@@ -103,10 +103,8 @@ static void say_what_is_left(const char *id, const struct job_summary *summary,
         (awaited ? output_warning : output_progress)(
             "job %s was cancelled; the same command carries on from the cached trials", id);
     } else if (summary->skipped && !summary->results && !summary->under_way && !summary->failures) {
-        struct error err;
-        error_set(&err, ERROR_KERNEL, "`require` allows no config for any shape");
-        error_hint(&err, "loosen it, or give other values with --param or --shape");
-        output_error(&err);
+        output_failure(ERROR_KERNEL, "loosen it, or give other values with --param or --shape",
+                       "`require` allows no config for any shape");
     } else if (how->mode != JOB_PLAN && summary->under_way) {
         output_progress("job %s is not finished; `tunectl wait %s` follows it", id, id);
     }

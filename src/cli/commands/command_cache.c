@@ -121,14 +121,13 @@ static enum exit_status collect(struct cache *cache, const struct cache_args *ar
 
 static enum exit_status merge(struct cache *cache, const struct cache_args *args) {
     const char *dir = args->place;
-    struct error err;
     if (dir && fs_is_dir(dir))
         return cache_copy(cache, REMOTE_PULL, (struct remote_request){dir, .tag = args->tag}, NULL,
                           NULL);
     AUTO_FREE char *label = remote_label(dir ? dir : "");
-    error_set(&err, ERROR_USAGE, dir ? "'%s' is not a folder" : "merge needs a folder", label);
-    error_hint(&err, "give the other cache's folder, the one that holds v1; a URL needs `pull`");
-    return output_error(&err);
+    return output_failure(
+        ERROR_USAGE, "give the other cache's folder, the one that holds v1; a URL needs `pull`",
+        dir ? "'%s' is not a folder" : "merge needs a folder", label);
 }
 
 static enum exit_status push(struct cache *cache, const struct cache_args *args) {

@@ -49,11 +49,8 @@ static enum exit_status check_export(const struct export_request *request, const
     AUTO_EXPORT struct export export = {0};
     AUTO_FREE char *why = NULL;
     struct error err;
-    if (!request->output || text_equal(request->output, "-")) {
-        error_format(&err, ERROR_USAGE, "--check needs a file to check");
-        error_format_hint(&err, "name it with -o");
-        return output_error(&err);
-    }
+    if (!request->output || text_equal(request->output, "-"))
+        return output_failure(ERROR_USAGE, "name it with -o", "--check needs a file to check");
     bool made = cache_open(cache_dir, &cache, &err) && export_make(cache, request, &export, &err);
     bool judged = made && freshness_compare(&export, request->output, &why, &err);
     if (!made && err.kind == ERROR_MISSING && export_holds_hashes(request)) {

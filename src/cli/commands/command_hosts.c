@@ -149,10 +149,8 @@ static enum exit_status reach_hosts(const struct host_selection *selection) {
     table_print(&table);
     if (selected || status != EXIT_DONE)
         return selected || status != EXIT_PARTIAL ? status : EXIT_NO_RESULT;
-    struct error err;
-    error_set(&err, ERROR_USAGE, "no host has a GPU that '%s' selects", selection->pattern);
-    error_hint(&err, "`tunectl hosts` shows the GPUs of each");
-    return output_error(&err);
+    return output_failure(ERROR_USAGE, "`tunectl hosts` shows the GPUs of each",
+                          "no host has a GPU that '%s' selects", selection->pattern);
 }
 
 static enum exit_status run_hosts(const struct invocation *call) {

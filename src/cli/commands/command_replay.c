@@ -60,8 +60,7 @@ static enum exit_status run(const struct invocation *call) {
     print_done(finish);
     if (best)
         return EXIT_DONE;
-    error_format(&err, ERROR_KERNEL, "every config that was tried is recorded as failing");
-    return output_error(&err);
+    return output_failure(ERROR_KERNEL, "", "every config that was tried is recorded as failing");
 }
 
 const struct command command_replay = {

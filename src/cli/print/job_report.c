@@ -5,7 +5,7 @@
 #include "cli/print/output.h"
 #include "cli/print/table.h"
 #include "cli/print/winners.h"
-#include "model/problem/problem.h"
+#include "export/selection.h"
 #include "protocol/event.h"
 #include "protocol/trial.h"
 
@@ -117,13 +117,10 @@ static void print_failed_search(struct job_report *report, const json_t *search,
                                 const char *subject) {
     AUTO_FREE char *key = xprintf("%s\n%s", json_get_text(search, "kernel", ""),
                                   json_get_text(search, "message", ""));
-    if (map_add_text(&report->said, key)) {
+    if (map_add_text(&report->said, key))
         print_error(search, subject);
-        return;
-    }
-    struct error err;
-    error_set(&err, ERROR_KERNEL, "%s: failed in the same way", subject);
-    output_error(&err);
+    else
+        output_failure(ERROR_KERNEL, "", "%s: failed in the same way", subject);
 }
 
 static void print_search(struct job_report *report, json_t *search) {
@@ -162,77 +159,62 @@ static char *comparison_of(const json_t *event) {
                    json_get_bool(event, "disturbed") ? ", timed beside other work" : "");
 }
 
-static void explain_undecided(const json_t *event, const char *who, struct error *err) {
-    AUTO_FREE char *comparison = comparison_of(event);
+#define EXPORT_AGAIN "if that is meant, export the baseline again"
+
+static void print_undecided(const json_t *event, const char *who, const char *comparison) {
     double baseline_error =
         json_get_real(event, "baseline_error_ms", 0) / json_get_real(event, "baseline_ms", 1);
-    error_format(err, ERROR_KERNEL,
-                 "%s may be slower by more than %g%%, but noise leaves that undecided: it %s (%lld "
-                 "samples today; the baseline's error bar is ±%.1f%%)",
-                 who, 100 * json_get_real(event, "fail_slower", 0), comparison,
-                 (long long)json_get_int(event, "samples", 0), 100 * baseline_error);
-    if (text_equal(json_get_text(event, "noise", ""), "baseline"))
-        error_format_hint(err, "the baseline is the noisy one: on a quiet machine, `tunectl run "
-                               "--retune` the kernel as it was, and export it again");
-    else
-        error_format_hint(err, "run this again on a quieter machine, or raise --fail-slower");
-}
-
-static void explain_baseline(const json_t *event, const char *status, const char *who,
-                             struct error *err) {
-    const char *renew = "if that is meant, export the baseline again";
-    const char *message = json_get_text(event, "message", "");
-    if (text_equal(status, "slower")) {
-        AUTO_FREE char *comparison = comparison_of(event);
-        error_format(err, ERROR_KERNEL, "%s is slower by more than %g%%: it %s", who,
-                     100 * json_get_real(event, "fail_slower", 0), comparison);
-        error_format_hint(err, "%s", renew);
-    } else if (text_equal(status, "undecided")) {
-        explain_undecided(event, who, err);
-    } else if (text_equal(status, "changed")) {
-        error_format(err, ERROR_KERNEL, "%s gives another answer than it did: %s", who, message);
-        error_format_hint(err, "%s; if only rounding differs, set rtol and atol under `verify`",
-                          renew);
-    } else if (text_equal(status, "incomparable")) {
-        error_format(err, ERROR_KERNEL, "%s cannot be held to its earlier answer: %s", who,
-                     message);
-        error_format_hint(err, "check today's answer and export the baseline again, or give a "
-                               "reference under `verify`");
-    } else if (text_equal(status, "failed")) {
-        error_format(err, ERROR_KERNEL, "%s now gives %s: %s", who,
-                     json_get_text(event, "trial_status", ""), message);
-        error_format_hint(err, "mend the kernel, or ship today's winner and export it");
-    } else if (text_equal(status, "not_in_space")) {
-        error_format(err, ERROR_KERNEL, "%s is not among today's `params` and `require`", who);
-        error_format_hint(err, "%s", renew);
-    } else {
-        error_format(err, ERROR_KERNEL, "%s could not be timed", who);
-        error_format_hint(err, "mend what failed, and run this again");
-    }
+    const char *hint = text_equal(json_get_text(event, "noise", ""), "baseline")
+                           ? "the baseline is the noisy one: on a quiet machine, `tunectl run "
+                             "--retune` the kernel as it was, and export it again"
+                           : "run this again on a quieter machine, or raise --fail-slower";
+    output_failure(
+        ERROR_KERNEL, hint,
+        "%s may be slower by more than %g%%, but noise leaves that undecided: it %s (%lld "
+        "samples today; the baseline's error bar is ±%.1f%%)",
+        who, 100 * json_get_real(event, "fail_slower", 0), comparison,
+        (long long)json_get_int(event, "samples", 0), 100 * baseline_error);
 }
 
 /* One that fails the gate is shown even with -q. */
 static void print_baseline(const json_t *event) {
-    AUTO_FREE char *subject = subject_of(event);
     const char *status = json_get_text(event, "status", "");
-    AUTO_BUF struct buf who = {0};
-    buf_printf(&who, "%s: the baseline's winner%s", subject,
-               json_object_size(json_object_get(event, "config")) ? " " : "");
-    assignments_format(&who, json_object_get(event, "config"));
-    struct error err;
-    if (text_equal(status, "missing")) {
-        error_format(&err, ERROR_KERNEL, "%s: not in the baseline, so not compared: %s", subject,
-                     json_get_text(event, "message", ""));
-        error_format_hint(&err, "export the baseline again, add one for it with another "
-                                "--baseline, or tune it in a run without a gate");
-        output_error(&err);
-    } else if (text_equal(status, "ok")) {
-        AUTO_FREE char *comparison = comparison_of(event);
-        output_progress("%s holds: it %s", buf_text(&who), comparison);
-    } else {
-        explain_baseline(event, status, buf_text(&who), &err);
-        output_error(&err);
-    }
+    const char *message = json_get_text(event, "message", "");
+    AUTO_FREE char *subject = subject_of(event), *comparison = comparison_of(event);
+    AUTO_FREE char *config = assignments_text(json_object_get(event, "config"));
+    AUTO_FREE char *who =
+        xprintf("%s: the baseline's winner%s%s", subject, *config ? " " : "", config);
+    if (text_equal(status, "ok"))
+        output_progress("%s holds: it %s", who, comparison);
+    else if (text_equal(status, "missing"))
+        output_failure(ERROR_KERNEL,
+                       "export the baseline again, add one for it with another --baseline, or tune "
+                       "it in a run without a gate",
+                       "%s: not in the baseline, so not compared: %s", subject, message);
+    else if (text_equal(status, "slower"))
+        output_failure(ERROR_KERNEL, EXPORT_AGAIN, "%s is slower by more than %g%%: it %s", who,
+                       100 * json_get_real(event, "fail_slower", 0), comparison);
+    else if (text_equal(status, "undecided"))
+        print_undecided(event, who, comparison);
+    else if (text_equal(status, "changed"))
+        output_failure(ERROR_KERNEL,
+                       EXPORT_AGAIN "; if only rounding differs, set rtol and atol under `verify`",
+                       "%s gives another answer than it did: %s", who, message);
+    else if (text_equal(status, "incomparable"))
+        output_failure(ERROR_KERNEL,
+                       "check today's answer and export the baseline again, or give a reference "
+                       "under `verify`",
+                       "%s cannot be held to its earlier answer: %s", who, message);
+    else if (text_equal(status, "failed"))
+        output_failure(ERROR_KERNEL, "mend the kernel, or ship today's winner and export it",
+                       "%s now gives %s: %s", who, json_get_text(event, "trial_status", ""),
+                       message);
+    else if (text_equal(status, "not_in_space"))
+        output_failure(ERROR_KERNEL, EXPORT_AGAIN, "%s is not among today's `params` and `require`",
+                       who);
+    else
+        output_failure(ERROR_KERNEL, "mend what failed, and run this again",
+                       "%s could not be timed", who);
 }
 
 static void print_profile(json_t *profile) {
@@ -343,12 +325,10 @@ static void print_unreached(const json_t *searches) {
         output_warning("not reached: %s%s%s", subject, listed.length ? " for " : "",
                        buf_text(&listed));
     }
-    struct error err;
     size_t count = json_array_size(searches);
-    error_set(&err, ERROR_KERNEL, "--budget was spent, and left %zu %s unfinished", count,
-              count == 1 ? "search" : "searches");
-    error_hint(&err, "run the same command again to carry on, or raise --budget");
-    output_error(&err);
+    output_failure(ERROR_KERNEL, "run the same command again to carry on, or raise --budget",
+                   "--budget was spent, and left %zu %s unfinished", count,
+                   count == 1 ? "search" : "searches");
 }
 
 void job_report_print_tables(struct job_report *report) {

@@ -4,6 +4,7 @@
 #include "cli/interrupts.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 struct output_mode output_mode;
@@ -96,6 +97,17 @@ enum exit_status output_error(const struct error *err) {
     if (err->kind == ERROR_USAGE || err->kind == ERROR_SPEC)
         return EXIT_USAGE;
     return err->kind == ERROR_MISSING ? EXIT_NOT_CACHED : EXIT_NO_RESULT;
+}
+
+enum exit_status output_failure(enum error_kind kind, const char *hint, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *message = xvprintf(format, args);
+    va_end(args);
+    struct error err;
+    error_set(&err, kind, "%s", message);
+    error_hint(&err, "%s", hint);
+    return output_error(&err);
 }
 
 enum exit_status output_finish(enum exit_status status) {

@@ -27,6 +27,8 @@ void output_event_unfiltered(const json_t *event);
 /* Each prints the error and its hint, and gives the exit status of its kind. The last two also
  * emit their event. */
 enum exit_status output_error(const struct error *err);
+enum exit_status output_failure(enum error_kind kind, const char *hint, const char *format, ...)
+    PRINTF_LIKE(3);
 enum exit_status output_spec_error(const char *file, const struct error *err);
 enum exit_status output_host_error(const char *host, const struct error *err);
 

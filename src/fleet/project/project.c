@@ -110,12 +110,19 @@ static bool place_holds(const char *place, bool only_top, const char *file) {
     return true;
 }
 
+static void read_job(const char *id, struct tuned_files *into) {
+    AUTO_JSON json_t *record = NULL;
+    struct error ignored;
+    if (job_store_read(id, &record, &ignored))
+        tuned_files_of_record(record, into);
+}
+
 static void read_tuned(struct project *project) {
     AUTO_STRINGS struct strings ids = {0};
     struct error ignored;
     if (job_store_list(&ids, &ignored))
         for (size_t i = 0; i < ids.count; i++)
-            tuned_files_of_job(ids.items[i], &project->tuned);
+            read_job(ids.items[i], &project->tuned);
     tuned_files_of_deleted_jobs(&project->tuned);
     project->has_read_tuned = true;
 }
@@ -197,7 +204,7 @@ void project_add_spec(struct project *project, const struct spec *spec) {
 
 void project_add_job(struct project *project, const char *id) {
     AUTO_TUNED_FILES struct tuned_files files = {0};
-    tuned_files_of_job(id, &files);
+    read_job(id, &files);
     for (size_t i = 0; i < files.count; i++)
         take_hash(project, files.items[i].problem.hex);
 }

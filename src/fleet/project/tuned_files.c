@@ -38,9 +38,7 @@ static void add_called_kernel(const json_t *record, const json_t *part, struct t
     add(into, source_of(task), json_digest(identity).hex);
 }
 
-void tuned_files_of_job(const char *id, struct tuned_files *into) {
-    AUTO_FREE char *jobs = path_xdg(XDG_STATE, "jobs"), *path = xprintf("%s/%s/job.json", jobs, id);
-    AUTO_JSON json_t *record = json_load_file(path, 0, NULL);
+void tuned_files_of_record(const json_t *record, struct tuned_files *into) {
     size_t i = 0, j = 0;
     json_t *task = NULL, *order = NULL, *part = NULL;
     /* A program's own hash changes with its arguments, and names nothing in the cache. */
@@ -77,8 +75,10 @@ void tuned_files_release(struct tuned_files *files) {
 void tuned_files_remember(const char *id) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, FOLDER);
     AUTO_TUNED_FILES struct tuned_files files = {0};
+    AUTO_FREE char *jobs = path_xdg(XDG_STATE, "jobs"), *path = xprintf("%s/%s/job.json", jobs, id);
+    AUTO_JSON json_t *record = json_load_file(path, 0, NULL);
     struct error ignored;
-    tuned_files_of_job(id, &files);
+    tuned_files_of_record(record, &files);
     for (const struct tuned_file *file = files.items; file < files.items + files.count; file++) {
         size_t length = strlen(file->path);
         AUTO_FREE char *note =

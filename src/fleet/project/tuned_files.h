@@ -18,7 +18,7 @@ struct tuned_files {
 #define AUTO_TUNED_FILES __attribute__((cleanup(tuned_files_release)))
 
 /* Both add to `into`, and pass over what cannot be read. */
-void tuned_files_of_job(const char *id, struct tuned_files *into);
+void tuned_files_of_record(const json_t *job_record, struct tuned_files *into);
 void tuned_files_of_deleted_jobs(struct tuned_files *into);
 void tuned_files_release(struct tuned_files *files);
 
