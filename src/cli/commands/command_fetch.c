@@ -1,5 +1,5 @@
 #include "cli/flags/flag_groups.h"
-#include "cli/monitor.h"
+#include "cli/job_monitor.h"
 
 static enum exit_status run(const struct invocation *call) {
     return monitor_recorded_job(call->operand, call->args,

@@ -1,5 +1,5 @@
 #include "cli/flags/flag_groups.h"
-#include "cli/monitor.h"
+#include "cli/job_monitor.h"
 
 const struct command command_play = {
     .name = "play",

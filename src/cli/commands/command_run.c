@@ -1,5 +1,5 @@
 #include "cli/flags/flag_groups.h"
-#include "cli/monitor.h"
+#include "cli/job_monitor.h"
 #include "spec/file_kind.h"
 
 /* After a program, "--" starts its arguments. Gives the files, borrowed. */

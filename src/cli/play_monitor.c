@@ -1,4 +1,4 @@
-#include "cli/monitor.h"
+#include "cli/job_monitor.h"
 
 #include "base/text.h"
 #include "cli/cache_copy.h"
