@@ -12,7 +12,7 @@
 
 enum { MAX_NAME_LENGTH = 128, LOG_TAIL_BYTES = 1000 };
 
-bool folder_name_is_valid(const char *stream) {
+static bool folder_name_is_valid(const char *stream) {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     size_t length = strspn(stream, allowed);

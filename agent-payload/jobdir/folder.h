@@ -18,7 +18,6 @@ enum { FOLDER_MAX_EVENT_BYTES = 1 << 20, FOLDER_MAX_ORDER_BYTES = 128 << 20 };
 
 /* Where that stream's folder is among the private `workdirs`, or NULL. The caller frees it. */
 char *folder_find(const struct strings *workdirs, const char *stream);
-bool folder_name_is_valid(const char *stream);
 
 /* Makes the folder, whole or not at all, with the order and its tasks' files. The order's blobs
  * must be in the workdir. Fine if the folder exists. */

@@ -33,16 +33,16 @@ enum {
 struct spawn {
     const char *const *argv;
     const char *program;    /* looked up on PATH; NULL for argv[0] */
-    int program_fd;         /* an open file to run instead, unless 0 */
     const char *const *env; /* in order, "NAME=VALUE" sets and "NAME" removes; may be NULL */
-    bool clears_env;        /* before `env` applies */
     const char *dir;        /* may be NULL */
+    double cpu_limit_s;     /* 0 for none */
+    int program_fd;         /* an open file to run in place of `program`, unless 0 */
     int input, output, errors;
     int passed_fds[2]; /* it inherits these under the same numbers, unless 0 */
-    bool closes_files; /* it inherits no others, even if they are not close-on-exec */
     enum spawn_group group;
-    bool ignores_keyboard; /* Ctrl-C and Ctrl-\ */
-    double cpu_limit_s;    /* 0 for none */
+    bool closes_files;     /* it inherits no others, even if they are not close-on-exec */
+    bool clears_env;       /* before `env` applies */
+    bool ignores_keyboard; /* SIGINT and SIGQUIT */
 
     pid_t pid; /* once started; 0 if detached */
 };

@@ -50,7 +50,7 @@ bool launcher_duration(const struct host *host, const char *variable, double *se
     if (!text || (text_to_seconds(text, seconds) && *seconds >= 1))
         return true;
     error_set(err, ERROR_USAGE, "%s is '%s'", variable, text);
-    return error_hint(err, "give a duration such as 30m or 12h");
+    return error_hint(err, "give a duration of a second or more, such as 30s or 12h");
 }
 
 /* As sbatch reads it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. */
@@ -81,10 +81,7 @@ static bool read_slurm_limits(const struct host *host, json_t *limits, struct er
     AUTO_STRINGS struct strings words = {0};
     if (!host_var_words(host, "tunectl_slurm_args", &words, err))
         return false;
-    json_t *args = json_array();
-    for (size_t i = 0; i < words.count; i++)
-        json_array_append_new(args, json_text(words.items[i]));
-    json_object_set_new(limits, "slurm_args", args);
+    json_object_set_new(limits, "slurm_args", strings_to_json(&words));
     json_set_text(limits, "cluster", host_listed_name(host));
     return true;
 }

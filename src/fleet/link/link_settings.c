@@ -101,15 +101,6 @@ static bool read_gpus(const struct host *host, json_t *limits, struct error *err
     return true;
 }
 
-static bool read_duration(const json_t *limits, const char *key, double *seconds,
-                          struct error *err) {
-    const char *text = json_get_text(limits, key, NULL);
-    if (!text || (text_to_seconds(text, seconds) && *seconds >= 1))
-        return true;
-    error_set(err, ERROR_USAGE, PREFIX "%s is '%s'", key, text);
-    return error_hint(err, "give a duration of a second or more, such as 30s or 2m");
-}
-
 /* "50%", or a bare 50 or 0.5, becomes 0.5. */
 static bool read_max_load(json_t *limits, struct error *err) {
     const char *text = json_get_text(limits, "max_load", "");
@@ -178,8 +169,8 @@ bool link_settings_read(const struct host *host, struct link_settings *out, stru
            read_max_load(out->limits, err) && read_patience(out->limits, err) &&
            read_window(out->limits, err) && check_queue_dir(out->limits, err) &&
            launcher_read_limits(host, out->limits, err) &&
-           read_duration(out->limits, "link_timeout", &out->timeout_s, err) &&
-           read_duration(out->limits, "lost_after", &out->lost_after_s, err);
+           launcher_duration(host, PREFIX "link_timeout", &out->timeout_s, err) &&
+           launcher_duration(host, PREFIX "lost_after", &out->lost_after_s, err);
 }
 
 void link_settings_release(struct link_settings *settings) {
