@@ -9,8 +9,8 @@
 #include "protocol/host_files.h"
 
 #define FOR_EACH_RESULT(stored, history)                                                           \
-    for (const struct stored_result *stored = (history)->results;                                  \
-         stored < (history)->results + (history)->result_count; stored++)
+    for (const struct stored_result *(stored) = (history)->results;                                \
+         (stored) < (history)->results + (history)->result_count; (stored)++)
 
 static bool has_finalist(const struct result *result, const json_t *config) {
     for (size_t i = 0; i < result->finalist_count; i++)
