@@ -42,7 +42,7 @@ static json_t *event_about(const struct session *session, const char *name,
     json_t *event = json_pack("{ss}", "event", name);
     json_object_update(event, session->subject);
     json_object_set_new(event, "config",
-                        recording_config_to_json(session->recording, &trial->config));
+                        config_to_json(&session->recording->problem, &trial->config));
     json_set_real(event, "time_ms", trial->time_ms);
     return event;
 }

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "model/problem/problem_parts.h"
 #include "search/csv.h"
 
 #include <math.h>
@@ -192,7 +193,7 @@ static bool read_rows(struct recording_reader *reader, struct error *err) {
 }
 
 bool recording_read(const char *path, struct recording **out, struct error *err) {
-    static const struct kind recorded_kind; /* it has none of the properties */
+    static const struct kind recorded_kind = {.config_to_json = table_config_to_json};
     SCOPED(recording) *recording = xcalloc(1, sizeof *recording);
     recording->problem.kind = &recorded_kind;
     recording->best_ms = INFINITY;
@@ -218,33 +219,17 @@ void recording_free(struct recording *recording) {
     if (!recording)
         return;
     space_free(recording->space);
-    for (size_t i = 0; i < recording->problem.param_count; i++) {
-        free(recording->problem.params[i].values);
-        free(recording->problem.params[i].texts);
-    }
-    free(recording->problem.params);
+    table_problem_release(&recording->problem);
     config_table_release(&recording->configs);
     free(recording->rows);
     buf_release(&recording->text);
     free(recording);
 }
 
-json_t *recording_config_to_json(const struct recording *recording, const struct config *config) {
-    json_t *object = json_object();
-    for (size_t i = 0; i < recording->problem.param_count; i++) {
-        const struct param *param = &recording->problem.params[i];
-        AUTO_JSON json_t *name = json_text(param->name);
-        if (*param->texts[config->index[i]])
-            json_object_set_new(object, json_string_value(name),
-                                value_to_json(param->values[config->index[i]]));
-    }
-    return object;
-}
-
 json_t *recording_hint(const struct recording *recording, size_t row, int group) {
     struct config config = config_table_get(&recording->configs, row);
     json_t *hint = json_pack("{si si so ss}", "group", group, "distance", 1, "config",
-                             recording_config_to_json(recording, &config), "status",
+                             config_to_json(&recording->problem, &config), "status",
                              trial_status_name(recording->rows[row].status));
     json_set_real(hint, "time_ms", recording->rows[row].time_ms);
     return hint;

@@ -24,7 +24,5 @@ MUST_USE bool recording_read(const char *path, struct recording **out, struct er
 void recording_free(struct recording *recording);
 DEFINE_SCOPED(recording);
 
-/* An empty cell is a parameter that the config does not have. */
-json_t *recording_config_to_json(const struct recording *recording, const struct config *config);
 /* A row as a `warm` line of docs/protocol.md. */
 json_t *recording_hint(const struct recording *recording, size_t row, int group);

@@ -1,7 +1,6 @@
 #include "export/export.h"
 
 #include "base/text.h"
-#include "export/finality.h"
 #include "export/format.h"
 #include "spec/file_kind.h"
 
@@ -42,37 +41,29 @@ bool export_holds_hashes(const struct export_request *request) {
            !kind_of_file(request->select.spec.path)->discovers_kernels;
 }
 
-static bool program_is_final(struct cache *cache, const struct selection_request *request,
-                             struct error *err) {
-    AUTO_SELECTION struct selection selection = {0};
-    AUTO_STRINGS struct strings ignored = {0};
-    return selection_make(cache, request, &selection, &ignored, err) &&
-           selection_need_final(cache, request, &selection, &ignored, err);
-}
-
 bool export_make(struct cache *cache, const struct export_request *request, struct export *into,
                  struct error *err) {
     if (!export_check_format(request->format, err))
         return false;
     const struct export_format *format = find_format(request->format);
-    struct export_input input = {format, cache, &request->select, .prefix = request->prefix,
-                                 .output = request->output};
-    export_note_sources(into, &request->select.spec, NULL);
-    if (format->without_spec)
-        return format->write(&input, into, err) && program_is_final(cache, &request->select, err);
-
-    if (!format->takes_programs && kind_of_file(request->select.spec.path)->discovers_kernels) {
+    const struct selection_request *select = &request->select;
+    AUTO_SELECTION struct selection selection = {0};
+    struct export_input input = {format,     cache,           select,
+                                 &selection, request->prefix, request->output};
+    if (!format->takes_programs && !format->of_framework &&
+        kind_of_file(select->spec.path)->discovers_kernels) {
         error_set(err, ERROR_USAGE, "the format '%s' cannot hold a Python program", format->name);
         return error_hint(err, "use triton, helion, dejavu or json, or `tunectl exec`");
     }
-    AUTO_SELECTION struct selection selection = {0};
-    if (!selection_make(cache, &request->select, &selection, &into->notices, err))
+    AUTO_STRINGS struct strings ignored = {0};
+    struct strings *notices = format->of_framework ? &ignored : &into->notices;
+    if (!selection_make(cache, select, &selection, notices, err))
         return false;
-    if (format->of_trials
-            ? !selection_check(cache, &request->select, &selection, &into->notices, err)
-            : !selection_need_final(cache, &request->select, &selection, &into->notices, err))
-        return false;
-    export_note_sources(into, &request->select.spec, &selection.specs);
-    input.selection = &selection;
-    return format->write(&input, into, err);
+    export_note_sources(into, &select->spec, &selection.specs);
+    if (format->of_framework)
+        return format->write(&input, into, err) &&
+               selection_need_final(cache, select, &selection, notices, err);
+    return (format->of_trials ? selection_check(cache, select, &selection, notices, err)
+                              : selection_need_final(cache, select, &selection, notices, err)) &&
+           format->write(&input, into, err);
 }

@@ -13,7 +13,7 @@ struct export_request {
 };
 
 /* ERROR_MISSING if the cache has no winner, or none for a shape that was asked for by name. A
- * format that holds winners also needs all of them final: see finality.h. */
+ * format that holds winners also needs all of them final: see selection_need_final(). */
 MUST_USE bool export_make(struct cache *cache, const struct export_request *request,
                           struct export *into, struct error *err);
 /* Whether its files hold source hashes, which freshness.h can check without a cache. */

@@ -12,7 +12,7 @@ void export_note_sources(struct export *export, const struct spec_request *reque
     strings_add(&export->sources, request->path);
     if (request->spec_path)
         strings_add(&export->sources, request->spec_path);
-    for (size_t i = 0; specs && i < specs->count; i++) {
+    for (size_t i = 0; i < specs->count; i++) {
         const char *name = NULL;
         json_t *path = NULL;
         json_object_foreach (specs->items[i].local_paths, name, path)

@@ -30,7 +30,7 @@ void export_release(struct export *export);
 
 /* Adds a file and gives its text, which is valid until the next one is added. */
 struct buf *export_add_file(struct export *export, const char *name);
-/* Adds to `sources`. `specs` may be NULL. */
+/* Adds to `sources`. */
 void export_note_sources(struct export *export, const struct spec_request *request,
                          const struct spec_list *specs);
 /* Indented and in ASCII, with a final newline. */

@@ -8,13 +8,13 @@ struct export_input {
     const struct export_format *format;
     struct cache *cache;
     const struct selection_request *request;
-    const struct selection *selection; /* has a winner; NULL for a format `without_spec` */
+    const struct selection *selection; /* has a winner, unless the format is `of_framework` */
     const char *prefix, *output;
 };
 
 struct export_format {
     const char *name;
-    bool without_spec;   /* it reads `request->spec.path` and the cache itself */
+    bool of_framework;   /* it reads the cache itself, and says what it leaves out */
     bool takes_programs; /* with a selection whose spec is a program, and whose configs are JSON */
     bool of_trials;      /* it names no winner, so an unfinished search will do */
     bool holds_hashes;   /* of each kernel's source: see freshness.h */

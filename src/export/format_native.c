@@ -79,16 +79,13 @@ static bool gather(void *context, const struct catalog_item *item, struct error 
 static bool write_native(const struct export_input *input, struct export *into, struct error *err) {
     const struct export_format *format = input->format;
     const struct selection_request *request = input->request;
-    AUTO_SPECS struct spec_list specs = {0};
-    if (!spec_load(&request->spec, &specs, err))
-        return false;
-    if (!specs.items[0].problem->kind->discovers_kernels) {
+    const struct problem *program = input->selection->specs.items->problem;
+    if (!program->kind->discovers_kernels) {
         error_set(err, ERROR_USAGE, "the format '%s' is for Python programs", format->name);
         return error_hint(err, "for a CUDA or C kernel, use header, flags or json");
     }
     AUTO_JSON json_t *files = json_object();
-    struct catalog_query query = {specs.items[0].problem, request->device, request->toolchain,
-                                  request->tag};
+    struct catalog_query query = {program, request->device, request->toolchain, request->tag};
     if (!catalog_visit(input->cache, &query, gather,
                        &(struct native_files){format, files, &into->notices}, err))
         return false;
@@ -106,14 +103,14 @@ static bool write_native(const struct export_input *input, struct export *into, 
 }
 
 const struct export_format export_format_triton = {
-    "triton", .without_spec = true, .ending = ".autotune.json",
+    "triton", .of_framework = true, .ending = ".autotune.json",
     .advice = "to use it, set TRITON_CACHE_DIR to the folder and TRITON_CACHE_AUTOTUNING=1",
     .write = write_native};
 const struct export_format export_format_helion = {
-    "helion", .without_spec = true, .ending = ".best_config",
+    "helion", .of_framework = true, .ending = ".best_config",
     .advice = "to use it, set HELION_CACHE_DIR to the folder", .write = write_native};
 const struct export_format export_format_dejavu = {
-    "dejavu", .without_spec = true, .ending = "/cache.json",
+    "dejavu", .of_framework = true, .ending = "/cache.json",
     .advice = "to use it, set TRITON_DEJAVU_STORAGE to the folder and decorate with "
               "triton_dejavu.autotune",
     .write = write_native};

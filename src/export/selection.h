@@ -40,6 +40,14 @@ MUST_USE bool selection_make(struct cache *cache, const struct selection_request
 MUST_USE bool selection_check(struct cache *cache, const struct selection_request *request,
                               const struct selection *selection, struct strings *notices,
                               struct error *err);
+/* For an answer that leaves the cache, whose reader cannot tell a finished set of winners from an
+ * unfinished one. ERROR_MISSING if a pick is provisional, or if a device that has a pick lacks one
+ * for a shape that a spec lists and `require` allows there. A provisional winner of a shape that
+ * nobody asked for is only taken out, with a notice. Fails as selection_check() does if there is no
+ * pick. */
+MUST_USE bool selection_need_final(struct cache *cache, const struct selection_request *request,
+                                   struct selection *selection, struct strings *notices,
+                                   struct error *err);
 /* ERROR_USAGE unless there is just one pick. `format` names what cannot hold more. */
 MUST_USE bool selection_need_one(const struct selection *selection, const char *format,
                                  struct strings *notices, struct error *err);

@@ -2,7 +2,7 @@
 
 #include "base/fs.h"
 #include "model/problem/identity.h"
-#include "spec/bundle/code_digest.h"
+#include "spec/bundle/source_text.h"
 #include "spec/bundle/sources.h"
 
 #include <stdio.h>

@@ -52,9 +52,7 @@ const struct ledger_row *history_latest_trial(const struct history *history,
 const struct ledger_row *history_best_trial(const struct history *history, const json_t *variant);
 struct trial_record history_trial_body(const struct history *history,
                                        const struct ledger_row *trial);
-/* Whether a config, as JSON, is in today's space. `out` is set only with a spec. */
-bool history_permits(const struct history *history, const json_t *config, struct config *out);
-/* The same, but the default passes too, though it may lie outside the searched values. */
+/* Whether a config is in today's space or is the default. `out` is set only with a spec. */
 bool history_admits(const struct history *history, const json_t *config, struct config *out);
 /* Whether a record of that time is within --max-age. One from the future may be of any age. */
 bool history_is_young(const struct history *history, double at_s);

@@ -59,7 +59,7 @@ void history_find_latest_trials(struct history *history) {
     }
 }
 
-bool history_permits(const struct history *history, const json_t *config, struct config *out) {
+static bool is_in_space(const struct history *history, const json_t *config, struct config *out) {
     return !history->problem ||
            (config_from_json(history->problem, config, out) && space_contains(history->space, out));
 }
@@ -103,7 +103,7 @@ static double score_of(const struct history *history, const struct ledger_row *t
         return trial->time_ms;
     AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
     struct config config;
-    if (!history_permits(history, json, &config))
+    if (!is_in_space(history, json, &config))
         return INFINITY;
     struct point point = space_point(history->space, &config);
     struct figures figures = history_trial_body(history, trial).figures;
@@ -138,7 +138,7 @@ const struct ledger_row *history_best_trial(const struct history *history, const
                 continue;
             AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
             struct config config;
-            if (history_permits(history, json, &config))
+            if (is_in_space(history, json, &config))
                 best = candidate;
         }
     }
@@ -158,7 +158,7 @@ size_t history_reusable_count(const struct history *history) {
     size_t count = 0;
     for (size_t i = 0; i < history->latest_count; i++)
         count += history_is_young(history, history->latest_trials[i]->at) &&
-                 trial_passes(history, history->latest_trials[i], history_permits);
+                 trial_passes(history, history->latest_trials[i], is_in_space);
     return count;
 }
 

@@ -33,7 +33,6 @@ struct known_ids {
 
 static void gather(struct known_ids *known, const char *stream) {
     const struct ledger *ledger = known->ledger;
-    map_put_text(&known->streams, stream, 0);
     for (size_t i = 0; i < ledger->row_count; i++) {
         if (!text_equal(ledger_stream(ledger, &ledger->rows[i]), stream))
             continue;
@@ -44,7 +43,7 @@ static void gather(struct known_ids *known, const char *stream) {
 
 static bool holds(struct known_ids *known, const json_t *event) {
     const char *stream = json_get_text(event, "stream", "");
-    if (!map_get_text(&known->streams, stream, NULL))
+    if (map_add_text(&known->streams, stream))
         gather(known, stream);
     AUTO_FREE char *id = record_id(stream, json_get_int(event, "seq", 0));
     return map_get_text(&known->ids, id, NULL);

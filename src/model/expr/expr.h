@@ -76,6 +76,8 @@ struct expr_reads {
     bool element; /* it differs from one element of a fill to the next */
 };
 
+void expr_reads_add(struct expr_reads *into, struct expr_reads more);
+
 struct expr {
     enum expr_op op;
     unsigned slot, count;

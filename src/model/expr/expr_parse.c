@@ -55,7 +55,7 @@ static bool refuse_depth(struct expr_parser *parser) {
                      MAX_EXPR_DEPTH);
 }
 
-static void add_reads(struct expr_reads *into, struct expr_reads more) {
+void expr_reads_add(struct expr_reads *into, struct expr_reads more) {
     into->params |= more.params;
     into->shape |= more.shape;
     into->buffers |= more.buffers;
@@ -76,7 +76,7 @@ static const struct expr *join(struct expr_parser *parser, struct expr head,
         head.operands[i] = operands[i];
         head.depth = MAX(head.depth, operands[i]->depth + 1);
         head.nodes += operands[i]->nodes;
-        add_reads(&head.reads, operands[i]->reads);
+        expr_reads_add(&head.reads, operands[i]->reads);
     }
     if (head.nodes > MAX_EXPR_NODES) {
         error_set(parser->err, ERROR_SPEC, "it has more than the limit of %d terms",

@@ -7,9 +7,6 @@
 /* Fills `out` with memory from `plan`, whose buffers it may point to. */
 MUST_USE bool plan_make_arg(struct plan *plan, const struct parsed_arg *parsed,
                             const struct expr_env *env, struct plan_arg *out, struct error *err);
-MUST_USE bool plan_make_tensormap(const struct parsed_arg *parsed, const struct plan_buffer *buffer,
-                                  const struct expr_env *env, struct plan_tensormap *out,
-                                  struct error *err);
 /* Types an untyped scalar by the declaration of its parameter, if that names a known type, and
  * refuses a typed one that the kernel would misread. */
 MUST_USE bool plan_type_arg(struct plan_arg *arg, const char *declaration, struct error *err);

@@ -67,12 +67,9 @@ json_t *problem_flag_lists(const struct problem *problem, bool (*may_vary)(const
         const struct recipe *variant = &problem->parts->recipes[i];
         struct expr_reads reads = {0};
         for (const struct text_pattern *flag = variant->flags;
-             flag < variant->flags + variant->flag_count; flag++) {
-            if (pattern_may_vary(flag, may_vary)) {
-                reads.params |= flag->reads.params;
-                reads.shape |= flag->reads.shape;
-            }
-        }
+             flag < variant->flags + variant->flag_count; flag++)
+            if (pattern_may_vary(flag, may_vary))
+                expr_reads_add(&reads, flag->reads);
         struct sampler sampler = sampler_of(problem, variant, reads);
         while (variant->flag_count && sampler_next(&sampler))
             add_flag_list(variant, &sampler, lists);

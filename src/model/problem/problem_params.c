@@ -136,11 +136,7 @@ static bool read_param_list(struct spec_reader *reader, const json_t *layer, int
 
 static bool refuse_variant(struct spec_reader *reader, const char *typed) {
     struct nearest nearest = {.typed = typed};
-    const char *name;
-    const json_t *node;
-    reader_foreach(reader_get(reader->problem->document, "variants"), name, node) {
-        nearest_offer(&nearest, name);
-    }
+    reader_offer_keys(&nearest, reader_get(reader->problem->document, "variants"));
     return reader_unknown(reader, "variant", nearest);
 }
 

@@ -43,5 +43,9 @@ json_t *spec_config_to_json(const struct problem *problem, const struct config *
 MUST_USE bool spec_config_from_json(const struct problem *problem, const json_t *json, bool exact,
                                     struct config *out);
 
+/* For kinds whose configs come as a table, where an empty value is a parameter that a row lacks. */
+json_t *table_config_to_json(const struct problem *problem, const struct config *config);
+void table_problem_release(struct problem *problem);
+
 /* Sets `env` up for `point`, whose shape it borrows. */
 void point_env(const struct point *point, struct expr_env *env);

@@ -15,9 +15,7 @@ static void add_text(struct scope *scope, struct text_pattern *pattern, const ch
 
 static void add_expr(struct scope *scope, struct text_pattern *pattern, const struct expr *expr) {
     READER_APPEND(scope->reader, pattern->pieces, pattern->count)->expr = expr;
-    pattern->reads.params |= expr->reads.params;
-    pattern->reads.shape |= expr->reads.shape;
-    pattern->reads.device |= expr->reads.device;
+    expr_reads_add(&pattern->reads, expr->reads);
 }
 
 bool scope_pattern(struct scope *scope, const char *text, struct text_pattern *out) {

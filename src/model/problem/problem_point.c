@@ -54,6 +54,27 @@ json_t *spec_config_to_json(const struct problem *problem, const struct config *
     return json;
 }
 
+json_t *table_config_to_json(const struct problem *problem, const struct config *config) {
+    json_t *json = json_object();
+    for (size_t i = 0; i < problem->param_count; i++) {
+        const struct param *param = &problem->params[i];
+        AUTO_JSON json_t *name = json_text(param->name);
+        if (*param->texts[config->index[i]])
+            json_object_set_new(json, json_string_value(name),
+                                value_to_json(param->values[config->index[i]]));
+    }
+    return json;
+}
+
+void table_problem_release(struct problem *problem) {
+    for (size_t i = 0; i < problem->param_count; i++) {
+        free(problem->params[i].values);
+        free((void *)problem->params[i].texts);
+    }
+    free(problem->params);
+    config_table_release(&problem->rows);
+}
+
 /* 2, 2.0 and true are equal, as are 0.0 and -0.0, but each compiles to code of its own. */
 static bool is_same(struct value a, struct value b) {
     return a.kind == b.kind && value_alike(a, b) &&

@@ -39,6 +39,14 @@ static const char *node_kind_of(const json_t *node) {
     return json_is_object(node) ? "a mapping" : json_is_array(node) ? "a list" : "a single value";
 }
 
+void reader_offer_keys(struct nearest *nearest, const json_t *mapping) {
+    const char *key;
+    const json_t *node;
+    reader_foreach(mapping, key, node) {
+        nearest_offer(nearest, key);
+    }
+}
+
 void reader_describe_unknown(struct spec_reader *reader, const char *what, struct nearest nearest) {
     error_set(reader->err, ERROR_SPEC, "unknown %s '%s'", what, nearest.typed);
     if (nearest.best)

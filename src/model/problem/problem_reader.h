@@ -65,6 +65,7 @@ MUST_USE bool reader_choice(struct spec_reader *reader, const char *what, const 
 MUST_USE bool read_choice(struct spec_reader *reader, const json_t *mapping, const char *key,
                           const char *const *choices, const char **out);
 MUST_USE bool reader_name(struct spec_reader *reader, const char *name); /* a C identifier */
+void reader_offer_keys(struct nearest *nearest, const json_t *mapping);
 /* Fails with "unknown WHAT 'typed'", and a did-you-mean if one was found. */
 #define reader_unknown(reader, what, nearest)                                                      \
     (reader_describe_unknown(reader, what, nearest), error_failed())

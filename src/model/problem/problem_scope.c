@@ -184,14 +184,6 @@ static const struct expr *find_builtin(const struct scope *scope, const char *na
     return NULL;
 }
 
-static void offer_keys(struct nearest *nearest, const json_t *mapping) {
-    const char *key;
-    const json_t *node;
-    reader_foreach(mapping, key, node) {
-        nearest_offer(nearest, key);
-    }
-}
-
 static bool refuse_name(const struct scope *scope, const char *name) {
     struct spec_reader *reader = scope->reader;
     struct nearest nearest = {.typed = name};
@@ -203,12 +195,12 @@ static bool refuse_name(const struct scope *scope, const char *name) {
         nearest_offer(&nearest, device_fields[i]);
     for (size_t layer = 0; layer < LAYERS; layer++)
         for (size_t key = 0; key < ARRAY_LEN(naming_keys); key++)
-            offer_keys(&nearest, reader_get(scope->layers[layer], naming_keys[key]));
+            reader_offer_keys(&nearest, reader_get(scope->layers[layer], naming_keys[key]));
     if (scope->in_metric)
         nearest_offer(&nearest, "time_ms");
     const json_t *args = reader_get(scope->layers[LAYER_SPEC], "args");
     if (scope->own_params_only)
-        offer_keys(&nearest, args);
+        reader_offer_keys(&nearest, args);
     /* One letter is a single edit away from every other. */
     if (nearest.best && !name[1] && strcasecmp(name, nearest.best) != 0)
         nearest.best = NULL;

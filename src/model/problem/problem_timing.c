@@ -20,12 +20,11 @@ static bool read_metric_objective(struct spec_reader *reader, const json_t *node
     problem->aim_metric = phrase_trimmed(reader->arena, rest, strlen(rest));
     problem->objective =
         arena_adopt(reader->arena, xprintf("%.3s %s", problem->objective, problem->aim_metric));
-    const json_t *metrics = reader_get(problem->document, "metrics"), *ignored = NULL;
+    const json_t *metrics = reader_get(problem->document, "metrics");
     if (reader_get(metrics, problem->aim_metric))
         return true;
     struct nearest nearest = {.typed = problem->aim_metric};
-    const char *name = NULL;
-    reader_foreach(metrics, name, ignored) nearest_offer(&nearest, name);
+    reader_offer_keys(&nearest, metrics);
     reader_fail(reader, node, "objective: there is no metric '%s'", problem->aim_metric);
     return nearest.best ? reader_hint(reader, "did you mean '%s'?", nearest.best)
                         : reader_hint(reader, "define it under 'metrics'");

@@ -39,16 +39,6 @@ static bool find_value(const struct problem *problem, size_t column, const json_
     return true;
 }
 
-static json_t *write_config(const struct problem *problem, const struct config *config) {
-    json_t *json = json_object();
-    for (size_t i = 0; i < problem->param_count; i++) {
-        struct value value = problem->params[i].values[config->index[i]];
-        if (!value_equal(value, value_of_token(ABSENT)))
-            json_object_set_new(json, problem->params[i].name, value_to_json(value));
-    }
-    return json;
-}
-
 static bool read_config(const struct problem *problem, const json_t *json, bool exact,
                         struct config *out) {
     (void)exact; /* only the framework writes them */
@@ -122,12 +112,7 @@ static bool read_document(struct problem *problem, bool from_user, const json_t 
 }
 
 static void release(struct problem *problem) {
-    for (size_t i = 0; i < problem->param_count; i++) {
-        free(problem->params[i].values);
-        free((void *)problem->params[i].texts);
-    }
-    free(problem->params);
-    config_table_release(&problem->rows);
+    table_problem_release(problem);
     if (!problem->program_text)
         return;
     buf_release(&problem->program_text->squeezed);
@@ -164,7 +149,7 @@ static struct digest digest_verdict(const struct point *default_point) {
 #define PYTHON_KIND                                                                                \
     .builds_itself = true, .executor = EXECUTOR_PROCESS, .read = read_document,                    \
     .release = release, .identity = identify, .space = digest_space, .verdict = digest_verdict,    \
-    .config_to_json = write_config, .config_from_json = read_config
+    .config_to_json = table_config_to_json, .config_from_json = read_config
 
 const struct kind program_kind = {PYTHON_KIND, .discovers_kernels = true, .searches_itself = true};
 static const struct kind listed_kind = {PYTHON_KIND, .is_discovered = true};
@@ -182,7 +167,7 @@ json_t *python_listed(const struct problem *problem) {
     struct buf listed = {0};
     for (size_t i = 0; i < problem->rows.count; i++) {
         struct config row = config_table_get(&problem->rows, i);
-        AUTO_JSON json_t *config = write_config(problem, &row);
+        AUTO_JSON json_t *config = table_config_to_json(problem, &row);
         buf_printf(&listed, "%.8s ", json_digest(config).hex);
     }
     return json_take_text(&listed);

@@ -3,8 +3,8 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "model/problem/problem_files.h"
-#include "spec/bundle/code_digest.h"
 #include "spec/bundle/paths.h"
+#include "spec/bundle/source_text.h"
 #include "spec/bundle/sources.h"
 
 #include <string.h>

@@ -11,3 +11,6 @@ MUST_USE bool source_text_read(const char *path, struct buf *into, struct error 
 MUST_USE bool source_text_check(const char *text, const char *path, enum language language,
                                 struct error *err);
 bool source_text_mentions(const char *text, const char *name); /* as a word of code */
+/* What a source counts as in a problem's hash, so a change here makes every cache miss. Blind to
+ * layout and comments, unless `by_line`. The text of a spec comment never counts. */
+struct digest source_code_digest(const char *text, bool by_line);
