@@ -42,8 +42,8 @@ static struct unit_request *request_new(const struct plan *plan, const struct pl
         if (plan->buffers[i].role == ROLE_CONSTANT)
             strings_add(&request->constants, plan->buffers[i].name);
     if (unit->target.is_given) {
-        request->arch = keep(request, cuda_arch_name(unit->target.source, "sm_").text);
-        request->code_arch = keep(request, cuda_arch_name(unit->target.code, "sm_").text);
+        request->arch = keep(request, cuda_code_name(unit->target.source).text);
+        request->code_arch = keep(request, cuda_code_name(unit->target.code).text);
     }
     return request;
 }

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/spawn.h"
+#include "base/process/spawn.h"
 #include "base/text.h"
 #include "host/workdir.h"
 #include "jobdir/folder.h"

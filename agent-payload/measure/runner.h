@@ -1,7 +1,7 @@
 /* The process that runs users' code on one device. It answers each request with one reply. */
 #pragma once
 
-#include "base/child.h"
+#include "base/process/child.h"
 #include "measure/executor.h"
 
 /* A problem of the order. */

@@ -1,7 +1,7 @@
 #include "relay/probes.h"
 
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/process/process.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * stops no heartbeat, and a few run side by side. {0} is an empty set. */
 #pragma once
 
-#include "base/child.h"
+#include "base/process/child.h"
 
 enum { PROBES_AT_ONCE = 4 };
 

@@ -177,7 +177,7 @@ static void note_target(struct arch_check *check, const struct point *point) {
     struct cuda_target target = plan->units->target;
     bool is_one = target.source.number == target.code.number;
     json_set_text(check->summary, "target",
-                  is_one ? cuda_arch_name(target.code, "sm_").text
+                  is_one ? cuda_code_name(target.code).text
                          : cuda_arch_name(target.source, "compute_").text);
 }
 

@@ -6,7 +6,7 @@
  * FORMER is a workdir whose jobs are served but which gets no new ones, or is empty.
  */
 #include "base/fs.h"
-#include "base/spawn.h"
+#include "base/process/spawn.h"
 #include "base/text.h"
 #include "host/workdir.h"
 #include "relay/relay.h"

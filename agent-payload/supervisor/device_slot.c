@@ -1,7 +1,7 @@
 #include "supervisor/device_slot.h"
 
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/process/process.h"
 
 #include <math.h>
 #include <signal.h>

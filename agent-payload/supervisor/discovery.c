@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json_fields.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "executor/process/interpreter.h"
 #include "executor/process/process_executor.h"
 #include "model/python/shim.h"

@@ -54,9 +54,9 @@ static json_t *recall(const struct found_program *program, const struct problem 
     if (!file)
         return NULL;
     AUTO_JSON json_t *identity = identity_problem(problem);
-    struct digest id =
-        python_sheet_id(json_digest(identity).hex, json_object_get(problem->document, "toolchain"),
-                        json_array_get(problem->shapes, 0));
+    struct digest id = python_records_id(json_digest(identity).hex,
+                                         json_object_get(problem->document, "toolchain"),
+                                         json_array_get(problem->shapes, 0));
     AUTO_FREE char *start = xprintf("{\"id\":\"%s\"", id.hex);
     json_t *known = NULL;
     for (size_t room = 0; !known && getline(&line, &room, file) > 0;)

@@ -2,7 +2,7 @@
  * whose workers fill the framework's own cache on disk. Its binaries therefore have no steps. */
 #pragma once
 
-#include "base/child.h"
+#include "base/process/child.h"
 #include "compile/builder.h"
 
 struct program_builder {

@@ -11,8 +11,8 @@ static void ask(struct tuning *tuning, struct config_state *entry, unsigned flag
 }
 
 static void settle(struct config_state *entry, const struct cuda_arch *needed) {
-    entry->needs = json_pack("{s[s*]}", "needs",
-                             needed ? (const char *)cuda_arch_name(*needed, "sm_").text : NULL);
+    entry->needs =
+        json_pack("{s[s*]}", "needs", needed ? (const char *)cuda_code_name(*needed).text : NULL);
     if (needed && entry->fails_without_features)
         json_set_bool(entry->needs, "fails_without", true);
 }

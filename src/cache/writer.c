@@ -146,10 +146,10 @@ void cache_writer_free(struct cache_writer *writer) {
     free(writer);
 }
 
-void narrowing_restate(const struct history *history, const struct cache_key *key,
-                       const char *stream) {
+void cache_restate_result(const struct history *history, const struct cache_key *key,
+                          const char *stream) {
     struct winner winner;
-    if (!narrowing_hides_result(history, key) || !history_winner(history, &winner))
+    if (!history_result_is_hidden(history, key) || !history_winner(history, &winner))
         return;
     struct cache *cache = history_cache(history);
     const json_t *shape = history_shape(history);

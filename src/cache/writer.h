@@ -27,8 +27,8 @@ MUST_USE bool cache_writer_publish(struct cache_writer *writer, struct error *er
 void cache_writer_free(struct cache_writer *writer);
 DEFINE_SCOPED(cache_writer);
 
-/* If narrowing_hides_result(), stores the standing result again under the new name `stream`. A run
- * that measures nothing thus still makes its answer the latest. Failure is silent, as the run has
- * that answer. */
-void narrowing_restate(const struct history *history, const struct cache_key *key,
-                       const char *stream);
+/* If history_result_is_hidden(), stores the standing result again under the new name `stream`. A
+ * run that measures nothing thus still makes its answer the latest. Failure is silent, as the run
+ * has that answer. */
+void cache_restate_result(const struct history *history, const struct cache_key *key,
+                          const char *stream);

@@ -23,7 +23,7 @@ static bool list_winner(void *lines, const struct catalog_item *item, struct err
 
 bool exec_environment_set(struct cache *cache, const char *tag, const char *on_miss,
                           struct error *err) {
-    struct catalog_query query = {.tag = tag ? tag : "default", .only_python = true};
+    struct catalog_query query = {.tag = tag ? tag : "default", .only_discovered = true};
     AUTO_BUF struct buf winners = {0};
     if (!catalog_visit(cache, &query, list_winner, &winners, err))
         return false;

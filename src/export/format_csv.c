@@ -53,10 +53,10 @@ static void append_row(struct buf *into, const struct strings *columns, const st
         buf_printf(into, "%.9g", trial->time_ms);
     buf_printf(into, ",%.6g,%d,%s", trial->compile_ms, trial->samples,
                trial->pruned ? "true" : "false");
-    AUTO_FREE char *toolchain = toolchain_label(pick->champion->toolchain);
-    AUTO_FREE char *shape = assignments_text(pick->champion->shape);
+    AUTO_FREE char *toolchain = toolchain_label(pick->ranked->toolchain);
+    AUTO_FREE char *shape = assignments_text(pick->ranked->shape);
     AUTO_FREE char *message = on_one_line(listed->message);
-    const char *const texts[] = {pick->spec->problem->name, pick->champion->device.name, toolchain,
+    const char *const texts[] = {pick->spec->problem->name, pick->ranked->device.name, toolchain,
                                  shape, message};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
         buf_putc(into, ',');
@@ -81,7 +81,7 @@ static bool append_rows(struct buf *into, const struct export_input *input,
     SCOPED(space) *space = NULL;
     struct point point = pick_point(pick);
     if (!trial_list_load(input->cache, input->request->tag, pick, &trials, err) ||
-        !space_new(point.problem, pick->champion->shape, point.device, &space, err))
+        !space_new(point.problem, pick->ranked->shape, point.device, &space, err))
         return false;
     struct config default_config;
     if (trials.count && space_default(space, &default_config))
@@ -94,7 +94,7 @@ static bool append_rows(struct buf *into, const struct export_input *input,
 /* With --nearest, one winner may stand in for several shapes. */
 static bool is_repeated(const struct selection *selection, size_t index) {
     for (size_t i = 0; i < index; i++)
-        if (selection->picks[i].champion == selection->picks[index].champion)
+        if (selection->picks[i].ranked == selection->picks[index].ranked)
             return true;
     return false;
 }

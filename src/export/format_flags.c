@@ -78,9 +78,9 @@ static bool are_alike(const struct export *a, const struct export *b) {
 
 static void note_what_flags_lack(const struct pick *pick, struct strings *notices) {
     const struct problem *problem = pick->spec->problem;
-    AUTO_JSON json_t *rest = config_to_json(problem, &pick->champion->winner.config);
+    AUTO_JSON json_t *rest = config_to_json(problem, &pick->ranked->winner.config);
     for (size_t i = 0; i < problem->param_count; i++)
-        if (config_is_active(problem, &pick->champion->winner.config, i) &&
+        if (config_is_active(problem, &pick->ranked->winner.config, i) &&
             (problem->params[i].use == USE_MACRO || problem->params[i].use == USE_CONSTEXPR))
             json_object_del(rest, problem->params[i].name);
     AUTO_FREE char *text = assignments_text(rest);

@@ -55,7 +55,7 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
         "kernel",   "device",     "arch",      "toolchain",  "shape",     "config",      "time_ms",
         "error_ms", "default_ms", "objective", "metrics",    "verified",  "provisional", "p99_ms",
         "energy_j", "throughput", "streams",   "fastest_ms", "disturbed", "answer"};
-    const struct ranked_winner *ranked = pick->champion;
+    const struct ranked_winner *ranked = pick->ranked;
     json_t *winner = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_set_shared(winner, keys[i], json_object_get(ranked->event, keys[i]));
@@ -75,16 +75,16 @@ static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) 
 }
 
 static void note_if_noisy(const struct pick *pick, struct strings *notices) {
-    const struct winner *winner = &pick->champion->winner;
+    const struct winner *winner = &pick->ranked->winner;
     double below_ms = winner->time_ms - time_least_ms(winner->time_ms, winner->error_ms,
                                                       winner->fastest_ms, winner->disturbed);
     if (!pick->spec->problem->kind->has_plan || below_ms <= NOISY_SHARE * winner->time_ms)
         return;
-    AUTO_FREE char *shape = assignments_text(pick->champion->shape);
+    AUTO_FREE char *shape = assignments_text(pick->ranked->shape);
     strings_adopt(notices,
                   xprintf("%s %s was timed in noise, and may be %.0f%% faster than it seemed; for "
                           "a gate with a smaller margin, `tunectl run --retune` on a quiet machine",
-                          pick->champion->kernel, shape, 100 * below_ms / winner->time_ms));
+                          pick->ranked->kernel, shape, 100 * below_ms / winner->time_ms));
 }
 
 static bool write_json(const struct export_input *input, struct export *into, struct error *err) {

@@ -105,9 +105,9 @@ static bool write_cache(const struct export_input *input, struct export *into, s
         !trial_list_load(input->cache, input->request->tag, pick, &trials, err))
         return false;
     AUTO_JSON json_t *document = json_object();
-    json_set_text(document, "device_name", pick->champion->device.name);
+    json_set_text(document, "device_name", pick->ranked->device.name);
     json_set_text(document, "kernel_name", pick->spec->problem->name);
-    json_object_set_new(document, "problem_size", problem_size_of(pick->champion->shape));
+    json_object_set_new(document, "problem_size", problem_size_of(pick->ranked->shape));
     add_params(document, pick->spec->problem);
     json_set_text(document, "objective", "time");
     json_t *entries = json_object();

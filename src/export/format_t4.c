@@ -55,11 +55,11 @@ static bool write_t4(const struct export_input *input, struct export *into, stru
     json_t *metadata = json_pack("{ss}", "timeunit", "milliseconds"), *results = json_array();
     AUTO_JSON json_t *document = json_pack("{ss so so}", "schema_version", "1.0.0", "metadata",
                                            metadata, "results", results);
-    AUTO_FREE char *toolchain = toolchain_label(pick->champion->toolchain);
-    json_set_text(metadata, "kernel", pick->champion->kernel);
-    json_set_text(metadata, "device", pick->champion->device.name);
+    AUTO_FREE char *toolchain = toolchain_label(pick->ranked->toolchain);
+    json_set_text(metadata, "kernel", pick->ranked->kernel);
+    json_set_text(metadata, "device", pick->ranked->device.name);
     json_set_text(metadata, "toolchain", toolchain);
-    json_set_shared(metadata, "shape", pick->champion->shape);
+    json_set_shared(metadata, "shape", pick->ranked->shape);
     for (size_t i = 0; i < trials.count; i++)
         json_array_append_new(results, result_of(pick, &trials.items[i]));
     export_append_json(export_add_file(into, NULL), document);

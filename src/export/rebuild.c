@@ -20,7 +20,7 @@ static void init_for_c(struct rebuild *rebuild) {
     for (size_t i = 0; i < recorded.count; i++)
         if (is_machine_option(recorded.items[i]))
             strings_add(&native, recorded.items[i]);
-    bool is_x86 = text_equal(rebuild->pick->champion->device.arch, "x86_64");
+    bool is_x86 = text_equal(rebuild->pick->ranked->device.arch, "x86_64");
     if (!rebuild->notes.flags)
         strings_add(&native, is_x86 ? "-march=native" : "-mcpu=native");
 
@@ -75,7 +75,7 @@ void rebuild_init(struct rebuild *rebuild, const struct pick *pick, const struct
                                                {0}};
 #undef T
     *rebuild = (struct rebuild){pick, plan};
-    json_fields_read(fields, pick->champion->winner.build, &rebuild->notes);
+    json_fields_read(fields, pick->ranked->winner.build, &rebuild->notes);
     (plan->point.problem->language == LANGUAGE_CUDA ? init_for_cuda : init_for_c)(rebuild);
 }
 
@@ -191,7 +191,7 @@ void rebuild_note_gaps(const struct rebuild *rebuild, struct strings *notices) {
     AUTO_FREE char *notice =
         xprintf("the cache does not say what `native` meant on %s, so build there, or record it "
                 "with `tunectl run --retune`",
-                rebuild->pick->champion->device.name);
+                rebuild->pick->ranked->device.name);
     if (rebuild->lacks_processor)
         strings_add_once(notices, notice);
 }

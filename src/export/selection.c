@@ -56,7 +56,7 @@ static bool stand_in_for_device(const struct kernel_lookup *lookup, struct selec
 
 static void add_pick(const struct kernel_lookup *lookup, struct pick pick, struct selection *into) {
     *APPEND(into->picks, into->count) = pick;
-    const struct ranked_winner *ranked = pick.champion;
+    const struct ranked_winner *ranked = pick.ranked;
     AUTO_FREE char *tuned = assignments_text(ranked->shape);
     AUTO_FREE char *wanted = assignments_text(pick.shape);
     AUTO_FREE char *toolchain = toolchain_full_label(ranked->toolchain);
@@ -244,13 +244,13 @@ static void drop_unlisted_provisional(struct selection *selection, struct string
     size_t kept = 0;
     for (size_t i = 0; i < selection->count; i++) {
         const struct pick *pick = &selection->picks[i];
-        if (!pick->champion->winner.provisional || is_listed(pick)) {
+        if (!pick->ranked->winner.provisional || is_listed(pick)) {
             selection->picks[kept++] = *pick;
             continue;
         }
         AUTO_FREE char *shape = assignments_text(pick->shape);
         strings_adopt(notices, xprintf("%s on %s is left out: its winner is provisional", shape,
-                                       pick->champion->device.name));
+                                       pick->ranked->device.name));
     }
     selection->count = kept;
 }
@@ -276,7 +276,7 @@ static bool has_pick(const struct selection *selection, const struct spec *spec,
     for (const struct pick *pick = selection->picks; pick < selection->picks + selection->count;
          pick++)
         if (pick->spec == spec && json_equal(pick->shape, shape) &&
-            device_equal(&pick->champion->device, device))
+            device_equal(&pick->ranked->device, device))
             return true;
     return false;
 }
@@ -299,14 +299,14 @@ static bool find_untuned(const struct selection *selection, const struct spec *s
 
 static bool find_gaps(const struct selection *selection, struct gaps *gaps, struct error *err) {
     for (size_t i = 0; i < selection->count; i++) {
-        const struct ranked_winner *ranked = selection->picks[i].champion;
+        const struct ranked_winner *ranked = selection->picks[i].ranked;
         if (ranked->winner.provisional)
             add_gap(gaps, ranked->kernel, &ranked->device, "only a provisional winner",
                     ranked->shape);
     }
     AUTO_MAP struct map seen = {0};
     for (size_t i = 0; i < selection->count; i++) {
-        const struct device *device = &selection->picks[i].champion->device;
+        const struct device *device = &selection->picks[i].ranked->device;
         bool is_new = is_new_device(&seen, device);
         for (size_t k = 0; is_new && k < selection->specs.count; k++)
             if (!find_untuned(selection, &selection->specs.items[k], device, gaps, err))
@@ -341,7 +341,7 @@ bool selection_need_one(const struct selection *selection, const char *format,
     if (selection->count == 1)
         return true;
     for (size_t i = 0; i < MIN(selection->count, MOST_LISTED); i++)
-        list_winner(selection->picks[i].spec->problem->name, selection->picks[i].champion, notices);
+        list_winner(selection->picks[i].spec->problem->name, selection->picks[i].ranked, notices);
     list_rest(selection->count, notices);
     error_set(err, ERROR_USAGE, "'%s' holds one kernel, device and shape, and %zu are selected",
               format, selection->count);
@@ -349,8 +349,8 @@ bool selection_need_one(const struct selection *selection, const char *format,
 }
 
 struct point pick_point(const struct pick *pick) {
-    return (struct point){pick->spec->problem, pick->shape, pick->champion->device.traits,
-                          pick->champion->winner.config};
+    return (struct point){pick->spec->problem, pick->shape, pick->ranked->device.traits,
+                          pick->ranked->winner.config};
 }
 
 void selection_release(struct selection *selection) {

@@ -13,7 +13,7 @@ struct selection_request {
 
 struct pick {
     const struct spec *spec;
-    const struct ranked_winner *champion;
+    const struct ranked_winner *ranked;
     const json_t *shape; /* the winner's own, unless it stands in for this one */
     bool other_device;   /* it stands in for the device that was asked for */
 };

@@ -28,7 +28,7 @@ static int compare_age(const void *left, const void *right) {
 
 bool trial_list_load(struct cache *cache, const char *tag, const struct pick *pick,
                      struct trial_list *into, struct error *err) {
-    const struct ranked_winner *ranked = pick->champion;
+    const struct ranked_winner *ranked = pick->ranked;
     struct cache_key key = {pick->spec->problem, ranked->device.description, ranked->toolchain,
                             tag};
     SCOPED(history) *history = NULL;
@@ -60,7 +60,7 @@ json_t *listed_trial_timestamp(const struct listed_trial *listed) {
 
 json_t *listed_trial_metrics(const struct listed_trial *listed, const struct pick *pick) {
     struct point point = pick_point(pick);
-    point.shape = pick->champion->shape;
+    point.shape = pick->ranked->shape;
     point.config = listed->trial.config;
     return problem_metrics(&point, listed->trial.time_ms);
 }

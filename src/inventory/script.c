@@ -1,7 +1,7 @@
 /* Dynamic inventories: programs that answer --list, and --host NAME. */
 #include "inventory/readers.h"
 
-#include "base/process.h"
+#include "base/process/process.h"
 #include "base/yaml.h"
 
 #include <string.h>

@@ -44,7 +44,7 @@ static json_t *archs_for(const struct problem *problem, const struct strings *as
     if (asked->count)
         return strings_to_json(asked);
     AUTO_STRINGS struct strings flags = {0}, named = {0};
-    AUTO_JSON json_t *words = describe_flags(recipe_of(problem, &problem->parts->default_config));
+    AUTO_JSON json_t *words = describe_flags(variant_of(problem, &problem->parts->default_config));
     strings_add_json(&flags, words);
     cuda_flags_list_archs(&flags, &named);
     return named.count ? strings_to_json(&named) : json_pack("[s]", CHECK_DEFAULT_ARCH);

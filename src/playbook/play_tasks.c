@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "cache/writer.h"
 #include "fleet/job/baseline.h"
 #include "model/problem/identity.h"
 #include "playbook/webhook.h"

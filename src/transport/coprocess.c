@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/process.h"
-#include "base/spawn.h"
+#include "base/process/process.h"
+#include "base/process/spawn.h"
 #include "transport/environment.h"
 
 #include <errno.h>

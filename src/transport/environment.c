@@ -2,7 +2,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "transport/ssh/wildcard.h"
+#include "transport/wildcard.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "transport/transport_ops.h"
 
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "base/text.h"
 #include "transport/coprocess.h"
 #include "transport/environment.h"

@@ -2,7 +2,7 @@
  * called after a step gave TRANSPORT_CLOSED or TRANSPORT_FAILED, bar `release`. */
 #pragma once
 
-#include "transport/ssh/route.h"
+#include "transport/route.h"
 #include "transport/transport.h"
 
 /* The first member of each kind's own struct. */

@@ -2,7 +2,7 @@
 
 #include "base/compress.h"
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "base/yaml.h"
 
 #include <iconv.h>

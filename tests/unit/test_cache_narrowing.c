@@ -1,6 +1,6 @@
 /* Results as version 0.1.0 wrote them: with no mark of narrowing, and final however short. */
 #include "cache/catalog/catalog.h"
-#include "cache/history/narrowing.h"
+#include "cache/writer.h"
 #include "support/cache_rig.h"
 
 #include <string.h>
@@ -59,7 +59,7 @@ TEST(the_spec_settles_what_may_be_an_edit) {
 
     SCOPED(history) *history = rig_history(&rig, NULL);
     struct cache_key key = rig_key(&rig);
-    narrowing_restate(history, &key, "again");
+    cache_restate_result(history, &key, "again");
     expect_shown(&other, 2, false);
 }
 

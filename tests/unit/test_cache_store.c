@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cache/store/layout.h"
 #include "cache/store/record.h"
+#include "cache/writer.h"
 #include "support/cache_rig.h"
 
 #include <signal.h>

@@ -2,7 +2,7 @@
 #include "support/specs.h"
 
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "export/format.h"
 #include "export/header/c_text.h"
 #include "model/space/space.h"

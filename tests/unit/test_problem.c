@@ -317,11 +317,11 @@ TEST(paths_are_rebased_and_listed) {
     assert_ok(problem_new(yaml->root, &problem, NULL, &err), err);
     assert_ok(problem_data_files(problem, &data, &err), err);
     assert_list(&data, "data/c_1.npy data/w (a).npy data/w (b).npy data/c_2.npy");
-    const struct recipe *recipe = &problem->parts->recipes[0];
-    assert_string_equal(recipe->steps.items[0].source, "code/first.cu");
-    assert_string_equal(recipe->steps.items[1].source, "k.cu");
-    assert_int_equal(recipe->include_count, 1);
-    assert_string_equal(recipe->include_dirs[0], "code/inc");
+    const struct variant *variant = &problem->parts->variants[0];
+    assert_string_equal(variant->steps.items[0].source, "code/first.cu");
+    assert_string_equal(variant->steps.items[1].source, "k.cu");
+    assert_int_equal(variant->include_count, 1);
+    assert_string_equal(variant->include_dirs[0], "code/inc");
     problem_kernels(problem, &kernels);
     assert_list(&kernels, "first k");
 }

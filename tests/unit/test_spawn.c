@@ -1,7 +1,7 @@
 #include "support/test.h"
 
 #include "base/fs.h"
-#include "base/spawn.h"
+#include "base/process/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #include "support/test.h"
 
 #include "base/clock.h"
-#include "base/process.h"
-#include "transport/ssh/route.h"
+#include "base/process/process.h"
+#include "transport/route.h"
 #include "transport/ssh/ssh_target.h"
 #include "transport/transport.h"
 

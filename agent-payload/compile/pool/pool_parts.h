@@ -35,8 +35,8 @@
  * stop_batching() if they differ. */
 #pragma once
 
-#include "base/child.h"
 #include "base/map.h"
+#include "base/process/child.h"
 #include "compile/build_store.h"
 #include "compile/pool/compile_cost.h"
 #include "compile/pool/pool.h"

@@ -13,9 +13,9 @@
 #define BUILD_FORMAT "5"
 
 static char *arch_with_features(const char *arch) {
-    struct cuda_arch named = cuda_arch_parse(arch, "sm_");
-    return xstrdup(
-        named.features ? arch : cuda_arch_name(cuda_target_default(named.number).code, "sm_").text);
+    struct cuda_arch named = cuda_code_parse(arch);
+    return xstrdup(named.features ? arch
+                                  : cuda_code_name(cuda_target_default(named.number).code).text);
 }
 
 /* Whether the spec or the project supplies PyTorch's headers. */

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "compile/pool/pool_parts.h"
 #include "compile/toolchain/dependencies.h"
 #include "compile/toolchain/diagnostics.h"

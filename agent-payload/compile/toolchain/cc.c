@@ -2,7 +2,7 @@
 #include "compile/toolchain/compilation.h"
 
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "compile/object/shared_object.h"
 #include "compile/toolchain/processor.h"
 

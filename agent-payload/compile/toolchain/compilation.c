@@ -1,8 +1,8 @@
 #include "compile/toolchain/compilation.h"
 
 #include "base/fs.h"
-#include "base/process.h"
-#include "base/spawn.h"
+#include "base/process/process.h"
+#include "base/process/spawn.h"
 #include "compile/object/shared_object.h"
 #include "compile/toolchain/diagnostics.h"
 

@@ -1,7 +1,7 @@
 #include "compile/toolchain/compiler.h"
 
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "compile/toolchain/toolkit.h"
 #include "csource/header_walk.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "compile/toolchain/compiler.h"
 #include "model/problem/problem_options.h"
 #include "protocol/host_files.h"

@@ -40,11 +40,11 @@ static void search_header(const char *path, const struct buf *text, void *contex
 }
 
 static void list_flags(const struct problem *problem, struct strings *flags) {
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *recipe = &problem->parts->recipes[i];
-        for (size_t k = 0; k < recipe->flag_count; k++) {
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        const struct variant *variant = &problem->parts->variants[i];
+        for (size_t k = 0; k < variant->flag_count; k++) {
             AUTO_BUF struct buf text = {0};
-            pattern_format(&text, &recipe->flags[k]);
+            pattern_format(&text, &variant->flags[k]);
             strings_split(flags, buf_text(&text), " \t\n");
         }
     }

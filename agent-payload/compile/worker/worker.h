@@ -1,7 +1,7 @@
 /* The process that compiles. It speaks as batch_message.h says. */
 #pragma once
 
-#include "base/child.h"
+#include "base/process/child.h"
 #include "compile/build_store.h"
 
 struct worker_setup {

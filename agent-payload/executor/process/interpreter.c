@@ -1,7 +1,7 @@
 #include "executor/process/interpreter.h"
 
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "model/python/shim.h"
 
 #include <glob.h>

@@ -1,8 +1,8 @@
 #include "executor/process/process_executor.h"
 
-#include "base/child.h"
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/process/child.h"
+#include "base/process/process.h"
 
 #include <math.h>
 #include <signal.h>

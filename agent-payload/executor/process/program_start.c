@@ -1,7 +1,7 @@
 #include "executor/process/program_start.h"
 
 #include "base/fs.h"
-#include "base/spawn.h"
+#include "base/process/spawn.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "platform/devices.h"
 
-#include "base/child.h"
+#include "base/process/child.h"
 #include "platform/cuda/driver.h"
 #include "platform/cuda/nvml.h"
 

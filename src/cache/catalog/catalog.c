@@ -166,7 +166,7 @@ bool catalog_visit(struct cache *cache, const struct catalog_query *query, catal
         cache, query, visit, context, .current = &current, .outdated = &outdated};
     if (query->problem && query->problem->kind->discovers_kernels) {
         walk.program = TAKE(of_kernels.problem);
-        of_kernels.only_python = true;
+        of_kernels.only_discovered = true;
         of_kernels.tag = query->tag ? query->tag : "default";
         walk.query = query = &of_kernels;
     }
@@ -180,8 +180,8 @@ bool catalog_visit(struct cache *cache, const struct catalog_query *query, catal
     for (size_t i = 0; i < folders.count; i++) {
         SCOPED(ledger) *ledger = NULL;
         AUTO_JSON json_t *identity =
-            query->only_python ? discovered_identity_in(cache, folders.items[i]) : NULL;
-        if (query->only_python && !identity)
+            query->only_discovered ? discovered_identity_in(cache, folders.items[i]) : NULL;
+        if (query->only_discovered && !identity)
             continue;
         if (!cache_open_ledger(cache, folders.items[i], &ledger, err))
             return false;

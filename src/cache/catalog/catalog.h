@@ -14,7 +14,7 @@ struct catalog_query {
     const char *device;    /* an architecture, "gpu", "cpu", or part of a name */
     const char *toolchain; /* a name, a version, or both */
     const char *tag;
-    bool only_python;        /* without a problem: only kernels that programs call */
+    bool only_discovered;    /* without a problem: only kernels that programs call */
     const struct goal *goal; /* without a problem: what history_is_complete() asks for */
     bool only_spec_shapes;   /* leave out the shapes that the problem does not list */
 };

@@ -70,7 +70,7 @@ json_t *history_result_ids(const struct history *history);
 double history_result_at(const struct history *history); /* of the standing result; 0 without one */
 /* Whether a reader without a host or a spec would take another result for the standing one: another
  * list of values, or another state of the host, has been tuned since. */
-bool narrowing_hides_result(const struct history *history, const struct cache_key *key);
+bool history_result_is_hidden(const struct history *history, const struct cache_key *key);
 /* The `not_before` that puts a new record after all of these, whatever its clock says. */
 double history_not_before(const struct history *history);
 

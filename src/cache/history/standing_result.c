@@ -135,7 +135,7 @@ double history_result_at(const struct history *history) {
     return history->standing ? history->standing->row->at : 0;
 }
 
-bool narrowing_hides_result(const struct history *history, const struct cache_key *key) {
+bool history_result_is_hidden(const struct history *history, const struct cache_key *key) {
     if (!history->standing || history->problem->narrowed)
         return false;
     /* It goes by the mark alone, so that a cache.json which was written without the mark is mended.

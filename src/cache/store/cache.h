@@ -42,5 +42,3 @@ json_t *cache_host_files(struct cache *cache, const struct problem *problem, con
 double cache_folder_age_s(struct cache *cache, const struct cache_key *key);
 /* When the latest result for that shape and device under another toolchain was placed; or 0. */
 double cache_rival_result_s(struct cache *cache, const struct cache_key *key, const json_t *shape);
-
-#include "cache/writer.h"

@@ -1,4 +1,5 @@
 #include "cache/history/shape.h"
+#include "cache/writer.h"
 #include "cli/export_output.h"
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
@@ -12,12 +13,12 @@ static const struct flag best_flags[] = {
 };
 
 static json_t *event_of(const struct pick *pick, const struct selection_request *request) {
-    json_t *event = json_copy(pick->champion->event);
+    json_t *event = json_copy(pick->ranked->event);
     if (pick->other_device) {
         json_set_bool(event, "nearest", true);
         json_set_text(event, "asked_device", request->device);
     }
-    if (shape_distance(pick->shape, pick->champion->shape) > 0) {
+    if (shape_distance(pick->shape, pick->ranked->shape) > 0) {
         json_set_bool(event, "nearest", true);
         json_set_shared(event, "asked_shape", pick->shape);
     }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cache/remote/remote.h"
 #include "cache/upkeep/upkeep.h"
+#include "cache/writer.h"
 #include "cli/cache_copy.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"

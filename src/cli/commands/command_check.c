@@ -33,7 +33,7 @@ static bool add_arch(struct strings *archs, const char *typed, struct error *err
         error_set(err, ERROR_USAGE, "--arch: '%s' is not a CUDA architecture", typed);
         return error_hint(err, "write them as in --arch sm_90,sm_100");
     }
-    strings_add_once(archs, cuda_arch_name(arch, "sm_").text);
+    strings_add_once(archs, cuda_code_name(arch).text);
     return true;
 }
 

@@ -1,3 +1,4 @@
+#include "cache/writer.h"
 #include "cli/command.h"
 #include "cli/print/output.h"
 #include "cli/print/winners.h"

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cache/writer.h"
 #include "cli/export_output.h"
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"

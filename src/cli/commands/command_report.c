@@ -1,3 +1,4 @@
+#include "cache/writer.h"
 #include "cli/cache_copy.h"
 #include "cli/export_output.h"
 #include "cli/flags/flag_groups.h"

@@ -51,7 +51,7 @@ static void append_winners(struct buf *into, const struct tuned_kernel *tuned, c
                prefix, prefix, prefix, prefix);
     for (size_t i = 0; i < tuned->winner_count; i++) {
         const struct tuned_winner *winner = &tuned->winners[i];
-        bool own = json_equal(winner->pick->shape, winner->pick->champion->shape);
+        bool own = json_equal(winner->pick->shape, winner->pick->ranked->shape);
         buf_printf(into, "    {%zu, ", winner->device);
         append_initialiser(into, tuned->shape, tuned->shape_count, winner->pick->shape);
         buf_printf(into, ", %zu, TUNECTL_MATCH_%s},\n", winner->build, own ? "EXACT" : "NEAREST");
@@ -172,7 +172,7 @@ static void append_launch(struct buf *into, size_t index, const struct parsed_st
 
 static void append_case(struct buf *into, const struct tuned_kernel *tuned, const struct plan *plan,
                         struct c_scope *scope) {
-    const struct recipe *variant = recipe_of(tuned->problem, &plan->point.config);
+    const struct variant *variant = variant_of(tuned->problem, &plan->point.config);
     append_rules(into, &plan->point, scope);
     for (size_t i = 0; i < variant->flag_count; i++)
         append_pattern(into, &variant->flags[i], scope);

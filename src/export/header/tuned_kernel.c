@@ -97,10 +97,10 @@ static bool add_winner(struct tuned_kernel *tuned, const struct pick *pick, stru
     struct tuned_winner *winner = APPEND(tuned->winners, tuned->winner_count);
     winner->pick = pick;
     while (winner->device < tuned->device_count &&
-           !device_equal(tuned->devices[winner->device], &pick->champion->device))
+           !device_equal(tuned->devices[winner->device], &pick->ranked->device))
         winner->device++;
     if (winner->device == tuned->device_count)
-        *APPEND(tuned->devices, tuned->device_count) = &pick->champion->device;
+        *APPEND(tuned->devices, tuned->device_count) = &pick->ranked->device;
     struct point point = pick_point(pick);
     if (!plan_new(&point, PLAN_KERNEL, &winner->plan, err))
         return false;
@@ -113,8 +113,7 @@ static bool add_default(struct tuned_kernel *tuned, const struct pick *pick, str
     struct point point = pick_point(pick);
     SCOPED(space) *space = NULL;
     size_t build = 0;
-    if (!isfinite(pick->champion->winner.default_ms) ||
-        !json_equal(pick->shape, pick->champion->shape))
+    if (!isfinite(pick->ranked->winner.default_ms) || !json_equal(pick->shape, pick->ranked->shape))
         return true;
     if (!space_new(point.problem, point.shape, point.device, &space, err))
         return false;

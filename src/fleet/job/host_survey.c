@@ -153,7 +153,7 @@ static void survey_for_task(struct job *job, struct job_host *host, size_t index
     host_report(job, host, &err);
 }
 
-static void survey(struct job *job, struct job_host *host, const struct remote *remote) {
+static void survey(struct job *job, struct job_host *host, const struct connection *remote) {
     struct host_view *view = &job->views[host->index];
     const json_t *gpus = json_object_get(remote->facts, "gpus");
     for (size_t i = 0; i < json_array_size(gpus); i++)

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/rng.h"
 #include "base/text.h"
+#include "cache/writer.h"
 #include "fleet/job/job_store.h"
 
 #include <stdio.h>
@@ -224,7 +225,7 @@ json_t *assignment_wait_event(const struct assignment *assignment) {
 }
 
 struct link *host_link(const struct job *job, const struct job_host *host) {
-    const struct remote *remote = job->hosts[host->index].remote;
+    const struct connection *remote = job->hosts[host->index].remote;
     return remote ? remote->link : NULL;
 }
 

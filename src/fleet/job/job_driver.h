@@ -4,16 +4,17 @@
 #pragma once
 
 #include "cache/history/history.h"
+#include "cache/writer.h"
 #include "fleet/job/baseline.h"
 #include "fleet/job/job.h"
 #include "fleet/schedule/schedule.h"
 
 /* What this process keeps beside a host, a tuning and an assignment. None of it is recorded. */
 struct host_session {
-    struct remote *remote; /* NULL if this process has no need of the host */
-    size_t described;      /* tasks whose `describe` was answered */
-    bool reported;         /* a `host_error` was told of it */
-    int losses;            /* of supervisors */
+    struct connection *remote; /* NULL if this process has no need of the host */
+    size_t described;          /* tasks whose `describe` was answered */
+    bool reported;             /* a `host_error` was told of it */
+    int losses;                /* of supervisors */
 };
 
 struct tuning_session {

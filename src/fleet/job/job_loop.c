@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json_fields.h"
 #include "base/text.h"
+#include "cache/writer.h"
 #include "fleet/job/job_store.h"
 
 #define TICK_MS 250.0
@@ -108,7 +109,7 @@ static void hear(struct job *job, const struct job_host *host, const json_t *new
 }
 
 static void take_news(struct job *job) {
-    struct remote *from = NULL;
+    struct connection *from = NULL;
     for (json_t *news; !job->error.kind && (news = fleet_take_news(job->fleet, &from));) {
         for (size_t i = 0; i < job->state.host_count; i++)
             if (job->hosts[i].remote == from)

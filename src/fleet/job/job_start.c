@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
+#include "cache/writer.h"
 #include "fleet/job/job_store.h"
 #include "model/problem/identity.h"
 

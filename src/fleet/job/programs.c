@@ -72,7 +72,7 @@ static bool write_known_shape(void *context, const struct catalog_item *item, st
     AUTO_JSON json_t *result = json_deep_copy(winner.result);
     json_object_del(result, "native"); /* the framework's own files, which only exports need */
     AUTO_JSON json_t *line = json_pack(
-        "{ss sb sO* so so}", "id", python_sheet_id(item->hash, item->toolchain, item->shape).hex,
+        "{ss sb sO* so so}", "id", python_records_id(item->hash, item->toolchain, item->shape).hex,
         "complete", complete, "result", result, "supersedes", history_result_ids(item->history),
         "trials", walk->trials);
     if (!history_visit_trials(item->history, collect_first_line, walk, err))
@@ -87,7 +87,8 @@ double program_visit_known(struct job *job, struct job_tuning *program, trial_vi
         tuning_publish(job, job->state.tunings[i]);
     const char *tag = job->state.settings.tag;
     struct goal goal = tuning_goal(job, program);
-    struct catalog_query query = {.tag = tag ? tag : "default", .only_python = true, .goal = &goal};
+    struct catalog_query query = {
+        .tag = tag ? tag : "default", .only_discovered = true, .goal = &goal};
     struct program_walk walk = {job, program, .visit = visit, .context = context};
     struct error err;
     if (!catalog_visit(job->cache, &query, write_known_shape, &walk, &err))

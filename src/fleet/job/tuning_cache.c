@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cache/history/narrowing.h"
 #include "cache/store/layout.h"
+#include "cache/writer.h"
 
 #include <math.h>
 
@@ -67,7 +67,7 @@ void tuning_restate(struct job *job, struct job_tuning *tuning) {
         return;
     struct cache_key key = tuning_key(job, tuning);
     AUTO_FREE char *stream = xprintf("restated.%s.%zu", job->state.id, tuning->index);
-    narrowing_restate(history, &key, stream);
+    cache_restate_result(history, &key, stream);
 }
 
 void tuning_consult(struct job *job, struct job_tuning *tuning) {
@@ -94,7 +94,7 @@ void tuning_consult(struct job *job, struct job_tuning *tuning) {
         struct cache_key key = tuning_key(job, tuning);
         tuning->finish = finish_of(END_CACHED, NULL);
         job->tunings[tuning->index].best = history_best_event(history, true);
-        job->tunings[tuning->index].is_hidden = narrowing_hides_result(history, &key);
+        job->tunings[tuning->index].is_hidden = history_result_is_hidden(history, &key);
         return;
     }
     SCOPED(space) *space = NULL;

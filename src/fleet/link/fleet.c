@@ -8,7 +8,7 @@
 struct fleet {
     struct link_options options;
     struct links *links;
-    struct remote **remotes;
+    struct connection **remotes;
     size_t count;
     struct map by_identity;
     int64_t next_id;
@@ -42,14 +42,14 @@ struct digest fleet_identify(const struct host *host) {
     return json_digest(json);
 }
 
-struct remote *fleet_find(const struct fleet *fleet, const struct host *host) {
+struct connection *fleet_find(const struct fleet *fleet, const struct host *host) {
     size_t index = 0;
     bool found = map_get_text(&fleet->by_identity, fleet_identify(host).hex, &index);
     return found ? fleet->remotes[index] : NULL;
 }
 
-struct remote *fleet_reach(struct fleet *fleet, const struct host *host) {
-    struct remote *remote = fleet_find(fleet, host);
+struct connection *fleet_reach(struct fleet *fleet, const struct host *host) {
+    struct connection *remote = fleet_find(fleet, host);
     if (remote)
         return remote;
     remote = xcalloc(1, sizeof *remote);
@@ -61,7 +61,7 @@ struct remote *fleet_reach(struct fleet *fleet, const struct host *host) {
     return remote;
 }
 
-void fleet_hang_up(struct fleet *fleet, struct remote *remote, const struct error *cause) {
+void fleet_hang_up(struct fleet *fleet, struct connection *remote, const struct error *cause) {
     if (!remote->link)
         return;
     remote->failure = *cause;
@@ -79,12 +79,12 @@ void fleet_poll(struct fleet *fleet, int wake_fd, double deadline_ms) {
     links_poll(fleet->links, &wake, 1, deadline_ms);
 }
 
-json_t *fleet_take_news(struct fleet *fleet, struct remote **from) {
+json_t *fleet_take_news(struct fleet *fleet, struct connection **from) {
     void *owner = NULL;
     json_t *news = links_take_news(fleet->links, &owner);
     if (!news)
         return NULL;
-    struct remote *remote = owner;
+    struct connection *remote = owner;
     const char *kind = json_get_text(news, "news", "");
     if (text_equal(kind, "facts") && !remote->facts) {
         remote->facts = json_share(json_object_get(news, "facts"));

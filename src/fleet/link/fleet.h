@@ -4,7 +4,7 @@
 
 #include "fleet/link/link.h"
 
-struct remote {
+struct connection {
     struct host host;
     struct link *link;    /* NULL once it has failed */
     json_t *facts;        /* NULL until it is reached */
@@ -25,10 +25,10 @@ DEFINE_SCOPED(fleet);
 struct digest fleet_identify(const struct host *host);
 
 /* Starts to connect, unless that was done. Copies `host`. The remote lives as long as the fleet. */
-struct remote *fleet_reach(struct fleet *fleet, const struct host *host);
-struct remote *fleet_find(const struct fleet *fleet, const struct host *host); /* or NULL */
+struct connection *fleet_reach(struct fleet *fleet, const struct host *host);
+struct connection *fleet_find(const struct fleet *fleet, const struct host *host); /* or NULL */
 /* Ends the connection for good. */
-void fleet_hang_up(struct fleet *fleet, struct remote *remote, const struct error *cause);
+void fleet_hang_up(struct fleet *fleet, struct connection *remote, const struct error *cause);
 
 /* The first of `count` request ids that no other job of this fleet has. */
 int64_t fleet_claim_ids(struct fleet *fleet, size_t count);
@@ -36,4 +36,4 @@ int64_t fleet_claim_ids(struct fleet *fleet, size_t count);
 /* Waits for news, for `wake_fd` (-1 for none) to be readable, or for the deadline. */
 void fleet_poll(struct fleet *fleet, int wake_fd, double deadline_ms);
 /* The next news, which is the caller's, or NULL. `facts` and `failed` have updated the remote. */
-json_t *fleet_take_news(struct fleet *fleet, struct remote **from);
+json_t *fleet_take_news(struct fleet *fleet, struct connection **from);

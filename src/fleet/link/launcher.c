@@ -1,7 +1,7 @@
 #include "fleet/link/launcher.h"
 
 #include "base/text.h"
-#include "transport/ssh/route.h"
+#include "transport/route.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "fleet/link/launcher.h"
 #include "protocol/greeting.h"
 #include "protocol/window.h"
-#include "transport/ssh/wildcard.h"
+#include "transport/wildcard.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "fleet/link/local_payload.h"
 
-#include "base/process.h"
-#include "base/spawn.h"
+#include "base/process/process.h"
+#include "base/process/spawn.h"
 #include "fleet/link/payload.h"
 #include "transport/environment.h"
 

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "fleet/link/launcher.h"
-#include "transport/ssh/route.h"
+#include "transport/route.h"
 
 #include <math.h>
 #include <stdio.h>

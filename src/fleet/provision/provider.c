@@ -2,7 +2,7 @@
 #include "fleet/provision/lease.h"
 
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "fleet/link/launcher.h"
 
 #include <string.h>

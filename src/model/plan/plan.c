@@ -11,7 +11,7 @@
 struct planner {
     struct plan *plan;
     const struct problem *problem;
-    const struct recipe *variant;
+    const struct variant *variant;
     struct expr_env env;
     struct error *err;
 };
@@ -188,7 +188,7 @@ static bool add_flags(struct planner *planner, const struct text_pattern *patter
 
 static bool make_unit(struct planner *planner, const struct parsed_step *step,
                       struct plan_unit *unit) {
-    const struct recipe *variant = planner->variant;
+    const struct variant *variant = planner->variant;
     *unit = (struct plan_unit){step->source, variant->prelude};
     unit->symbols = ARENA_NEW(&planner->plan->arena, struct plan_symbol,
                               1 + planner->problem->param_count + step->define_count);
@@ -317,7 +317,7 @@ bool plan_new(const struct point *point, enum plan_kind kind, struct plan **out,
         return error_set(err, ERROR_SPEC, "this kernel is launched by its own program");
     SCOPED(plan) *plan = xcalloc(1, sizeof *plan);
     plan->point = *point;
-    struct planner planner = {plan, point->problem, recipe_of(point->problem, &point->config),
+    struct planner planner = {plan, point->problem, variant_of(point->problem, &point->config),
                               .err = err};
     point_env(point, &planner.env);
     if (!make_buffers(&planner) || !make_steps(&planner, kind))

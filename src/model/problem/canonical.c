@@ -25,7 +25,7 @@ static void format_type(struct buf *into, const struct parsed_type *type) {
         dtype_format(into, type->fixed);
 }
 
-static void format_arg(struct buf *into, const struct recipe *variant,
+static void format_arg(struct buf *into, const struct variant *variant,
                        const struct parsed_arg *arg) {
     if (arg->kind == ARG_BUFFER || arg->kind == ARG_TENSORMAP)
         buf_printf(into, "&%s", variant->buffers[arg->buffer].name);
@@ -69,7 +69,7 @@ static void format_file(struct buf *into, const struct problem *problem,
 }
 
 static void format_fill(struct buf *into, const struct problem *problem,
-                        const struct recipe *variant, const struct parsed_fill *fill) {
+                        const struct variant *variant, const struct parsed_fill *fill) {
     static const char *const kinds[] = {[FILL_RANDOM] = "random",
                                         [FILL_EXPR] = "",
                                         [FILL_FILE] = "file ",
@@ -84,7 +84,7 @@ static void format_fill(struct buf *into, const struct problem *problem,
         format_arg(into, variant, fill->copied);
 }
 
-json_t *describe_buffers(const struct problem *problem, const struct recipe *variant) {
+json_t *describe_buffers(const struct problem *problem, const struct variant *variant) {
     static const char *const roles[] = {"in", "out", "inout", "scratch", "constant"};
     json_t *list = json_array();
     for (size_t i = 0; i < variant->buffer_count; i++) {
@@ -119,7 +119,7 @@ static bool is_unsigned_hex(const char *text) {
            fabsl(value_exact(value)) > INT32_MAX && fabsl(value_exact(value)) <= UINT32_MAX;
 }
 
-static json_t *describe_step(const struct problem *problem, const struct recipe *variant,
+static json_t *describe_step(const struct problem *problem, const struct variant *variant,
                              const struct parsed_step *step) {
     json_t *defines = json_object(), *args = json_array();
     struct buf text = {0};
@@ -146,7 +146,7 @@ static json_t *describe_step(const struct problem *problem, const struct recipe 
     return json;
 }
 
-json_t *describe_steps(const struct problem *problem, const struct recipe *variant,
+json_t *describe_steps(const struct problem *problem, const struct variant *variant,
                        struct step_list steps) {
     json_t *list = json_array();
     for (size_t i = 0; i < steps.count; i++)
@@ -156,7 +156,7 @@ json_t *describe_steps(const struct problem *problem, const struct recipe *varia
 
 /* An -I folder counts through the headers found in it, and is left out of `counted`, unless a
  * parameter or the shape selects it. */
-static void split_flags(const struct recipe *variant, struct strings *counted,
+static void split_flags(const struct variant *variant, struct strings *counted,
                         struct strings *folders) {
     AUTO_STRINGS struct strings words = {0};
     for (size_t i = 0; i < variant->flag_count; i++) {
@@ -177,13 +177,13 @@ static void split_flags(const struct recipe *variant, struct strings *counted,
     }
 }
 
-json_t *describe_flags(const struct recipe *variant) {
+json_t *describe_flags(const struct variant *variant) {
     AUTO_STRINGS struct strings counted = {0}, folders = {0};
     split_flags(variant, &counted, &folders);
     return strings_to_json(&counted);
 }
 
-json_t *describe_rival_folders(const struct problem *problem, const struct recipe *variant) {
+json_t *describe_rival_folders(const struct problem *problem, const struct variant *variant) {
     AUTO_STRINGS struct strings counted = {0}, all = {0};
     split_flags(variant, &counted, &all);
     json_t *folders = json_array();
@@ -226,7 +226,7 @@ json_t *describe_params(const struct problem *problem, int variant) {
     return params;
 }
 
-json_t *describe_outputs(const struct problem *problem, const struct recipe *variant) {
+json_t *describe_outputs(const struct problem *problem, const struct variant *variant) {
     json_t *outputs = json_object();
     for (size_t i = 0; i < variant->buffer_count; i++) {
         const struct parsed_buffer *buffer = &variant->buffers[i];

@@ -29,8 +29,8 @@ static json_t *reference_files(const struct problem *problem) {
     json_t *reference = json_object();
     AUTO_JSON json_t *tuned = json_object();
     bool forces_headers = false;
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *variant = &problem->parts->recipes[i];
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        const struct variant *variant = &problem->parts->variants[i];
         AUTO_JSON json_t *flags = describe_flags(variant);
         AUTO_FREE char *options = json_canonical(flags);
         forces_headers |= strstr(variant->prelude, "include") || strstr(options, "include");
@@ -82,13 +82,13 @@ static json_t *describe_code(const struct problem *problem, bool of_reference) {
     return sorted_array(&files);
 }
 
-static void list_flags(const struct recipe *variant, struct strings *into) {
+static void list_flags(const struct variant *variant, struct strings *into) {
     AUTO_JSON json_t *flags = describe_flags(variant);
     strings_add_json(into, flags);
 }
 
 /* A parameter's value may be the whole option. */
-static bool names_target(const struct problem *problem, const struct recipe *variant) {
+static bool names_target(const struct problem *problem, const struct variant *variant) {
     AUTO_STRINGS struct strings words = {0};
     list_flags(variant, &words);
     for (size_t i = 0; i < variant->flag_count; i++)
@@ -101,9 +101,9 @@ static bool names_target(const struct problem *problem, const struct recipe *var
 
 /* Whether every build is for the device's default target, or else impossible. */
 static bool names_only_defaults(const struct problem *problem, struct strings *flags) {
-    if (problem->language != LANGUAGE_CUDA || problem->parts->recipe_count != 1)
+    if (problem->language != LANGUAGE_CUDA || problem->parts->variant_count != 1)
         return false;
-    list_flags(problem->parts->recipes, flags);
+    list_flags(problem->parts->variants, flags);
     return cuda_flags_name_only_defaults(flags);
 }
 
@@ -117,8 +117,8 @@ bool identity_covers_device(const struct problem *problem, int arch) {
 
 json_t *spec_identity(const struct problem *problem) {
     json_t *variants = json_object();
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *variant = &problem->parts->recipes[i];
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        const struct variant *variant = &problem->parts->variants[i];
         json_t *entry =
             json_pack("{so so so so}", "params", describe_params(problem, (int)i), "flags",
                       describe_flags(variant), "buffers", describe_buffers(problem, variant),
@@ -137,7 +137,7 @@ json_t *spec_identity(const struct problem *problem) {
         FILL_VERSION, "timing_version", TIMING_VERSION, "language",
         problem->language == LANGUAGE_C ? "c" : "cuda", "kernel", json_text(problem->name),
         "source", describe_file(problem, problem->source, "code"), "headers",
-        describe_code(problem, false), "prelude", json_text(problem->parts->recipes[0].prelude),
+        describe_code(problem, false), "prelude", json_text(problem->parts->variants[0].prelude),
         "l2", problem->cold_l2 ? "cold" : "warm", "variants", variants);
     if (problem->sm_percent > 0)
         json_set_real(identity, "sm_share", problem->sm_percent);
@@ -167,8 +167,8 @@ static json_t *describe_values(const struct problem *problem, size_t index) {
 
 /* A result names its objective, but the name of a metric does not say what was ranked. */
 static void add_aim_formulas(const struct problem *problem, json_t *space) {
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *variant = &problem->parts->recipes[i];
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        const struct variant *variant = &problem->parts->variants[i];
         struct buf text = {0};
         for (size_t k = 0; k < variant->metric_count; k++)
             if (text_equal(variant->metrics[k].name, problem->aim_metric))
@@ -208,7 +208,7 @@ struct digest spec_verdict(const struct point *default_point) {
     static const char *const kinds[] = {"off", "default", "kernel", "host", "files"};
     const struct problem *problem = default_point->problem;
     const struct verify_rules *rules = &problem->verify;
-    const struct recipe *variant = recipe_of(problem, &default_point->config);
+    const struct variant *variant = variant_of(problem, &default_point->config);
     AUTO_STRINGS struct strings per = {0};
     for (size_t i = 0; i < problem->param_count; i++)
         if (rules->per >> i & 1)

@@ -13,7 +13,7 @@ const char *const tensormap_field_names[] = {
     "dims",         "box",      "strides", "element_strides", "interleave", "swizzle",
     "l2_promotion", "oob_fill", NULL};
 
-static const struct parsed_arg *find_arg(const struct recipe *variant, const char *name) {
+static const struct parsed_arg *find_arg(const struct variant *variant, const char *name) {
     for (size_t i = 0; i < variant->arg_count; i++)
         if (text_equal(variant->args[i]->name, name))
             return variant->args[i];
@@ -295,7 +295,7 @@ static int role_of(const char *text) {
 }
 
 static bool read_arg(struct scope *scope, const char *name, const json_t *node, bool buffers) {
-    struct recipe *variant = scope->variant;
+    struct variant *variant = scope->variant;
     const char *text = NULL;
     if (!reader_text(scope->reader, node, &text))
         return reader_hint(scope->reader, "write a buffer as 'in f32[N]', a scalar as 'i32 = N'");
@@ -357,7 +357,7 @@ static bool read_constants(struct scope *scope) {
 
 bool read_args(struct scope *scope) {
     struct spec_reader *reader = scope->reader;
-    struct recipe *variant = scope->variant;
+    struct variant *variant = scope->variant;
     const json_t *args = reader_get(scope->layers[LAYER_SPEC], "args"), *node;
     size_t count = json_object_size(args);
     if (!reader_mapping(reader, args, NULL) ||

@@ -6,8 +6,8 @@ enum { MAX_NAMES_OF_A_FILE = 4096 };
 
 void problem_kernels(const struct problem *problem, struct strings *into) {
     const struct parsed_step *step;
-    for (size_t i = 0; i < problem->parts->recipe_count; i++)
-        for (size_t k = 0; (step = variant_step(&problem->parts->recipes[i], k)); k++)
+    for (size_t i = 0; i < problem->parts->variant_count; i++)
+        for (size_t k = 0; (step = variant_step(&problem->parts->variants[i], k)); k++)
             strings_add_once(into, step->function);
 }
 
@@ -45,8 +45,8 @@ static bool add_names(const struct point *point, const struct parsed_fill *fill,
 bool problem_shape_files(const struct problem *problem, const json_t *shape, struct strings *into,
                          struct error *err) {
     const struct point point = {problem, shape};
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *variant = &problem->parts->recipes[i];
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        const struct variant *variant = &problem->parts->variants[i];
         for (size_t k = 0; k < variant->buffer_count; k++)
             if (!add_names(&point, variant->buffers[k].fill, into, err) ||
                 !add_names(&point, variant->buffers[k].expected, into, err))

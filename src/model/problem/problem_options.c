@@ -29,11 +29,11 @@ static bool sampler_next(struct sampler *sampler) {
     return sampler->count <= MAX_FORMS;
 }
 
-static struct sampler sampler_of(const struct problem *problem, const struct recipe *variant,
+static struct sampler sampler_of(const struct problem *problem, const struct variant *variant,
                                  struct expr_reads reads) {
     struct sampler sampler = {problem, reads};
     if (variant->name) {
-        sampler.config.index[0] = (uint16_t)(variant - problem->parts->recipes);
+        sampler.config.index[0] = (uint16_t)(variant - problem->parts->variants);
         sampler.reads.params &= ~UINT64_C(1);
     }
     return sampler;
@@ -47,7 +47,7 @@ static bool pattern_may_vary(const struct text_pattern *pattern,
     return !pattern->count || !pattern->pieces[0].text || may_vary(pattern->pieces[0].text);
 }
 
-static void add_flag_list(const struct recipe *variant, const struct sampler *sampler,
+static void add_flag_list(const struct variant *variant, const struct sampler *sampler,
                           json_t *lists) {
     AUTO_STRINGS struct strings words = {0};
     for (size_t i = 0; i < variant->flag_count; i++) {
@@ -63,8 +63,8 @@ static void add_flag_list(const struct recipe *variant, const struct sampler *sa
 
 json_t *problem_flag_lists(const struct problem *problem, bool (*may_vary)(const char *word)) {
     json_t *lists = json_object();
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *variant = &problem->parts->recipes[i];
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        const struct variant *variant = &problem->parts->variants[i];
         struct expr_reads reads = {0};
         for (const struct text_pattern *flag = variant->flags;
              flag < variant->flags + variant->flag_count; flag++)
@@ -77,7 +77,7 @@ json_t *problem_flag_lists(const struct problem *problem, bool (*may_vary)(const
     return lists;
 }
 
-static void add_define(const struct problem *problem, const struct recipe *variant,
+static void add_define(const struct problem *problem, const struct variant *variant,
                        const struct parsed_define *define, struct strings *into) {
     if (define->verbatim) {
         strings_adopt(into, xprintf("%s %s", define->name, define->verbatim));
@@ -117,8 +117,8 @@ void problem_macros(const struct problem *problem, struct strings *into) {
          param < problem->params + problem->param_count; param++)
         for (size_t i = 0; param->use == USE_MACRO && i < param->total; i++)
             strings_adopt(into, xprintf("%s %s", param->name, param->texts[i]));
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        const struct recipe *variant = &problem->parts->recipes[i];
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        const struct variant *variant = &problem->parts->variants[i];
         const struct parsed_step *step;
         for (size_t at = 0; (step = variant_step(variant, at)); at++)
             for (size_t k = 0; k < step->define_count; k++)

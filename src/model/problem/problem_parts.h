@@ -31,8 +31,8 @@ struct problem_parts {
 
     const char *shape_names[MAX_SHAPE_VARIABLES];
     size_t shape_name_count;
-    struct recipe *recipes; /* one for each variant, or just one */
-    size_t recipe_count;
+    struct variant *variants; /* one for each variant, or just one */
+    size_t variant_count;
 };
 
 /* The functions of spec_kind. */

@@ -15,7 +15,7 @@ void point_env(const struct point *point, struct expr_env *env) {
 }
 
 json_t *problem_metrics(const struct point *point, double time_ms) {
-    const struct recipe *variant = recipe_of(point->problem, &point->config);
+    const struct variant *variant = variant_of(point->problem, &point->config);
     struct expr_env env;
     point_env(point, &env);
     env.time_ms = time_ms;

@@ -87,7 +87,7 @@ MUST_USE bool reader_list(struct spec_reader *reader, const json_t *node, struct
 /* The names that an expression of one variant can see. */
 struct scope {
     struct spec_reader *reader;
-    struct recipe *variant;
+    struct variant *variant;
     int variant_index;       /* -1 without variants */
     const json_t *layers[3]; /* where keys are looked for: the step, the variant, the spec */
     bool own_params_only;    /* refuses those of other variants */

@@ -61,7 +61,7 @@ static bool read_language(struct spec_reader *reader) {
 
 static bool read_flags(struct scope *scope, const json_t *layer) {
     struct spec_reader *reader = scope->reader;
-    struct recipe *variant = scope->variant;
+    struct variant *variant = scope->variant;
     const json_t *node = reader_get(layer, "flags");
     struct items flags;
     if (!reader_items(reader, node, &flags))
@@ -75,7 +75,7 @@ static bool read_flags(struct scope *scope, const json_t *layer) {
 
 static bool read_preamble(struct scope *scope) {
     struct spec_reader *reader = scope->reader;
-    struct recipe *variant = scope->variant;
+    struct variant *variant = scope->variant;
     const json_t *include = reader_get(scope->layers[LAYER_SPEC], "include");
     const json_t *prelude = reader_get(scope->layers[LAYER_SPEC], "prelude");
     struct items dirs, lines;
@@ -140,7 +140,7 @@ static bool blame_variant(struct scope *scope) {
                                                "variants.%s", scope->variant->name);
 }
 
-static bool read_variant(struct spec_reader *reader, struct recipe *variant, int index) {
+static bool read_variant(struct spec_reader *reader, struct variant *variant, int index) {
     const json_t *spec = reader->problem->document;
     const json_t *own = index < 0 ? NULL : reader_get(reader_get(spec, "variants"), variant->name);
     __attribute__((cleanup(scope_release))) struct scope scope = {
@@ -158,11 +158,11 @@ static bool read_variants(struct spec_reader *reader) {
     struct problem *problem = reader->problem;
     struct problem_parts *parts = reader->parts;
     bool has_variants = problem_has_variants(problem);
-    parts->recipe_count = has_variants ? problem->params[0].total : 1;
-    parts->recipes = ARENA_NEW(reader->arena, struct recipe, parts->recipe_count);
-    for (size_t i = 0; i < parts->recipe_count; i++) {
+    parts->variant_count = has_variants ? problem->params[0].total : 1;
+    parts->variants = ARENA_NEW(reader->arena, struct variant, parts->variant_count);
+    for (size_t i = 0; i < parts->variant_count; i++) {
         int index = has_variants ? parts->written_order[0][i] : -1;
-        struct recipe *variant = &parts->recipes[MAX(index, 0)];
+        struct variant *variant = &parts->variants[MAX(index, 0)];
         variant->name = has_variants ? problem->params[0].texts[index] : NULL;
         if (!read_variant(reader, variant, index))
             return false;

@@ -4,12 +4,12 @@
 
 #include <math.h>
 
-const struct recipe *recipe_of(const struct problem *problem, const struct config *config) {
+const struct variant *variant_of(const struct problem *problem, const struct config *config) {
     const struct problem_parts *parts = problem->parts;
-    return &parts->recipes[parts->recipe_count > 1 ? config->index[0] : 0];
+    return &parts->variants[parts->variant_count > 1 ? config->index[0] : 0];
 }
 
-const struct parsed_step *variant_step(const struct recipe *variant, size_t index) {
+const struct parsed_step *variant_step(const struct variant *variant, size_t index) {
     if (index < variant->steps.count)
         return &variant->steps.items[index];
     index -= variant->steps.count;

@@ -96,7 +96,7 @@ struct parsed_metric {
     const struct expr *expr;
 };
 
-struct recipe {
+struct variant {
     const char *name; /* NULL if the spec has no `variants` */
     const char *prelude;
     const char **include_dirs;
@@ -112,9 +112,9 @@ struct recipe {
     size_t metric_count;
 };
 
-const struct recipe *recipe_of(const struct problem *problem, const struct config *config);
+const struct variant *variant_of(const struct problem *problem, const struct config *config);
 /* Counts through its steps and then its reference's; NULL after the last. */
-const struct parsed_step *variant_step(const struct recipe *variant, size_t index);
+const struct parsed_step *variant_step(const struct variant *variant, size_t index);
 
 /* How a value is written into a text. For the compiler, f16 becomes __half. */
 enum spelling { SPELL_PLAIN, SPELL_FLAG, SPELL_CODE };

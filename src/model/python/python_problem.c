@@ -93,8 +93,8 @@ static bool read_document(struct problem *problem, bool from_user, const json_t 
     problem->verify = (struct verify_rules){
         json_get_bool(verify, "off") ? REFERENCE_OFF : REFERENCE_DEFAULT,
         json_get_real(verify, "rtol", NAN), json_get_real(verify, "atol", NAN)};
-    problem->parts->recipe_count = 1;
-    problem->parts->recipes = ARENA_NEW(&problem->parts->arena, struct recipe, 1);
+    problem->parts->variant_count = 1;
+    problem->parts->variants = ARENA_NEW(&problem->parts->arena, struct variant, 1);
     if (problem->kind->discovers_kernels) {
         problem->shapes = json_pack("[{}]");
         return problem->source || error_set(err, ERROR_SPEC, "a program needs a file");
@@ -178,7 +178,7 @@ bool python_is_listed(const char *listed, const json_t *config) {
     return strstr(listed, word);
 }
 
-struct digest python_sheet_id(const char *hash, const json_t *toolchain, const json_t *shape) {
+struct digest python_records_id(const char *hash, const json_t *toolchain, const json_t *shape) {
     AUTO_JSON json_t *parts = json_pack("[o O O]", json_text(hash), toolchain, shape);
     return json_digest(parts);
 }

@@ -36,4 +36,4 @@ json_t *python_listed(const struct problem *problem);
 bool python_is_listed(const char *listed, const json_t *config);
 
 /* Names the records of one kernel, toolchain and shape in a program's `known` blob. */
-struct digest python_sheet_id(const char *hash, const json_t *toolchain, const json_t *shape);
+struct digest python_records_id(const char *hash, const json_t *toolchain, const json_t *shape);

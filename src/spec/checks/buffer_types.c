@@ -113,7 +113,7 @@ struct type_checker {
     const struct problem *problem;
     json_t *meanings; /* for each name that was looked up, its type_name_meanings() */
     json_t *given;    /* the texts of the flags and the prelude, which may define any name */
-    const struct recipe *variant;
+    const struct variant *variant;
     const struct parsed_step *step;
     struct cfunction *functions; /* every definition of the step's kernel */
     size_t function_count;
@@ -390,7 +390,7 @@ static bool check_step(struct type_checker *checker, const char **culprit, struc
     checker->reads = (struct expr_reads){0};
     for (size_t i = 0; i < json_array_size(problem->shapes); i++) {
         struct point point = {problem, json_array_get(problem->shapes, i)};
-        point.config.index[0] = (uint16_t)(checker->variant - problem->parts->recipes);
+        point.config.index[0] = (uint16_t)(checker->variant - problem->parts->variants);
         point_env(&point, &checker->env);
         if (is_new_shape(checker, &seen) && !check_configs(checker, culprit, err))
             return false;
@@ -427,8 +427,8 @@ bool buffer_types_check(const struct sources *sources, const struct problem *pro
     spec_gather(document, "flags", checker.given);
     spec_gather(document, "prelude", checker.given);
     find_functions(&checker);
-    for (size_t i = 0; i < problem->parts->recipe_count; i++) {
-        checker.variant = &problem->parts->recipes[i];
+    for (size_t i = 0; i < problem->parts->variant_count; i++) {
+        checker.variant = &problem->parts->variants[i];
         const char *culprit = NULL;
         for (size_t k = 0; (checker.step = variant_step(checker.variant, k)); k++)
             if (!check_step(&checker, &culprit, err))

@@ -3,7 +3,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "transport/ssh/keys.h"
-#include "transport/ssh/wildcard.h"
+#include "transport/wildcard.h"
 
 #include <errno.h>
 #include <fcntl.h>

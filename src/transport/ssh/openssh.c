@@ -1,6 +1,6 @@
 #include "transport/ssh/openssh.h"
 
-#include "base/process.h"
+#include "base/process/process.h"
 #include "base/text.h"
 #include "transport/ssh/ssh_failure.h"
 

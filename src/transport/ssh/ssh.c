@@ -3,7 +3,7 @@
 #include "transport/transport_ops.h"
 
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "transport/ssh/dial.h"
 #include "transport/ssh/openssh.h"
 #include "transport/ssh/ssh_failure.h"

@@ -2,7 +2,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
-#include "transport/ssh/wildcard.h"
+#include "transport/wildcard.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "inventory/password.h"
-#include "transport/ssh/wildcard.h"
+#include "transport/wildcard.h"
 
 #include <pwd.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "transport/ssh/ssh_target.h"
 
 #include "base/text.h"
-#include "transport/ssh/wildcard.h"
+#include "transport/wildcard.h"
 
 #include <string.h>
 #include <sys/socket.h>

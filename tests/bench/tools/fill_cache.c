@@ -8,6 +8,7 @@
 #include "base/rng.h"
 #include "base/text.h"
 #include "cache/history/history.h"
+#include "cache/writer.h"
 #include "model/problem/identity.h"
 #include "model/space/space.h"
 #include "protocol/trial.h"

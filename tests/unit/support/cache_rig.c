@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "cache/store/record.h"
 #include "cache/store/segment.h"
+#include "cache/writer.h"
 #include "model/problem/identity.h"
 #include "model/space/space.h"
 

@@ -1,9 +1,9 @@
-#include "base/child.h"
+#include "base/process/child.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/process.h"
-#include "base/spawn.h"
+#include "base/process/process.h"
+#include "base/process/spawn.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "transport/ssh/route.h"
+#include "transport/route.h"
 
 #include "base/text.h"
 

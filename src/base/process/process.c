@@ -1,8 +1,8 @@
-#include "base/process.h"
+#include "base/process/process.h"
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/spawn.h"
+#include "base/process/spawn.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
-#include "base/spawn.h"
+#include "base/process/spawn.h"
 
 #include "base/fs.h"
-#include "base/process.h"
+#include "base/process/process.h"
 #include "base/text.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "transport/ssh/wildcard.h"
+#include "transport/wildcard.h"
 
 #include <ctype.h>
 

@@ -8,7 +8,7 @@
  *     int status = spawn_wait(gcc.pid);
  *
  * The process starts with default signal handling and, unless detached, dies with its parent.
- * base/process.h runs a program to its end, and base/child.h talks to a worker. */
+ * base/process/process.h runs a program to its end, and base/process/child.h talks to a worker. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,0 @@
-#pragma once
-
-#include "cache/history/history.h"
-#include "cache/writer.h"
