@@ -39,6 +39,8 @@ static const struct json_field result_fields[] = {JSON_FIELD(T, space),
                                                   JSON_FIELD(T, build),
                                                   JSON_FIELD(T, disturbed),
                                                   JSON_FIELD(T, answer),
+                                                  JSON_FIELD(T, unchecked),
+                                                  JSON_OPTIONAL(T, own_shape_only),
                                                   {0}};
 #undef T
 
@@ -87,6 +89,10 @@ struct result result_from_json(const json_t *record) {
                             .default_config =
                                 raced_config_from_json(json_object_get(record, "default"))};
     json_fields_read(result_fields, record, &result);
+    result.is_audited = json_is_array(json_object_get(record, "audit"));
+    result.audit = audit_checks_from_json(json_object_get(record, "audit"));
+    result.waived = audit_checks_from_json(json_object_get(record, "waived"));
+    result.deviation = json_get_real(record, "deviation", NAN);
     result.finalist_count = read_list(json_object_get(record, "finalists"), result.finalists);
     result.entrant_count = read_list(json_object_get(record, "entrants"), result.entrants);
     return result;
@@ -94,6 +100,12 @@ struct result result_from_json(const json_t *record) {
 
 json_t *result_to_json(const struct result *result, json_t *record) {
     json_fields_write(result_fields, result, record);
+    if (result->is_audited)
+        json_object_set_new(record, "audit", audit_checks_to_json(result->audit));
+    if (result->waived)
+        json_object_set_new(record, "waived", audit_checks_to_json(result->waived));
+    if (isfinite(result->deviation))
+        json_set_real(record, "deviation", result->deviation);
     json_object_set_new(record, "effort", effort_to_json(&result->effort));
     json_object_set_new(record, "finalists", write_list(result->finalists, result->finalist_count));
     json_object_set_new(record, "default",

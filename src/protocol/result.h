@@ -45,6 +45,12 @@ struct result {
     struct raced_config default_config;
     bool disturbed, confirmed;
     const json_t *conditions, *supersedes, *read, *build, *answer;
+
+    bool is_audited;            /* false in 0.1.0's */
+    audit_checks audit, waived; /* those that the winner passed, and those left out on request */
+    double deviation;           /* its relative RMS difference from the reference; NAN if unknown */
+    const json_t *unchecked;    /* the names of buffers that were not judged; or NULL */
+    bool own_shape_only;        /* it failed AUDIT_NEARBY */
 };
 
 struct result result_from_json(const json_t *record);

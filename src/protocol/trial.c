@@ -49,6 +49,11 @@ static const struct json_field record_fields[] = {
     JSON_FIELD(T, confirmed),  JSON_FIELD(T, cut_short),
     JSON_FIELD(T, message),    JSON_FIELD(T, verdict),
     JSON_FIELD(T, read),       {0}};
+static const struct json_field judgement_fields[] = {
+    JSON_OPTIONAL(T, judged),     JSON_OPTIONAL(T, unsteady),
+    JSON_OPTIONAL(T, disputed),   JSON_FIELD(T, remedy),
+    JSON_OPTIONAL(T, refused_ms), JSON_FIELD(T, against),
+    JSON_FIELD(T, overruled_by),  {0}};
 #undef T
 
 struct trial_record trial_record_from_json(const json_t *json) {
@@ -58,10 +63,15 @@ struct trial_record trial_record_from_json(const json_t *json) {
                                   .message = "",
                                   .verdict = ""};
     json_fields_read(record_fields, json, &record);
+    json_fields_read(judgement_fields, json, &record);
     record.unknown_status = !text_equal(status, trial_status_name(record.status));
     if (record.status != TRIAL_OK)
         record.time_ms = INFINITY;
     return record;
+}
+
+json_t *trial_judgement_to_json(const struct trial_record *record, json_t *json) {
+    return json_fields_write(judgement_fields, record, json);
 }
 
 bool trial_from_json(const struct problem *problem, const json_t *record, struct trial *out) {
@@ -83,6 +93,7 @@ bool trial_from_json(const struct problem *problem, const json_t *record, struct
 bool trial_record_is_reusable(const struct trial_record *record, const char *verdict,
                               double timeout_s) {
     if (record->status == TRIAL_HOST_FAULT || record->disturbed ||
+        (record->status == TRIAL_WRONG_RESULT && record->judged < JUDGE_VERSION) ||
         (record->status == TRIAL_TIMEOUT && timeout_s > record->timeout_s))
         return false;
     return record->status == TRIAL_COMPILE_ERROR || text_equal(record->verdict, verdict);

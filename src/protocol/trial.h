@@ -49,9 +49,20 @@ struct trial_record {
     struct figures figures;
     const char *message, *verdict; /* "" where it has none */
     const json_t *read;            /* see host_files.h; may be NULL */
+
+    int64_t judged;             /* the JUDGE_VERSION that gave its status; 0 in 0.1.0's */
+    bool unsteady;              /* its wrongness comes and goes */
+    bool disputed;              /* it differs from the default, and nothing shows which is right */
+    const char *remedy;         /* the line of `verify` that would accept it; or NULL */
+    double refused_ms;          /* the time of a wrong config; 0 if it was not taken */
+    const json_t *against;      /* the config that served as reference, if not the default */
+    const json_t *overruled_by; /* the config whose answer took the place of this one's */
 };
+enum { JUDGE_VERSION = 2 };
 
 struct trial_record trial_record_from_json(const json_t *json);
+/* Adds the members from `judged` on to a `trial` record, each only where it is set; gives that. */
+json_t *trial_judgement_to_json(const struct trial_record *record, json_t *json);
 /* Whether it still says something under today's identity_verdict() and --timeout. */
 bool trial_record_is_reusable(const struct trial_record *record, const char *verdict,
                               double timeout_s);

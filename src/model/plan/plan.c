@@ -108,7 +108,8 @@ static uint64_t content_key(struct planner *planner, const struct plan_buffer *b
 static bool make_buffer(struct planner *planner, const struct parsed_buffer *parsed,
                         struct plan_buffer *buffer) {
     struct fill *fill = NULL, *expected = NULL;
-    *buffer = (struct plan_buffer){parsed->name, parsed->role, .reduce_sum = parsed->reduce_sum};
+    *buffer = (struct plan_buffer){parsed->name, parsed->role, .comparison = parsed->comparison,
+                                   .tie_scores = parsed->tie_scores};
     if ((parsed->fill && !make_fill(planner, parsed->fill, &fill)) ||
         (parsed->expected && !make_fill(planner, parsed->expected, &expected)))
         return false;
@@ -284,8 +285,7 @@ static bool make_step(struct planner *planner, const struct parsed_step *parsed,
 
 static bool make_steps(struct planner *planner, enum plan_kind kind) {
     struct plan *plan = planner->plan;
-    bool is_reference =
-        kind == PLAN_REFERENCE && planner->problem->verify.kind != REFERENCE_DEFAULT;
+    bool is_reference = kind == PLAN_REFERENCE && !problem_default_is_reference(planner->problem);
     struct step_list steps = is_reference ? planner->variant->reference : planner->variant->steps;
     plan->units = ARENA_NEW(&plan->arena, struct plan_unit, steps.count);
     plan->steps = ARENA_NEW(&plan->arena, struct plan_step, steps.count);

@@ -37,10 +37,11 @@ struct plan_buffer {
     const char *name;
     enum buffer_role role;
     struct dtype type;
-    size_t count, size_bytes;    /* a vector counts once */
-    const struct fill *fill;     /* NULL for `out` and `scratch` without one */
-    uint64_t content_key;        /* within a shape, equal keys mean equal size and first content */
-    bool reduce_sum;             /* only the sum of its elements is compared */
+    size_t count, size_bytes; /* a vector counts once */
+    const struct fill *fill;  /* NULL for `out` and `scratch` without one */
+    uint64_t content_key;     /* within a shape, equal keys mean equal size and first content */
+    enum comparison comparison;
+    size_t tie_scores;           /* COMPARE_TIES: the buffer that it holds indexes into */
     const struct fill *expected; /* of `verify.files` or `verify.values`; else NULL */
 };
 
@@ -95,8 +96,8 @@ struct plan {
     struct arena arena;
 };
 
-/* PLAN_REFERENCE is the reference kernel or host function. For REFERENCE_DEFAULT it is the same as
- * PLAN_KERNEL, and for REFERENCE_FILES and REFERENCE_OFF it has no units and no steps. */
+/* PLAN_REFERENCE is the reference kernel or host function. If problem_default_is_reference(), it is
+ * the same as PLAN_KERNEL; else for REFERENCE_FILES and REFERENCE_OFF it has no units or steps. */
 enum plan_kind { PLAN_KERNEL, PLAN_REFERENCE };
 
 /* Fails with ERROR_SPEC, naming the key and the config, if an expression does. */

@@ -231,8 +231,10 @@ json_t *describe_outputs(const struct problem *problem, const struct variant *va
     for (size_t i = 0; i < variant->buffer_count; i++) {
         const struct parsed_buffer *buffer = &variant->buffers[i];
         struct buf text = {0};
-        if (buffer->reduce_sum)
-            buf_puts(&text, "sum");
+        buf_puts(&text,
+                 buffer->comparison == COMPARE_SUM ? "sum" : comparison_names[buffer->comparison]);
+        if (buffer->comparison == COMPARE_TIES)
+            buf_printf(&text, "(%s)", variant->buffers[buffer->tie_scores].name);
         if (buffer->expected)
             format_fill(&text, problem, variant, buffer->expected);
         if (text.length)

@@ -220,7 +220,11 @@ struct digest spec_verdict(const struct point *default_point) {
     json_set_real(verdict, "rtol", rules->rtol);
     json_set_real(verdict, "atol", rules->atol);
     json_set_int(verdict, "mismatches", rules->mismatches);
-    if (rules->kind == REFERENCE_DEFAULT)
+    if (rules->waived)
+        json_object_set_new(verdict, "waive", audit_checks_to_json(rules->waived));
+    if (rules->trusts_reference)
+        json_set_bool(verdict, "trust", true);
+    if (problem_default_is_reference(problem))
         json_object_set_new(verdict, "default", config_to_json(problem, &default_point->config));
     return json_digest(verdict);
 }

@@ -21,25 +21,11 @@
 #include "model/device.h"
 #include "model/expr/param.h"
 #include "model/problem/kind.h"
+#include "model/problem/verify_rules.h"
 
 enum { MAX_STREAMS = 32 };
 
 enum language { LANGUAGE_CUDA, LANGUAGE_C, LANGUAGE_OTHER /* its kind builds it */ };
-
-enum reference_kind {
-    REFERENCE_OFF,
-    REFERENCE_DEFAULT,
-    REFERENCE_KERNEL,
-    REFERENCE_HOST,
-    REFERENCE_FILES
-};
-
-struct verify_rules {
-    enum reference_kind kind;
-    double rtol, atol;  /* NAN: by type and scale */
-    int64_t mismatches; /* elements of a buffer that may differ */
-    uint64_t per;       /* bit i: parameter i changes the answer */
-};
 
 enum objective_kind {
     AIM_TIME,
@@ -99,6 +85,9 @@ DEFINE_SCOPED(problem);
 MUST_USE bool problem_check_comma(const char *first, const char *second, bool in_list,
                                   bool of_param, struct error *err);
 
+/* Whether some output is compared with the default config's: there is no other reference, or
+ * `verify.files` and `verify.values` leave that output out. */
+bool problem_default_is_reference(const struct problem *problem);
 const char *problem_verified(const struct problem *problem); /* "reference", "default" or "off" */
 /* An object of the spec's metrics. One that cannot be evaluated is null. */
 json_t *problem_metrics(const struct point *point, double time_ms);

@@ -49,19 +49,66 @@ static bool read_per(struct scope *scope, const json_t *node) {
     return true;
 }
 
+static bool read_waivers(struct spec_reader *reader, const json_t *node) {
+    struct items names;
+    if (!reader_list(reader, node, &names))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        size_t index = 0;
+        if (!reader_choice(reader, "check", names.items[i].text, audit_check_names + 1, &index))
+            return reader_blame(reader, names.items[i].node);
+        reader->problem->verify.waived |= AUDIT_BIT(index + 1);
+    }
+    return true;
+}
+
+static bool read_trust(struct spec_reader *reader, const json_t *verify) {
+    static const char *const trusted[] = {"default", "reference", NULL};
+    const char *choice = NULL;
+    reader->problem->verify.trusts_reference = reader_get(verify, "trust") != NULL;
+    return read_choice(reader, verify, "trust", trusted, &choice);
+}
+
+static bool set_comparison(struct scope *scope, struct parsed_buffer *output,
+                           enum comparison comparison) {
+    if (output->comparison != COMPARE_VALUES && output->comparison != comparison)
+        return reader_fail(scope->reader, NULL, "'%s' is under both '%s' and '%s'", output->name,
+                           comparison_names[output->comparison], comparison_names[comparison]);
+    output->comparison = comparison;
+    return true;
+}
+
 typedef bool output_reader(struct scope *scope, const char *text, struct parsed_buffer *output);
 
 static bool read_reduction(struct scope *scope, const char *text, struct parsed_buffer *output) {
     static const char *const reductions[] = {"sum", NULL};
     size_t index = 0;
-    output->reduce_sum = true;
-    return reader_choice(scope->reader, "reduction", text, reductions, &index);
+    return reader_choice(scope->reader, "reduction", text, reductions, &index) &&
+           set_comparison(scope, output, COMPARE_SUM);
+}
+
+static bool read_tie_scores(struct scope *scope, const char *text, struct parsed_buffer *output) {
+    if (!scope_buffer(scope, text, &output->tie_scores))
+        return false;
+    const struct parsed_buffer *scores = &scope->variant->buffers[output->tie_scores];
+    if (scores == output || scores->role == ROLE_OUT || scores->role == ROLE_SCRATCH) {
+        reader_fail(scope->reader, NULL, "'%s' is not an input that '%s' could point into", text,
+                    output->name);
+        return reader_hint(scope->reader, "write 'ties: {INDEXES: SCORES}', where the kernel reads "
+                                          "SCORES and writes INDEXES");
+    }
+    if (!output->type.variable && scalar_is_real(output->type.fixed.scalar))
+        return reader_fail(scope->reader, NULL,
+                           "'%s' is not of an integer type, so it holds no indexes", output->name);
+    return set_comparison(scope, output, COMPARE_TIES);
 }
 
 static bool read_expected_fill(struct scope *scope, const char *text,
                                struct parsed_buffer *output) {
     if (output->expected)
         return reader_fail(scope->reader, NULL, "it is under both 'files' and 'values'");
+    if (output->comparison == COMPARE_NOTHING)
+        return reader_fail(scope->reader, NULL, "it is also under 'ignore'");
     return read_fill(scope, text, &output->expected);
 }
 
@@ -104,6 +151,23 @@ static bool read_outputs(struct scope *scope, const json_t *verify, const char *
     return true;
 }
 
+/* A list of outputs, under the comparison's name. */
+static bool read_compared(struct scope *scope, const json_t *verify, enum comparison comparison) {
+    struct spec_reader *reader = scope->reader;
+    const char *key = comparison_names[comparison];
+    const json_t *node = reader_get(verify, key);
+    struct items names;
+    if (!reader_list(reader, node, &names))
+        return reader_wrap(reader, node, "%s", key);
+    for (size_t i = 0; i < names.count; i++) {
+        struct parsed_buffer *output = NULL;
+        if (!find_output(scope, names.items[i].text, &output) ||
+            !set_comparison(scope, output, comparison))
+            return reader_wrap(reader, names.items[i].node, "%s", key);
+    }
+    return true;
+}
+
 static bool read_kind(struct spec_reader *reader, const json_t *verify) {
     static const char *const keys_of_calls[] = {"source", "defines", "args",  "block",
                                                 "grid",   "cluster", "shared"};
@@ -141,13 +205,14 @@ static bool read_word(struct spec_reader *reader, const json_t *verify) {
 }
 
 bool read_verify(struct scope *scope) {
-    static const char *const keys[] = {"kernel",  "host", "files", "values", "steps",      "source",
-                                       "defines", "args", "block", "grid",   "cluster",    "shared",
-                                       "rtol",    "atol", "per",   "reduce", "mismatches", NULL};
+    static const char *const keys[] = {
+        "kernel",     "host",  "files",   "values", "steps",     "source", "defines", "args",
+        "block",      "grid",  "cluster", "shared", "rtol",      "atol",   "per",     "reduce",
+        "mismatches", "waive", "trust",   "ignore", "unordered", "random", "ties",    NULL};
     struct spec_reader *reader = scope->reader;
     struct verify_rules *rules = &reader->problem->verify;
     const json_t *verify = reader_get(scope->layers[LAYER_SPEC], "verify");
-    const json_t *per = reader_get(verify, "per");
+    const json_t *per = reader_get(verify, "per"), *waive = reader_get(verify, "waive");
     rules->rtol = rules->atol = NAN;
     if (!verify) {
         /* Without buffers there is nothing to compare, and the result must not claim otherwise. */
@@ -159,7 +224,12 @@ bool read_verify(struct scope *scope) {
     if (!reader_mapping(reader, verify, keys) || !read_kind(reader, verify) ||
         !read_tolerances(reader, verify) ||
         !(read_per(scope, per) || reader_wrap(reader, per, "per")) ||
-        !read_outputs(scope, verify, "reduce", read_reduction) ||
+        !(read_waivers(reader, waive) || reader_wrap(reader, waive, "waive")) ||
+        !read_trust(reader, verify) || !read_outputs(scope, verify, "reduce", read_reduction) ||
+        !read_outputs(scope, verify, "ties", read_tie_scores) ||
+        !read_compared(scope, verify, COMPARE_UNORDERED) ||
+        !read_compared(scope, verify, COMPARE_RANDOM) ||
+        !read_compared(scope, verify, COMPARE_NOTHING) ||
         !read_outputs(scope, verify, "files", read_expected_file) ||
         !read_outputs(scope, verify, "values", read_expected_fill))
         return false;

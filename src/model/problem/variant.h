@@ -39,7 +39,8 @@ struct parsed_buffer {
     struct parsed_type type;
     struct expr_list extents; /* their product is the count */
     const struct parsed_fill *fill, *expected;
-    bool reduce_sum;
+    enum comparison comparison;
+    size_t tie_scores; /* COMPARE_TIES: the buffer that it holds indexes into */
 };
 
 enum tensormap_field {

@@ -1,8 +1,7 @@
 /* What a spec's `verify`, or --verify, asks for. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/json.h"
 
 enum reference_kind {
     REFERENCE_OFF,
@@ -38,6 +37,9 @@ enum audit_check {
 extern const char *const audit_check_names[]; /* the first is "", and the last NULL */
 typedef uint32_t audit_checks;                /* a set of them */
 #define AUDIT_BIT(check) (1U << (check))
+
+audit_checks audit_checks_from_json(const json_t *names); /* passes over those it does not know */
+json_t *audit_checks_to_json(audit_checks checks);
 
 struct verify_rules {
     enum reference_kind kind;

@@ -92,7 +92,9 @@ static bool read_document(struct problem *problem, bool from_user, const json_t 
     problem->cold_l2 = true;
     problem->verify = (struct verify_rules){
         json_get_bool(verify, "off") ? REFERENCE_OFF : REFERENCE_DEFAULT,
-        json_get_real(verify, "rtol", NAN), json_get_real(verify, "atol", NAN)};
+        json_get_real(verify, "rtol", NAN), json_get_real(verify, "atol", NAN),
+        .waived = audit_checks_from_json(json_object_get(verify, "waive")),
+        .trusts_reference = json_get_bool(verify, "trust")};
     problem->parts->variant_count = 1;
     problem->parts->variants = ARENA_NEW(&problem->parts->arena, struct variant, 1);
     if (problem->kind->discovers_kernels) {
