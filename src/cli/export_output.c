@@ -63,6 +63,7 @@ enum exit_status export_and_deliver(struct cache *cache, const struct export_req
     AUTO_EXPORT struct export export = {0};
     struct error err;
     bool made = export_make(cache, request, &export, &err);
+    output_warnings(&export.warnings);
     enum exit_status status =
         export_explain(cache, &export.notices, request->select.spec.path, made ? NULL : &err);
     return made ? export_deliver(&export, request->format, request->output) : status;

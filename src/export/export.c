@@ -46,7 +46,9 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     if (!export_check_format(request->format, err))
         return false;
     const struct export_format *format = find_format(request->format);
-    const struct selection_request *select = &request->select;
+    struct selection_request widened = request->select;
+    const struct selection_request *select = &widened;
+    widened.for_any_shape = format == &export_format_header;
     AUTO_SELECTION struct selection selection = {0};
     struct export_input input = {format,     cache,           select,
                                  &selection, request->prefix, request->output};
@@ -60,6 +62,8 @@ bool export_make(struct cache *cache, const struct export_request *request, stru
     if (!selection_make(cache, select, &selection, notices, err))
         return false;
     export_note_sources(into, &select->spec, &selection.specs);
+    if (!format->of_trials)
+        selection_note_doubts(&selection, &into->warnings, &into->notices);
     if (format->of_framework)
         return format->write(&input, into, err) &&
                selection_need_final(cache, select, &selection, notices, err);

@@ -106,6 +106,7 @@ void export_release(struct export *export) {
     files_free(export->files, export->file_count);
     files_free(export->preambles, export->preamble_count);
     strings_release(&export->notices);
+    strings_release(&export->warnings);
     strings_release(&export->sources);
     *export = (struct export){0};
 }

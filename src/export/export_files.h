@@ -14,8 +14,9 @@ struct export {
     /* Files that exported flags include, each named by its whole path. */
     struct export_file *preambles;
     size_t preamble_count;
-    struct strings notices; /* for the user, also after a failure */
-    struct strings sources; /* the files that were read, which saving must not replace */
+    struct strings notices;  /* for the user, also after a failure */
+    struct strings warnings; /* likewise, and also under -q */
+    struct strings sources;  /* the files that were read, which saving must not replace */
 };
 
 #define AUTO_EXPORT __attribute__((cleanup(export_release)))

@@ -52,13 +52,16 @@ static json_t *steps_to_json(const struct rebuild *rebuild) {
 /* It starts as a part of the `best` event, so that a baseline may be either. */
 static json_t *winner_to_json(const struct pick *pick, const struct plan *plan) {
     static const char *const keys[] = {
-        "kernel",   "device",     "arch",      "toolchain",  "shape",     "config",      "time_ms",
-        "error_ms", "default_ms", "objective", "metrics",    "verified",  "provisional", "p99_ms",
-        "energy_j", "throughput", "streams",   "fastest_ms", "disturbed", "answer"};
+        "kernel",     "device",   "arch",        "toolchain",  "shape",
+        "config",     "time_ms",  "error_ms",    "default_ms", "objective",
+        "metrics",    "verified", "provisional", "p99_ms",     "energy_j",
+        "throughput", "streams",  "fastest_ms",  "disturbed",  "answer",
+        "audit",      "waived",   "deviation",   "unchecked",  "own_shape_only"};
     const struct ranked_winner *ranked = pick->ranked;
+    AUTO_JSON json_t *event = pick_event(pick);
     json_t *winner = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        json_set_shared(winner, keys[i], json_object_get(ranked->event, keys[i]));
+        json_set_shared(winner, keys[i], json_object_get(event, keys[i]));
     json_set_shared(winner, "sm_count", json_object_get(ranked->device.description, "sm_count"));
     if (!json_equal(pick->shape, ranked->shape))
         json_set_shared(winner, "asked_shape", pick->shape);

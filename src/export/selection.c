@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "cache/history/assurance.h"
 #include "cache/history/shape.h"
 #include "model/expr/phrase.h"
 #include "model/space/space.h"
@@ -16,6 +17,7 @@ struct kernel_lookup {
     const struct selection_request *request;
     const struct spec *spec;
     struct strings *notices;
+    const struct unfit_configs *unfit; /* or NULL */
 };
 
 char *assignments_text(const json_t *object) {
@@ -27,7 +29,7 @@ char *assignments_text(const json_t *object) {
 static bool find_winners(const struct kernel_lookup *lookup, const char *device,
                          const char *toolchain, struct ranked_winners *into, struct error *err) {
     struct catalog_query query = {lookup->spec->problem, device, toolchain, lookup->request->tag};
-    return catalog_rank_winners(lookup->cache, &query, into, err);
+    return catalog_rank_winners(lookup->cache, &query, lookup->unfit, into, err);
 }
 
 /* For an architecture, the tuned one whose number is closest; for a name, every device. */
@@ -64,11 +66,20 @@ static void add_pick(const struct kernel_lookup *lookup, struct pick pick, struc
         strings_adopt(lookup->notices,
                       xprintf("%s: showing %s for %s; --toolchain selects another",
                               ranked->device.name, toolchain, *tuned ? tuned : "its one shape"));
-    if (shape_distance(pick.shape, ranked->shape) > 0)
-        strings_adopt(
-            lookup->notices,
-            xprintf("%s is not tuned on %s; the nearest shape is %s, and the time is its own",
-                    wanted, ranked->device.name, tuned));
+    if (shape_distance(pick.shape, ranked->shape) <= 0)
+        return;
+    strings_adopt(
+        lookup->notices,
+        xprintf("%s is not tuned on %s; the nearest shape is %s, and the time is its own. "
+                "The config is not verified for %s",
+                wanted, ranked->device.name, tuned, wanted));
+    const json_t *passed = json_object_get(ranked->event, "instead_of");
+    AUTO_FREE char *winner = assignments_text(passed);
+    if (passed)
+        strings_adopt(lookup->notices,
+                      xprintf("the winner of %s, %s, failed on another size, so this is the best "
+                              "config there that failed on none",
+                              tuned, winner));
 }
 
 static const struct ranked_winner *find_exactly(const struct ranked_winners *winners,
@@ -105,7 +116,9 @@ static void pick_for_device(const struct kernel_lookup *lookup,
         if (!ranked)
             continue;
         add_pick(lookup, (struct pick){spec, ranked, shape, kernel->other_device}, into);
-        answered[i] = picked[ranked - winners->items] = true;
+        answered[i] = true;
+        if (ranked == find_exactly(winners, device, ranked->shape)) /* else it is a stand-in */
+            picked[ranked - winners->items] = true;
     }
     for (size_t i = 0; i < winners->count && !lookup->request->spec.shapes.count; i++) {
         const struct ranked_winner *other = &winners->items[i];
@@ -148,6 +161,12 @@ bool selection_make(struct cache *cache, const struct selection_request *request
     into->kernels = xcalloc(into->specs.count, sizeof *into->kernels);
     for (size_t i = 0; i < into->specs.count; i++) {
         struct kernel_lookup lookup = {cache, request, &into->specs.items[i], notices};
+        struct catalog_query of_any_device = {lookup.spec->problem, .tag = request->tag};
+        if (request->nearest || request->for_any_shape) {
+            lookup.unfit = &into->kernels[i].unfit;
+            if (!unfit_configs_find(cache, &of_any_device, &into->kernels[i].unfit, err))
+                return false;
+        }
         if (!select_kernel(&lookup, &into->kernels[i], into, err))
             return false;
     }
@@ -191,6 +210,11 @@ static bool explain_missing(const struct kernel_lookup *lookup, const char *shap
     const char *path = lookup->spec->path;
     if (all.count && !request->nearest)
         return error_hint(err, "tune it with `tunectl run %s`, or add --nearest", path);
+    if (all.count && shape && !request->toolchain)
+        return error_hint(err,
+                          "what the tuned shapes offer has failed on another size, or `require` "
+                          "rules it out here; tune this one with `tunectl run %s`",
+                          path);
     if (!all.count && all.without_winner)
         return error_hint(err,
                           "no cached trial passes today's `require` and verification; "
@@ -348,6 +372,30 @@ bool selection_need_one(const struct selection *selection, const char *format,
     return error_hint(err, "choose one with --kernel, --device and --shape");
 }
 
+json_t *pick_event(const struct pick *pick) {
+    json_t *event = json_copy(pick->ranked->event);
+    if (pick->other_device || shape_distance(pick->shape, pick->ranked->shape) > 0)
+        assurance_for_stand_in(event);
+    return event;
+}
+
+void selection_note_doubts(const struct selection *selection, struct strings *warnings,
+                           struct strings *notices) {
+    for (const struct pick *pick = selection->picks; pick < selection->picks + selection->count;
+         pick++) {
+        const struct ranked_winner *ranked = pick->ranked;
+        AUTO_FREE char *doubt = assurance_doubt(ranked->event);
+        AUTO_FREE char *unaudited =
+            xprintf("'%s' has winners that were not audited; `tunectl run %s` audits them "
+                    "without a new search",
+                    ranked->kernel, pick->spec->path);
+        if (doubt)
+            strings_add_once(warnings, doubt);
+        else if (assurance_lacks_audit(ranked->event))
+            strings_add_once(notices, unaudited);
+    }
+}
+
 struct point pick_point(const struct pick *pick) {
     return (struct point){pick->spec->problem, pick->shape, pick->ranked->device.traits,
                           pick->ranked->winner.config};
@@ -356,6 +404,7 @@ struct point pick_point(const struct pick *pick) {
 void selection_release(struct selection *selection) {
     for (size_t i = 0; selection->kernels && i < selection->specs.count; i++) {
         ranked_winners_release(&selection->kernels[i].winners);
+        unfit_configs_release(&selection->kernels[i].unfit);
         strings_release(&selection->kernels[i].missing);
     }
     free(selection->kernels);

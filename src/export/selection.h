@@ -9,6 +9,7 @@ struct selection_request {
     const char *device, *toolchain, *tag; /* as in struct catalog_query */
     bool nearest;                         /* a tuned shape or device stands in for another */
     bool only_shown;                      /* no shape will become code, so any token is safe */
+    bool for_any_shape;                   /* its reader looks up shapes by itself, as in a header */
 };
 
 struct pick {
@@ -22,6 +23,7 @@ struct selection {
     struct spec_list specs;
     struct selected_kernel {
         struct ranked_winners winners;
+        struct unfit_configs unfit; /* only under `nearest` or `for_any_shape` */
         bool other_device;
         struct strings missing; /* the spec's shapes that no device has a winner for */
     } * kernels;                /* one for each spec */
@@ -53,5 +55,10 @@ MUST_USE bool selection_need_one(const struct selection *selection, const char *
                                  struct strings *notices, struct error *err);
 void selection_release(struct selection *selection);
 
+/* Its `best` event, which vouches for no shape or device but the one that was tuned. */
+json_t *pick_event(const struct pick *pick);
+/* Warns of picks that are disputed, and gives notice of those that were not audited. */
+void selection_note_doubts(const struct selection *selection, struct strings *warnings,
+                           struct strings *notices);
 struct point pick_point(const struct pick *pick);
 char *assignments_text(const json_t *object); /* "M=1 N=2"; the caller frees it */

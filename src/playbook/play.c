@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "cache/history/assurance.h"
 #include "fleet/job/job_store.h"
 #include "playbook/play_tasks.h"
 
@@ -79,6 +80,8 @@ static void record_event(struct play *play, const char *name, const json_t *even
         AUTO_JSON json_t *winner = json_copy((json_t *)event);
         json_object_del(winner, "answer"); /* a kernel's output is not for a webhook */
         list_once(state->winners, winner);
+    } else if (text_equal(name, "withdrawn")) {
+        assurance_drop_withdrawn(state->winners, event);
     } else if (text_equal(name, "baseline")) {
         state->gate_failed |= !text_equal(json_get_text(event, "status", ""), "ok");
     } else if (text_ends(name, "_error") || end == END_FAILED || end == END_UNREACHED) {

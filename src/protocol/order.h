@@ -48,7 +48,8 @@ struct ordered_tuning {
     struct allotment allotment;
     int64_t trials; /* replaces that of the options, unless it is 0 */
     double result_at;
-    const json_t *barred; /* configs that may not win, being unsteady on another shape; or NULL */
+    const json_t *barred;  /* configs that may not win, being unsteady on some shape; or NULL */
+    const json_t *rejudge; /* those that an earlier version called wrong, to try again; or NULL */
 
     enum search_end race; /* unless END_NONE, it only races, and records this end */
     double searched_s;

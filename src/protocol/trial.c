@@ -90,10 +90,14 @@ bool trial_from_json(const struct problem *problem, const json_t *record, struct
     return true;
 }
 
+bool trial_record_awaits_judging(const struct trial_record *record) {
+    return record->status == TRIAL_WRONG_RESULT && record->judged < JUDGE_VERSION;
+}
+
 bool trial_record_is_reusable(const struct trial_record *record, const char *verdict,
                               double timeout_s) {
     if (record->status == TRIAL_HOST_FAULT || record->disturbed ||
-        (record->status == TRIAL_WRONG_RESULT && record->judged < JUDGE_VERSION) ||
+        trial_record_awaits_judging(record) ||
         (record->status == TRIAL_TIMEOUT && timeout_s > record->timeout_s))
         return false;
     return record->status == TRIAL_COMPILE_ERROR || text_equal(record->verdict, verdict);

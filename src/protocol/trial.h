@@ -63,6 +63,8 @@ enum { JUDGE_VERSION = 2 };
 struct trial_record trial_record_from_json(const json_t *json);
 /* Adds the members from `judged` on to a `trial` record, each only where it is set; gives that. */
 json_t *trial_judgement_to_json(const struct trial_record *record, json_t *json);
+/* Whether an earlier version called it wrong, by rules that refused right configs too. */
+bool trial_record_awaits_judging(const struct trial_record *record);
 /* Whether it still says something under today's identity_verdict() and --timeout. */
 bool trial_record_is_reusable(const struct trial_record *record, const char *verdict,
                               double timeout_s);

@@ -6,6 +6,7 @@
 #include "model/python/python_problem.h"
 #include "model/python/python_source.h"
 #include "spec/bundle/file_tree.h"
+#include "spec/program_rules.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -154,26 +155,6 @@ static bool lay_out(struct packer *packer, json_t *document, json_t *local_paths
     return true;
 }
 
-static bool read_rule(const char *text, json_t *verify, struct error *err) {
-    const char *value = text + strcspn(text, "=") + (strchr(text, '=') != NULL);
-    AUTO_FREE char *name = xstrndup(text, strcspn(text, "="));
-    double number = 0;
-    if (text_equal(text, "off")) {
-        json_set_bool(verify, "off", true);
-    } else if (text_equal(name, "ignore") && *value) {
-        if (!json_object_get(verify, name))
-            json_object_set_new(verify, name, json_array());
-        json_array_append_new(json_object_get(verify, name), json_text(value));
-    } else if ((text_equal(name, "rtol") || text_equal(name, "atol")) &&
-               text_to_real(value, &number) && number >= 0) {
-        json_set_real(verify, name, number);
-    } else {
-        error_set(err, ERROR_USAGE, "--verify cannot take '%s'", text);
-        return error_hint(err, "give rtol=NUMBER, atol=NUMBER, ignore=ARGUMENT or off");
-    }
-    return true;
-}
-
 static bool read_flags(const struct spec_request *request, json_t *document, struct error *err) {
     if (request->spec_path || request->params.count || request->shapes.count ||
         json_object_size(request->overrides)) {
@@ -186,13 +167,7 @@ static bool read_flags(const struct spec_request *request, json_t *document, str
     json_set_text(document, "only", request->kernel);
     for (size_t i = 0; i < request->argv.count; i++)
         json_array_append_new(argv, json_text(request->argv.items[i]));
-    AUTO_STRINGS struct strings rules = {0};
-    for (size_t i = 0; i < request->verify.count; i++)
-        strings_split(&rules, request->verify.items[i], ",");
-    for (size_t i = 0; i < rules.count; i++)
-        if (!read_rule(rules.items[i], verify, err))
-            return false;
-    return true;
+    return program_rules_read(&request->verify, verify, err);
 }
 
 bool program_load(const struct spec_request *request, struct spec_list *into, struct error *err) {

@@ -25,12 +25,13 @@ TEST(the_best_event_comes_from_the_race_and_not_the_luckiest_trial) {
     rig_put(&rig, rig_trial(&rig, 3, 1, 1, NULL));
     rig_put(&rig, rig_result(&rig, 4, 2, 2, "{'at': 1000.5}"));
     AUTO_JSON json_t *best = rig_best(&rig);
-    assert_json(best, "{'event': 'best', 'device': 'NVIDIA H100 80GB HBM3', 'kernel': 'gemm',"
-                      " 'shape': {'N': 64}, 'config': {'A': 4, 'B': 2}, 'time_ms': 2.0,"
-                      " 'error_ms': 0.25, 'default_ms': 9.0, 'metrics': {'rate': 2.0},"
-                      " 'verified': 'default', 'cached': true, 'provisional': false,"
-                      " 'arch': 'sm_90', 'toolchain': 'nvrtc 13.0', 'objective': 'time',"
-                      " 'at': 1000.5}");
+    assert_json(best,
+                "{'event': 'best', 'device': 'NVIDIA H100 80GB HBM3', 'kernel': 'gemm',"
+                " 'shape': {'N': 64}, 'config': {'A': 4, 'B': 2}, 'time_ms': 2.0,"
+                " 'error_ms': 0.25, 'default_ms': 9.0, 'metrics': {'rate': 2.0},"
+                " 'verified': 'default', 'audit': ['inputs'], 'cached': true, 'provisional': false,"
+                " 'arch': 'sm_90', 'toolchain': 'nvrtc 13.0', 'objective': 'time',"
+                " 'at': 1000.5}");
 }
 
 TEST(a_provisional_winner_is_sound_unpruned_and_permitted) {
@@ -300,7 +301,7 @@ TEST(a_warm_start_is_bounded_and_keeps_the_best_and_the_worst) {
 static size_t count_winners(const struct rig *rig, struct catalog_query query) {
     AUTO_RANKED_WINNERS struct ranked_winners winners = {0};
     struct error err = {0};
-    assert_ok(catalog_rank_winners(rig->cache, &query, &winners, &err), err);
+    assert_ok(catalog_rank_winners(rig->cache, &query, NULL, &winners, &err), err);
     return winners.count;
 }
 
@@ -326,7 +327,8 @@ TEST(one_toolchain_speaks_for_a_device_and_shape) {
     rig_put(&rig, rig_trial(&rig, 4, 1, 0.5, NULL));
     AUTO_RANKED_WINNERS struct ranked_winners winners = {0};
     struct error err = {0};
-    assert_ok(catalog_rank_winners(rig.cache, &(struct catalog_query){0}, &winners, &err), err);
+    assert_ok(catalog_rank_winners(rig.cache, &(struct catalog_query){0}, NULL, &winners, &err),
+              err);
     assert_int_equal(winners.count, 1);
     assert_int_equal(winners.items[0].passed_over, 2);
     assert_string_equal(json_get_text(winners.items[0].event, "toolchain", ""), "nvrtc 12.8");
@@ -341,8 +343,9 @@ TEST(the_nearest_winner_is_one_that_require_allows) {
     rig_put(&rig, rig_result(&rig, 2, 1, 1, NULL));
     AUTO_RANKED_WINNERS struct ranked_winners all = {0};
     struct error err = {0};
-    assert_ok(catalog_rank_winners(rig.cache, &(struct catalog_query){rig.problem}, &all, &err),
-              err);
+    assert_ok(
+        catalog_rank_winners(rig.cache, &(struct catalog_query){rig.problem}, NULL, &all, &err),
+        err);
     const struct {
         int n;
         const struct ranked_winner *nearest;

@@ -23,7 +23,7 @@ static void put_unmarked(struct rig *rig, const char *fields) {
 static void expect_shown(const struct rig *rig, int a, bool provisional) {
     AUTO_RANKED_WINNERS struct ranked_winners all = {0};
     struct error err = {0};
-    assert_ok(catalog_rank_winners(rig->cache, &(struct catalog_query){0}, &all, &err), err);
+    assert_ok(catalog_rank_winners(rig->cache, &(struct catalog_query){0}, NULL, &all, &err), err);
     assert_int_equal(all.count, 1);
     assert_int_equal(json_get_int(json_object_get(all.items->event, "config"), "A", 0), a);
     assert_int_equal(json_get_bool(all.items->event, "provisional"), provisional);

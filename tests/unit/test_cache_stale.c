@@ -70,7 +70,8 @@ TEST(a_record_from_the_future_yields_to_one_that_knew_nothing_of_it) {
     put_at(&rig, rig_result(&rig, 5, 1, 1, NULL), clock_unix_s() + YEAR_S);
     AUTO_RANKED_WINNERS struct ranked_winners all = {0};
     struct error err;
-    assert_true(catalog_rank_winners(rig.cache, &(struct catalog_query){rig.problem}, &all, &err));
+    assert_true(
+        catalog_rank_winners(rig.cache, &(struct catalog_query){rig.problem}, NULL, &all, &err));
     assert_json(json_object_get(all.items[0].event, "config"), "{'A': 4, 'B': 1}");
 }
 

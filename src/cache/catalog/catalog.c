@@ -4,12 +4,14 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "cache/catalog/program_kernels.h"
+#include "cache/history/failures.h"
 #include "cache/history/shape.h"
 #include "cache/store/layout.h"
 #include "cache/store/ledger.h"
 #include "model/space/space.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -81,10 +83,12 @@ static bool visit_shape(const struct catalog_walk *walk, const struct shape_reco
         history = history_without_spec(walk->cache, walk->ledger, records, walk->query->goal);
         if (walk->program && !is_of_program(walk, history))
             return true;
-    } else if (!history_of_ledger(walk->cache, walk->ledger, &key, shape, NULL, &history, err)) {
+    } else if (!history_of_ledger(walk->cache, walk->ledger, &key, shape, walk->query->goal,
+                                  &history, err)) {
         if (shape != records->shape)
             return false;
-        cache_warn(walk->cache, "a cached shape no longer fits the spec: %s", err->message);
+        if (!walk->query->quiet)
+            cache_warn(walk->cache, "a cached shape no longer fits the spec: %s", err->message);
         return true;
     }
     struct name tag = folder_part(walk->ledger->folder, PART_TAG);
@@ -190,11 +194,63 @@ bool catalog_visit(struct cache *cache, const struct catalog_query *query, catal
         if (!visit_ledger(&walk, err))
             return false;
     }
-    for (size_t i = 0; i < outdated.count; i++)
+    for (size_t i = 0; i < outdated.count && !query->quiet; i++)
         if (!strings_contain(&current, outdated.items[i]))
             cache_warn(cache, "'%s' has changed since it was tuned; its winners are left out",
                        outdated.items[i]);
     return true;
+}
+
+static char *owner_of(const struct catalog_item *item) {
+    AUTO_JSON json_t *owner = json_pack("[ssO]", item->hash, item->tag, item->device);
+    return json_canonical(owner);
+}
+
+static bool gather_unfit(void *context, const struct catalog_item *item, struct error *err) {
+    (void)err;
+    struct unfit_configs *unfit = context;
+    AUTO_FREE char *owner = owner_of(item);
+    size_t at = unfit->count;
+    if (!map_get_text(&unfit->places, owner, &at)) {
+        map_put_text(&unfit->places, owner, at);
+        (void)APPEND(unfit->sets, unfit->count);
+    }
+    history_add_failed(item->history, &unfit->sets[at]);
+    return true;
+}
+
+bool unfit_configs_find(struct cache *cache, const struct catalog_query *query,
+                        struct unfit_configs *into, struct error *err) {
+    /* A timeout counts, however short its limit was. */
+    struct catalog_query all = {query->problem,
+                                query->device,
+                                .tag = query->tag,
+                                .only_discovered = query->only_discovered,
+                                .goal = &(struct goal){.timeout_s = DBL_MIN},
+                                .quiet = true};
+    return catalog_visit(cache, &all, gather_unfit, into, err);
+}
+
+const struct config_set *unfit_configs_of(const struct unfit_configs *unfit,
+                                          const struct catalog_item *item) {
+    AUTO_FREE char *owner = owner_of(item);
+    size_t at = 0;
+    return map_get_text(&unfit->places, owner, &at) ? &unfit->sets[at] : NULL;
+}
+
+bool unfit_configs_hold(const struct unfit_configs *unfit, const json_t *config) {
+    for (size_t i = 0; i < unfit->count; i++)
+        if (config_set_has(&unfit->sets[i], config))
+            return true;
+    return false;
+}
+
+void unfit_configs_release(struct unfit_configs *unfit) {
+    for (size_t i = 0; i < unfit->count; i++)
+        config_set_release(&unfit->sets[i]);
+    free(unfit->sets);
+    map_release(&unfit->places);
+    *unfit = (struct unfit_configs){0};
 }
 
 static void ranked_release(struct ranked_winner *ranked) {
@@ -204,10 +260,14 @@ static void ranked_release(struct ranked_winner *ranked) {
     json_decref(ranked->shape);
     json_decref(ranked->winner.result);
     json_decref(ranked->event);
+    if (ranked->stand_in)
+        ranked_release(ranked->stand_in);
+    free(ranked->stand_in);
 }
 
 struct ranking {
     struct ranked_winners *winners;
+    const struct unfit_configs *unfit;
     struct map places; /* by problem, tag, device and shape */
 };
 
@@ -218,6 +278,33 @@ static char *place_of(const struct catalog_item *item) {
         json_pack("[sssOO]", item->identity ? item->kernel : item->hash, item->tag,
                   json_get_text(item->toolchain, "settings", ""), item->device, item->shape);
     return json_canonical(place);
+}
+
+static struct ranked_winner ranked_of(const struct catalog_item *item, struct winner winner,
+                                      size_t passed_over) {
+    json_t *event = winner_to_event(item->history, &winner, true);
+    json_incref(winner.result); /* all else that it borrows lies in there, but for its `trial` */
+    winner.trial = NULL;
+    return (struct ranked_winner){xstrdup(item->kernel),
+                                  device_of(json_share(item->device)),
+                                  json_share(item->toolchain),
+                                  json_share(item->shape),
+                                  winner,
+                                  event,
+                                  passed_over};
+}
+
+static void find_stand_in(const struct catalog_item *item, const struct config_set *unfit,
+                          struct ranked_winner *ranked) {
+    const json_t *config = json_object_get(ranked->event, "config");
+    struct winner other;
+    ranked->is_unfit = config_set_has(unfit, config);
+    if (!ranked->is_unfit || !history_stand_in(item->history, unfit, &other))
+        return;
+    ranked->stand_in = xmalloc(sizeof *ranked->stand_in);
+    *ranked->stand_in = ranked_of(item, other, ranked->passed_over);
+    json_set_shared(ranked->stand_in->event, "instead_of", config);
+    json_object_del(ranked->stand_in->event, "variants");
 }
 
 static bool rank_winner(void *context, const struct catalog_item *item, struct error *err) {
@@ -241,22 +328,16 @@ static bool rank_winner(void *context, const struct catalog_item *item, struct e
         map_put_text(&ranking->places, place, at);
         (void)APPEND(winners->items, winners->count);
     }
-    json_t *event = winner_to_event(item->history, &winner, true);
-    json_incref(winner.result); /* all else that it borrows lies in there, but for its `trial` */
-    winner.trial = NULL;
-    winners->items[at] = (struct ranked_winner){xstrdup(item->kernel),
-                                                device_of(json_share(item->device)),
-                                                json_share(item->toolchain),
-                                                json_share(item->shape),
-                                                winner,
-                                                event,
-                                                passed_over};
+    winners->items[at] = ranked_of(item, winner, passed_over);
+    if (ranking->unfit)
+        find_stand_in(item, unfit_configs_of(ranking->unfit, item), &winners->items[at]);
     return true;
 }
 
 bool catalog_rank_winners(struct cache *cache, const struct catalog_query *query,
-                          struct ranked_winners *into, struct error *err) {
-    struct ranking ranking = {into};
+                          const struct unfit_configs *unfit, struct ranked_winners *into,
+                          struct error *err) {
+    struct ranking ranking = {into, unfit};
     bool done = catalog_visit(cache, query, rank_winner, &ranking, err);
     map_release(&ranking.places);
     return done;
@@ -280,7 +361,9 @@ const struct ranked_winner *ranked_winners_nearest(const struct ranked_winners *
     const struct ranked_winner *nearest = NULL;
     double least = INFINITY;
     for (size_t i = 0; i < winners->count; i++) {
-        const struct ranked_winner *ranked = &winners->items[i];
+        const struct ranked_winner *ranked = ranked_for_others(&winners->items[i]);
+        if (!ranked)
+            continue;
         double distance = shape_distance(shape, ranked->shape);
         if (distance < least && device_equal(&ranked->device, device) &&
             space_contains(space, &ranked->winner.config)) {

@@ -15,8 +15,9 @@ struct catalog_query {
     const char *toolchain; /* a name, a version, or both */
     const char *tag;
     bool only_discovered;    /* without a problem: only kernels that programs call */
-    const struct goal *goal; /* without a problem: what history_is_complete() asks for */
+    const struct goal *goal; /* what its histories ask for */
     bool only_spec_shapes;   /* leave out the shapes that the problem does not list */
+    bool quiet;              /* warn of nothing that is left out, since another walk does */
 };
 
 /* The records of one problem, device, toolchain, tag and shape. */
@@ -36,6 +37,23 @@ typedef bool catalog_visitor(void *context, const struct catalog_item *item, str
 MUST_USE bool catalog_visit(struct cache *cache, const struct catalog_query *query,
                             catalog_visitor *visit, void *context, struct error *err);
 
+/* The configs that may not serve a shape that they were not tuned on: those that failed on any
+ * shape of their problem and device, under whatever toolchain. */
+struct unfit_configs {
+    struct map places;       /* by problem, tag and device */
+    struct config_set *sets; /* by place */
+    size_t count;
+};
+
+#define AUTO_UNFIT_CONFIGS __attribute__((cleanup(unfit_configs_release)))
+
+MUST_USE bool unfit_configs_find(struct cache *cache, const struct catalog_query *query,
+                                 struct unfit_configs *into, struct error *err);
+const struct config_set *unfit_configs_of(const struct unfit_configs *unfit,
+                                          const struct catalog_item *item);       /* may be NULL */
+bool unfit_configs_hold(const struct unfit_configs *unfit, const json_t *config); /* anywhere */
+void unfit_configs_release(struct unfit_configs *unfit);
+
 /* The winner that goes before those of other toolchains. It outlives its history. */
 struct ranked_winner {
     char *kernel;
@@ -44,7 +62,16 @@ struct ranked_winner {
     struct winner winner;
     json_t *event;      /* its `best` event, to be printed */
     size_t passed_over; /* winners of other toolchains */
+    /* If it may not serve other shapes: the config that may, or NULL. See ranked_for_others(). */
+    bool is_unfit;
+    struct ranked_winner *stand_in;
 };
+
+/* What its shape offers to other shapes, or NULL. It needs winners that were ranked with `unfit`.
+ */
+static inline const struct ranked_winner *ranked_for_others(const struct ranked_winner *ranked) {
+    return ranked->is_unfit ? ranked->stand_in : ranked;
+}
 
 struct ranked_winners {
     struct ranked_winner *items;
@@ -55,11 +82,12 @@ struct ranked_winners {
 #define AUTO_RANKED_WINNERS __attribute__((cleanup(ranked_winners_release)))
 
 /* One winner for each problem, tag, device and shape. Among toolchains, a final result goes before
- * a provisional one, and then the latest. */
+ * a provisional one, and then the latest. `unfit` may be NULL. */
 MUST_USE bool catalog_rank_winners(struct cache *cache, const struct catalog_query *query,
-                                   struct ranked_winners *into, struct error *err);
+                                   const struct unfit_configs *unfit, struct ranked_winners *into,
+                                   struct error *err);
 void ranked_winners_release(struct ranked_winners *winners);
-/* The device's winner for the shape nearest to `shape`, among those that `require` allows on
+/* What the device's shape nearest to `shape` offers to others, among those that `require` allows on
  * `shape`; or NULL. cache/history/shape.h has the measure. */
 const struct ranked_winner *ranked_winners_nearest(const struct ranked_winners *winners,
                                                    const struct problem *problem,

@@ -63,6 +63,7 @@ bool history_of_ledger(struct cache *cache, struct ledger *ledger, const struct 
     history->objective = problem->objective;
     history->streams = problem->streams;
     history_find_latest_trials(history);
+    history_find_barred(history);
     history_choose_result(history);
     *out = TAKE(history);
     return true;
@@ -111,6 +112,7 @@ struct history *history_without_spec(struct cache *cache, struct ledger *ledger,
         history->streams = trial.figures.streams;
     }
     history_find_latest_trials(history);
+    history_find_barred(history);
     if (latest)
         history->space_digest =
             digest_of_text(whole ? whole->result.space : history_best_partial_space(history));
@@ -128,6 +130,7 @@ void history_free(struct history *history) {
     json_decref(history->host_files);
     strings_release(&history->current_ids);
     free((char *)history->goal.strategy);
+    config_set_release(&history->barred);
     free(history->latest_trials);
     free(history->results);
     free(history);
@@ -135,6 +138,10 @@ void history_free(struct history *history) {
 
 struct cache *history_cache(const struct history *history) {
     return history->cache;
+}
+
+const char *history_verdict(const struct history *history) {
+    return history->verdict.hex;
 }
 
 const json_t *history_shape(const struct history *history) {

@@ -1,6 +1,7 @@
 /* What the cache knows of one shape: reusable trials, whether it is complete, and its winner. */
 #pragma once
 
+#include "cache/history/config_set.h"
 #include "cache/store/cache.h"
 #include "protocol/result.h"
 
@@ -24,7 +25,7 @@ struct winner {
     double fastest_ms;                   /* 0 where unknown */
     double default_ms, default_error_ms; /* NAN where unknown */
     struct figures figures, default_figures;
-    const char *verified;
+    const char *verified; /* NULL if it is not known to be */
     /* No result stands, so it is only the best trial, and has none of what follows. */
     bool provisional;
     bool disturbed;
@@ -32,7 +33,7 @@ struct winner {
     double at, place_s;             /* as in struct ledger_row */
     const json_t *build;            /* what the host noted of it; may be NULL */
     json_t *result;                 /* the whole record */
-    const struct ledger_row *trial; /* of a provisional one */
+    const struct ledger_row *trial; /* of a provisional one, or a stand-in */
 };
 
 /* Borrows the cache and the problem. A NULL `goal` asks for nothing. */
@@ -49,11 +50,23 @@ void history_free(struct history *history);
 DEFINE_SCOPED(history);
 struct cache *history_cache(const struct history *history);
 const json_t *history_shape(const struct history *history);
+const char *history_verdict(const struct history *history); /* the digest that it goes by */
 
 bool history_is_complete(const struct history *history); /* a run would have nothing to do */
 const char *history_why_incomplete(const struct history *history); /* a clause; NULL if complete */
 size_t history_reusable_count(const struct history *history);      /* in today's space */
+/* Whether it is incomplete, but has searched enough: a race and its audit would complete it. */
+bool history_lacks_only_race(const struct history *history);
+/* Of the result that stands, or that only a bar or an objection keeps from it; or NULL. */
+const struct effort *history_effort(const struct history *history);
+/* The configs that were unsteady on any shape of this device and toolchain: an array, or NULL. */
+const json_t *history_barred(const struct history *history);
+bool history_winner_is_barred(const struct history *history); /* so no result stands */
+json_t *history_unjudged(const struct history *history);      /* configs that 0.1.0 called wrong */
 bool history_winner(const struct history *history, struct winner *out);
+/* What may serve other shapes in the winner's place: the best config that is not `excluded`. */
+bool history_stand_in(const struct history *history, const struct config_set *excluded,
+                      struct winner *out);
 json_t *winner_config_to_json(const struct history *history, const struct winner *winner);
 /* The public `best` event. */
 json_t *winner_to_event(const struct history *history, const struct winner *winner, bool cached);
@@ -76,7 +89,8 @@ double history_not_before(const struct history *history);
 
 /* `trial` is a record of docs/protocol.md, and may be kept. Returning false ends the walk. */
 typedef bool trial_visitor(void *context, json_t *trial);
-/* The latest reusable trial of each config, one at a time and in no particular order. */
+/* The latest trial of each config that still counts, one at a time and in no particular order. All
+ * but those that await judging are reusable. */
 MUST_USE bool history_visit_trials(const struct history *history, trial_visitor *visit,
                                    void *context, struct error *err);
 

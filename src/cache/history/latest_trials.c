@@ -31,8 +31,16 @@ struct trial_record history_trial_body(const struct history *history,
     return trial_record_from_json(ledger_json(history->ledger, trial->body_text));
 }
 
+bool history_awaits_judging(const struct history *history, const struct ledger_row *trial) {
+    if (trial->status != TRIAL_WRONG_RESULT)
+        return false;
+    struct trial_record body = history_trial_body(history, trial);
+    return trial_record_awaits_judging(&body);
+}
+
 static bool still_counts(const struct history *history, const struct ledger_row *trial) {
     struct trial_record body = history_trial_body(history, trial);
+    body.judged = JUDGE_VERSION; /* or the ok trial that it revised would count again */
     return trial_record_is_reusable(&body, history->verdict.hex, history->goal.timeout_s) &&
            host_files_agree(body.read, history->host_files) &&
            (!history->problem || trial_record_serves(&body, history->problem));
@@ -124,7 +132,8 @@ static bool precedes(const struct ledger *ledger, const struct scored_trial *a,
     return objective_precedes(a->score, a->trial->time_ms, b->score, b->trial->time_ms);
 }
 
-const struct ledger_row *history_best_trial(const struct history *history, const json_t *variant) {
+const struct ledger_row *history_best_trial(const struct history *history, const json_t *variant,
+                                            const struct config_set *excluded) {
     enum { STRIDE = 1009 }; /* neighbours are alike, so striding finds a good one early */
     struct scored_trial best = {0};
     for (size_t start = 0; start < MIN(history->latest_count, STRIDE); start++) {
@@ -138,7 +147,8 @@ const struct ledger_row *history_best_trial(const struct history *history, const
                 continue;
             AUTO_JSON json_t *json = ledger_config(history->ledger, trial);
             struct config config;
-            if (is_in_space(history, json, &config))
+            if (is_in_space(history, json, &config) && !config_set_has(&history->barred, json) &&
+                !config_set_has(excluded, json))
                 best = candidate;
         }
     }
@@ -154,10 +164,25 @@ static bool trial_passes(const struct history *history, const struct ledger_row 
     return test(history, json, &config);
 }
 
+bool history_admits_trial(const struct history *history, const struct ledger_row *trial) {
+    return trial_passes(history, trial, history_admits);
+}
+
+json_t *history_unjudged(const struct history *history) {
+    json_t *configs = json_array();
+    for (size_t i = 0; i < history->latest_count; i++)
+        if (history_awaits_judging(history, history->latest_trials[i]) &&
+            history_admits_trial(history, history->latest_trials[i]))
+            json_array_append_new(configs,
+                                  ledger_config(history->ledger, history->latest_trials[i]));
+    return configs;
+}
+
 size_t history_reusable_count(const struct history *history) {
     size_t count = 0;
     for (size_t i = 0; i < history->latest_count; i++)
         count += history_is_young(history, history->latest_trials[i]->at) &&
+                 !history_awaits_judging(history, history->latest_trials[i]) &&
                  trial_passes(history, history->latest_trials[i], is_in_space);
     return count;
 }
@@ -165,7 +190,7 @@ size_t history_reusable_count(const struct history *history) {
 void history_count_ages(const struct history *history, size_t *fresh, size_t *expired) {
     *fresh = *expired = 0;
     for (size_t i = 0; i < history->latest_count; i++)
-        if (trial_passes(history, history->latest_trials[i], history_admits))
+        if (history_admits_trial(history, history->latest_trials[i]))
             ++*(history_is_young(history, history->latest_trials[i]->at) ? fresh : expired);
 }
 
@@ -201,7 +226,7 @@ bool history_visit_trials(const struct history *history, trial_visitor *visit, v
     size_t count = 0;
     for (size_t i = 0; i < history->latest_count; i++)
         if (history_is_young(history, history->latest_trials[i]->at) &&
-            trial_passes(history, history->latest_trials[i], history_admits))
+            history_admits_trial(history, history->latest_trials[i]))
             wanted[count++] = history->latest_trials[i];
     struct event_walk walk = {.visit = visit, .context = context};
     bool whole = ledger_visit(history->ledger, wanted, count, take_event, &walk, err);

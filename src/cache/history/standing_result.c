@@ -8,6 +8,8 @@
 #include "cache/store/record.h"
 #include "protocol/host_files.h"
 
+#include <math.h>
+
 #define FOR_EACH_RESULT(stored, history)                                                           \
     for (const struct stored_result *(stored) = (history)->results;                                \
          (stored) < (history)->results + (history)->result_count; (stored)++)
@@ -53,7 +55,7 @@ static bool has_objective_of(const struct history *history, const struct result 
 /* Only a spec can rank trials by another objective than time, so there the widest search stands. */
 const char *history_best_partial_space(const struct history *history) {
     const struct ledger_row *best =
-        text_equal(history->objective, "time") ? history_best_trial(history, NULL) : NULL;
+        text_equal(history->objective, "time") ? history_best_trial(history, NULL, NULL) : NULL;
     AUTO_JSON json_t *fastest = best && !best->pruned ? ledger_config(history->ledger, best) : NULL;
     const char *space = "";
     int64_t most_trials = 0;
@@ -83,6 +85,41 @@ static bool winner_holds(const struct history *history, const struct result *res
            (!trial || trial->status == TRIAL_OK);
 }
 
+/* A run that goes on to a result has weighed its own trials, and those that it was told of. */
+static bool is_outlived(const struct history *history, const struct ledger_row *trial) {
+    FOR_EACH_RESULT(stored, history) {
+        const struct ledger_row *row = stored->row;
+        if (row->stream_text == trial->stream_text && row->seq > trial->seq)
+            return true;
+        if (row->stream_text != trial->stream_text && is_for_today(history, &stored->result) &&
+            stored->result.is_audited && row->place_s >= trial->place_s)
+            return true;
+    }
+    return false;
+}
+
+/* The trial that may have left a run without a winner: one in dispute, or one that beats
+ * `winner_ms` and differs in a way that `verify` could allow. The fastest of the latter goes first.
+ */
+static const struct ledger_row *find_objection(const struct history *history, double winner_ms) {
+    const struct ledger_row *objection = NULL;
+    for (size_t i = 0; i < history->latest_count; i++) {
+        const struct ledger_row *trial = history->latest_trials[i];
+        if (trial->status != TRIAL_WRONG_RESULT)
+            continue;
+        struct trial_record body = history_trial_body(history, trial);
+        bool is_faster = body.remedy && body.refused_ms > 0 && body.refused_ms < winner_ms;
+        if (!(is_faster || body.disputed) || is_outlived(history, trial) ||
+            !history_admits_trial(history, trial))
+            continue;
+        if (is_faster)
+            winner_ms = body.refused_ms;
+        if (is_faster || !objection)
+            objection = trial;
+    }
+    return objection;
+}
+
 /* A budget that allowed one trial has compared nothing, unless there was nothing else to try. */
 static bool had_no_rival(const struct history *history, const struct effort *effort) {
     return effort->end == END_BUDGET && effort->trials == 1 &&
@@ -103,6 +140,15 @@ static bool outranks_earlier(const struct stored_result *later,
     return !clock_is_future(later->row->at) || clock_is_future(earlier->row->at);
 }
 
+static double winning_ms(const struct history *history) {
+    if (history->standing)
+        return history->standing->result.finalists->time_ms;
+    double least_ms = INFINITY;
+    for (size_t i = 0; i < history->latest_count; i++)
+        least_ms = fmin(least_ms, history->latest_trials[i]->time_ms);
+    return least_ms;
+}
+
 /* Only results for the same space, verdict and objective supersede each other, so that a narrowed
  * run leaves the full space's result standing. */
 void history_choose_result(struct history *history) {
@@ -120,11 +166,25 @@ void history_choose_result(struct history *history) {
         if (!is_for_today(history, &stored->result) || map_get_text(&superseded, id, NULL))
             continue;
         strings_add(&history->current_ids, id);
-        if ((!history->standing || outranks_earlier(stored, history->standing)) &&
-            winner_holds(history, &stored->result) &&
+        bool is_barred = config_set_has(&history->barred, stored->result.finalists->config);
+        const struct stored_result **held = is_barred ? &history->fallen : &history->standing;
+        if ((!*held || outranks_earlier(stored, *held)) && winner_holds(history, &stored->result) &&
             !had_no_rival(history, &stored->result.effort))
-            history->standing = stored;
+            *held = stored;
     }
+    history->objection = find_objection(history, winning_ms(history));
+    if (history->standing)
+        history->fallen = history->objection ? TAKE(history->standing) : NULL;
+}
+
+bool history_winner_is_barred(const struct history *history) {
+    return history->fallen &&
+           config_set_has(&history->barred, history->fallen->result.finalists->config);
+}
+
+const struct effort *history_effort(const struct history *history) {
+    const struct stored_result *stored = history->standing ? history->standing : history->fallen;
+    return stored ? &stored->result.effort : NULL;
 }
 
 json_t *history_result_ids(const struct history *history) {
@@ -160,19 +220,23 @@ static bool effort_suffices(const struct effort *effort, const struct goal *goal
            !text_equal(goal->strategy, "exhaustive");
 }
 
-static bool is_too_old(const struct history *history) {
+static bool is_too_old(const struct history *history, const struct stored_result *stored) {
     if (history->goal.max_age_s <= 0)
         return false;
-    if (!history_is_young(history, history->standing->row->at))
+    if (!history_is_young(history, stored->row->at))
         return true;
     /* A young result may rest on old trials. Old ones that it did without do not matter. */
     size_t fresh = 0, expired = 0;
     history_count_ages(history, &fresh, &expired);
-    return expired && (int64_t)fresh < history->standing->result.effort.trials;
+    return expired && (int64_t)fresh < stored->result.effort.trials;
 }
 
 static const char *why_none_stands(const struct history *history) {
     const struct stored_result *latest = history_latest_result(history, RESULTS_ALL);
+    if (history->objection)
+        return "some configs give another answer, and nothing says whether they may";
+    if (history_winner_is_barred(history))
+        return "its winner is wrong now and then on some shape";
     if (history->current_ids.count)
         return "its winner has failed since, or had no rival";
     if (!latest)
@@ -182,10 +246,9 @@ static const char *why_none_stands(const struct history *history) {
                : "a header on the host has changed";
 }
 
-const char *history_why_incomplete(const struct history *history) {
-    if (!history->standing)
-        return why_none_stands(history);
-    const struct result *result = &history->standing->result;
+static const char *why_search_goes_on(const struct history *history,
+                                      const struct stored_result *stored) {
+    const struct result *result = &stored->result;
     const struct effort *effort = &result->effort;
     const struct goal *goal = &history->goal;
     if (goal->conditions && !json_equal(goal->conditions, result->conditions))
@@ -199,7 +262,26 @@ const char *history_why_incomplete(const struct history *history) {
         return "some configs timed out under a smaller --timeout";
     if (!effort_suffices(effort, goal))
         return "its search was shorter than the one asked for";
-    return is_too_old(history) ? "its records are older than --max-age, or from the future" : NULL;
+    return is_too_old(history, stored) ? "its records are older than --max-age, or from the future"
+                                       : NULL;
+}
+
+const char *history_why_incomplete(const struct history *history) {
+    if (!history->standing)
+        return why_none_stands(history);
+    const struct result *result = &history->standing->result;
+    const char *why = why_search_goes_on(history, history->standing);
+    if (why || result->is_audited)
+        return why;
+    const char *verified = history->problem && history->problem->kind->has_spec
+                               ? problem_verified(history->problem)
+                               : result->verified;
+    return text_equal(verified, "off") ? NULL : "its winner has not been audited";
+}
+
+bool history_lacks_only_race(const struct history *history) {
+    const struct stored_result *stored = history->standing ? history->standing : history->fallen;
+    return stored && !history_is_complete(history) && !why_search_goes_on(history, stored);
 }
 
 bool history_is_complete(const struct history *history) {

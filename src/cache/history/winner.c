@@ -1,5 +1,7 @@
 /* A history's winner, from its result or else from its trials, and the `best` event. */
+#include "base/text.h"
 #include "cache/history/history_parts.h"
+#include "model/problem/unfilled.h"
 
 #include <math.h>
 
@@ -46,17 +48,39 @@ static json_t *stored_config(const struct history *history, const struct winner 
                          : json_share(history->standing->result.finalists->config);
 }
 
+/* A spec says what the reference was. Only the host could tell whether that settled anything. */
+static const char *verified_of(const struct history *history, const struct winner *winner) {
+    const struct problem *problem = history->problem;
+    bool host_knows = text_equal(winner->verified, "disputed") ||
+                      text_equal(winner->verified, "off") ||
+                      (winner->verified && problem && !problem->kind->has_spec);
+    if (!problem || host_knows)
+        return winner->verified;
+    return winner->provisional && problem->verify.kind != REFERENCE_OFF ? NULL
+                                                                        : problem_verified(problem);
+}
+
 bool history_winner(const struct history *history, struct winner *out) {
-    const struct ledger_row *trial = history->standing ? NULL : history_best_trial(history, NULL);
+    const struct ledger_row *trial =
+        history->standing ? NULL : history_best_trial(history, NULL, NULL);
     if (!history->standing && (!trial || trial->pruned))
         return false;
     *out = trial ? winner_of_trial(history, trial) : winner_of_result(history->standing);
     AUTO_JSON json_t *config = stored_config(history, out);
     history_admits(history, config, &out->config);
-    /* Of a kernel without a spec, only the host could tell. */
-    if (history->problem && (history->problem->kind->has_spec || !out->verified))
-        out->verified = problem_verified(history->problem);
+    out->verified = verified_of(history, out);
     return true;
+}
+
+bool history_stand_in(const struct history *history, const struct config_set *excluded,
+                      struct winner *out) {
+    const struct ledger_row *trial = history_best_trial(history, NULL, excluded);
+    if (!trial)
+        return false;
+    *out = winner_of_trial(history, trial);
+    out->provisional = !history->standing;
+    AUTO_JSON json_t *config = stored_config(history, out);
+    return history_admits(history, config, &out->config);
 }
 
 /* With a spec, the values come from it and not from the record. */
@@ -86,10 +110,11 @@ static json_t *best_of_variant(const struct history *history, const json_t *vari
         if (!json_equal(json_object_get(finalist->config, "variant"), variant))
             continue;
         const struct ledger_row *latest = history_latest_trial(history, finalist->config);
-        if (!latest || latest->status == TRIAL_OK)
+        if ((!latest || latest->status == TRIAL_OK) &&
+            !config_set_has(&history->barred, finalist->config))
             return timed_config(history, finalist->config, finalist->time_ms, finalist->error_ms);
     }
-    const struct ledger_row *trial = history_best_trial(history, variant);
+    const struct ledger_row *trial = history_best_trial(history, variant, NULL);
     if (!trial)
         return NULL;
     AUTO_JSON json_t *config = ledger_config(history->ledger, trial);
@@ -129,6 +154,36 @@ static void add_figures(const struct winner *winner, json_t *event) {
         json_set_shared(event, "default_figures", of_default);
 }
 
+static void add_audit(const struct result *result, json_t *event) {
+    if (result->is_audited)
+        json_object_set_new(event, "audit", audit_checks_to_json(result->audit));
+    if (result->waived)
+        json_object_set_new(event, "waived", audit_checks_to_json(result->waived));
+    if (isfinite(result->deviation))
+        json_set_real(event, "deviation", result->deviation);
+    if (json_array_size(result->unchecked))
+        json_set_shared(event, "unchecked", result->unchecked);
+    if (result->own_shape_only)
+        json_set_bool(event, "own_shape_only", true);
+}
+
+static void add_objection(const struct history *history, json_t *event) {
+    if (!history->objection)
+        return;
+    json_set_bool(event, "unsettled", true);
+    json_set_text(event, "remedy", history_trial_body(history, history->objection).remedy);
+}
+
+static void add_unfilled(const struct history *history, const struct winner *winner,
+                         json_t *event) {
+    if (!history->problem)
+        return;
+    struct point point = space_point(history->space, &winner->config);
+    AUTO_JSON json_t *names = unfilled_inputs(&point);
+    if (json_array_size(names))
+        json_set_shared(event, "unfilled", names);
+}
+
 json_t *winner_to_event(const struct history *history, const struct winner *winner, bool cached) {
     const struct shape_records *records = history->records;
     AUTO_FREE char *toolchain = toolchain_label(records->toolchain);
@@ -144,6 +199,10 @@ json_t *winner_to_event(const struct history *history, const struct winner *winn
     json_object_set_new(event, "metrics", metrics_of(history, winner));
     json_object_set_new(event, "verified",
                         winner->verified ? json_text(winner->verified) : json_null());
+    if (!winner->trial)
+        add_audit(&history->standing->result, event);
+    add_objection(history, event);
+    add_unfilled(history, winner, event);
     json_set_bool(event, "cached", cached);
     json_set_bool(event, "provisional", winner->provisional);
     json_set_text(event, "arch", records->device.arch);

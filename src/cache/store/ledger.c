@@ -97,6 +97,16 @@ static void take_config(struct intake *intake, const json_t *config, struct ledg
     }
 }
 
+static void append_judgement(struct buf *body, const struct trial_record *trial) {
+    buf_printf(body, ",\"judged\":%lld,\"disputed\":%s", (long long)trial->judged,
+               trial->disputed ? "true" : "false");
+    if (!trial->remedy)
+        return;
+    AUTO_JSON json_t *remedy = json_text(trial->remedy);
+    AUTO_FREE char *quoted = json_dumps(remedy, JSON_ENCODE_ANY);
+    buf_printf(body, ",\"remedy\":%s,\"refused_ms\":%.16e", quoted, trial->refused_ms);
+}
+
 static void take_trial(struct intake *intake, const json_t *event, struct ledger_row *row) {
     struct trial_record trial = trial_record_from_json(event);
     row->doubtful = trial.status == TRIAL_COMPILE_ERROR && !trial.confirmed &&
@@ -105,6 +115,7 @@ static void take_trial(struct intake *intake, const json_t *event, struct ledger
     row->unknown_status = trial.unknown_status;
     row->pruned = trial.pruned;
     row->disturbed = trial.disturbed;
+    row->unsteady = trial.unsteady && trial.status != TRIAL_OK;
     row->time_ms = trial.time_ms;
     take_config(intake, trial.config, row);
 
@@ -116,6 +127,8 @@ static void take_trial(struct intake *intake, const json_t *event, struct ledger
                digest_is_valid(trial.verdict) ? trial.verdict : "");
     if (row->status == TRIAL_TIMEOUT)
         buf_printf(body, ",\"timeout_s\":%.15e", trial.timeout_s);
+    if (row->status == TRIAL_WRONG_RESULT)
+        append_judgement(body, &trial);
     struct figures figures = trial.figures;
     if (figures.p99_ms > 0 || figures.energy_j > 0 || figures.streams)
         buf_printf(body, ",\"p99_ms\":%.16e,\"energy_j\":%.16e,\"throughput\":%.16e,\"streams\":%d",
@@ -397,6 +410,7 @@ static void group_by_shape(struct ledger *ledger) {
         records->result_count += row->is_result;
         records->trials += row->is_result;
         records->trial_count += !row->is_result;
+        records->unsteady_count += row->unsteady;
     }
     if (records)
         qsort(ledger->by_shape, ledger->shape_count, sizeof *records, compare_shapes);

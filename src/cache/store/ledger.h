@@ -18,7 +18,7 @@ struct ledger_row {
     uint32_t config;    /* where its assignments start in `assignments` */
     uint32_t segment, line;
     uint8_t config_size, status;
-    bool is_result, pruned, disturbed;
+    bool is_result, pruned, disturbed, unsteady;
     bool unknown_status; /* `status` then reads as a fault of the host */
     bool doubtful;       /* so it does for a compile_error that may have been one */
 };
@@ -48,7 +48,7 @@ struct shape_records {
     const json_t *toolchain, *shape;
     const struct ledger_row *results; /* oldest first */
     const struct ledger_row *trials;  /* those of one config together, oldest first */
-    size_t result_count, trial_count;
+    size_t result_count, trial_count, unsteady_count;
 };
 
 struct ledger {

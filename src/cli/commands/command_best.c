@@ -13,7 +13,7 @@ static const struct flag best_flags[] = {
 };
 
 static json_t *event_of(const struct pick *pick, const struct selection_request *request) {
-    json_t *event = json_copy(pick->ranked->event);
+    json_t *event = pick_event(pick);
     if (pick->other_device) {
         json_set_bool(event, "nearest", true);
         json_set_text(event, "asked_device", request->device);

@@ -2,6 +2,7 @@
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
 #include "model/cuda_target.h"
+#include "model/problem/unfilled.h"
 #include "offline/spec_check.h"
 #include "spec/file_kind.h"
 
@@ -100,6 +101,20 @@ static void print_summary(const struct check_request *request, const json_t *sum
     output_event(event);
 }
 
+static void print_unfilled(const struct problem *problem) {
+    AUTO_STRINGS struct strings names = {0};
+    for (size_t i = 0; i < json_array_size(problem->shapes); i++) {
+        AUTO_JSON json_t *here =
+            unfilled_inputs(&(struct point){problem, json_array_get(problem->shapes, i)});
+        for (size_t k = 0; k < json_array_size(here); k++)
+            strings_add_once(&names, json_string_value(json_array_get(here, k)));
+    }
+    AUTO_JSON json_t *all = strings_to_json(&names);
+    AUTO_FREE char *notice = unfilled_notice(problem->name, all);
+    if (notice)
+        output_progress("%s", notice);
+}
+
 static enum exit_status check_spec(const struct spec *spec, const struct check_args *args,
                                    const struct strings *archs) {
     struct check_request request = {spec, *archs, args->all, args->cuda_home, print_summary};
@@ -108,6 +123,7 @@ static enum exit_status check_spec(const struct spec *spec, const struct check_a
     output_warnings(&spec->notices);
     if (!spec_check(&request, &output_listener, &compiled, &err))
         return err.kind == ERROR_SPEC ? output_spec_error(spec->path, &err) : output_error(&err);
+    print_unfilled(spec->problem);
     return !compiled && (args->all || archs->count) ? EXIT_PARTIAL : EXIT_DONE;
 }
 

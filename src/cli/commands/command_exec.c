@@ -45,7 +45,7 @@ const struct command command_exec = {
         "Becomes COMMAND. Every Python that it starts takes its configs from the cache, for the\n"
         "GPU at hand, instead of autotuning. Where the cache has none, --on-miss decides:\n\n"
         "  tune     the framework autotunes, as it would without tunectl\n"
-        "  nearest  the winner of the nearest shape serves, else the default config\n"
+        "  nearest  the best config of the nearest shape that failed on none, else the default\n"
         "  fail     the program exits with 4\n\n"
         "  tunectl exec -- python train.py\n"
         "  tunectl exec --on-miss fail -- torchrun --nproc-per-node 8 train.py",

@@ -35,7 +35,11 @@ const struct command command_run = {
         "  tunectl run gemm.cu\n"
         "  tunectl run gemm.cu --hosts me@gpubox --shape M=4096,N=4096,K=4096\n"
         "  tunectl run train.py --hosts sm90 --include configs -- --steps 1\n"
-        "  tunectl run kernels/*.cu --hosts sm100,sm120 --budget 2h --detach",
+        "  tunectl run kernels/*.cu --hosts sm100,sm120 --budget 2h --detach\n\n"
+        "The rules of --verify are rtol=X, atol=X, waive=CHECK, trust=default and off; and for "
+        "one\n"
+        "argument, as ARG or KERNEL.ARG: ignore=ARG, reduce=ARG, unordered=ARG, random=ARG and\n"
+        "ties=ARG:SCORES.",
     .flags = run_flags,
     .args_bytes = sizeof(struct run_args),
     .run = run,

@@ -105,7 +105,7 @@ const struct flag run_flags[] = {
     {"arg", 0, FLAG_LIST, FIELD(spec.argv), .meta = "WORD",
      .help = "an argument for a Python program, like those after --; repeatable"},
     {"verify", 0, FLAG_LIST, FIELD(spec.verify), .meta = "RULE",
-     .help = "for a Python program: rtol=X, atol=X, ignore=ARGUMENT or off"},
+     .help = "how to check a Python program, such as rtol=X or reduce=KERNEL.ARG; repeatable"},
     {.group = search_flags, FIELD(options)},
     {"timeout", 0, FLAG_DURATION, FIELD(options.timeout_s), .meta = "TIME", .setting = true,
      .help = "give up on a launch that takes longer (default: 5s)"},

@@ -2,6 +2,7 @@
 
 #include "base/json_fields.h"
 #include "base/text.h"
+#include "cache/history/assurance.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"
 #include "cli/print/winners.h"
@@ -103,6 +104,42 @@ static void print_failed_configs(struct job_report *report, json_t *search, cons
     }
 }
 
+static char *values_text(const json_t *values) {
+    enum { MOST_NAMED = 8 };
+    struct buf text = {0};
+    size_t count = json_array_size(values);
+    for (size_t i = 0; i < MIN(count, MOST_NAMED); i++) {
+        struct value value;
+        buf_puts(&text, !i ? "" : i + 1 < count ? ", " : " or ");
+        if (value_from_json(json_array_get(values, i), &value))
+            value_format(&text, value);
+    }
+    if (count > MOST_NAMED)
+        buf_printf(&text, " or one of %zu more", count - MOST_NAMED);
+    return buf_take(&text);
+}
+
+static void print_why_wrong(const json_t *search) {
+    const json_t *split = json_object_get(search, "wrong_when");
+    const json_t *right = json_object_get(split, "right"), *wrong = json_object_get(split, "wrong");
+    const char *param = json_get_text(split, "param", ""),
+               *remedy = json_get_text(search, "remedy", NULL);
+    bool by_right = json_array_size(right) == 1 || json_array_size(right) < json_array_size(wrong);
+    AUTO_FREE char *values = values_text(by_right ? right : wrong);
+    AUTO_FREE char *advice =
+        json_get_bool(split, "per")
+            ? xprintf("; if it changes the answer, use `verify: {per: [%s]}`", param)
+            : xstrdup("");
+    if (split)
+        output_progress("  every config with %s%s%s is wrong%s", param,
+                        by_right ? " other than " : "=", values, advice);
+    /* A search that failed for its sake has named it already. */
+    if (remedy && !strstr(json_get_text(search, "hint", ""), remedy) &&
+        !strstr(json_get_text(search, "message", ""), remedy))
+        output_progress("  hint: some differ only in a way that may be right; if it is, use %s",
+                        remedy);
+}
+
 static const char *why_it_ended(const json_t *search, enum search_end end) {
     static const char *const reasons[END_UNFINISHED + 1] = {
         [END_EXHAUSTED] = "every config was tried", [END_CONVERGED] = "the search converged",
@@ -128,6 +165,7 @@ static void print_search(struct job_report *report, json_t *search) {
     enum search_end end = finish_from_json(search).end;
     if (end == END_FAILED) {
         print_failed_search(report, search, subject);
+        print_why_wrong(search);
         return;
     }
     if (end == END_SKIPPED) {
@@ -148,6 +186,7 @@ static void print_search(struct job_report *report, json_t *search) {
         buf_printf(&effort, ", %lld cached", (long long)json_get_int(search, "reused", 0));
     output_progress("%s: %s; %s", subject, buf_text(&effort), why_it_ended(search, end));
     print_failed_configs(report, search, subject);
+    print_why_wrong(search);
 }
 
 static char *comparison_of(const json_t *event) {
@@ -233,6 +272,13 @@ static void print_profile(json_t *profile) {
     output_detail("  %-20s %9.0f ms", "store and release", json_get_real(profile, "finish_ms", 0));
 }
 
+static void withdraw_winner(struct job_report *report, const json_t *event) {
+    AUTO_FREE char *subject = subject_of(event);
+    output_progress("%s: its winner is wrong now and then on another shape, so it races again",
+                    subject);
+    assurance_drop_withdrawn(report->winners, event);
+}
+
 void job_report_hear(void *context, json_t *event) {
     struct job_report *report = context;
     const char *name = json_get_text(event, "event", "");
@@ -246,6 +292,8 @@ void job_report_hear(void *context, json_t *event) {
         keep_example(report, event);
     else if (text_equal(name, "best"))
         keep(&report->winners, event);
+    else if (text_equal(name, "withdrawn"))
+        withdraw_winner(report, event);
     else if (text_equal(name, "plan"))
         keep(&report->plans, event);
     else if (text_equal(name, "search"))

@@ -1,10 +1,12 @@
 #include "cli/print/winners.h"
 
 #include "base/text.h"
+#include "cache/history/assurance.h"
 #include "cache/history/history.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"
 #include "model/problem/objective.h"
+#include "model/problem/unfilled.h"
 
 #include <math.h>
 
@@ -77,18 +79,19 @@ static const char *origin_of(const json_t *event) {
     return json_get_bool(event, "cached") ? "cached" : "";
 }
 
-/* The toolchain is shown only where it tells two rows apart. */
-static bool mixes_toolchains(const json_t *events) {
-    AUTO_FREE char *first = best_event_toolchain(json_array_get(events, 0));
+/* Some columns are shown only where they tell two rows apart. */
+static bool varies(const json_t *events, char *(*text_of)(const json_t *event)) {
+    AUTO_FREE char *first = text_of(json_array_get(events, 0));
     for (size_t i = 1; i < json_array_size(events); i++) {
-        AUTO_FREE char *other = best_event_toolchain(json_array_get(events, i));
+        AUTO_FREE char *other = text_of(json_array_get(events, i));
         if (!text_equal(first, other))
             return true;
     }
     return false;
 }
 
-static void add_winner(struct table *table, const json_t *event, bool with_toolchain) {
+static void add_winner(struct table *table, const json_t *event, bool with_toolchain,
+                       bool with_audit) {
     table_cell(table, "%s", json_get_text(event, "device", ""));
     AUTO_FREE char *toolchain = best_event_toolchain(event);
     table_cell(table, "%s", with_toolchain ? toolchain : "");
@@ -98,7 +101,11 @@ static void add_winner(struct table *table, const json_t *event, bool with_toolc
     add_speedup(table, event);
     add_objective(table, event);
     add_metrics(table, json_object_get(event, "metrics"));
-    table_cell(table, "%s", json_get_text(event, "verified", ""));
+    AUTO_FREE char *verified = assurance_verified(event), *audit = assurance_audit(event);
+    AUTO_FREE char *deviation = assurance_deviation(event);
+    table_cell(table, "%s", verified);
+    table_cell(table, "%s", deviation);
+    table_cell(table, "%s", with_audit ? audit : "");
     table_cell(table, "%s", origin_of(event));
     table_assignments(table, json_object_get(event, "config"));
 }
@@ -112,24 +119,45 @@ static void add_other_variants(struct table *table, const json_t *event) {
             continue;
         table_blanks(table, 4);
         add_time(table, best);
-        table_blanks(table, 4);
+        table_blanks(table, 6);
         table_cell(table, "other variant");
         table_assignments(table, json_object_get(best, "config"));
     }
 }
 
+/* A kernel's shapes tend to share them, so each is said once. */
+static void print_caveats(const json_t *events) {
+    AUTO_MAP struct map said = {0};
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        AUTO_FREE char *doubt = assurance_doubt(event);
+        AUTO_FREE char *unfilled =
+            unfilled_notice(json_get_text(event, "kernel", ""), json_object_get(event, "unfilled"));
+        if (doubt && map_add_text(&said, doubt))
+            output_warning("%s", doubt);
+        if (unfilled && map_add_text(&said, unfilled))
+            output_progress("%s", unfilled);
+    }
+}
+
 void winners_print(const json_t *events) {
-    AUTO_TABLE struct table table = table_of(
-        "DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|OBJECTIVE|METRICS|VERIFIED|NOTE|CONFIG",
-        "llllrrlllll");
-    bool with_toolchain = mixes_toolchains(events);
+    AUTO_TABLE struct table table =
+        table_of("DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|OBJECTIVE|METRICS|VERIFIED|DEVIATION|"
+                 "AUDIT|NOTE|CONFIG",
+                 "llllrrlllllll");
+    bool with_toolchain = varies(events, best_event_toolchain);
+    bool with_audit = varies(events, assurance_audit);
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         output_event(json_share(event));
-        add_winner(&table, event, with_toolchain);
+        add_winner(&table, event, with_toolchain, with_audit);
         add_other_variants(&table, event);
     }
     table_print(&table);
+    AUTO_FREE char *audit = assurance_audit(json_array_get(events, 0));
+    if (*audit && !with_audit)
+        output_summary("audit: %s", audit);
+    print_caveats(events);
 }
 
 void winners_print_warnings(struct cache *cache) {

@@ -1,5 +1,6 @@
 #include "export/header/tables.h"
 
+#include "cache/history/assurance.h"
 #include "model/problem/variant.h"
 
 enum { MOST_BLOCKS_YZ = 65535, MOST_THREADS = 1024 };
@@ -43,9 +44,18 @@ static void append_devices(struct buf *into, const struct tuned_kernel *tuned, c
     buf_puts(into, "};\n\n");
 }
 
+static void append_assurance(struct buf *into, const struct pick *pick) {
+    AUTO_JSON json_t *event = pick_event(pick);
+    AUTO_FREE char *verified = assurance_verified(event), *audit = assurance_audit(event);
+    AUTO_FREE char *deviation = assurance_deviation(event);
+    buf_printf(into, " /* verified: %s%s%s%s%s */\n", verified, *deviation ? "; deviation " : "",
+               deviation, *audit ? "; " : "", audit);
+}
+
 static void append_winners(struct buf *into, const struct tuned_kernel *tuned, const char *prefix) {
     buf_printf(into,
                "typedef struct {\n    int device;\n    %s_shape shape;\n    int id;\n"
+               "    int other_id; /* for shapes that were not tuned; -1 if none is fit */\n"
                "    tunectl_match match;\n} %s_winner_;\n\n"
                "static const %s_winner_ %s_winners_[] = {\n",
                prefix, prefix, prefix, prefix);
@@ -54,7 +64,9 @@ static void append_winners(struct buf *into, const struct tuned_kernel *tuned, c
         bool own = json_equal(winner->pick->shape, winner->pick->ranked->shape);
         buf_printf(into, "    {%zu, ", winner->device);
         append_initialiser(into, tuned->shape, tuned->shape_count, winner->pick->shape);
-        buf_printf(into, ", %zu, TUNECTL_MATCH_%s},\n", winner->build, own ? "EXACT" : "NEAREST");
+        buf_printf(into, ", %zu, %d, TUNECTL_MATCH_%s},", winner->build, winner->other_build,
+                   own ? "EXACT" : "NEAREST");
+        append_assurance(into, winner->pick);
     }
     buf_puts(into, "};\n\n");
 }

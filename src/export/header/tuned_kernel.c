@@ -108,8 +108,24 @@ static bool add_winner(struct tuned_kernel *tuned, const struct pick *pick, stru
     return add_build(tuned, &point, &winner->build, err);
 }
 
-/* Only a default that ran and was right is offered. */
-static bool add_default(struct tuned_kernel *tuned, const struct pick *pick, struct error *err) {
+static bool add_stand_in(struct tuned_kernel *tuned, struct tuned_winner *winner,
+                         struct error *err) {
+    const struct ranked_winner *offered = ranked_for_others(winner->pick->ranked);
+    struct point point = pick_point(winner->pick);
+    size_t build = 0;
+    winner->other_build = -1;
+    if (!offered)
+        return true;
+    point.config = offered->winner.config;
+    if (!add_build(tuned, &point, &build, err))
+        return false;
+    winner->other_build = (int)build;
+    return true;
+}
+
+/* Only a default that ran and was right, and that failed on no other shape, is offered. */
+static bool add_default(struct tuned_kernel *tuned, const struct pick *pick,
+                        const struct unfit_configs *unfit, struct error *err) {
     struct point point = pick_point(pick);
     SCOPED(space) *space = NULL;
     size_t build = 0;
@@ -118,6 +134,9 @@ static bool add_default(struct tuned_kernel *tuned, const struct pick *pick, str
     if (!space_new(point.problem, point.shape, point.device, &space, err))
         return false;
     if (!space_default(space, &point.config))
+        return true;
+    AUTO_JSON json_t *config = config_to_json(point.problem, &point.config);
+    if (unfit_configs_hold(unfit, config))
         return true;
     if (!add_build(tuned, &point, &build, err))
         return false;
@@ -175,8 +194,10 @@ bool tuned_kernel_init(struct tuned_kernel *tuned, const struct spec *spec,
         else if (!add_winner(tuned, pick, err))
             return false;
     }
+    const struct unfit_configs *unfit = &selection->kernels[spec - selection->specs.items].unfit;
     for (size_t i = 0; i < tuned->winner_count; i++)
-        if (!add_default(tuned, tuned->winners[i].pick, err))
+        if (!add_default(tuned, tuned->winners[i].pick, unfit, err) ||
+            !add_stand_in(tuned, &tuned->winners[i], err))
             return false;
     if (tuned->default_count)
         qsort_r(tuned->defaults, tuned->default_count, sizeof *tuned->defaults, compare_defaults,

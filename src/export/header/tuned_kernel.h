@@ -22,6 +22,7 @@ struct tuned_kernel {
     struct tuned_winner {
         const struct pick *pick;
         size_t device, build;
+        int other_build;   /* the one that serves other shapes in its name, or -1 */
         struct plan *plan; /* on its own device and shape */
         struct rebuild rebuild;
     } * winners;

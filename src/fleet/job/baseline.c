@@ -121,12 +121,11 @@ void baseline_reopen(const struct baseline *baseline, struct job_tuning *tuning,
     if (!is_checked &&
         !(for_fingerprint && !cached.answer && tuning->problem->verify.kind == REFERENCE_DEFAULT))
         return;
-    tuning->cached = false;
-    tuning->only_race = cached.effort.end ? cached.effort.end : END_CONVERGED;
-    tuning->searched = effort_to_json(&cached.effort);
+    tuning_race_only(tuning, &cached.effort);
     if (is_checked)
         return;
-    static const char *const kept[] = {"finalists", "default", "at"};
+    static const char *const kept[] = {"finalists", "default",   "at",        "audit",
+                                       "waived",    "deviation", "unchecked", "own_shape_only"};
     tuning->kept_result = json_object();
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)
         json_set_shared(tuning->kept_result, kept[i], json_object_get(result, kept[i]));

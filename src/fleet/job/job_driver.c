@@ -57,6 +57,7 @@ void job_free(struct job *job) {
     for (size_t i = 0; i < job->tracked_tunings; i++) {
         cache_writer_free(job->tunings[i].writer);
         json_decref(job->tunings[i].best);
+        json_decref(job->tunings[i].crowned);
         json_decref(job->tunings[i].to_pass_on);
     }
     for (struct host_view *view = job->views; view && view->host; view++) {

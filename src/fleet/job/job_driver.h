@@ -19,10 +19,12 @@ struct host_session {
 
 struct tuning_session {
     struct cache_writer *writer;
-    json_t *best;       /* a cached `best` event, until it is told */
-    json_t *to_pass_on; /* trials that the other hosts have not heard of */
-    bool is_hidden;     /* it is cached, but `best` would show a later result */
-    bool told, won;
+    json_t *best;           /* a cached `best` event, until it is told */
+    json_t *to_pass_on;     /* trials that the other hosts have not heard of */
+    bool is_hidden;         /* it is cached, but `best` would show a later result */
+    json_t *crowned;        /* the config of the `best` event that was told */
+    int64_t told_at_barred; /* the tuning's `barred_count` at that time */
+    bool told, won, judged; /* the last by the baseline */
 };
 
 struct assignment_session {
@@ -119,7 +121,7 @@ void tuning_restate(struct job *job, struct job_tuning *tuning);
 void tuning_adopt(struct job *job, struct job_tuning *tuning, const json_t *toolchain,
                   double unchanged_s);
 bool job_made(const struct job *job, const json_t *record);     /* it is from one of its journals */
-bool job_may_reuse(const struct job *job, const json_t *trial); /* as far as --retune goes */
+bool job_may_reuse(const struct job *job, const json_t *trial); /* or is it to be tried again */
 /* Strikes the trials that need no repeating from the backlog, and gives them to `visit`, if any. */
 void tuning_visit_known(struct job *job, struct job_tuning *tuning, const struct history *history,
                         trial_visitor *visit, void *context);

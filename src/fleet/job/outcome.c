@@ -1,8 +1,9 @@
 /* How a tuning ended, as public events. */
 #include "fleet/job/job_driver.h"
 
-static void tell_search(struct job *job, const struct job_tuning *tuning,
-                        const struct finish *finish) {
+#include "cache/history/failures.h"
+
+static void tell_search(struct job *job, struct job_tuning *tuning, const struct finish *finish) {
     json_t *event = finish_to_json(finish, tuning_new_event(tuning, "search"));
     json_object_del(event, "key");
     if (!finish->cause.kind)
@@ -25,6 +26,9 @@ static void tell_search(struct job *job, const struct job_tuning *tuning,
         if (part_evaluated(tuning->parts[i]))
             strings_add_once(&hosts, tuning->parts[i]->assignment->host->host.name);
     json_object_set_new(event, "hosts", strings_to_json(&hosts));
+    SCOPED(history) *history = NULL;
+    if (tuning->part_count && tuning_history(job, tuning, &history))
+        history_explain_wrong(history, event);
     job_tell(job, event);
 }
 
@@ -62,6 +66,7 @@ static void tell_winner(struct job *job, struct job_tuning *tuning) {
     json_t *best = best_of(job, tuning);
     if (best) {
         job->tunings[tuning->index].won = true;
+        json_replace(&job->tunings[tuning->index].crowned, json_object_get(best, "config"));
         if (!tuning->cached)
             tell_search(job, tuning, &tuning->finish);
         job_tell(job, best);
@@ -74,9 +79,71 @@ static void tell_winner(struct job *job, struct job_tuning *tuning) {
     }
 }
 
+static bool has_raced(const struct job_tuning *tuning) {
+    enum search_end end = tuning->finish.end;
+    return end && end != END_FAILED && end != END_SKIPPED && end != END_UNREACHED &&
+           end != END_CANCELLED;
+}
+
+static struct job_tuning *placed_as(const struct job *job, const struct job_tuning *tuning) {
+    return job->state.planned[tuning->place];
+}
+
+/* A host that crowns a barred config all the same is asked again only if more have been barred. */
+static void reopen_if_barred(struct job *job, struct job_tuning *tuning) {
+    struct job_tuning *placed = placed_as(job, tuning);
+    SCOPED(history) *history = NULL;
+    if (!has_raced(tuning) ||
+        !(has_raced(placed) || placed->overruled_parts == (int64_t)placed->part_count) ||
+        !tuning_history(job, tuning, &history) || !history_winner_is_barred(history))
+        return;
+    size_t barred_count = json_array_size(history_barred(history));
+    if ((int64_t)barred_count <= tuning->barred_count)
+        return;
+    tuning_reopen(tuning, history_effort(history), barred_count);
+    if (placed->finish.end) { /* only another run of its program can reach a found kernel */
+        tuning_reopen(placed, &(struct effort){.end = END_EXHAUSTED},
+                      (size_t)placed->barred_count + 1);
+        json_replace(&placed->searched, NULL);
+    }
+    job->changed = job->reconsider = true;
+}
+
+/* What has just ended may have found that the winner of another shape, or its own, is unsteady. */
+static void reopen_barred(struct job *job, struct job_tuning *ended) {
+    SCOPED(history) *history = NULL;
+    if (!job_places_work(job) || ended->found || !ended->part_count)
+        return;
+    if (!ended->problem->kind->discovers_kernels &&
+        !(tuning_history(job, ended, &history) && history_barred(history)))
+        return;
+    for (size_t i = 0; i < job->state.tuning_count; i++) {
+        struct job_tuning *other = job->state.tunings[i];
+        if (other->task == ended->task && device_equal(&other->device, &ended->device) &&
+            !other->problem->kind->discovers_kernels)
+            reopen_if_barred(job, other);
+    }
+}
+
+/* Takes back what was told of a tuning that was opened again, here or by the driving process. */
+static void withdraw(struct job *job, const struct job_tuning *tuning) {
+    struct tuning_session *session = &job->tunings[tuning->index];
+    if (session->crowned) {
+        json_t *event = tuning_new_event(tuning, "withdrawn");
+        json_object_set_new(event, "config", TAKE(session->crowned));
+        job_tell(job, event);
+    }
+    json_decref(TAKE(session->best));
+    session->told = session->won = session->is_hidden = false;
+    session->told_at_barred = tuning->barred_count;
+}
+
 void tuning_review(struct job *job, struct job_tuning *tuning) {
     const struct finish *finish = &tuning->finish;
-    if (job->tunings[tuning->index].told)
+    struct tuning_session *session = &job->tunings[tuning->index];
+    if (session->told_at_barred != tuning->barred_count)
+        withdraw(job, tuning);
+    if (session->told)
         return;
     job->changed |= tuning_conclude(tuning);
     baseline_keep_cached(tuning);
@@ -89,7 +156,10 @@ void tuning_review(struct job *job, struct job_tuning *tuning) {
     }
     if (!tuning_stop_storing(job, tuning))
         return;
-    job->tunings[tuning->index].told = true;
+    reopen_barred(job, tuning);
+    if (!finish->end)
+        return;
+    session->told = true;
     backlog_free(TAKE(tuning->backlog));
     map_release(&tuning->seen);
     if (finish->cause.kind == ERROR_SPEC)
@@ -100,7 +170,9 @@ void tuning_review(struct job *job, struct job_tuning *tuning) {
         tell_without_result(job, tuning, finish);
     else if (!tuning->problem->kind->discovers_kernels) /* else its kernels have the winners */
         tell_winner(job, tuning);
-    baseline_judge(job, tuning);
+    if (!session->judged)
+        baseline_judge(job, tuning);
+    session->judged = true;
 }
 
 static void tell_plan(struct job *job, const struct job_tuning *tuning) {

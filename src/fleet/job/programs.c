@@ -75,6 +75,14 @@ static bool write_known_shape(void *context, const struct catalog_item *item, st
         "{ss sb sO* so so}", "id", python_records_id(item->hash, item->toolchain, item->shape).hex,
         "complete", complete, "result", result, "supersedes", history_result_ids(item->history),
         "trials", walk->trials);
+    json_set_text(line, "problem", item->hash);
+    json_set_text(line, "verdict", history_verdict(item->history));
+    json_set_shared(line, "barred", history_barred(item->history));
+    AUTO_JSON json_t *unjudged = history_unjudged(item->history);
+    if (json_array_size(unjudged))
+        json_set_shared(line, "rejudge", unjudged);
+    if (history_lacks_only_race(item->history) && !walk->job->state.settings.retune)
+        json_set_text(line, "race", search_end_names[history_effort(item->history)->end]);
     if (!history_visit_trials(item->history, collect_first_line, walk, err))
         return false;
     walk->visit(walk->context, line);

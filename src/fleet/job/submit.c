@@ -18,7 +18,7 @@ enum { MAX_KEPT_SOURCE_BYTES = 64 << 20 };
 struct prior_work {
     bool is_loaded;
     struct digest known, warm; /* blobs; "" where there is none */
-    json_t *supersedes;
+    json_t *supersedes, *barred, *rejudge;
     double result_at, not_before;
 };
 
@@ -84,6 +84,9 @@ static void load_prior_work(struct job *job, const struct part *part, struct pri
         return;
     prior->not_before = history_not_before(history);
     prior->supersedes = history_result_ids(history);
+    prior->barred = json_share(history_barred(history));
+    AUTO_JSON json_t *unjudged = history_unjudged(history);
+    prior->rejudge = json_array_size(unjudged) ? TAKE(unjudged) : NULL;
     prior->result_at = options->budget_s > 0 ? history_result_at(history) : 0;
     keep_known(job, tuning, history, prior);
     AUTO_BUF struct buf warm = {0};
@@ -146,6 +149,8 @@ static struct ordered_tuning write_part(const struct job *job, const struct part
         .known = offer_blob(job, view->host, &prior->known),
         .warm = offer_blob(job, view->host, &prior->warm),
         .result_at = prior->result_at,
+        .barred = prior->barred,
+        .rejudge = part->kind == PART_SHARED ? NULL : prior->rejudge,
         .race = part->search_end,
         .searched_s = part->kind == PART_RACE ? tuning_searched_s(tuning) : 0,
     };
@@ -165,10 +170,12 @@ static struct ordered_tuning write_part(const struct job *job, const struct part
 }
 
 static double budget_of(const struct job_state *state, const struct assignment *assignment) {
-    /* Without its race, a search that hosts have shared would have no winner. */
-    for (size_t i = 0; i < assignment->part_count; i++)
-        if (assignment->parts[i]->kind == PART_RACE && !assignment->parts[i]->tuning->only_race)
+    /* Without its race, a search that hosts have shared, or whose winner was barred, has none. */
+    for (size_t i = 0; i < assignment->part_count; i++) {
+        const struct job_tuning *tuning = assignment->parts[i]->tuning;
+        if (assignment->parts[i]->kind == PART_RACE && (!tuning->only_race || tuning->barred_count))
             return 0;
+    }
     double budget_s = host_budget_s(state, assignment->host);
     if (assignment->parts[0]->kind == PART_SHARED)
         budget_s *= SHARED_BUDGET_FRACTION;
@@ -220,8 +227,11 @@ void assignments_send(struct job *job, size_t first) {
     AUTO_JSON json_t *orders = json_array();
     for (size_t i = first; i < state->assignment_count; i++)
         json_array_append_new(orders, write_order(job, state->assignments[i], priors));
-    for (size_t i = 0; i < state->tuning_count; i++)
+    for (size_t i = 0; i < state->tuning_count; i++) {
         json_decref(priors[i].supersedes);
+        json_decref(priors[i].barred);
+        json_decref(priors[i].rejudge);
+    }
 
     bool recorded = job_checkpoint(job);
     for (size_t i = first; i < state->assignment_count; i++) {

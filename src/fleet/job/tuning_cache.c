@@ -70,6 +70,11 @@ void tuning_restate(struct job *job, struct job_tuning *tuning) {
     cache_restate_result(history, &key, stream);
 }
 
+static bool needs_only_race(const struct history *history) {
+    AUTO_JSON json_t *unjudged = history_unjudged(history);
+    return history_lacks_only_race(history) && !json_array_size(unjudged);
+}
+
 void tuning_consult(struct job *job, struct job_tuning *tuning) {
     SCOPED(history) *history = NULL;
     if (!job->state.settings.retune && tuning->problem->kind->has_spec) {
@@ -89,6 +94,8 @@ void tuning_consult(struct job *job, struct job_tuning *tuning) {
         json_replace(&tuning->kept_result, NULL);
         if (has_winner && tuning->cached)
             baseline_reopen(&job->baseline, tuning, winner.result, !job->duties.plans);
+        if (needs_only_race(history))
+            tuning_race_only(tuning, history_effort(history));
     }
     if (tuning->cached) {
         struct cache_key key = tuning_key(job, tuning);
@@ -134,7 +141,9 @@ bool job_made(const struct job *job, const json_t *record) {
 }
 
 bool job_may_reuse(const struct job *job, const json_t *trial) {
-    return !job->state.settings.retune || job_made(job, trial);
+    struct trial_record record = trial_record_from_json(trial);
+    return job_made(job, trial) ||
+           (!job->state.settings.retune && !trial_record_awaits_judging(&record));
 }
 
 struct known_walk {

@@ -189,8 +189,24 @@ static bool decides(const struct part *part) {
             text_equal(finish->key, "verify") || finish->end == END_CACHED);
 }
 
+void tuning_race_only(struct job_tuning *tuning, const struct effort *searched) {
+    tuning->cached = false;
+    tuning->only_race = searched->end ? searched->end : END_CONVERGED;
+    json_decref(tuning->searched);
+    tuning->searched = effort_to_json(searched);
+}
+
+void tuning_reopen(struct job_tuning *tuning, const struct effort *searched, size_t barred_count) {
+    tuning_race_only(tuning, searched);
+    json_replace(&tuning->kept_result, NULL);
+    tuning->finish = (struct finish){0};
+    tuning->overruled_parts = (int64_t)tuning->part_count;
+    tuning->barred_count = (int64_t)barred_count;
+}
+
 bool tuning_conclude(struct job_tuning *tuning) {
-    for (size_t i = 0; i < tuning->part_count && !tuning->finish.end; i++) {
+    for (size_t i = (size_t)tuning->overruled_parts; i < tuning->part_count && !tuning->finish.end;
+         i++) {
         const struct part *part = tuning->parts[i];
         if (!decides(part))
             continue;

@@ -10,6 +10,7 @@
 #include "fleet/state/backlog.h"
 #include "inventory/host.h"
 #include "protocol/event.h"
+#include "protocol/result.h"
 #include "protocol/trial.h"
 
 enum { STATUS_COUNT = TRIAL_HOST_FAULT + 1 };
@@ -64,6 +65,9 @@ struct job_tuning {
     enum search_end only_race;
     json_t *searched, *kept_result;
     struct finish finish; /* why it needs no more work; END_NONE while it is open */
+    /* If its winner was barred after it had finished: how many parts it had then, which no longer
+     * decide it, and how many configs were barred. */
+    int64_t overruled_parts, barred_count;
 
     struct part **parts;
     size_t part_count;
@@ -171,6 +175,9 @@ bool host_was_waiting(const struct job_host *host); /* when it was last heard of
 /* Keeps it as the best so far if it is, and says so. */
 bool tuning_offer_best(struct job_tuning *tuning, const struct config *config, double time_ms,
                        const struct figures *figures);
+/* Opens a finished tuning for one more race. `searched` is the effort of the result that fell. */
+void tuning_reopen(struct job_tuning *tuning, const struct effort *searched, size_t barred_count);
+void tuning_race_only(struct job_tuning *tuning, const struct effort *searched);
 bool tuning_conclude(struct job_tuning *tuning); /* finishes it if a part decides it, and says so */
 double tuning_searched_s(const struct job_tuning *tuning); /* wall time, on the busiest host */
 int64_t tuning_evaluated(const struct job_tuning *tuning);

@@ -37,7 +37,9 @@ static const struct json_field host_fields[] = {
 #undef T
 #define T struct job_tuning
 static const struct json_field tuning_fields[] = {
-    JSON_FIELD(T, cached), JSON_FIELD(T, size), JSON_FIELD(T, reused), {0}};
+    JSON_FIELD(T, cached),          JSON_FIELD(T, size),
+    JSON_FIELD(T, reused),          JSON_OPTIONAL(T, overruled_parts),
+    JSON_OPTIONAL(T, barred_count), {0}};
 #undef T
 
 json_t *job_settings_to_json(const struct job_settings *settings) {
@@ -193,7 +195,7 @@ static bool read_tuning(struct job_state *state, size_t index, const json_t *jso
         json_replace(&tuning->toolchain, toolchain);
         tuning->any_compiler = json_get_bool(json, "any_compiler");
     }
-    if (!tuning->finish.end)
+    if (!tuning->finish.end || json_get_int(json, "barred_count", 0) > tuning->barred_count)
         tuning->finish = read_finish(json);
     json_replace(&tuning->conditions, json_object_get(json, "conditions"));
     json_replace(&tuning->host_files, json_object_get(json, "host_files"));

@@ -194,6 +194,18 @@ static void append_type(struct buf *into, struct declared declared) {
     dtype_format(into, declared.is_known ? declared.type : (struct dtype){TYPE_F32, 1});
 }
 
+/* What integers hold often decides how much work is done, so a draft spells that out. Bytes are
+ * mostly data. Wider ones may be indexes, which small values keep within their buffers. */
+static const char *guess_fill(const char *name, struct declared declared) {
+    enum scalar_type type = declared.type.scalar;
+    if (!declared.is_known || scalar_is_real(type) || type == TYPE_BOOL)
+        return "";
+    if (scalar_bytes(type) == 1)
+        return type == TYPE_I8 ? " = randint(-128, 128)" : " = randint(0, 256)";
+    bool rises = hint_has_word(name, "offset offsets start starts begin indptr rowptr cu");
+    return rises && scalar_bytes(type) >= 4 ? " = i" : " = randint(0, 100)";
+}
+
 static void write_buffer(struct sketch *sketch, const char *name, struct declared declared,
                          const char *type, const char *elements) {
     struct access access = outline_access(&sketch->outline, name);
@@ -206,9 +218,12 @@ static void write_buffer(struct sketch *sketch, const char *name, struct declare
         strings_add(&guessed, "type");
     if (!count)
         strings_add(&guessed, "count");
+    const char *fill = text_equal(role, "out") ? "" : guess_fill(name, declared);
+    if (*fill)
+        strings_add(&guessed, "content");
     AUTO_FREE char *guess = strings_join(&guessed, ", ");
-    sketch_line(sketch, SECTION_ARGS, *guess ? guess : NULL, "%s: %s %s[%s]", name, role, type,
-                count ? count : elements);
+    sketch_line(sketch, SECTION_ARGS, *guess ? guess : NULL, "%s: %s %s[%s]%s", name, role, type,
+                count ? count : elements, fill);
 }
 
 /* As a flat buffer, its elements would be taken for addresses. */

@@ -7,6 +7,7 @@
 #include "cache/writer.h"
 #include "model/problem/identity.h"
 #include "model/space/space.h"
+#include "protocol/trial.h"
 
 static const char document[] =
     "{'language': 'c', 'source': 'gemm.c', 'kernel': 'gemm', 'external': [],"
@@ -87,15 +88,15 @@ static json_t *finish_record(struct rig *rig, json_t *record, const char *fields
 
 json_t *rig_trial(struct rig *rig, int a, int b, double time_ms, const char *fields) {
     return finish_record(rig,
-                         json_pack("{ss s{sisi} ss sf si sb}", "event", "trial", "config", "A", a,
-                                   "B", b, "status", "ok", "time_ms", time_ms, "samples", 5,
-                                   "pruned", false),
+                         json_pack("{ss s{sisi} ss sf si sb si}", "event", "trial", "config", "A",
+                                   a, "B", b, "status", "ok", "time_ms", time_ms, "samples", 5,
+                                   "pruned", false, "judged", JUDGE_VERSION),
                          fields);
 }
 
 json_t *rig_result(struct rig *rig, int a, int b, double time_ms, const char *fields) {
     json_t *result = test_json("{'event': 'result', 'conditions': {'driver': '580'},"
-                               " 'supersedes': [], 'verified': 'default',"
+                               " 'supersedes': [], 'verified': 'default', 'audit': ['inputs'],"
                                " 'effort': {'end': 'exhausted', 'trials': 16},"
                                " 'default': {'config': {'A': 1, 'B': 1}, 'time_ms': 9.0}}");
     json_set_text(result, "space", identity_space(rig->problem).hex);

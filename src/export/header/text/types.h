@@ -26,7 +26,7 @@ typedef struct {
 typedef enum {
     TUNECTL_MATCH_NONE,    /* no config here can run this shape */
     TUNECTL_MATCH_DEFAULT, /* no winner of this device can */
-    TUNECTL_MATCH_NEAREST, /* the winner of the nearest tuned shape that can */
+    TUNECTL_MATCH_NEAREST, /* the best of the nearest tuned shape that can; not verified for this */
     TUNECTL_MATCH_EXACT
 } tunectl_match;
 

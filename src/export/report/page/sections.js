@@ -81,13 +81,22 @@ function winnersTable() {
 
 function showSubject(search) {
   const { best, timed } = search;
-  const verified = { reference: "checked against a reference", default: "checked against the default's output", off: "not checked" };
+  const verified = { reference: "checked against a reference", default: "checked against the default's output", off: "not checked",
+    disputed: "not verified: its configs disagree" };
+  const named = (verb, names) => Array.isArray(names) && names.length > 0 && `${verb} ${names.join(", ")}`;
   const facts = [
     editionOf(search),
     `${plural(search.count, "config")} tried, of which ${countText(search.count - timed.length)} failed`,
     best?.end && `search ended: ${best.end}`,
     best?.objective && best.objective !== "time" && `objective: ${best.objective}`,
     Object.hasOwn(verified, best?.verified) && verified[best.verified],
+    best?.verified === null && "not verified",
+    ["reference", "default"].includes(best?.verified) && !best.audit && "not audited",
+    typeof best?.deviation === "number" && `deviation ${best.deviation && best.deviation.toExponential(0)}`,
+    named("audit passed", best?.audit),
+    named("waived", best?.waived),
+    named("did not judge", best?.unchecked),
+    best?.own_shape_only && "for this shape only",
     search.began > 0 && new Date(search.began * 1000).toLocaleDateString("en-CA"),
   ];
   byId("subject").replaceChildren(
