@@ -9,6 +9,8 @@
 struct bench_watch {
     _Atomic double deadline_ms; /* on clock_ms() */
     _Atomic int stage, entrant;
+    _Atomic int input; /* an enum input_kind, or INPUT_KINDS for a changed edge */
+    _Atomic int check; /* an enum audit_check */
 };
 
 struct bench {
@@ -16,6 +18,7 @@ struct bench {
     const struct platform *platform;
     const char *device_id;
     struct device_mode mode;
+    const char *cuda_home;      /* the host's tunectl_cuda_home, or NULL */
     const void *executor_setup; /* what the executor's header asks for, if anything */
 
     struct point point; /* its config is not used */
@@ -23,7 +26,8 @@ struct bench {
     char *stash_dir;    /* where a slow reference's outputs outlive a crashed runner */
     double limit_ms, reference_limit_ms;
 
-    bool spoiled; /* a stray write reached our own memory, so this process must end */
+    bool spoiled;          /* a stray write reached our own memory, so this process must end */
+    bool has_seen_threads; /* in the latest launches beside other work, on the cores */
     struct profile spent;
     double max_load, busy_since_ms, rested_ms;
 };

@@ -21,6 +21,7 @@ struct contender {
     const struct entrant *entrant;
     struct point point; /* load() may fill in its config, which a metric can read */
     void *loaded;       /* the executor's own */
+    bool ran_at_once;   /* it has been checked on several streams */
 };
 
 enum side { SIDE_CONTENDER, SIDE_REFERENCE };
@@ -77,7 +78,8 @@ struct executor {
     enum trial_status (*check_inputs)(struct bench *bench, struct contender *contender,
                                       struct error *err);
     /* Starts a tool that looks for races in shared memory, or gives false if there is no need or no
-     * tool. The second waits for it, and sets `*has_run` if it came to a verdict. */
+     * tool. The second waits for it, and sets `*has_run` if it came to a verdict; given NULL, it
+     * only ends the tool. */
     bool (*start_racecheck)(struct bench *bench, struct contender *contender);
     enum trial_status (*end_racecheck)(struct bench *bench, bool *has_run, struct error *err);
     /* One sample of a cost that a time does not tell (model/problem/objective.h). */
@@ -88,8 +90,8 @@ struct executor {
                                   struct reply *reply, struct error *err);
     /* Right after a check: holds the outputs against a fingerprint, and says so in `raced`. */
     enum trial_status (*match_fingerprint)(struct bench *bench, struct contender *contender,
-                                 const json_t *fingerprint, struct raced_config *raced,
-                                 struct error *err);
+                                           const json_t *fingerprint, struct raced_config *raced,
+                                           struct error *err);
 };
 
 /* Returns from a step unless another one is ok. */

@@ -62,7 +62,8 @@ struct difference {
     int64_t spoiled, mended; /* the others where only got, or only expected, is not finite */
     double ee, er, rr;       /* sums of products, over elements that are finite on both sides */
     double worst;            /* |e| */
-    char example[160];       /* the first outlier: "y[3] is 1.5, expected 2" */
+    int64_t first;           /* the index of the first outlier... */
+    char example[160];       /* ...and its story: "y[3] is 1.5, expected 2" */
     char misfit[200];        /* why they cannot be compared, as when their sizes differ; or "" */
 };
 
@@ -80,14 +81,18 @@ enum placement {
     PLACED_AT_START /* each starts where memory does */
 };
 
+enum { ALL_EDGES = -1 };
+
 /* The conditions of a checked launch. {0} is those of a timed one. */
 struct scene {
     enum input_kind input;
     enum placement placement;
-    /* 2k + 1 gives the first element of the kth input another value, and 2k + 2 its last. */
+    /* 2k + 1 changes the first element of the kth input, and 2k + 2 its last; or ALL_EDGES. A real
+     * becomes 8 times its magnitude, which no sum can swallow. */
     int64_t changed_edge;
     bool second_poison; /* a narrow integer can equal the first by chance */
     bool crowded;       /* other work runs on the device meanwhile */
+    bool at_once;       /* a launch on each of the problem's streams; the worst one is compared */
     bool nearby;        /* the shape is one whose sizes tiles do not divide */
 };
 

@@ -1,11 +1,17 @@
 #include "measure/profile.h"
 
 static const char *const names[PHASE_COUNT] = {
-    [PHASE_OPEN] = "opening the device",       [PHASE_BUFFERS] = "filling buffers",
-    [PHASE_REFERENCE] = "the reference",       [PHASE_LOAD] = "loading kernels",
-    [PHASE_CHECK] = "checking outputs",        [PHASE_LAUNCH] = "launches",
-    [PHASE_COMPILES] = "waiting for compiles", [PHASE_MESSAGES] = "messages",
-    [PHASE_RACE] = "the final race",           [PHASE_CRASHES] = "crashes and timeouts",
+    [PHASE_OPEN] = "opening the device",
+    [PHASE_BUFFERS] = "filling buffers",
+    [PHASE_REFERENCE] = "the reference",
+    [PHASE_LOAD] = "loading kernels",
+    [PHASE_CHECK] = "checking outputs",
+    [PHASE_LAUNCH] = "launches",
+    [PHASE_COMPILES] = "waiting for compiles",
+    [PHASE_MESSAGES] = "messages",
+    [PHASE_RACE] = "the final race",
+    [PHASE_CRASHES] = "crashes and timeouts",
+    [PHASE_AUDIT] = "the audit",
     [PHASE_QUEUE] = "waiting for a turn",
 };
 

@@ -1,6 +1,7 @@
 #include "measure/runner.h"
 
 #include "base/clock.h"
+#include "measure/audit.h"
 #include "measure/race.h"
 
 #include <fcntl.h>
@@ -8,13 +9,14 @@
 #include <math.h>
 #include <unistd.h>
 
-enum { MOST_THROTTLED = 10, SWEEP_BURSTS = 5, TIMES_PER_FIGURE = 5 };
+enum { MOST_THROTTLED = 10, SWEEP_BURSTS = 5, TIMES_PER_FIGURE = 5, REFUSED_SAMPLES = 5 };
 #define COOLING_MS 200.0
 
 struct runner {
     const struct runner_setup *setup;
     const struct executor *executor;
     struct bench bench;
+    struct judge *judge;
     json_t *tuning_document; /* of this tuning's first request, which the bench borrows from */
     int64_t tuning;
     int throttled; /* measurements in a row that were thrown away */
@@ -52,11 +54,14 @@ static bool should_repeat(struct runner *runner) {
 
 static enum trial_status check(struct runner *runner, struct contender *contender,
                                enum check_depth depth, struct samples *times) {
-    return runner->executor->check(&runner->bench, contender, depth, times, runner->err);
+    return judge_check(runner->judge, contender, depth, times);
 }
 
 static enum trial_status add_gauged(struct runner *runner, struct contender *contender,
                                     enum objective_kind aim, int count, struct samples *costs) {
+    if (count && aim == AIM_THROUGHPUT && !contender->ran_at_once)
+        TRY_STEP(judge_streams(runner->judge, contender));
+    contender->ran_at_once |= count && aim == AIM_THROUGHPUT;
     for (int i = 0; i < count; i++) {
         double cost = 0;
         TRY_STEP(runner->executor->gauge(&runner->bench, contender, aim, &cost, runner->err));
@@ -76,12 +81,29 @@ static struct raced_config summary_of(const struct problem *problem, const struc
     return summary;
 }
 
+/* What a config that differs only in a way that may be right would gain. */
+static enum trial_status time_refused(struct runner *runner, struct contender *contender) {
+    struct error complaint = *runner->err;
+    struct samples times = {0};
+    TRY_STEP(answers_arrange(&runner->judge->answers, contender, (struct scene){0}));
+    while (times.count < REFUSED_SAMPLES) {
+        double time_ms = 0;
+        TRY_STEP(runner->executor->sample(&runner->bench, contender, &time_ms, runner->err));
+        samples_add(&times, time_ms);
+    }
+    runner->reply.entrants[0].time_ms = in_whole_ns(samples_time_ms(&times));
+    *runner->err = complaint;
+    return TRIAL_WRONG_RESULT;
+}
+
 static enum trial_status run_trial(struct runner *runner, struct contender *contender) {
     const struct executor *executor = runner->executor;
     const struct problem *problem = runner->bench.point.problem;
     const struct sampling_rules *rules = sampling_rules_for(runner->bench.platform->shares_cores);
     struct samples times = {0}, costs = {0};
-    TRY_STEP(check(runner, contender, CHECK_FIRST, &times));
+    enum trial_status status = check(runner, contender, CHECK_FIRST, &times);
+    if (status != TRIAL_OK)
+        return *runner->reply.findings.remedy ? time_refused(runner, contender) : status;
     double start_ms = working_ms(runner) - (times.count ? times.ms[0] : 0);
     bool has_unchecked_launches = objective_needs_figure(problem);
     for (;;) {
@@ -170,7 +192,9 @@ static enum trial_status run_rounds(struct runner *runner, struct race_field *fi
     forget_times(field, 0);
     for (size_t i = 0; i < field->race.count; i++) {
         struct samples checked = {0};
-        TRY_STEP(check(runner, turn_to(runner, field->contenders, i), CHECK_AGAIN, &checked));
+        enum check_depth depth =
+            field->contenders[i].entrant->has_passed ? CHECK_AGAIN : CHECK_FIRST;
+        TRY_STEP(check(runner, turn_to(runner, field->contenders, i), depth, &checked));
         if (checked.count)
             add_time(field, i, checked.ms[0]);
     }
@@ -214,19 +238,22 @@ static enum trial_status add_throughput(struct runner *runner, struct contender 
 static enum trial_status inspect_winners(struct runner *runner, struct race_field *field) {
     const struct executor *executor = runner->executor;
     struct reply *reply = &runner->reply;
-    struct samples unused = {0};
     struct contender *winner = turn_to(runner, field->contenders, reply->winner);
-    TRY_STEP(check(runner, winner, CHECK_AFRESH, &unused));
+    /* Finding that another's launches have spoiled an input is what has it filled again. */
+    if (executor->check_inputs &&
+        executor->check_inputs(&runner->bench, winner, runner->err) == TRIAL_HOST_FAULT)
+        return TRIAL_HOST_FAULT;
+    TRY_STEP(check(runner, winner, CHECK_AGAIN, NULL));
     if (executor->annotate)
         TRY_STEP(executor->annotate(&runner->bench, winner, reply, runner->err));
 
     const json_t *fingerprint = runner->request->fingerprint;
-    if (fingerprint && executor->compare) {
+    if (fingerprint && executor->match_fingerprint) {
         struct contender *gated = turn_to(runner, field->contenders, field->gated);
         if (gated != winner)
-            TRY_STEP(check(runner, gated, CHECK_AGAIN, &unused));
-        TRY_STEP(executor->compare(&runner->bench, gated, fingerprint,
-                                   &reply->entrants[field->gated], runner->err));
+            TRY_STEP(check(runner, gated, CHECK_AGAIN, NULL));
+        TRY_STEP(executor->match_fingerprint(&runner->bench, gated, fingerprint,
+                                             &reply->entrants[field->gated], runner->err));
     }
     return add_throughput(runner, turn_to(runner, field->contenders, reply->winner),
                           &reply->entrants[reply->winner].figures);
@@ -262,9 +289,15 @@ static enum trial_status measure(struct runner *runner) {
             status =
                 executor->load(&runner->bench, turn_to(runner, contenders, count), runner->err);
     }
-    if (status == TRIAL_OK)
+    if (status == TRIAL_OK && request->op == OP_AUDIT)
+        status = audit_run(runner->judge, contenders, (audit_checks)request->checks);
+    else if (status == TRIAL_OK)
         status =
             request->op == OP_RACE ? run_race(runner, contenders) : run_trial(runner, contenders);
+    /* The next request finds the scene as a sample needs it. */
+    struct answers *answers = &runner->judge->answers;
+    if (request->op == OP_AUDIT && status == TRIAL_OK)
+        status = answers_arrange(answers, contenders, (struct scene){0});
     for (size_t i = 0; executor->unload && i < count; i++)
         executor->unload(&contenders[i]);
     return status;
@@ -279,9 +312,11 @@ static void adopt_tuning(struct runner *runner) {
     struct bench *bench = &runner->bench;
     bench->limit_ms = request->limit_ms;
     bench->reference_limit_ms = request->reference_limit_ms;
+    runner->judge->answers.unusable_inputs = (unsigned)request->unusable_inputs;
     if (runner->tuning_document && request->tuning == runner->tuning)
         return;
     runner->executor->close(bench);
+    answers_clear(&runner->judge->answers);
     json_decref(runner->tuning_document);
     free(bench->stash_dir);
     runner->tuning_document = json_incref(request->document);
@@ -322,6 +357,11 @@ void runner_serve(struct channel *channel, void *context) {
     struct runner runner = {setup, setup->executor, setup->bench};
     struct reply *reply = &runner.reply;
     runner.err = &reply->error;
+    AUTO_FREE struct judge *judge = runner.judge = xcalloc(1, sizeof *judge);
+    judge->findings = &reply->findings;
+    judge->answers.executor = runner.executor;
+    judge->answers.bench = &runner.bench;
+    judge->answers.err = runner.err;
     /* A kernel that complains on every launch must not fill the job's log. */
     int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     dup2(nothing, STDERR_FILENO);
@@ -337,6 +377,8 @@ void runner_serve(struct channel *channel, void *context) {
         runner.request = &request;
         if (reply->status == TRIAL_OK)
             reply->status = carry_out(&runner);
+        if (reply->status == TRIAL_OK || reply->status == TRIAL_WRONG_RESULT)
+            answers_trim(&judge->answers);
         reply->last = runner.bench.spoiled || reply->status == TRIAL_CRASH ||
                       reply->status == TRIAL_HOST_FAULT;
         reply->rested_ms = runner.bench.rested_ms;

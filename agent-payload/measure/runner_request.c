@@ -3,8 +3,9 @@
 #include "base/json_fields.h"
 
 #include <math.h>
+#include <stdio.h>
 
-static const char *const op_names[] = {"", "prepare", "trial", "race", NULL};
+static const char *const op_names[] = {"", "prepare", "trial", "race", "audit", NULL};
 
 #define T struct request
 static const struct json_field request_fields[] = {JSON_ENUM(T, op, op_names),
@@ -19,16 +20,16 @@ static const struct json_field request_fields[] = {JSON_ENUM(T, op, op_names),
                                                    JSON_FIELD(T, best_ms),
                                                    JSON_OPTIONAL(T, budget_ms),
                                                    JSON_FIELD(T, baseline),
+                                                   JSON_OPTIONAL(T, checks),
+                                                   JSON_OPTIONAL(T, unusable_inputs),
                                                    JSON_OPTIONAL(T, longest_ms),
                                                    {0}};
 #undef T
 
 #define T struct entrant
-static const struct json_field entrant_fields[] = {JSON_FIELD(T, config),
-                                                   JSON_FIELD(T, reference),
-                                                   JSON_OPTIONAL(T, may_win),
-                                                   JSON_OPTIONAL(T, stays),
-                                                   {0}};
+static const struct json_field entrant_fields[] = {
+    JSON_FIELD(T, config),   JSON_FIELD(T, reference),     JSON_OPTIONAL(T, may_win),
+    JSON_OPTIONAL(T, stays), JSON_OPTIONAL(T, has_passed), {0}};
 #undef T
 
 #define T struct reply
@@ -39,6 +40,30 @@ static const struct json_field reply_fields[] = {
     JSON_FIELD(T, fingerprint),  JSON_FIELD(T, verified),
     JSON_FIELD(T, annotations),  {0}};
 #undef T
+
+static const char *const blame_names[] = {"", "default", "unknown", NULL};
+
+#define T struct findings
+static const struct json_field findings_fields[] = {
+    JSON_ENUM(T, blame, blame_names), JSON_OPTIONAL(T, unsteady), JSON_OPTIONAL(T, passed),
+    JSON_FIELD(T, deviation),         JSON_FIELD(T, unchecked),   {0}};
+#undef T
+
+static json_t *findings_to_json(const struct findings *findings) {
+    json_t *json = json_fields_write(findings_fields, findings, json_object());
+    json_set_text(json, "remedy", findings->remedy);
+    json_set_text(json, "warning", findings->warning);
+    json_set_text(json, "notice", findings->notice);
+    return json;
+}
+
+static void findings_from_json(const json_t *json, struct findings *out) {
+    json_fields_read(findings_fields, json, out);
+    json_incref(out->unchecked);
+    snprintf(out->remedy, sizeof out->remedy, "%s", json_get_text(json, "remedy", ""));
+    snprintf(out->warning, sizeof out->warning, "%s", json_get_text(json, "warning", ""));
+    snprintf(out->notice, sizeof out->notice, "%s", json_get_text(json, "notice", ""));
+}
 
 static void set_binary(json_t *object, const char *key, const struct binary *binary) {
     json_set_shared(object, key, binary ? binary->json : NULL);
@@ -99,6 +124,7 @@ json_t *reply_to_json(const struct reply *reply, size_t entrant_count) {
         json_array_append_new(entrants, raced_config_to_json(&reply->entrants[i]));
     json_t *document = json_pack("{ss so so}", "status", trial_status_name(reply->status), "spent",
                                  profile_to_json(&reply->spent), "entrants", entrants);
+    json_object_set_new(document, "findings", findings_to_json(&reply->findings));
     if (reply->status != TRIAL_OK)
         json_set_error(document, &reply->error);
     return json_fields_write(reply_fields, reply, document);
@@ -111,6 +137,7 @@ struct reply reply_from_json(json_t *document) {
     if (reply.status != TRIAL_OK)
         json_get_error(document, &reply.error);
     json_fields_read(reply_fields, document, &reply);
+    findings_from_json(json_object_get(document, "findings"), &reply.findings);
     json_incref(reply.fingerprint);
     json_incref(reply.annotations);
     size_t i;
@@ -121,6 +148,7 @@ struct reply reply_from_json(json_t *document) {
 }
 
 void reply_release(struct reply *reply) {
+    json_decref(TAKE(reply->findings.unchecked));
     json_decref(TAKE(reply->fingerprint));
     json_decref(TAKE(reply->annotations));
     json_decref(TAKE(reply->document));

@@ -12,6 +12,7 @@ enum request_op {
     OP_PREPARE, /* open the device, and fill the first entrant's buffers */
     OP_TRIAL,   /* check and time the first entrant */
     OP_RACE,    /* time them all in turn, and name the winner */
+    OP_AUDIT,   /* put the first entrant through `checks` */
 };
 
 /* A config to run. A runner may not know its problem's parameters, so configs travel as JSON. */
@@ -21,6 +22,7 @@ struct entrant {
     struct binary *binary, *reference_binary; /* the second may be NULL */
     bool may_win;                             /* in a race; see race.h */
     bool stays;
+    bool has_passed; /* a trial, under this verdict and reference */
 };
 
 /* It owns its entrants and `utility`. The rest it borrows, or has in `document`. */
@@ -33,7 +35,9 @@ struct request {
     double max_load;                     /* long work rests so as to keep to it */
     bool wary;                           /* decline it if the device has foreign work */
     double best_ms;                      /* a trial that is clearly slower is pruned */
-    double budget_ms;                    /* of a race */
+    int64_t checks;                      /* of an audit: audit_checks */
+    int64_t unusable_inputs; /* bits of a watch's `input`, on which the reference has crashed */
+    double budget_ms;        /* of a race */
     /* The gate's earlier record of the first entrant that `stays`, or NULL. While the gate could
      * not pass that entrant, the race goes on up to `longest_ms`. */
     const json_t *baseline;
@@ -51,15 +55,34 @@ void request_release(struct request *request);      /* leaves OP_NONE */
 
 enum bench_stage { STAGE_SETUP, STAGE_REFERENCE, STAGE_KERNEL };
 
+enum blame { BLAME_CONFIG, BLAME_DEFAULT, BLAME_UNKNOWN };
+
+/* What the judge found out, besides a status. */
+struct findings {
+    /* Of a wrong result; see dispute.h. With BLAME_DEFAULT, the error says what that one does. */
+    enum blame blame;
+    bool unsteady;
+    char remedy[256];
+    char warning[512]; /* about the reference */
+    char notice[256];  /* about the config */
+
+    /* Of an audit. */
+    int64_t passed; /* audit_checks */
+    double deviation;
+    json_t *unchecked; /* owned */
+};
+
 /* It owns `fingerprint` and `annotations`. Its texts are borrowed, or in `document`. */
 struct reply {
     enum trial_status status;
     struct error error;     /* unless it is ok; then also: */
     enum bench_stage stage; /* where it failed... */
-    size_t culprit;         /* ...and with which entrant */
-    bool disturbed;         /* by foreign work */
-    bool declined;          /* for that reason */
-    bool last;              /* the runner has ended */
+    size_t culprit;         /* ...with which entrant... */
+    int input, check;       /* ...and in what, as the watch has them */
+    struct findings findings;
+    bool disturbed; /* by foreign work */
+    bool declined;  /* for that reason */
+    bool last;      /* the runner has ended */
     double rested_ms;
     struct profile spent;
 

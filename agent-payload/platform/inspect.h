@@ -12,12 +12,24 @@ typedef unsigned long long inspect_word;
 
 enum inspection_kind {
     INSPECT_CHECKSUM, /* of `count` bytes, into `sum` */
-    INSPECT_SURVEY,   /* counts the elements that are `unwritten`, and the other `nans` */
-    INSPECT_COMPARE,  /* counts those `differing` from `expected`, and finds the `first` */
+    INSPECT_SURVEY,   /* gives the numbers of a struct output (measure/outputs.h) */
+    INSPECT_COMPARE,  /* gives those of a struct difference, against `expected` */
     INSPECT_WEIGH,    /* adds each element's rank, times a weight for its index, to `sum` */
 };
 
-enum { INSPECT_RANK_BITS = 40, INSPECT_MOST_WEIGHT = 255 };
+enum { INSPECT_RANK_BITS = 40, INSPECT_MOST_WEIGHT = 255, INSPECT_NEIGHBOURS = 8 };
+
+/* What an inspection finds. Its parts are added up, or their maximum is taken. A survey's `bag` is
+ * `sum`, and its `norm` is the root of `ee`, over `unit`. */
+#define INSPECT_COUNTS(X)                                                                          \
+    X(sum)                                                                                         \
+    X(integer_sum)                                                                                 \
+    X(unwritten) X(nans) X(infinities) X(zeros) X(changed) X(unequal) X(outliers) X(near_misses)   \
+        X(skipped) X(extra) X(spoiled) X(mended)
+#define INSPECT_SUMS(X) X(total) X(ee) X(er) X(rr)
+#define INSPECT_MAXIMA(X) X(largest) X(largest_change) X(worst)
+#define INSPECT_COUNT_MEMBER(name) inspect_word name;
+#define INSPECT_REAL_MEMBER(name) double name;
 
 struct inspection {
     inspect_word data, expected; /* addresses */
@@ -29,7 +41,17 @@ struct inspection {
     int is_signed, is_poisoned;
     double knee; /* see inspect_rank() */
 
-    inspect_word sum, unwritten, nans, differing, first;
+    inspect_word before; /* the address of what an inout buffer held; else 0 */
+    double unit, slack;  /* these four are as in a struct yardstick */
+    int on_change, skips_nonfinite;
+    int wants_rr; /* it is the same for every config, and takes arithmetic on equal elements too */
+    int score_bytes;
+    inspect_word scores, score_count; /* what the elements are indexes into, if ties agree */
+
+    INSPECT_COUNTS(INSPECT_COUNT_MEMBER)
+    INSPECT_SUMS(INSPECT_REAL_MEMBER)
+    INSPECT_MAXIMA(INSPECT_REAL_MEMBER)
+    inspect_word first;
 };
 
 INSPECT_FUNCTION inspect_word inspect_load(inspect_word address, inspect_word index, int bytes) {
@@ -126,6 +148,118 @@ INSPECT_FUNCTION inspect_word inspect_weight(inspect_word index) {
     return ((draw | 128) ^ -negative) + negative;
 }
 
+INSPECT_FUNCTION double inspect_size(double value) {
+    return value < 0 ? -value : value;
+}
+
+INSPECT_FUNCTION double inspect_greater(double a, double b) {
+    return a > b ? a : b;
+}
+
+INSPECT_FUNCTION int inspect_is_finite(double value) {
+    return inspect_size(value) <= 1.7976931348623157e308;
+}
+
+INSPECT_FUNCTION void inspect_survey(struct inspection *part, inspect_word i, inspect_word got) {
+    double value = inspect_value(part, got);
+    part->sum += inspect_mix(got, 1);
+    part->unwritten += part->is_poisoned && got == part->poison;
+    inspect_word before = part->before ? inspect_load(part->before, i, part->bytes) : got;
+    part->changed += got != before;
+    if (inspect_is_unwritten(part, got))
+        return;
+    if (!inspect_is_finite(value)) {
+        part->nans += value != value;
+        part->infinities += value == value;
+        return;
+    }
+    part->zeros += value == 0;
+    part->integer_sum += got;
+    part->total += value;
+    part->ee += (value * part->unit) * (value * part->unit);
+    part->largest = inspect_greater(part->largest, inspect_size(value));
+    double change = got == before ? 0 : inspect_size(value - inspect_value(part, before));
+    if (inspect_is_finite(change))
+        part->largest_change = inspect_greater(part->largest_change, change);
+}
+
+/* Indexes are within a row if each element has a row of scores that they fit; else they are flat.
+ */
+INSPECT_FUNCTION int inspect_is_tie(const struct inspection *how, inspect_word i, inspect_word got,
+                                    inspect_word wanted) {
+    inspect_word row = how->score_count % how->count ? 0 : how->score_count / how->count;
+    inspect_word start = got < row && wanted < row ? i * row : 0;
+    return got < how->score_count && wanted < how->score_count &&
+           inspect_load(how->scores, start + got, how->score_bytes) ==
+               inspect_load(how->scores, start + wanted, how->score_bytes);
+}
+
+INSPECT_FUNCTION double inspect_base(const struct inspection *how, inspect_word i) {
+    double base = how->on_change ? inspect_value(how, inspect_load(how->before, i, how->bytes)) : 0;
+    return inspect_is_finite(base) ? base : 0;
+}
+
+INSPECT_FUNCTION int inspect_is_near_miss(const struct inspection *how, inspect_word i,
+                                          double error) {
+    if (!how->mantissa_bits)
+        return error == 1;
+    double largest = 0;
+    for (inspect_word k = i > INSPECT_NEIGHBOURS ? i - INSPECT_NEIGHBOURS : 0;
+         k <= i + INSPECT_NEIGHBOURS && k < how->count; k++) {
+        double signal = inspect_size(
+            inspect_value(how, inspect_load(how->expected, k, how->bytes)) - inspect_base(how, k));
+        largest = inspect_is_finite(signal) ? inspect_greater(largest, signal) : largest;
+    }
+    return error <= how->rtol * largest;
+}
+
+INSPECT_FUNCTION void inspect_add_outlier(struct inspection *part, inspect_word i, inspect_word got,
+                                          inspect_word wanted, int is_near_miss) {
+    inspect_word blank = part->before ? inspect_load(part->before, i, part->bytes) : part->poison;
+    int has_blank = (part->before || part->is_poisoned) && !(is_near_miss && !part->before);
+    int got_is_finite = inspect_is_finite(inspect_value(part, got));
+    int wanted_is_finite = inspect_is_finite(inspect_value(part, wanted));
+    int is_skipped = has_blank && got == blank, is_extra = has_blank && wanted == blank;
+    int is_both_written = part->before || (!is_skipped && !is_extra);
+    part->first = part->outliers++ ? part->first : i;
+    part->near_misses += is_near_miss;
+    part->skipped += is_skipped;
+    part->extra += is_extra;
+    part->spoiled += is_both_written && !got_is_finite;
+    part->mended += is_both_written && !wanted_is_finite;
+}
+
+INSPECT_FUNCTION void inspect_compare(struct inspection *part, inspect_word i, inspect_word got) {
+    inspect_word wanted = inspect_load(part->expected, i, part->bytes);
+    int is_equal = got == wanted || (part->scores && inspect_is_tie(part, i, got, wanted));
+    if (is_equal && !part->wants_rr)
+        return;
+    double value = inspect_value(part, got), expected = inspect_value(part, wanted);
+    int is_written = !inspect_is_unwritten(part, got);
+    int has_answer = !inspect_is_unwritten(part, wanted) && inspect_is_finite(expected);
+    double base = inspect_base(part, i), signal = expected - base;
+    double weight = inspect_greater(inspect_size(signal), part->unit), r = signal / weight;
+    part->rr += has_answer ? r * r : 0;
+    if (is_equal || (is_written && !inspect_is_unwritten(part, wanted) && !has_answer &&
+                     (part->skips_nonfinite || (value != value && expected != expected))))
+        return;
+    part->unequal++;
+    if (!has_answer || !is_written || !inspect_is_finite(value)) {
+        inspect_add_outlier(part, i, got, wanted, 0);
+        return;
+    }
+    double slack = part->slack * inspect_greater(inspect_size(expected), inspect_size(base));
+    double error = inspect_greater(inspect_size(value - expected) - slack, 0);
+    if (!part->mantissa_bits && part->bytes == 8) /* doubles cannot tell such integers apart */
+        error = (double)(got - wanted < wanted - got ? got - wanted : wanted - got);
+    double e = error / weight < 1e100 ? error / weight : 1e100;
+    part->ee += e * e;
+    part->er += value < expected ? -e * r : e * r;
+    part->worst = inspect_greater(part->worst, e);
+    if (error > part->atol + part->rtol * inspect_size(signal))
+        inspect_add_outlier(part, i, got, wanted, inspect_is_near_miss(part, i, error));
+}
+
 /* Adds to `part` what every `stride`th element from `start` on shows. */
 INSPECT_FUNCTION void inspect_part(struct inspection *part, inspect_word start,
                                    inspect_word stride) {
@@ -139,15 +273,11 @@ INSPECT_FUNCTION void inspect_part(struct inspection *part, inspect_word start,
     }
     for (inspect_word i = start; i < part->count; i += stride) {
         inspect_word got = inspect_load(part->data, i, part->bytes);
-        if (part->kind == INSPECT_SURVEY) {
-            double value = inspect_value(part, got);
-            int unwritten = part->is_poisoned && got == part->poison;
-            part->unwritten += unwritten;
-            part->nans += !unwritten && value != value;
-        } else if (part->kind == INSPECT_WEIGH) {
+        if (part->kind == INSPECT_COMPARE)
+            inspect_compare(part, i, got);
+        else if (part->kind == INSPECT_SURVEY)
+            inspect_survey(part, i, got);
+        else
             part->sum += inspect_rank(part, got) * inspect_weight(i);
-        } else if (!inspect_agree(part, got, inspect_load(part->expected, i, part->bytes))) {
-            part->first = part->differing++ ? part->first : i;
-        }
     }
 }

@@ -16,9 +16,18 @@ struct launch {
     const struct plan *plan;
     const device_address *buffers; /* by the plan's index */
     bool first;                    /* this binary has not run yet */
+    bool is_checked; /* what earlier launches left in shared memory is poisoned first */
+    bool is_crowded; /* other work upsets its timing, so that a race shows */
 
     bool trusted; /* false if the time may include something other than the kernel */
     double time_ms;
+    bool used_threads; /* of a crowded launch on the cores */
+};
+
+enum memory_use {
+    MEMORY_BUFFER,
+    MEMORY_COPY,  /* no kernel but ours sees it, so it may lie on the host if the device is full */
+    MEMORY_FENCED /* whole pages, with nothing mapped on either side */
 };
 
 /* What a problem asks of a runner's hold on its device, which cannot change once it is open. */
@@ -42,7 +51,10 @@ struct platform {
     char *(*utility_source)(void);
     bool (*take_utility)(const struct binary *binary, struct error *err);
 
-    bool (*allocate)(size_t size_bytes, device_address *out, struct error *err);
+    size_t alignment;           /* the most that a kernel may assume of a buffer */
+    size_t (*page_bytes)(void); /* 0 if it cannot fence memory */
+    bool (*allocate)(size_t size_bytes, enum memory_use use, device_address *out,
+                     struct error *err);
     void (*release)(device_address address, size_t size_bytes);
     /* These take effect in order. download() and inspect() return once they have. */
     bool (*upload)(device_address to, const void *from, size_t size_bytes, struct error *err);

@@ -7,8 +7,9 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } roles[] = {
-    {"relay", role_relay}, {"supervise", role_supervise}, {"survey", role_survey},
-    {"check", role_check}, {"toolkit", role_toolkit},     {"replay", role_replay},
+    {"relay", role_relay},   {"supervise", role_supervise}, {"survey", role_survey},
+    {"check", role_check},   {"toolkit", role_toolkit},     {"replay", role_replay},
+    {"launch", role_launch},
 };
 
 int main(int argc, char **argv) {

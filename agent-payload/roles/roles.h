@@ -7,3 +7,4 @@ int role_survey(int argc, char **argv);    /* describes the node that a schedule
 int role_check(int argc, char **argv);     /* compiles without a device, for `tunectl check` */
 int role_toolkit(int argc, char **argv);   /* lists the NVRTC here, for hosts that lack one */
 int role_replay(int argc, char **argv);    /* searches a recorded space, for `tunectl replay` */
+int role_launch(int argc, char **argv);    /* launches one config once, under compute-sanitizer */

@@ -84,10 +84,11 @@ struct device_group *group_new(struct supervision *shared, const struct ordered_
     group->slots = xcalloc(group->slot_count, sizeof *group->slots);
     for (size_t i = 0; i < group->slot_count; i++) {
         const char *id = json_string_value(json_array_get(first->ids, i));
-        struct runner_setup setup = {
-            .bench = {.platform = group->platform, .device_id = id ? id : ""},
-            .tasks = shared->tasks,
-            .job_dir = shared->job_dir};
+        struct runner_setup setup = {.bench = {.platform = group->platform,
+                                               .device_id = id ? id : "",
+                                               .cuda_home = shared->order->limits.cuda_home},
+                                     .tasks = shared->tasks,
+                                     .job_dir = shared->job_dir};
         slot_init(&group->slots[i], &setup, &shared->profile);
         group->slots[i].claim =
             claim_new(shared->policy, id ? id : device_kind_name(group->device.kind));
@@ -233,10 +234,10 @@ static void take_replies(struct device_group *group) {
     }
 }
 
-/* A trial may end first, and so must compiles on the cores. A race is held again later. A program
- * that waits in a call uses the device no more, and need not be started again. */
+/* A trial or an audit may end first, and so must compiles on the cores. A race is held again later.
+ * A program that waits in a call uses the device no more, and need not be started again. */
 static void try_to_leave(struct device_group *group, struct device_slot *slot) {
-    if ((slot->request.op == OP_TRIAL && slot->is_delivered) ||
+    if (((slot->request.op == OP_TRIAL || slot->request.op == OP_AUDIT) && slot->is_delivered) ||
         (group->platform->shares_cores && pool_running(group->shared->pool)))
         return;
     if (slot->request.op || !slot->has_waiting_program)

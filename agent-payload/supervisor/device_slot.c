@@ -92,7 +92,7 @@ static void deliver(struct device_slot *slot) {
         slot->spare = (struct child){0};
     }
     watch->stage = STAGE_SETUP;
-    watch->entrant = 0;
+    watch->entrant = watch->check = watch->input = 0;
     slot->since_ms = slot->polled_ms = clock_ms();
     watch->deadline_ms = slot->since_ms + ANSWER_LIMIT_MS;
     if (slot->runner.pid || child_start(&slot->runner, runner_serve, &slot->setup, &ignored))
@@ -167,8 +167,8 @@ static void account(struct device_slot *slot, const struct reply *reply) {
     slot->since_ms += spent_ms;
     if (reply->status == TRIAL_CRASH || !reply->document) {
         total_ms[PHASE_CRASHES] += spent_ms;
-    } else if (slot->request.op == OP_RACE) {
-        total_ms[PHASE_RACE] += spent_ms;
+    } else if (slot->request.op == OP_RACE || slot->request.op == OP_AUDIT) {
+        total_ms[slot->request.op == OP_RACE ? PHASE_RACE : PHASE_AUDIT] += spent_ms;
     } else {
         for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
             /* A spare did some of its opening before it was asked. */
@@ -183,7 +183,10 @@ static void account(struct device_slot *slot, const struct reply *reply) {
 static bool should_repeat(const struct device_slot *slot, const struct reply *reply) {
     if (reply->status == TRIAL_HOST_FAULT)
         return !slot->faulted;
-    return reply->status == TRIAL_CRASH && slot->used;
+    /* These checks are meant to make a kernel fault, right after a launch that did not. */
+    bool was_provoked = reply->check == AUDIT_BOUNDS || reply->check == AUDIT_NEARBY ||
+                        reply->check == AUDIT_REPEATS;
+    return reply->status == TRIAL_CRASH && slot->used && !was_provoked;
 }
 
 /* Nothing comes from an idle runner but its death. */
@@ -210,6 +213,8 @@ bool slot_poll(struct device_slot *slot, struct request *request, struct reply *
     *reply = document ? reply_from_json(document) : (struct reply){0};
     reply->stage = slot->setup.bench.watch->stage;
     reply->culprit = slot->setup.bench.watch->entrant;
+    reply->input = slot->setup.bench.watch->input;
+    reply->check = slot->setup.bench.watch->check;
     if (reply->last)
         retire_runner(slot);
     else if (!document && !slot->runner.pid)

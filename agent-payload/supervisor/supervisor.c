@@ -148,6 +148,7 @@ void supervisor_run(const struct order *order, const struct job_site *site,
         .tasks = xcalloc(order->task_count, sizeof(struct host_task)),
         .context = {order->options, workers, site->blob_dir, clock_ms, append_to_journal, journal},
     }};
+    AUTO_JSON json_t *unsteady = self.shared.context.unsteady = json_array();
     fill_limit_threads(workers); /* runners inherit it */
     for (size_t i = 0; i < order->task_count; i++)
         read_task(&self, i);

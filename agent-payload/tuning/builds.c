@@ -23,7 +23,8 @@ void builds_ask_lone(struct tuning *tuning, struct config_state *entry) {
 
 static bool needs_reference_build(const struct tuning *tuning) {
     enum reference_kind kind = tuning->problem->verify.kind;
-    return kind != REFERENCE_OFF && kind != REFERENCE_FILES;
+    return kind != REFERENCE_OFF &&
+           (kind != REFERENCE_FILES || problem_default_is_reference(tuning->problem));
 }
 
 static struct config reference_config(const struct tuning *tuning, const struct config *config) {
@@ -58,7 +59,8 @@ void builds_skip_failed_references(struct tuning *tuning) {
         tuning->reference = config_table_get(rows, tuning->reference_row);
         const struct config_state *entry = sweep_state_of(tuning, &tuning->reference);
         enum trial_status status = entry->stage == CONFIG_DONE ? entry->trial.status : TRIAL_OK;
-        if (status == TRIAL_OK || status == TRIAL_WRONG_RESULT ||
+        if (status == TRIAL_OK ||
+            (status == TRIAL_WRONG_RESULT && !entry->judgement.is_overruled) ||
             tuning->reference_row + 1 == rows->count)
             return;
     }
@@ -75,9 +77,12 @@ struct entrant *builds_add_entrant(const struct tuning *tuning, const struct con
     struct config reference = reference_config(tuning, config);
     struct binary *of_reference = reference_binary(tuning, config);
     request->entrants[request->count] =
-        (struct entrant){entry->index, config_to_json(tuning->problem, config),
-                         config_to_json(tuning->problem, &reference), binary_share(entry->binary),
-                         of_reference ? binary_share(of_reference) : NULL};
+        (struct entrant){entry->index,
+                         config_to_json(tuning->problem, config),
+                         config_to_json(tuning->problem, &reference),
+                         binary_share(entry->binary),
+                         of_reference ? binary_share(of_reference) : NULL,
+                         .has_passed = config_has_time(entry) && entry->judgement.is_current};
     return &request->entrants[request->count++];
 }
 
@@ -97,7 +102,7 @@ static void take_reference(struct tuning *tuning, const struct built *built) {
         return;
     }
     err = error_of(built);
-    if (built->args_mismatch && tuning->problem->verify.kind == REFERENCE_DEFAULT)
+    if (built->args_mismatch && problem_default_is_reference(tuning->problem))
         tuning_fail(tuning, &err, "args");
     else
         tuning_fail_reference(tuning, &err);

@@ -8,6 +8,7 @@ void config_states_release(struct config_states *configs) {
     for (size_t i = 0; i < configs->count; i++) {
         binary_free(configs->all[i]->binary);
         json_decref(configs->all[i]->needs);
+        json_decref(configs->all[i]->audit.unchecked);
         free(configs->all[i]);
     }
     free(configs->all);
@@ -57,14 +58,15 @@ void config_states_move(struct config_states *configs, struct config_state *entr
     entry->stage = stage;
 }
 
-void config_states_set_message(struct config_states *configs, struct config_state *entry,
-                               const char *message) {
+const char *config_states_keep(struct config_states *configs, const char *text) {
     size_t at = configs->messages.count;
-    if (message && !map_get_text(&configs->by_message, message, &at)) {
-        map_put_text(&configs->by_message, message, at);
-        strings_add(&configs->messages, message);
+    if (!text || !*text)
+        return NULL;
+    if (!map_get_text(&configs->by_message, text, &at)) {
+        map_put_text(&configs->by_message, text, at);
+        strings_add(&configs->messages, text);
     }
-    entry->message = message ? configs->messages.items[at] : NULL;
+    return configs->messages.items[at];
 }
 
 size_t config_states_in_flight(const struct config_states *configs) {

@@ -15,6 +15,25 @@ enum config_stage {
     CONFIG_STAGES
 };
 
+/* What stands behind a trial's status. */
+struct judgement {
+    bool is_current; /* it comes of today's JUDGE_VERSION */
+    bool unsteady, disputed;
+    const char *remedy; /* kept like a message; or NULL */
+    double refused_ms;
+    bool is_against_other; /* the reference was not the default... */
+    struct config against; /* ...but this config */
+    bool is_overruled;     /* it was the reference itself, until that one proved it wrong */
+};
+
+struct audit_record {
+    enum { AUDIT_AHEAD, AUDIT_NEARBY_AHEAD, AUDIT_OVER } stage;
+    audit_checks passed;
+    double deviation;
+    json_t *unchecked;
+    bool own_shape_only;
+};
+
 struct config_state {
     struct trial trial;
     double cost;           /* of the trial, under the objective */
@@ -32,6 +51,9 @@ struct config_state {
     bool needs_asked;
     bool fails_without_features;
     bool cut_short;
+    bool is_retried; /* its trial was held against a reference that has since been overruled */
+    struct judgement judgement;
+    struct audit_record audit;
     bool revived; /* once dropped as slow, it is measured again in full */
     bool must_race;
     bool unraceable; /* outside the space and failing, so it has no trial to say so */
@@ -56,8 +78,8 @@ struct config_state *config_states_add(struct config_states *configs,
                                        const struct config *config); /* or finds */
 void config_states_move(struct config_states *configs, struct config_state *entry,
                         enum config_stage stage);
-void config_states_set_message(struct config_states *configs, struct config_state *entry,
-                               const char *message);
+/* A copy that lasts as long as the table, and that equal texts share. NULL and "" give NULL. */
+const char *config_states_keep(struct config_states *configs, const char *text);
 size_t config_states_in_flight(const struct config_states *configs);
 
 bool config_has_time(const struct config_state *entry); /* done, ok and in the space */

@@ -1,4 +1,5 @@
-/* After the sweep: chooses the finalists, has them raced, and journals the result. */
+/* After the sweep: chooses the finalists, has them raced and the winner audited, and journals the
+ * result. */
 #include "tuning/tuning_parts.h"
 
 #include "base/text.h"
@@ -14,7 +15,8 @@ enum { FINALISTS = 6, SHORT_FINALISTS = 14 };
 #define RACE_SHARE 0.03
 #define LEAST_RACE_MS 80.0
 #define MOST_RACE_MS 10e3
-enum { MOST_GATED_ROUNDS = 10 }; /* of a slow kernel, where they take longer than that */
+#define LEAST_NEARBY_LIMIT_MS 1e3 /* a kernel may well hang on a size that it was not made for */
+enum { MOST_GATED_ROUNDS = 10 };  /* of a slow kernel, where they take longer than that */
 
 void finals_forget(struct tuning *tuning) {
     tuning->finals.count = 0;
@@ -119,12 +121,28 @@ static void choose_entrants(struct tuning *tuning) {
     }
 }
 
+static struct config_state *winner_of(const struct finals *finals) {
+    return finals->entrants[finals->reply->winner];
+}
+
+/* Those of the winner's next audit request. */
+static audit_checks checks_ahead(const struct tuning *tuning) {
+    const struct problem *problem = tuning->problem;
+    const struct audit_record *audit = &winner_of(&tuning->finals)->audit;
+    audit_checks nearby = AUDIT_BIT(AUDIT_NEARBY);
+    if (problem->verify.kind == REFERENCE_OFF || audit->stage == AUDIT_OVER)
+        return 0;
+    if (audit->stage == AUDIT_NEARBY_AHEAD)
+        return problem->kind->has_plan ? nearby & ~problem->verify.waived : 0;
+    return (AUDIT_BIT(AUDIT_END) - 1) & ~nearby & ~problem->verify.waived;
+}
+
 bool finals_ready(const struct tuning *tuning) {
     const struct finals *finals = &tuning->finals;
     for (size_t i = 0; i < finals->count; i++)
         if (!builds_complete(tuning, finals->entrants[i]))
             return false;
-    return finals->count && !finals->running && !finals->reply;
+    return finals->count && !finals->running && (!finals->reply || checks_ahead(tuning));
 }
 
 /* How long the race may get while the gate could not pass the baseline's winner. */
@@ -135,8 +153,20 @@ static double longest_race_ms(const struct tuning *tuning) {
     return fmin(fmax(MOST_RACE_MS, MOST_GATED_ROUNDS * round_ms), left_ms);
 }
 
+static struct request audit_request(struct tuning *tuning) {
+    struct request request = tuning_request(tuning, OP_AUDIT);
+    builds_add_entrant(tuning, winner_of(&tuning->finals), &request);
+    request.checks = checks_ahead(tuning);
+    if (request.checks & AUDIT_BIT(AUDIT_NEARBY))
+        request.limit_ms = fmin(request.limit_ms, LEAST_NEARBY_LIMIT_MS + 50 * tuning->best_ms);
+    return request;
+}
+
 struct request finals_request(struct tuning *tuning) {
     struct finals *finals = &tuning->finals;
+    finals->running = true;
+    if (finals->reply)
+        return audit_request(tuning);
     struct request request = tuning_request(tuning, OP_RACE);
     for (size_t i = 0; i < finals->count; i++) {
         struct entrant *entrant = builds_add_entrant(tuning, finals->entrants[i], &request);
@@ -148,7 +178,6 @@ struct request finals_request(struct tuning *tuning) {
     double searched_ms = tuning->ordered->searched_s * 1e3 + now_ms_of(tuning) - tuning->began_ms;
     if (!tuning->ordered->alone)
         request.budget_ms = fmin(fmax(RACE_SHARE * searched_ms, LEAST_RACE_MS), MOST_RACE_MS);
-    finals->running = true;
     /* While a GPU races the cores are idle, and can study those that may win. */
     for (size_t i = 0;
          !tuning->start.shares_cores && i < MIN(finals->count, tuning->context->workers / 2); i++)
@@ -157,14 +186,44 @@ struct request finals_request(struct tuning *tuning) {
     return request;
 }
 
-void finals_take_reply(struct tuning *tuning, const struct reply *reply) {
+/* False if the winner has failed. */
+static bool take_audit(struct tuning *tuning, const struct reply *reply) {
+    struct audit_record *audit = &winner_of(&tuning->finals)->audit;
+    const struct findings *findings = &reply->findings;
+    if (reply->status != TRIAL_OK && reply->check == AUDIT_NEARBY) {
+        audit->own_shape_only = reply->stage == STAGE_KERNEL && reply->status != TRIAL_HOST_FAULT;
+        AUTO_FREE char *message = xprintf("the winner of '%s' is offered for no other shape: %s",
+                                          tuning->problem->name, reply->error.message);
+        if (audit->own_shape_only)
+            tuning_note(tuning, NOTE_DETAIL, message);
+    } else if (reply->status != TRIAL_OK) {
+        return false;
+    } else if (audit->stage == AUDIT_AHEAD) {
+        json_decref(audit->unchecked);
+        *audit = (struct audit_record){.deviation = findings->deviation,
+                                       .unchecked = json_incref(findings->unchecked)};
+        AUTO_FREE char *message =
+            xprintf("the winner of '%s': %s", tuning->problem->name, findings->notice);
+        if (*findings->notice)
+            tuning_note(tuning, NOTE_NOTICE, message);
+    }
+    audit->passed |= (audit_checks)findings->passed;
+    audit->stage++;
+    return true;
+}
+
+void finals_take_reply(struct tuning *tuning, const struct request *request,
+                       const struct reply *reply) {
     struct finals *finals = &tuning->finals;
     finals->running = false;
     if (!finals->count)
         return; /* the field changed while it ran */
+    if (request->op == OP_AUDIT && take_audit(tuning, reply))
+        return;
     if (reply->status == TRIAL_OK) {
         finals->reply = xmalloc(sizeof *reply);
         *finals->reply = *reply;
+        json_incref(reply->findings.unchecked);
         json_incref(reply->fingerprint);
         json_incref(reply->annotations);
         json_incref(reply->document);
@@ -174,12 +233,16 @@ void finals_take_reply(struct tuning *tuning, const struct reply *reply) {
         tuning_fail(tuning, &reply->error, NULL);
         return;
     }
-    struct config_state *culprit = finals->entrants[MIN(reply->culprit, finals->count - 1)];
+    struct config_state *culprit = request->op == OP_AUDIT
+                                       ? winner_of(finals)
+                                       : finals->entrants[MIN(reply->culprit, finals->count - 1)];
     finals_forget(tuning);
-    if (culprit->stage == CONFIG_DONE)
-        sweep_fail(tuning, culprit, reply->status, reply->error.message);
-    else
+    if (culprit->stage != CONFIG_DONE) {
         culprit->unraceable = true;
+        return;
+    }
+    judgements_begin(tuning, culprit);
+    judgements_take_failure(tuning, culprit, reply);
 }
 
 static struct effort effort_of(const struct tuning *tuning) {
@@ -228,21 +291,6 @@ static void list_entrants(const struct tuning *tuning, size_t winner, struct res
     }
 }
 
-/* Where the first of a list is taken for right, say when it stands nearly alone. */
-static void doubt_reference(const struct tuning *tuning) {
-    size_t right = 0, wrong = 0;
-    for (size_t i = 0; tuning->problem->rows.count && i < tuning->configs.count; i++) {
-        right += config_has_time(tuning->configs.all[i]);
-        wrong += tuning->configs.all[i]->trial.status == TRIAL_WRONG_RESULT;
-    }
-    AUTO_FREE char *message =
-        xprintf("%zu configs of '%s' disagree with the first that runs, and only %zu agree; put a "
-                "config that you trust first, or see --verify",
-                wrong, tuning->problem->name, right);
-    if (wrong > right)
-        tuning_note(tuning, NOTE_WARNING, message);
-}
-
 static const char *verified_by(const struct tuning *tuning) {
     const char *asked = problem_verified(tuning->problem), *done = tuning->finals.reply->verified;
     AUTO_FREE char *message =
@@ -254,7 +302,9 @@ static const char *verified_by(const struct tuning *tuning) {
     return done ? done : asked;
 }
 
-static void tell_result(struct tuning *tuning, size_t winner) {
+static void tell_result(struct tuning *tuning, size_t winner, bool is_disputed) {
+    const struct audit_record *audit = &winner_of(&tuning->finals)->audit;
+    bool is_judged = audit->stage != AUDIT_AHEAD;
     const struct reply *reply = tuning->finals.reply;
     struct digest space = identity_space(tuning->problem);
     AUTO_JSON json_t *build = needs_record(tuning->finals.entrants[winner]);
@@ -262,7 +312,7 @@ static void tell_result(struct tuning *tuning, size_t winner) {
     struct result result = {.space = space.hex,
                             .verdict = tuning->verdict.hex,
                             .objective = tuning->problem->objective,
-                            .verified = verified_by(tuning),
+                            .verified = is_disputed ? "disputed" : verified_by(tuning),
                             .streams = tuning->problem->streams,
                             .effort = effort_of(tuning),
                             .disturbed = reply->disturbed,
@@ -271,9 +321,14 @@ static void tell_result(struct tuning *tuning, size_t winner) {
                             .supersedes = tuning->ordered->supersedes,
                             .read = tuning->builder->read,
                             .build = build,
-                            .answer = reply->fingerprint};
+                            .answer = reply->fingerprint,
+                            .is_audited = true,
+                            .audit = audit->passed,
+                            .waived = tuning->problem->verify.waived,
+                            .deviation = is_judged ? audit->deviation : NAN,
+                            .unchecked = audit->unchecked,
+                            .own_shape_only = audit->own_shape_only};
     list_entrants(tuning, winner, &result, configs);
-    doubt_reference(tuning);
     AUTO_JSON json_t *record = result_to_json(&result, json_object());
     json_object_update(record, (json_t *)tuning->result_annotations);
     json_object_update(record, reply->annotations);
@@ -320,6 +375,9 @@ static void fail_for_all(struct tuning *tuning) {
 
 void finals_step(struct tuning *tuning) {
     struct finals *finals = &tuning->finals;
+    /* While a GPU audits the winner, the cores find out what its code needs. */
+    if (finals->reply && !tuning->start.shares_cores)
+        (void)needs_find(tuning, winner_of(finals));
     if (finals->running || (tuning->distrusts_batches && tuning->lone_pending))
         return;
     if (tuning->allotment.is_shared) {
@@ -328,11 +386,18 @@ void finals_step(struct tuning *tuning) {
         size_t winner = finals->reply->winner;
         if (finals->entrants[winner]->batched)
             builds_ask_lone(tuning, finals->entrants[winner]);
-        if (!needs_find(tuning, finals->entrants[winner]) || finals->entrants[winner]->batched)
+        if (!needs_find(tuning, finals->entrants[winner]) || finals->entrants[winner]->batched ||
+            checks_ahead(tuning))
             return;
-        tell_result(tuning, winner);
+        bool is_disputed = false;
+        if (!judgements_allow_winner(tuning, finals->reply->entrants[winner].time_ms, &is_disputed))
+            return;
+        tell_result(tuning, winner, is_disputed);
         finish(tuning);
-    } else if (!finals->count && !revive_dropped(tuning)) {
+    } else if (!finals->count) {
+        judgements_revise(tuning);
+        if (!tuning_is_active(tuning) || revive_dropped(tuning))
+            return;
         if (isinf(tuning->best_ms))
             fail_for_all(tuning);
         else

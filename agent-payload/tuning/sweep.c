@@ -52,7 +52,8 @@ void sweep_learn(struct tuning *tuning, const json_t *record) {
     struct trial_record details = trial_record_from_json(record);
     host_files_merge(&tuning->builder->read, details.read);
     entry->cut_short = details.cut_short;
-    config_states_set_message(&tuning->configs, entry, *details.message ? details.message : NULL);
+    entry->message = config_states_keep(&tuning->configs, details.message);
+    judgements_learn(tuning, entry, &details);
     note_done(tuning, entry, replaces);
 }
 
@@ -101,7 +102,7 @@ void sweep_drop(struct tuning *tuning, struct config_state *entry) {
     if (entry->stage != CONFIG_COMPILING && entry->stage != CONFIG_READY)
         return;
     /* One that was to be measured again keeps the trial that it has. */
-    bool had_trial = entry->reported || entry->revived;
+    bool had_trial = entry->reported || entry->revived || entry->is_retried;
     config_states_move(&tuning->configs, entry, had_trial ? CONFIG_DONE : CONFIG_IDLE);
     if (!had_trial)
         search_withdraw(tuning->search, &entry->trial.config);
@@ -113,7 +114,7 @@ void sweep_stop(struct tuning *tuning, enum search_end end) {
     for (size_t i = 0; i < tuning->configs.count; i++) {
         struct config_state *entry = tuning->configs.all[i];
         /* These are measured again so that the winner is right, whatever the budget. */
-        if (!entry->reported && !entry->revived)
+        if (!entry->reported && !entry->revived && !entry->is_retried)
             sweep_drop(tuning, entry);
     }
 }
@@ -130,6 +131,7 @@ static void tell_trial(struct tuning *tuning, const struct config_state *entry,
     if (twin)
         json_object_set_new(record, "same_code_as",
                             config_to_json(tuning->problem, &twin->trial.config));
+    judgements_write(tuning, entry, record);
     if (entry->reported)
         json_set_bool(record, "revised", true);
     if (entry->cut_short)
@@ -152,8 +154,11 @@ static void update_cost(struct tuning *tuning) {
 
 void sweep_settle(struct tuning *tuning, struct config_state *entry, const char *message,
                   const struct config_state *twin) {
-    bool replaces = entry->reported || entry->revived || entry->stage == CONFIG_DONE;
-    config_states_set_message(&tuning->configs, entry, message);
+    bool replaces =
+        entry->reported || entry->revived || entry->is_retried || entry->stage == CONFIG_DONE;
+    entry->message = config_states_keep(&tuning->configs, message);
+    entry->judgement.is_current = true;
+    entry->audit.stage = AUDIT_AHEAD;
     tell_trial(tuning, entry, twin);
     tuning->evaluated += !entry->reported;
     entry->reported = true;
@@ -218,9 +223,12 @@ bool sweep_next_request(struct tuning *tuning, struct request *out) {
             entry->trial.config = own.config;
             entry->trial.compile_ms = own.compile_ms;
             entry->cut_short = twin->cut_short;
+            entry->judgement = twin->judgement;
+            entry->judgement.is_overruled = false;
             sweep_settle(tuning, entry, twin->message, twin);
         } else if (builds_complete(tuning, entry)) {
             *out = tuning_request(tuning, OP_TRIAL);
+            judgements_begin(tuning, entry);
             builds_add_entrant(tuning, entry, out);
             struct point point = space_point(tuning->space, &entry->trial.config);
             out->best_ms = entry->revived ? INFINITY : objective_bar_ms(&point, tuning->best_cost);
@@ -252,7 +260,7 @@ void sweep_take_reply(struct tuning *tuning, const struct request *request,
                                           text_of_ms(request->limit_ms).text, HOPELESS_FACTOR);
         sweep_fail(tuning, entry, TRIAL_TIMEOUT, message);
     } else if (reply->status != TRIAL_OK) {
-        sweep_fail(tuning, entry, reply->status, reply->error.message);
+        judgements_take_failure(tuning, entry, reply);
     } else {
         entry->trial = (struct trial){entry->trial.config,
                                       TRIAL_OK,

@@ -90,7 +90,7 @@ void tuning_fail(struct tuning *tuning, const struct error *err, const char *key
 }
 
 void tuning_fail_reference(struct tuning *tuning, struct error *err) {
-    if (tuning->problem->verify.kind != REFERENCE_DEFAULT) {
+    if (!problem_default_is_reference(tuning->problem)) {
         error_wrap(err, "the reference failed");
     } else {
         error_wrap(err, "the default config, which is the reference, failed");
@@ -180,6 +180,7 @@ static void submit_first_builds(struct tuning *tuning) {
     else
         builds_ask_lone(tuning, entry);
     builds_skip_failed_references(tuning);
+    judgements_adopt_reference(tuning);
     builds_ask_reference(tuning, &entry->trial.config);
 
     const json_t *entrants = tuning->ordered->entrants;
@@ -281,8 +282,7 @@ double tuning_timeout_s(const struct tuning *tuning) {
 struct request tuning_request(const struct tuning *tuning, enum request_op op) {
     double limit_s = tuning_timeout_s(tuning);
     /* A reference is often naive, and so far slower than any config. */
-    bool is_a_config =
-        tuning->problem->verify.kind == REFERENCE_DEFAULT || tuning->problem->rows.count;
+    bool is_a_config = problem_default_is_reference(tuning->problem) || tuning->problem->rows.count;
     return (struct request){
         .op = op,
         .task = (int64_t)tuning->task,
@@ -292,6 +292,7 @@ struct request tuning_request(const struct tuning *tuning, enum request_op op) {
         .limit_ms = limit_s * 1e3,
         .reference_limit_ms =
             (is_a_config ? limit_s : fmax(10 * limit_s, LEAST_REFERENCE_LIMIT_S)) * 1e3,
+        .unusable_inputs = tuning->unusable_inputs,
         .max_load = 1,
         .best_ms = INFINITY};
 }
@@ -318,7 +319,7 @@ bool tuning_next_request(struct tuning *tuning, struct request *out) {
 }
 
 void tuning_take_back(struct tuning *tuning, const struct request *request) {
-    if (request->op == OP_RACE)
+    if (request->op == OP_RACE || request->op == OP_AUDIT)
         tuning->finals.running = false;
     else if (request->op == OP_TRIAL)
         sweep_take_back(tuning, request);
@@ -341,6 +342,7 @@ static void pass_over_reference(struct tuning *tuning, const struct request *req
         return;
     }
     struct error err = reply->error;
+    err.kind = ERROR_KERNEL;
     error_format_context(&err, "no config can serve as the reference; the last one tried gave %s",
                          trial_status_name(reply->status));
     tuning_fail(tuning, &err, NULL);
@@ -350,7 +352,7 @@ void tuning_take_reply(struct tuning *tuning, const struct request *request,
                        const struct reply *reply) {
     struct error err = reply->error;
     bool blames_reference = reply->status != TRIAL_OK && reply->status != TRIAL_HOST_FAULT &&
-                            reply->stage == STAGE_REFERENCE;
+                            reply->stage == STAGE_REFERENCE && reply->check != AUDIT_NEARBY;
     if (reply->disturbed && !tuning->context->warned_of_foreign_work) {
         tuning->context->warned_of_foreign_work = true;
         tuning_note(tuning, NOTE_WARNING,
@@ -360,13 +362,15 @@ void tuning_take_reply(struct tuning *tuning, const struct request *request,
     if (request->op == OP_PREPARE) {
         if (reply->status != TRIAL_OK)
             tuning_fail(tuning, &err, "args");
+    } else if (judgements_take_reply(tuning, reply)) {
+        tuning_take_back(tuning, request);
     } else if (blames_reference && tuning->problem->rows.count) {
         pass_over_reference(tuning, request, reply);
     } else if (blames_reference) {
         err.kind = ERROR_KERNEL;
         tuning_fail_reference(tuning, &err);
-    } else if (request->op == OP_RACE) {
-        finals_take_reply(tuning, reply);
+    } else if (request->op != OP_TRIAL) {
+        finals_take_reply(tuning, request, reply);
     } else {
         sweep_take_reply(tuning, request, reply);
     }

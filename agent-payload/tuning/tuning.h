@@ -15,7 +15,8 @@
  *     tuning_trim(tuning);
  *
  * Each config goes from idle through compiling, ready and running to done. When the search has
- * ended and none is left on that way, the best few race, and the race's winner is the result. */
+ * ended and none is left on that way, the best few race. The race's winner is audited, and if it
+ * passes it is the result; else the others race again. */
 #pragma once
 
 #include "compile/builder.h"
@@ -30,6 +31,7 @@ struct order_context {
     double (*clock_ms)(void);
     void (*emit)(void *listener, const struct event *event);
     void *listener;
+    json_t *unsteady; /* [task, config] of each that is wrong now and then; the owner frees it */
     bool warned_of_foreign_work, warned_of_missing_file;
 };
 

@@ -46,6 +46,9 @@ struct tuning {
     struct config_state *default_entry;
     struct config reference; /* the default, unless that has failed as one of a list */
     size_t reference_row;
+    bool has_overruled;      /* evidence has put another config in the default's place */
+    int64_t unusable_inputs; /* as in a request */
+    const char *last_warning;
     struct built_reference *references;
     size_t reference_count;
     struct map by_work;
@@ -88,6 +91,22 @@ void sweep_take_back(struct tuning *tuning, const struct request *request);
 void sweep_take_reply(struct tuning *tuning, const struct request *request,
                       const struct reply *reply);
 
+/* judgements.c: what follows from a wrong result, for that config and for the reference. */
+void judgements_learn(struct tuning *tuning, struct config_state *entry,
+                      const struct trial_record *record);
+void judgements_write(const struct tuning *tuning, const struct config_state *entry,
+                      json_t *record);
+void judgements_begin(const struct tuning *tuning, struct config_state *entry); /* of a new trial */
+/* True if the request only met an input that is unfit for this kernel, and is to be made again. */
+bool judgements_take_reply(struct tuning *tuning, const struct reply *reply);
+void judgements_take_failure(struct tuning *tuning, struct config_state *entry,
+                             const struct reply *reply);
+void judgements_adopt_reference(struct tuning *tuning); /* that known trials name */
+/* Tries again what an overruled reference judged, and fails what is barred. */
+void judgements_revise(struct tuning *tuning);
+/* Fails the tuning, and gives false, if no config can be crowned for what others have shown. */
+bool judgements_allow_winner(struct tuning *tuning, double winner_ms, bool *is_disputed);
+
 /* batch.c */
 void batch_feed(struct tuning *tuning);
 
@@ -127,4 +146,5 @@ void finals_step(struct tuning *tuning);
 void finals_forget(struct tuning *tuning);
 bool finals_ready(const struct tuning *tuning);
 struct request finals_request(struct tuning *tuning);
-void finals_take_reply(struct tuning *tuning, const struct reply *reply);
+void finals_take_reply(struct tuning *tuning, const struct request *request,
+                       const struct reply *reply);

@@ -23,6 +23,9 @@ agrees() {
         'SAME(offsetof(struct cu_launch_config, stream), offsetof(CUlaunchConfig, hStream))' \
         'SAME(offsetof(struct cu_launch_config, attribute_count), offsetof(CUlaunchConfig, numAttrs))' \
         '_Static_assert(sizeof(struct cu_resource) >= sizeof(CUdevResource), "");' \
+        'SAME(sizeof(struct cu_memory_properties), sizeof(CUmemAllocationProp))' \
+        'SAME(offsetof(struct cu_memory_properties, location), offsetof(CUmemAllocationProp, location))' \
+        'SAME(sizeof(struct cu_memory_access), sizeof(CUmemAccessDesc))' \
         'SAME(sizeof(struct cu_tensormap), sizeof(CUtensorMap))'
 }
 

@@ -55,7 +55,7 @@ memory_is_under() { (($(memory_used) < $1)); }
 @test "a config that is wrong only beside itself loses only there" {
     echo 'objective: throughput' >selfish.tune.yml
     run -0 --separate-stderr tunectl run --json selfish.cu
-    assert_contains "$(events trial 'select(.status == "wrong_result").message')" 'when 4 launches ran at once'
+    assert_contains "$(events trial 'select(.status == "wrong_result").message')" 'when several launches ran at once'
     holds "$(best '.config.SHARES_STATE == 0 and .throughput * .time_ms / 1000 > 3.5')"
     rm selfish.tune.yml
     run -0 --separate-stderr tunectl run --json selfish.cu

@@ -30,7 +30,7 @@ static struct filled *try_fill(const char *root, const char *lines) {
     filled->plan = plan_in(filled->problem, NULL, PLAN_KERNEL);
     for (size_t i = 0; i < filled->plan->buffer_count; i++) {
         filled->contents[i] = xmalloc(filled->plan->buffers[i].size_bytes);
-        if (!fill_buffer(filled->plan, i, filled->contents, root, &filled->err))
+        if (!fill_buffer(filled->plan, i, INPUT_GIVEN, filled->contents, root, &filled->err))
             break;
     }
     return filled;

@@ -27,8 +27,7 @@ static void rig_run(struct rig *rig, const char *type, size_t count, const char 
     rig->problem = problem_of_spec(spec);
     rig->plan = plan_in(rig->problem, NULL, PLAN_KERNEL);
     rig->workspace = (struct workspace){&cpu_platform};
-    assert_true(workspace_fit(&rig->workspace, rig->plan, &err) &&
-                workspace_seal(&rig->workspace, &err));
+    assert_true(workspace_seal(&rig->workspace, rig->plan, &err));
     enum scalar_type scalar = rig->plan->buffers[0].type.scalar;
     char *y = (char *)rig->workspace.buffers[0]; /* NOLINT(performance-no-int-to-ptr) */
     for (size_t i = 0; i < count; i++)

@@ -12,6 +12,7 @@
 #include <string.h>
 
 enum { BATCH = 512, SCALARS_PER_THREAD = 1 << 18, MAX_THREADS = 32 };
+enum { SPARSE_GROUP = 64, INNER_VALUES = 6 };
 
 /* A function whose last argument is a scalar's width is compiled once for each width, so that it
  * copies scalars with plain loads and stores. */
@@ -30,14 +31,15 @@ struct source {
 };
 
 /* One thread's part of a buffer, counted in scalars. */
-struct part {
+struct fill_part {
     const struct plan *plan;
     void *const *contents;
     struct source source;
     struct expr_env env;
     enum scalar_type type;
+    enum input_kind input;
     char *into;
-    size_t first, end;
+    size_t first, end, count;
     bool filled;
     struct error err;
 };
@@ -48,7 +50,7 @@ static size_t scalar_count(const struct plan_buffer *buffer) {
 
 static bool read_element(const void *context, size_t index, int64_t at, struct value *out,
                          struct error *err) {
-    const struct part *part = context;
+    const struct fill_part *part = context;
     const struct plan_buffer *buffer = &part->plan->buffers[index];
     enum scalar_type type = buffer->type.scalar;
     if (at < 0 || (size_t)at >= scalar_count(buffer))
@@ -72,7 +74,7 @@ static bool store_value(enum scalar_type type, struct value value, void *into, s
     return true;
 }
 
-static bool evaluate_each(struct part *part) {
+static bool evaluate_each(struct fill_part *part) {
     size_t bytes = scalar_bytes(part->type);
     part->env.element.read = read_element;
     part->env.element.context = part;
@@ -86,7 +88,7 @@ static bool evaluate_each(struct part *part) {
     return true;
 }
 
-static bool repeat_constant(struct part *part) {
+static bool repeat_constant(struct fill_part *part) {
     size_t bytes = scalar_bytes(part->type), total = (part->end - part->first) * bytes;
     char *start = part->into + part->first * bytes;
     if (!store_value(part->type, part->source.a, start, &part->err))
@@ -99,7 +101,7 @@ static bool repeat_constant(struct part *part) {
     return true;
 }
 
-static void draw_reals(const struct part *part, uint64_t stream, size_t first, size_t count) {
+static void draw_reals(const struct fill_part *part, uint64_t stream, size_t first, size_t count) {
     const struct source *source = &part->source;
     double numbers[BATCH], a = value_as_real(source->a), b = value_as_real(source->b);
     if (source->op == EXPR_NORMAL)
@@ -114,14 +116,14 @@ static void draw_reals(const struct part *part, uint64_t stream, size_t first, s
     scalar_store_many(part->type, numbers, count, part->into + first * scalar_bytes(part->type));
 }
 
-PER_WIDTH void draw_integers(const struct part *part, uint64_t stream, size_t bytes) {
+PER_WIDTH void draw_integers(const struct fill_part *part, uint64_t stream, size_t bytes) {
     int64_t low = part->source.a.integer, high = part->source.b.integer;
     char *into = part->into;
     for (size_t i = part->first, end = part->end; i < end; i++)
         memcpy(into + i * bytes, &(int64_t){draw_integer(draw_bits(stream, i), low, high)}, bytes);
 }
 
-static void draw_all(const struct part *part) {
+static void draw_all(const struct fill_part *part) {
     uint64_t stream = draw_stream(part->env.element.seed, 0);
     size_t bytes = scalar_bytes(part->type);
     if (scalar_is_real(part->type) || part->type == TYPE_BOOL)
@@ -131,20 +133,69 @@ static void draw_all(const struct part *part) {
         CALL_PER_WIDTH(bytes, draw_integers, part, stream);
 }
 
+/* The most that a plain draw is likely to give, in magnitude. */
+static double largest_draw(const struct source *source) {
+    double a = value_as_real(source->a), b = value_as_real(source->b);
+    if (source->op == EXPR_NORMAL)
+        return a + copysign(2 * b, a);
+    b -= source->op == EXPR_RANDINT;
+    return fabs(a) > fabs(b) ? a : b;
+}
+
+static void draw_one(const struct fill_part *whole, size_t index) {
+    struct fill_part part = *whole;
+    part.first = index;
+    part.end = index + 1;
+    if (index >= whole->first && index < whole->end)
+        draw_all(&part);
+}
+
+/* Where the type has the range, the rest are tiny and not 0, so that nothing ties or divides by 0.
+ * The places depend only on the count, so that two operands of a dot product meet. */
+static void draw_sparse(const struct fill_part *part) {
+    size_t count = part->count;
+    struct fill_part rest = *part;
+    size_t bytes = scalar_bytes(part->type);
+    double largest = largest_draw(&part->source);
+    rest.source = (struct source){EXPR_UNIFORM, value_of_int(0), value_of_real(largest * 0x1p-40)};
+    if (fill_has_tiny_values(part->type))
+        draw_all(&rest);
+    else
+        memset(part->into + part->first * bytes, 0, (part->end - part->first) * bytes);
+    for (size_t group = part->first / SPARSE_GROUP;
+         part->input == INPUT_SPARSE && group * SPARSE_GROUP < part->end; group++)
+        draw_one(part, group * SPARSE_GROUP + rng_mix(group) % SPARSE_GROUP);
+    for (size_t i = 0; part->input == INPUT_EDGES && i < INNER_VALUES; i++)
+        draw_one(part, rng_mix(i + 1) % count);
+    bool is_real = scalar_is_real(part->type);
+    if (part->first == 0)
+        scalar_store(part->type, is_real ? 0.83 * largest : largest, part->into);
+    if (part->end == count)
+        scalar_store(part->type, is_real ? 0.97 * largest : largest,
+                     part->into + (count - 1) * bytes);
+}
+
 static void *fill_share(void *argument) {
-    struct part *part = argument;
+    struct fill_part *part = argument;
     part->filled = true;
     if (part->source.expr)
         part->filled = evaluate_each(part);
     else if (part->source.op == EXPR_CONSTANT)
         part->filled = repeat_constant(part);
+    else if (part->input >= INPUT_SPARSE)
+        draw_sparse(part);
     else
         draw_all(part);
     return NULL;
 }
 
 /* Small, so that sums and products seldom overflow. */
-static struct source default_source(enum scalar_type type) {
+static struct source default_source(enum scalar_type type, enum input_kind input) {
+    int bits = 8 * (int)scalar_bytes(type);
+    if (input == INPUT_OTHER && !scalar_is_real(type) && type != TYPE_BOOL && bits <= 16) {
+        int64_t low = scalar_holds(type, -1) ? -(1 << (bits - 1)) : 0;
+        return (struct source){EXPR_RANDINT, value_of_int(low), value_of_int(low + (1 << bits))};
+    }
     if (scalar_is_real(type))
         return (struct source){EXPR_UNIFORM, value_of_int(-1), value_of_int(1)};
     return (struct source){EXPR_RANDINT, value_of_int(0),
@@ -186,9 +237,9 @@ static size_t thread_count(size_t scalars) {
     return MAX(MIN(MIN(cores, MAX_THREADS), scalars / SCALARS_PER_THREAD), 1);
 }
 
-static bool run_parts(const struct part *whole, struct error *err) {
+static bool run_parts(const struct fill_part *whole, struct error *err) {
     size_t count = thread_count(whole->end);
-    AUTO_FREE struct part *parts = xcalloc(count, sizeof *parts);
+    AUTO_FREE struct fill_part *parts = xcalloc(count, sizeof *parts);
     pthread_t threads[MAX_THREADS];
     bool started[MAX_THREADS] = {0};
     for (size_t i = 0; i < count; i++) {
@@ -211,16 +262,91 @@ static bool run_parts(const struct part *whole, struct error *err) {
     return filled;
 }
 
+static struct source source_of(const struct plan *plan, const struct plan_buffer *buffer,
+                               const struct fill *fill, enum input_kind input) {
+    struct expr_env env;
+    point_env(&plan->point, &env);
+    return fill->kind == FILL_RANDOM ? default_source(buffer->type.scalar, input)
+                                     : choose_source(fill->expr, buffer->type.scalar, &env);
+}
+
 static bool generate(const struct plan *plan, const struct plan_buffer *buffer,
-                     const struct fill *fill, void *const *contents, void *into,
-                     struct error *err) {
-    struct part whole = {plan, contents, .type = buffer->type.scalar, .into = into,
-                         .end = scalar_count(buffer)};
+                     const struct fill *fill, enum input_kind input, void *const *contents,
+                     void *into, struct error *err) {
+    size_t count = scalar_count(buffer);
+    struct fill_part whole = {plan,
+                              contents,
+                              source_of(plan, buffer, fill, input),
+                              .type = buffer->type.scalar,
+                              .input = input,
+                              .into = into,
+                              .end = count,
+                              .count = count};
     point_env(&plan->point, &whole.env);
-    whole.env.element.seed = map_hash(buffer->name, strlen(buffer->name));
-    whole.source = fill->kind == FILL_RANDOM ? default_source(whole.type)
-                                             : choose_source(fill->expr, whole.type, &whole.env);
-    return run_parts(&whole, err);
+    whole.env.element.seed =
+        map_hash(buffer->name, strlen(buffer->name)) + input * (uint64_t)0x100000001;
+    return !count || run_parts(&whole, err);
+}
+
+static bool has_draws(const struct expr *expr) {
+    bool has = expr->op == EXPR_UNIFORM || expr->op == EXPR_NORMAL || expr->op == EXPR_RANDINT;
+    for (size_t i = 0; !has && i < expr->count; i++)
+        has = has_draws(expr->operands[i]);
+    return has;
+}
+
+bool fill_is_input(const struct plan_buffer *buffer) {
+    return buffer->fill && buffer->size_bytes && buffer->role != ROLE_OUT &&
+           buffer->role != ROLE_SCRATCH;
+}
+
+bool fill_has_tiny_values(enum scalar_type type) {
+    return type == TYPE_F32 || type == TYPE_F64 || type == TYPE_BF16;
+}
+
+bool fill_has_real_input(const struct plan *plan) {
+    for (size_t i = 0; i < plan->buffer_count; i++)
+        if (fill_is_input(&plan->buffers[i]) && scalar_is_real(plan->buffers[i].type.scalar))
+            return true;
+    return false;
+}
+
+/* Beside reals, wide integers are as a rule indexes or lengths, and bools are masks. */
+static bool can_be_sparse(const struct plan *plan, const struct plan_buffer *buffer) {
+    enum scalar_type type = buffer->type.scalar;
+    struct source source = source_of(plan, buffer, buffer->fill, INPUT_GIVEN);
+    if (source.expr || buffer->fill->sorted || type == TYPE_BOOL ||
+        (!scalar_is_real(type) && scalar_bytes(type) > 2 && fill_has_real_input(plan)))
+        return false;
+    double a = value_as_real(source.a), b = value_as_real(source.b);
+    return source.op == EXPR_NORMAL ? fabs(a) <= 3 * b : a <= 0 && b >= (source.op == EXPR_RANDINT);
+}
+
+enum input_kind fill_variation(const struct plan *plan, size_t index, enum input_kind input) {
+    const struct plan_buffer *buffer = &plan->buffers[index];
+    const struct fill *fill = buffer->fill;
+    bool is_drawn =
+        input != INPUT_GIVEN && fill_is_input(buffer) &&
+        (fill->kind == FILL_RANDOM || (fill->kind == FILL_EXPR && has_draws(fill->expr)));
+    return is_drawn && (input == INPUT_OTHER || can_be_sparse(plan, buffer)) ? input : INPUT_GIVEN;
+}
+
+bool fill_change_element(const struct plan *plan, size_t index, void *element) {
+    const struct plan_buffer *buffer = &plan->buffers[index];
+    enum scalar_type type = buffer->type.scalar;
+    if (scalar_is_real(type)) {
+        double size = fabs(scalar_load(type, element));
+        scalar_store(type, 8 * (size > 0 ? size : 1), element);
+        return true;
+    }
+    if (!fill_variation(plan, index, INPUT_OTHER) || buffer->fill->sorted)
+        return false;
+    struct source source = source_of(plan, buffer, buffer->fill, INPUT_GIVEN);
+    if (source.expr)
+        return false;
+    bool is_least = scalar_load_integer(type, element) == source.a.integer;
+    scalar_store_integer(type, is_least ? source.b.integer - 1 : source.a.integer, element);
+    return true;
 }
 
 /* One pass of a radix sort, by a byte of a key that orders as the numbers do, and that puts -0 and
@@ -255,15 +381,15 @@ static bool sort_scalars(const struct plan_buffer *buffer, char *content, struct
 }
 
 static bool apply(const struct plan *plan, const struct plan_buffer *buffer,
-                  const struct fill *fill, void *const *contents, const char *root, void *into,
-                  struct error *err) {
+                  const struct fill *fill, enum input_kind input, void *const *contents,
+                  const char *root, void *into, struct error *err) {
     AUTO_FREE char *path = fill->path ? path_join(root, fill->path) : NULL;
     if (fill->kind == FILL_COPY)
         memcpy(into, contents[__builtin_ctzll(fill->needs)], buffer->size_bytes);
     else if (fill->kind == FILL_BYTES)
         memcpy(into, fill->bytes, buffer->size_bytes);
     else if (path ? !fill_from_file(buffer, path, into, err)
-                  : !generate(plan, buffer, fill, contents, into, err))
+                  : !generate(plan, buffer, fill, input, contents, into, err))
         return false;
     return !fill->sorted || sort_scalars(buffer, into, err);
 }
@@ -272,14 +398,15 @@ uint64_t fill_needs(const struct plan *plan, size_t index) {
     return plan->buffers[index].fill ? plan->buffers[index].fill->needs : 0;
 }
 
-bool fill_buffer(const struct plan *plan, size_t index, void *const *contents, const char *root,
-                 struct error *err) {
+bool fill_buffer(const struct plan *plan, size_t index, enum input_kind input,
+                 void *const *contents, const char *root, struct error *err) {
     const struct plan_buffer *buffer = &plan->buffers[index];
     if (!buffer->fill) {
         memset(contents[index], 0, buffer->size_bytes);
         return true;
     }
-    return apply(plan, buffer, buffer->fill, contents, root, contents[index], err) ||
+    return apply(plan, buffer, buffer->fill, fill_variation(plan, index, input), contents, root,
+                 contents[index], err) ||
            error_wrap(err, "cannot fill '%s'", buffer->name);
 }
 
@@ -290,6 +417,6 @@ uint64_t fill_expected_needs(const struct plan *plan, size_t index) {
 bool fill_expected(const struct plan *plan, size_t index, void *const *contents, const char *root,
                    void *into, struct error *err) {
     const struct plan_buffer *buffer = &plan->buffers[index];
-    return apply(plan, buffer, buffer->expected, contents, root, into, err) ||
+    return apply(plan, buffer, buffer->expected, INPUT_GIVEN, contents, root, into, err) ||
            error_wrap(err, "verify: cannot get the expected '%s'", buffer->name);
 }

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/rng.h"
 #include "base/text.h"
-#include "executor/native/answer.h"
+#include "executor/native/elements.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,16 +23,20 @@ struct output_print {
     uint64_t checksum, samples[SAMPLES], sums[SECTIONS];
 };
 
+/* One that may rightly differ from launch to launch, in more than its partial sums, has no print.
+ */
 static bool is_output(const struct plan_buffer *buffer) {
-    return buffer->role == ROLE_OUT || buffer->role == ROLE_INOUT;
+    return (buffer->role == ROLE_OUT || buffer->role == ROLE_INOUT) &&
+           (buffer->comparison == COMPARE_VALUES || buffer->comparison == COMPARE_SUM);
 }
 
 static bool is_checked(const struct plan *plan, size_t index) {
-    return plan->point.problem->verify.kind != REFERENCE_OFF && answer_covers(plan, index);
+    return plan->point.problem->verify.kind != REFERENCE_OFF && is_output(&plan->buffers[index]);
 }
 
 static bool has_reference(const struct plan *plan, size_t index) {
-    return is_checked(plan, index) && plan->point.problem->verify.kind != REFERENCE_DEFAULT;
+    return is_checked(plan, index) &&
+           (plan->buffers[index].expected || !problem_default_is_reference(plan->point.problem));
 }
 
 static struct tolerance tolerance_of(const struct plan *plan, size_t index, double scale) {
@@ -113,8 +117,9 @@ static bool get_hex(const json_t *json, const char *key, uint64_t *words, size_t
 /* What must be equal for two outputs to be compared: "f32[256]", or "sum of f32". */
 static char *layout_of(const struct plan_buffer *buffer) {
     const char *type = scalar_name(buffer->type.scalar);
-    return buffer->reduce_sum ? xprintf("sum of %s", type)
-                              : xprintf("%s[%zu]", type, buffer->count * buffer->type.lanes);
+    return buffer->comparison == COMPARE_SUM
+               ? xprintf("sum of %s", type)
+               : xprintf("%s[%zu]", type, buffer->count * buffer->type.lanes);
 }
 
 static json_t *print_to_json(const struct output_print *print, const struct plan_buffer *buffer,
@@ -122,7 +127,7 @@ static json_t *print_to_json(const struct output_print *print, const struct plan
     AUTO_FREE char *layout = layout_of(buffer);
     json_t *json = json_pack("{so ss}", "name", json_text(buffer->name), "layout", layout);
     json_set_real(json, "scale", print->scale);
-    if (buffer->reduce_sum) {
+    if (buffer->comparison == COMPARE_SUM) {
         uint64_t total[2] = {[1] = print->total.integer};
         memcpy(total, &print->total.real, sizeof print->total.real);
         set_hex(json, "total", total, ARRAY_LEN(total), WORD_BYTES);
@@ -138,7 +143,7 @@ static json_t *print_to_json(const struct output_print *print, const struct plan
 static bool print_from_json(const json_t *json, const struct plan_buffer *buffer,
                             const struct inspection *how, struct output_print *out) {
     out->scale = json_get_real(json, "scale", 0);
-    if (buffer->reduce_sum) {
+    if (buffer->comparison == COMPARE_SUM) {
         uint64_t total[2] = {0};
         bool ok = get_hex(json, "total", total, ARRAY_LEN(total), WORD_BYTES);
         out->total = (struct total){inspect_double(total[0]), .integer = total[1]};
@@ -157,12 +162,12 @@ static bool take_output(const struct workspace *workspace, const struct plan *pl
     const struct platform *platform = workspace->platform;
     struct inspection how = workspace_inspection(workspace, plan, index, INSPECT_WEIGH);
     struct output_print print = {0};
-    if (plan->buffers[index].reduce_sum) {
-        if (!answer_add_up(platform, &how, &print.total, err))
+    if (plan->buffers[index].comparison == COMPARE_SUM) {
+        if (!elements_add_up(platform, &how, &print.total, err))
             return false;
         print.scale = print.total.magnitude;
     } else {
-        if (!answer_measure_scale(platform, &how, &print.scale, err))
+        if (!elements_measure_scale(platform, &how, &print.scale, err))
             return false;
         print.knee_log2 = knee_log2_for(tolerance_of(plan, index, print.scale), print.scale);
         if (!read_elements(platform, &how, &print, err))
@@ -212,11 +217,11 @@ static void compare_samples(const struct inspection *how, const struct plan_buff
             first = i;
     if ((double)differing <= excused_samples(how, mismatches))
         return;
-    answer_name_element(complaint, buffer, sample_index(how, first));
+    elements_name(complaint, buffer, sample_index(how, first));
     buf_puts(complaint, " is ");
-    answer_format_element(complaint, how, now->samples[first]);
+    elements_format(complaint, how, now->samples[first]);
     buf_puts(complaint, ", and was ");
-    answer_format_element(complaint, how, then->samples[first]);
+    elements_format(complaint, how, then->samples[first]);
     buf_printf(complaint, "; %zu of %zu sampled values differ", differing, sample_count(how));
 }
 
@@ -244,9 +249,9 @@ static void compare_sections(const struct inspection *how, const struct plan_buf
     if (differing <= (size_t)mismatches)
         return;
     buf_puts(complaint, "values differ between ");
-    answer_name_element(complaint, buffer, start_of_part(how->count, sections, first));
+    elements_name(complaint, buffer, start_of_part(how->count, sections, first));
     buf_puts(complaint, " and ");
-    answer_name_element(complaint, buffer, start_of_part(how->count, sections, first + 1) - 1);
+    elements_name(complaint, buffer, start_of_part(how->count, sections, first + 1) - 1);
     buf_printf(complaint, ", and in %zu of that buffer's %zu sections in all", differing, sections);
 }
 
@@ -259,9 +264,9 @@ static bool compare_print(const struct output_print *then, const struct workspac
     struct inspection how = workspace_inspection(workspace, plan, index, INSPECT_WEIGH);
     how.rtol = tolerance.rtol;
     how.atol = tolerance.atol;
-    if (buffer->reduce_sum)
-        return answer_compare_sums(workspace->platform, &how, &then->total, buffer->name, complaint,
-                                   err);
+    if (buffer->comparison == COMPARE_SUM)
+        return elements_compare_sums(workspace->platform, &how, &then->total, buffer->name,
+                                     complaint, err);
     struct output_print now = {.knee_log2 = then->knee_log2};
     if (!read_elements(workspace->platform, &how, &now, err))
         return false;

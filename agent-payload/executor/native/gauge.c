@@ -66,7 +66,7 @@ static struct workspace *workspace_of(size_t stream) {
     struct workspace *copy = &native.copies[stream - 1];
     copy->platform = native.workspace.platform;
     copy->root = native.workspace.root;
-    copy->second_poison = native.workspace.second_poison;
+    copy->is_brief = true;
     return copy;
 }
 
@@ -91,7 +91,7 @@ static bool launch_together(struct bench *bench, struct loaded_config *loaded, b
     for (size_t i = 0; i < streams; i++) {
         struct workspace *workspace = workspace_of(i);
         const struct loaded_config *peer = peer_of(loaded, i);
-        if (!workspace_fit(workspace, peer->plan, err) || !workspace_seal(workspace, err) ||
+        if (!workspace_seal(workspace, peer->plan, err) ||
             !workspace_reset(workspace, peer->plan, first, err))
             return false;
         bound[i] = peer->bound;
@@ -105,28 +105,21 @@ static bool launch_together(struct bench *bench, struct loaded_config *loaded, b
     return ok;
 }
 
-/* A kernel that keeps state in a __device__ variable is right alone, and wrong beside itself. */
-static bool check_together(struct bench *bench, struct loaded_config *loaded, struct buf *complaint,
-                           struct error *err) {
+bool gauge_launch_at_once(struct bench *bench, struct loaded_config *loaded, struct buf *complaint,
+                          struct error *err) {
     size_t streams = bench->point.problem->streams;
     struct launch launches[MAX_STREAMS];
-    if (!load_peers(bench, loaded, streams, err) || !native_fetch_answer(bench, loaded, err) ||
-        !launch_together(bench, loaded, true, launches, err))
-        return false;
-    for (size_t i = 0; i < streams && !complaint->length; i++)
-        if (!native_inspect(bench, loaded, workspace_of(i), complaint, err))
-            return false;
-    if (complaint->length)
-        buf_printf(complaint, ", when %zu launches ran at once", streams);
-    return true;
+    bool ok = (loaded->peers || load_peers(bench, loaded, streams, err)) &&
+              launch_together(bench, loaded, true, launches, err);
+    for (size_t i = 0; ok && i < streams; i++)
+        ok = workspace_check(workspace_of(i), loaded->plan, complaint, err);
+    return ok;
 }
 
 static bool sample_throughput(struct bench *bench, struct loaded_config *loaded, double *each_ms,
-                              struct buf *complaint, struct error *err) {
+                              struct error *err) {
     struct launch launches[MAX_STREAMS] = {0};
-    if (!loaded->peers && !check_together(bench, loaded, complaint, err))
-        return false;
-    for (int tries = 0; !complaint->length && !launches->trusted && tries < MOST_UNTRUSTED; tries++)
+    for (int tries = 0; !launches->trusted && tries < MOST_UNTRUSTED; tries++)
         if (!launch_together(bench, loaded, false, launches, err))
             return false;
     *each_ms = launches->time_ms / bench->point.problem->streams;
@@ -134,8 +127,8 @@ static bool sample_throughput(struct bench *bench, struct loaded_config *loaded,
 }
 
 bool gauge_sample(struct bench *bench, struct loaded_config *loaded, enum objective_kind aim,
-                  double *cost, struct buf *complaint, struct error *err) {
+                  double *cost, struct error *err) {
     if (aim == AIM_THROUGHPUT)
-        return sample_throughput(bench, loaded, cost, complaint, err);
+        return sample_throughput(bench, loaded, cost, err);
     return (aim == AIM_P99 ? sample_tail : sample_energy)(bench, loaded, cost, err);
 }

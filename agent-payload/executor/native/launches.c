@@ -1,8 +1,7 @@
-/* Loading one config, launching it, and holding its outputs against the answer. */
+/* Loading one config, and launching it. */
 #include "executor/native/native_parts.h"
 
 #include "base/clock.h"
-#include "base/map.h"
 
 struct native native;
 
@@ -11,6 +10,7 @@ bool native_plan(const struct bench *bench, const struct entrant *entrant, enum 
     bool is_own = kind == PLAN_KERNEL;
     const struct binary *binary = is_own ? entrant->binary : entrant->reference_binary;
     struct point point = bench->point;
+    point.shape = native.nearby_shape ? native.nearby_shape : point.shape;
     if (!config_from_json(point.problem, is_own ? entrant->config : entrant->reference,
                           &point.config))
         abort(); /* the supervisor wrote it from the same problem */
@@ -27,7 +27,7 @@ bool native_plan(const struct bench *bench, const struct entrant *entrant, enum 
 
 bool native_fit(struct bench *bench, const struct plan *plan, struct error *err) {
     double start_ms = clock_ms();
-    bool ok = workspace_fit(&native.workspace, plan, err) && workspace_seal(&native.workspace, err);
+    bool ok = workspace_seal(&native.workspace, plan, err);
     bench_charge(bench, PHASE_BUFFERS, start_ms);
     return ok;
 }
@@ -48,81 +48,53 @@ void native_unload(struct loaded_config *loaded) {
     for (size_t i = 0; i < loaded->peer_count; i++)
         native_unload(&loaded->peers[i]);
     free(loaded->peers);
+    if (loaded->nearby)
+        native_unload(loaded->nearby);
+    free(loaded->nearby);
+    json_decref(loaded->nearby_shape);
     if (loaded->bound)
         loaded->platform->unbind(loaded->bound);
     plan_free(loaded->plan);
     *loaded = (struct loaded_config){0};
 }
 
-static bool find_answer(struct bench *bench, const struct loaded_config *loaded,
-                        const struct answer **out, struct error *err) {
-    if (bench->point.problem->verify.kind == REFERENCE_OFF)
-        return true;
-    struct digest config = json_digest(loaded->entrant->reference);
-    uint64_t key = map_hash(&config, sizeof config) + native.workspace.second_poison;
-    for (size_t i = 0; i < ARRAY_LEN(native.answers); i++) {
-        if (native.answers[i].answer && native.answers[i].key == key) {
-            *out = native.answers[i].answer;
-            return true;
-        }
-    }
-    struct kept_answer *kept = &native.answers[native.answers_made++ % ARRAY_LEN(native.answers)];
-    answer_free(TAKE(kept->answer));
-    kept->key = key;
-    if (!reference_answer(bench, loaded->entrant, key, &kept->answer, err))
-        return false;
-    *out = kept->answer;
-    return true;
-}
-
-static bool launch_once(struct bench *bench, struct loaded_config *loaded, bool poison,
-                        struct launch *launch, struct error *err) {
-    bench->watch->stage = STAGE_KERNEL;
-    bench_lift_deadline(bench);
-    if (!native_fit(bench, loaded->plan, err))
-        return false;
+bool native_run(struct bench *bench, struct workspace *workspace, void *bound,
+                enum bench_stage stage, struct launch *launch, struct buf *complaint,
+                struct error *err) {
+    const struct plan *plan = launch->plan;
     double start_ms = clock_ms();
-    *launch = (struct launch){loaded->plan, native.workspace.buffers, !loaded->has_run};
-    loaded->has_run = true;
-    if (!workspace_reset(&native.workspace, loaded->plan, poison, err))
+    launch->buffers = workspace->buffers;
+    launch->is_crowded = workspace->scene.crowded;
+    if (!workspace_reset(workspace, plan, launch->is_checked, err) ||
+        !workspace_change_edges(workspace, plan, false, err))
         return false;
-    bench_enter(bench, STAGE_KERNEL);
-    bool ok = loaded->platform->run(loaded->bound, launch, err);
+    bench_enter(bench, stage);
+    bool ok = workspace->platform->run(bound, launch, err);
     bench_lift_deadline(bench);
-    bench_charge(bench, PHASE_LAUNCH, start_ms);
-    return ok;
-}
-
-bool native_fetch_answer(struct bench *bench, const struct loaded_config *loaded,
-                         struct error *err) {
-    const struct answer *answer = NULL;
-    return find_answer(bench, loaded, &answer, err);
-}
-
-bool native_inspect(struct bench *bench, const struct loaded_config *loaded,
-                    struct workspace *workspace, struct buf *complaint, struct error *err) {
-    const struct answer *answer = NULL;
-    double start_ms = clock_ms();
-    bool ok = find_answer(bench, loaded, &answer, err) &&
-              workspace_check(workspace, loaded->plan, complaint, err) &&
-              (!answer ||
-               answer_compare(answer, workspace, loaded->plan, complaint, &bench->spoiled, err));
+    bench_charge(bench, stage == STAGE_KERNEL ? PHASE_LAUNCH : PHASE_REFERENCE, start_ms);
+    start_ms = clock_ms();
+    ok = ok && workspace_change_edges(workspace, plan, true, err) &&
+         (!launch->is_checked || workspace_check(workspace, plan, complaint, err));
     bench_charge(bench, PHASE_CHECK, start_ms);
     return ok;
 }
 
-bool native_check(struct bench *bench, struct loaded_config *loaded, struct launch *launch,
-                  struct buf *complaint, struct error *err) {
-    return native_fetch_answer(bench, loaded, err) &&
-           launch_once(bench, loaded, true, launch, err) &&
-           native_inspect(bench, loaded, &native.workspace, complaint, err);
+bool native_launch(struct bench *bench, struct loaded_config *loaded, struct launch *launch,
+                   struct buf *complaint, struct error *err) {
+    bench->watch->stage = STAGE_KERNEL;
+    bench_lift_deadline(bench);
+    *launch = (struct launch){loaded->plan, .first = !loaded->has_run, .is_checked = complaint};
+    loaded->has_run = true;
+    return native_fit(bench, loaded->plan, err) &&
+           native_run(bench, &native.workspace, loaded->bound, STAGE_KERNEL, launch, complaint,
+                      err);
 }
 
 bool native_time(struct bench *bench, struct loaded_config *loaded, double *time_ms,
                  struct error *err) {
     struct launch launch = {0};
     for (int tries = 0; !launch.trusted && tries < MOST_UNTRUSTED; tries++)
-        if (!launch_once(bench, loaded, false, &launch, err))
+        if (!native_launch(bench, loaded, &launch, NULL, err))
             return false;
     *time_ms = launch.time_ms;
     return true;

@@ -6,5 +6,9 @@
 
 extern const struct executor native_executor;
 
+/* The process that compute-sanitizer watches, given what a runner wrote for it. Gives its status.
+ */
+int racecheck_launch(const json_t *document);
+
 /* Fills use every core that the process may, but from now on at most this many. */
 void fill_limit_threads(size_t most);

@@ -1,9 +1,9 @@
 /* What the files of the native executor share. Its functions give false on a failure, whose kind
  * says whom to blame (platform/platform.h), and append a sentence to `complaint` if a kernel ran
- * and did wrong. */
+ * and wrote where it must not. */
 #pragma once
 
-#include "executor/native/answer.h"
+#include "executor/native/kept_outputs.h"
 #include "executor/native/native.h"
 
 enum { MOST_UNTRUSTED = 4 }; /* launches in a row, before such a time is taken as it is */
@@ -12,11 +12,10 @@ enum { MOST_UNTRUSTED = 4 }; /* launches in a row, before such a time is taken a
 extern struct native {
     struct workspace workspace;
     struct workspace copies[MAX_STREAMS - 1]; /* for the other streams */
-    struct kept_answer {
-        uint64_t key;
-        struct answer *answer;
-    } answers[8];
-    size_t answers_made;
+    struct kept_outputs *slots[MAX_SLOTS];
+    json_t *nearby_shape;        /* while the scene is on that */
+    const struct plan *launched; /* by the last checked launch */
+    struct plan *reference_plan; /* which may be that */
 } native;
 
 /* A config that is loaded on the device. */
@@ -28,6 +27,8 @@ struct loaded_config {
     bool has_run;
     struct loaded_config *peers; /* the same config, for the other streams */
     size_t peer_count;
+    struct loaded_config *nearby; /* the same config on the nearby shape, or NULL */
+    json_t *nearby_shape;         /* which that borrows */
 };
 
 /* launches.c */
@@ -38,22 +39,31 @@ MUST_USE bool native_fit(struct bench *bench, const struct plan *plan, struct er
 MUST_USE bool native_load(struct bench *bench, const struct entrant *entrant,
                           struct loaded_config *out, struct error *err);
 void native_unload(struct loaded_config *loaded);
-/* Launches it once, and judges it. */
-MUST_USE bool native_check(struct bench *bench, struct loaded_config *loaded, struct launch *launch,
-                           struct buf *complaint, struct error *err);
-/* The parts of that before and after the launch. The first may run the reference. */
-MUST_USE bool native_fetch_answer(struct bench *bench, const struct loaded_config *loaded,
-                                  struct error *err);
-MUST_USE bool native_inspect(struct bench *bench, const struct loaded_config *loaded,
-                             struct workspace *workspace, struct buf *complaint, struct error *err);
+/* One run in the workspace's scene, against that stage's limit. A checked one starts from poison,
+ * and is followed by a look at the guards and the inputs. */
+MUST_USE bool native_run(struct bench *bench, struct workspace *workspace, void *bound,
+                         enum bench_stage stage, struct launch *launch, struct buf *complaint,
+                         struct error *err);
+/* It is checked unless `complaint` is NULL. */
+MUST_USE bool native_launch(struct bench *bench, struct loaded_config *loaded,
+                            struct launch *launch, struct buf *complaint, struct error *err);
 MUST_USE bool native_time(struct bench *bench, struct loaded_config *loaded, double *time_ms,
                           struct error *err);
 
-/* reference.c: the right answer, from a reference of any kind. `key` names it in the stash. */
-MUST_USE bool reference_answer(struct bench *bench, const struct entrant *entrant, uint64_t key,
-                               struct answer **out, struct error *err);
+/* reference.c: puts the right answer into the workspace, from a reference of any kind. */
+MUST_USE bool reference_launch(struct bench *bench, const struct entrant *entrant,
+                               struct buf *complaint, struct error *err);
 
-/* gauge.c: see executor.h. There is no cost if there is a complaint. */
+/* nearby_shape.c: a shape with odd sizes that the entrant's binaries serve too, or NULL. */
+json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant);
+
+/* gauge.c: see executor.h. */
 MUST_USE bool gauge_sample(struct bench *bench, struct loaded_config *loaded,
-                           enum objective_kind aim, double *cost, struct buf *complaint,
-                           struct error *err);
+                           enum objective_kind aim, double *cost, struct error *err);
+/* A checked launch on each stream, all at once, each with its own workspace. */
+MUST_USE bool gauge_launch_at_once(struct bench *bench, struct loaded_config *loaded,
+                                   struct buf *complaint, struct error *err);
+
+/* racecheck.c: see executor.h. */
+bool racecheck_start(struct bench *bench, struct contender *contender);
+enum trial_status racecheck_end(struct bench *bench, bool *has_run, struct error *err);

@@ -9,43 +9,29 @@
 #define STASH_AFTER_MS 100.0
 #define STASH_BYTES_PER_MS 200e3
 
-static bool run_steps(struct bench *bench, const struct workspace *workspace,
-                      const struct plan *plan, const struct binary *binary, struct error *err) {
-    const struct platform *platform = workspace->platform;
-    void *bound = NULL;
-    if (!platform->bind(plan, binary, &bound, err))
-        return false;
-    struct launch launch = {plan, workspace->buffers, .first = true};
-    bench_enter(bench, STAGE_REFERENCE);
-    bool ok = platform->run(bound, &launch, err);
-    bench_lift_deadline(bench);
-    platform->unbind(bound);
-    return ok;
-}
-
 static bool run_in(struct bench *bench, struct workspace *workspace, const struct plan *plan,
-                   const struct binary *binary, struct error *err) {
-    AUTO_BUF struct buf complaint = {0};
-    if (!workspace_reset(workspace, plan, true, err) ||
-        !run_steps(bench, workspace, plan, binary, err) ||
-        !workspace_check(workspace, plan, &complaint, err))
+                   const struct binary *binary, struct buf *complaint, struct error *err) {
+    void *bound = NULL;
+    if (!workspace->platform->bind(plan, binary, &bound, err))
         return false;
-    if (!complaint.length)
-        return true;
-    error_set(err, ERROR_KERNEL, "it %s", buf_text(&complaint));
-    return error_hint(err, "check the buffers' sizes and roles in `args`");
+    struct launch launch = {plan, .first = true, .is_checked = true};
+    bool ok = native_run(bench, workspace, bound, STAGE_REFERENCE, &launch, complaint, err);
+    workspace->platform->unbind(bound);
+    return ok;
 }
 
 /* Fills are the same everywhere, so the host gets buffers of its own, with their guards. */
 static bool run_on_host(struct bench *bench, const struct plan *plan, const struct binary *binary,
-                        struct error *err) {
+                        struct buf *complaint, struct error *err) {
     struct workspace *device = &native.workspace;
-    struct workspace host = {&cpu_platform, device->root, .second_poison = device->second_poison};
-    bool ok = workspace_fit(&host, plan, err) && workspace_seal(&host, err) &&
-              run_in(bench, &host, plan, binary, err);
+    if (device->platform == &cpu_platform)
+        return run_in(bench, device, plan, binary, complaint, err);
+    struct workspace host = {&cpu_platform, device->root, .scene = device->scene, .is_brief = true};
+    bool ok =
+        workspace_seal(&host, plan, err) && run_in(bench, &host, plan, binary, complaint, err);
     for (size_t i = 0; ok && i < plan->buffer_count; i++) {
         const void *output = (void *)host.buffers[i]; /* NOLINT(performance-no-int-to-ptr) */
-        if (answer_covers(plan, i))
+        if (buffer_is_output(&plan->buffers[i]))
             ok = device->platform->upload(device->buffers[i], output, plan->buffers[i].size_bytes,
                                           err);
     }
@@ -56,7 +42,7 @@ static bool run_on_host(struct bench *bench, const struct plan *plan, const stru
 static size_t output_bytes(const struct plan *plan) {
     size_t total = 0;
     for (size_t i = 0; i < plan->buffer_count; i++)
-        total += answer_covers(plan, i) ? plan->buffers[i].size_bytes : 0;
+        total += buffer_is_output(&plan->buffers[i]) ? plan->buffers[i].size_bytes : 0;
     return total;
 }
 
@@ -65,7 +51,7 @@ static bool move_outputs(const struct workspace *workspace, const struct plan *p
                          bool upward, struct error *err) {
     for (size_t i = 0; i < plan->buffer_count; i++) {
         size_t size = plan->buffers[i].size_bytes;
-        if (!answer_covers(plan, i))
+        if (!buffer_is_output(&plan->buffers[i]))
             continue;
         if (upward ? !workspace->platform->upload(workspace->buffers[i], bytes, size, err)
                    : !workspace->platform->download(bytes, workspace->buffers[i], size, err))
@@ -92,33 +78,39 @@ static bool stash(const struct workspace *workspace, const struct plan *plan, co
            fs_replace(path, outputs, output_bytes(plan), 0600, &ignored);
 }
 
-static bool produce(struct bench *bench, const struct plan *plan, const struct binary *binary,
-                    const char *stash_path, struct error *err) {
+static bool compute(struct bench *bench, const struct plan *plan, const struct entrant *entrant,
+                    struct buf *complaint, struct error *err) {
     struct workspace *workspace = &native.workspace;
-    if (plan->point.problem->verify.kind == REFERENCE_FILES)
-        return workspace_load_expected(workspace, plan, err);
+    const struct scene *scene = &workspace->scene;
+    AUTO_FREE char *stash_path = xprintf("%s/%.16s-%d-%" PRId64 "-%d%d", bench->stash_dir,
+                                         json_digest(entrant->reference).hex, scene->input,
+                                         scene->changed_edge, scene->second_poison, scene->nearby);
     if (unstash(workspace, plan, stash_path))
         return true;
     double start_ms = clock_ms();
-    if (plan->steps[0].on_host ? !run_on_host(bench, plan, binary, err)
-                               : !run_in(bench, workspace, plan, binary, err))
+    const struct binary *binary = entrant->reference_binary;
+    if (plan->steps[0].on_host ? !run_on_host(bench, plan, binary, complaint, err)
+                               : !run_in(bench, workspace, plan, binary, complaint, err))
         return false;
-    if (clock_ms() - start_ms > STASH_AFTER_MS + (double)output_bytes(plan) / STASH_BYTES_PER_MS)
+    if (!complaint->length &&
+        clock_ms() - start_ms > STASH_AFTER_MS + (double)output_bytes(plan) / STASH_BYTES_PER_MS)
         stash(workspace, plan, stash_path);
     return true;
 }
 
-bool reference_answer(struct bench *bench, const struct entrant *entrant, uint64_t key,
-                      struct answer **out, struct error *err) {
-    SCOPED(plan) *plan = NULL;
+bool reference_launch(struct bench *bench, const struct entrant *entrant, struct buf *complaint,
+                      struct error *err) {
     bench_enter(bench, STAGE_REFERENCE);
     bench_lift_deadline(bench);
-    if (!native_plan(bench, entrant, PLAN_REFERENCE, &plan, err) || !native_fit(bench, plan, err))
+    plan_free(TAKE(native.reference_plan));
+    if (!native_plan(bench, entrant, PLAN_REFERENCE, &native.reference_plan, err))
+        return false;
+    const struct plan *plan = native.launched = native.reference_plan;
+    if (!native_fit(bench, plan, err) ||
+        (plan->step_count && !compute(bench, plan, entrant, complaint, err)))
         return false;
     double start_ms = clock_ms();
-    AUTO_FREE char *stash_path = xprintf("%s/%016" PRIx64, bench->stash_dir, key);
-    bool ok = produce(bench, plan, entrant->reference_binary, stash_path, err) &&
-              answer_capture(&native.workspace, plan, out, err);
+    bool ok = workspace_load_expected(&native.workspace, plan, err);
     bench_charge(bench, PHASE_REFERENCE, start_ms);
     return ok;
 }

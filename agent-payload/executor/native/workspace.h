@@ -1,6 +1,7 @@
 /* A plan's buffers on the device, each between two guard zones. */
 #pragma once
 
+#include "measure/outputs.h"
 #include "platform/platform.h"
 
 /* Memory that no kernel may change, and its checksum. */
@@ -16,9 +17,16 @@ struct workspace_slot {
     uint64_t content_key;
     device_address area;
     size_t area_bytes;
+    enum placement placement;
     struct sealed guards[2]; /* before and after */
     struct sealed original;  /* an input itself, or the copy that restores a buffer; else empty */
-    bool owns_original;
+    bool is_restored;        /* before each launch, from `original` */
+    /* Its contents so far, to go back to without filling them again. */
+    struct kept_content {
+        uint64_t key;
+        struct sealed copy;
+    } kept[INPUT_KINDS], *present; /* the second may be NULL */
+    uint64_t edges[2];             /* its first and last scalar, while those are changed */
 };
 
 struct workspace {
@@ -27,10 +35,11 @@ struct workspace {
     struct workspace_slot *slots;
     device_address *buffers; /* what kernels are given */
     size_t count;
-    bool second_poison; /* a narrow integer can equal the first by chance */
+    struct scene scene; /* that workspace_fit() and workspace_reset() set up */
+    bool is_brief;      /* it serves one launch */
 };
 
-void workspace_release(struct workspace *workspace); /* keeps `backend` and `root` */
+void workspace_release(struct workspace *workspace); /* keeps `platform` and `root` */
 
 /* Allocates and fills whatever differs from the last plan, or was damaged. */
 MUST_USE bool workspace_fit(struct workspace *workspace, const struct plan *plan,
@@ -38,8 +47,15 @@ MUST_USE bool workspace_fit(struct workspace *workspace, const struct plan *plan
 /* Puts into the outputs what the spec's files say that they must hold. */
 MUST_USE bool workspace_load_expected(const struct workspace *workspace, const struct plan *plan,
                                       struct error *err);
-/* Takes the checksums that workspace_check() needs. */
-MUST_USE bool workspace_seal(struct workspace *workspace, struct error *err);
+/* The same as workspace_fit(), and takes the checksums that workspace_check() needs. */
+MUST_USE bool workspace_seal(struct workspace *workspace, const struct plan *plan,
+                             struct error *err);
+/* Changes the scene's edges in the buffers; or puts them back, in those that a kernel only reads.
+ */
+MUST_USE bool workspace_change_edges(struct workspace *workspace, const struct plan *plan,
+                                     bool back, struct error *err);
+struct arrangement workspace_arrangement(const struct platform *platform, const struct plan *plan,
+                                         const struct scene *scene);
 /* Restores `inout` and clears `scratch` buffers; with `poison`, also marks `out` as unwritten. */
 MUST_USE bool workspace_reset(const struct workspace *workspace, const struct plan *plan,
                               bool poison, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "platform/cpu/jitter.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -52,7 +53,13 @@ static void cpu_release(device_address address, size_t size_bytes) {
     munmap(pointer_to(address - MOAT_BYTES), size_bytes + 2 * MOAT_BYTES);
 }
 
-static bool cpu_allocate(size_t size_bytes, device_address *out, struct error *err) {
+static size_t cpu_page_bytes(void) {
+    return (size_t)getpagesize();
+}
+
+static bool cpu_allocate(size_t size_bytes, enum memory_use use, device_address *out,
+                         struct error *err) {
+    (void)use; /* all of it is fenced */
     char *area =
         mmap(NULL, size_bytes + 2 * MOAT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
@@ -204,7 +211,10 @@ static bool cpu_run(void *bound, struct launch *launch, struct error *err) {
     launch->time_ms = 0;
     for (size_t i = 0; i < plan->step_count; i++) {
         AUTO_FREE void **arguments = platform_arguments(&plan->steps[i], launch->buffers);
+        if (launch->is_crowded)
+            jitter_start();
         double time_ms = time_call(&loaded->steps[i], arguments);
+        launch->used_threads |= launch->is_crowded && jitter_stop(time_ms);
         launch->time_ms += plan->steps[i].timed ? time_ms : 0;
     }
     /* A first call pays for page faults, which only a long one can hide. */
@@ -216,6 +226,8 @@ const struct platform cpu_platform = {
     .shares_cores = true,
     .load = cpu_load,
     .open = cpu_open,
+    .alignment = CACHE_LINE_BYTES,
+    .page_bytes = cpu_page_bytes,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .upload = cpu_upload,

@@ -17,6 +17,8 @@ struct CUtensorMap_st;
 struct CUdevResource_st;
 struct CUdevResourceDesc_st;
 struct CUgreenCtx_st;
+struct CUmemAllocationProp_st;
+struct CUmemAccessDesc_st;
 
 /* X(member, exported name, parameters). Each returns a CUresult. */
 #define CUDA_FUNCTIONS(X)                                                                          \
@@ -36,6 +38,7 @@ struct CUgreenCtx_st;
     X(allocate, cuMemAlloc_v2, (cu_address *, size_t))                                             \
     X(release, cuMemFree_v2, (cu_address))                                                         \
     X(host_allocate, cuMemHostAlloc, (void **, size_t, unsigned))                                  \
+    X(host_release, cuMemFreeHost, (void *))                                                       \
     X(host_address, cuMemHostGetDevicePointer_v2, (cu_address *, void *, unsigned))                \
     X(upload, cuMemcpyHtoDAsync_v2, (cu_address, const void *, size_t, cu_stream))                 \
     X(download, cuMemcpyDtoHAsync_v2, (void *, cu_address, size_t, cu_stream))                     \
@@ -62,6 +65,17 @@ struct CUgreenCtx_st;
 
 /* Those that an older driver lacks; each is NULL then. */
 #define CUDA_OPTIONAL_FUNCTIONS(X)                                                                 \
+    X(granularity, cuMemGetAllocationGranularity,                                                  \
+      (size_t *, const struct CUmemAllocationProp_st *, unsigned))                                 \
+    X(reserve_addresses, cuMemAddressReserve,                                                      \
+      (cu_address *, size_t, size_t, cu_address, unsigned long long))                              \
+    X(free_addresses, cuMemAddressFree, (cu_address, size_t))                                      \
+    X(create_memory, cuMemCreate,                                                                  \
+      (unsigned long long *, size_t, const struct CUmemAllocationProp_st *, unsigned long long))   \
+    X(release_memory, cuMemRelease, (unsigned long long))                                          \
+    X(map, cuMemMap, (cu_address, size_t, size_t, unsigned long long, unsigned long long))         \
+    X(unmap, cuMemUnmap, (cu_address, size_t))                                                     \
+    X(set_access, cuMemSetAccess, (cu_address, size_t, const struct CUmemAccessDesc_st *, size_t)) \
     X(device_resource, cuDeviceGetDevResource, (int, struct CUdevResource_st *, unsigned))         \
     X(resource_split, cuDevSmResourceSplitByCount,                                                 \
       (struct CUdevResource_st *, unsigned *, const struct CUdevResource_st *,                     \
@@ -98,6 +112,10 @@ struct CUgreenCtx_st;
     X(DEVICE_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                              \
     X(DEVICE_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                              \
     X(DEVICE_MAX_SHARED, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                \
+    X(DEVICE_MAPS_MEMORY, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 102)            \
+    X(MEMORY_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                             \
+    X(LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE, 1)                                             \
+    X(ACCESS_READ_WRITE, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                    \
     X(FUNCTION_MAX_THREADS, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                            \
     X(FUNCTION_STATIC_SHARED, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                              \
     X(FUNCTION_REGISTERS, CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                                           \
@@ -131,6 +149,25 @@ struct cu_launch_config {
     cu_stream stream;
     struct cu_launch_attribute *attributes;
     unsigned attribute_count;
+};
+
+/* CUmemLocation */
+struct cu_memory_location {
+    unsigned type;
+    int id;
+};
+
+/* CUmemAllocationProp */
+struct cu_memory_properties {
+    unsigned type, handle_types;
+    struct cu_memory_location location;
+    _Alignas(8) char rest[16];
+};
+
+/* CUmemAccessDesc */
+struct cu_memory_access {
+    struct cu_memory_location location;
+    unsigned flags;
 };
 
 /* CUtensorMap */

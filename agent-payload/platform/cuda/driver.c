@@ -21,8 +21,9 @@ void *driver_open_library(const char *name) {
 bool driver_load(struct error *err) {
     /* Blocking launches would stall behind the timing gate. */
     unsetenv("CUDA_LAUNCH_BLOCKING");
-    /* One stream needs one queue, and each further queue makes a context slower to create. */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+    /* A queue each for our stream and the audit's. Each further one makes a context slower to
+     * create. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
     setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "1", 0);
     /* Numbers the GPUs as nvidia-smi does. */
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0);

@@ -59,20 +59,6 @@ static bool gpu_open(const char *id, struct error *err) {
     return timing_open(err) && (!gpu.device_mode.meters_energy || meter_open(id, err));
 }
 
-static bool gpu_allocate(size_t size_bytes, device_address *out, struct error *err) {
-    cu_address address = 0;
-    AUTO_FREE char *what = xprintf("cannot allocate %s", text_of_bytes((double)size_bytes).text);
-    if (!cuda_ok(cuda.allocate(&address, MAX(size_bytes, 1)), what, err))
-        return error_hint(err, "use a smaller shape, or a GPU with more memory free");
-    *out = address;
-    return true;
-}
-
-static void gpu_release(device_address address, size_t size_bytes) {
-    (void)size_bytes;
-    cuda.release(address);
-}
-
 static bool gpu_upload(device_address to, const void *from, size_t size_bytes, struct error *err) {
     return cuda_ok(cuda.upload(to, from, size_bytes, gpu.stream), "cannot upload", err) &&
            gpu_wait(err);
@@ -96,6 +82,8 @@ const struct platform cuda_platform = {
     .open = gpu_open,
     .utility_source = utility_source,
     .take_utility = utility_take,
+    .alignment = 32,
+    .page_bytes = gpu_page_bytes,
     .allocate = gpu_allocate,
     .release = gpu_release,
     .upload = gpu_upload,

@@ -33,6 +33,16 @@ char *utility_source(void);
 MUST_USE bool utility_take(const struct binary *binary, struct error *err);
 MUST_USE bool utility_inspect(struct inspection *list, size_t count, struct error *err);
 MUST_USE bool utility_queue_flush(struct error *err);
+MUST_USE bool utility_queue_poison(struct error *err); /* fills all shared memory with NaNs */
+/* Other work on a stream of its own, from this point of ours on; and having ours wait for it. */
+MUST_USE bool utility_queue_crowd(cu_event start, struct error *err);
+MUST_USE bool utility_end_crowd(cu_event end, struct error *err);
+
+/* gpu_memory.c */
+size_t gpu_page_bytes(void);
+MUST_USE bool gpu_allocate(size_t size_bytes, enum memory_use use, device_address *out,
+                           struct error *err);
+void gpu_release(device_address address, size_t size_bytes);
 
 /* timing.c */
 MUST_USE bool timing_open(struct error *err);

@@ -10,6 +10,7 @@
 #define IDLE_MS 500.0   /* after this long without work, a GPU may have lowered its clocks */
 #define WAKE_UP_MS 10.0 /* how long it is then kept busy before anything is timed */
 #define TOLERATED_SLACK 0.02
+#define LONG_MS 0.25
 enum { GATE_PATIENCE_US = 500000 };
 
 static struct {
@@ -130,7 +131,8 @@ static bool queue_together(void **bound, const struct launch *launches, size_t c
 
 static bool time_queued(launch_queuer *queue, void **bound, struct launch *launch, size_t count,
                         struct error *err) {
-    if (!make_events(MAX(launch->plan->step_count, count) + 1, err) || !wake_up(err))
+    size_t crowd_event = MAX(launch->plan->step_count, count) + 1;
+    if (!make_events(crowd_event + 2, err) || !wake_up(err))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!gpu_binary_stage(bound[i], &launch[i], err))
@@ -141,11 +143,15 @@ static bool time_queued(launch_queuer *queue, void **bound, struct launch *launc
         cuda.unpin_l2();
     /* A first launch may make the driver load code or grow local memory, which waits for the
      * stream. So it goes ungated, and counts only if queueing was brief beside the kernel. */
-    bool queued = (launch->first || close_gate(err)) && (!cold || utility_queue_flush(err));
+    bool queued = (launch->first || close_gate(err)) && (!cold || utility_queue_flush(err)) &&
+                  (!launch->is_checked || utility_queue_poison(err)) &&
+                  (!launch->is_crowded || utility_queue_crowd(timing.events[crowd_event], err));
     size_t events = 0;
     double queue_start_ms = clock_ms();
     queued = queued && queue(bound, launch, count, &events, err);
     double slack_ms = clock_ms() - queue_start_ms;
+    queued =
+        queued && (!launch->is_crowded || utility_end_crowd(timing.events[crowd_event + 1], err));
     open_gate();
     if (!queued || !gpu_wait(err))
         return false;
@@ -160,7 +166,9 @@ static bool time_queued(launch_queuer *queue, void **bound, struct launch *launc
         launch->time_ms += part_ms;
     }
     bool gated = !launch->first && !timing.forced;
-    launch->trusted = gated || slack_ms < TOLERATED_SLACK * launch->time_ms;
+    /* After the poison an SM may have to divide its memory anew, which only a long kernel hides. */
+    launch->trusted = (gated || slack_ms < TOLERATED_SLACK * launch->time_ms) &&
+                      (!launch->is_checked || launch->time_ms > LONG_MS);
     return true;
 }
 

@@ -1,0 +1,198 @@
+/* compute-sanitizer's race check. It can only watch a process from its start, so it runs another
+ * payload, which launches the config once. */
+#include "executor/native/native_parts.h"
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/json_fields.h"
+#include "base/map.h"
+#include "base/process/process.h"
+#include "base/process/spawn.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LIMIT_MS 3e3
+#define LAUNCHED "tunectl has launched it"
+enum { MOST_REPORT_BYTES = 1 << 20 };
+
+struct watched_launch {
+    json_t *problem, *request;
+    const char *root, *device_id;
+    int64_t arch, sm_count, max_shared;
+};
+
+#define T struct watched_launch
+static const struct json_field fields[] = {JSON_FIELD(T, problem),    JSON_FIELD(T, request),
+                                           JSON_FIELD(T, root),       JSON_FIELD(T, device_id),
+                                           JSON_FIELD(T, arch),       JSON_FIELD(T, sm_count),
+                                           JSON_FIELD(T, max_shared), {0}};
+#undef T
+
+static struct {
+    pid_t pid; /* 0 if the code's outcome is known */
+    int report_fd;
+    double start_ms;
+    const char *code;
+    struct map outcomes; /* by code that showed no race: whether the tool came to its end */
+} tool;
+
+static char *find_sanitizer(const struct bench *bench) {
+    const char *homes[] = {bench->cuda_home, getenv("CUDA_HOME"), "/usr/local/cuda"};
+    for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
+        AUTO_FREE char *home = homes[i] ? path_expand_home(homes[i]) : NULL;
+        AUTO_FREE char *path = home ? path_join(home, "bin/compute-sanitizer") : NULL;
+        if (path && access(path, X_OK) == 0)
+            return TAKE(path);
+    }
+    return process_find("compute-sanitizer");
+}
+
+static bool uses_shared_memory(const struct loaded_config *loaded) {
+    for (size_t i = 0; i < loaded->plan->step_count; i++)
+        if (loaded->plan->steps[i].shared_bytes || loaded->entrant->binary->steps[i].static_shared)
+            return true;
+    return false;
+}
+
+static int write_launch(const struct bench *bench, const struct entrant *entrant) {
+    struct request request = {OP_TRIAL, .shape = bench->point.shape, .entrants = {*entrant}, 1};
+    AUTO_JSON json_t *document = request_to_json(&request);
+    struct device_traits device = bench->point.device;
+    struct watched_launch launch = {bench->point.problem->document,
+                                    document,
+                                    bench->root,
+                                    bench->device_id,
+                                    device.arch,
+                                    device.sm_count,
+                                    device.max_shared};
+    AUTO_JSON json_t *json = json_fields_write(fields, &launch, json_object());
+    AUTO_FREE char *text = json_dumps(json, 0);
+    return spawn_memory_file("launch", text, strlen(text));
+}
+
+bool racecheck_start(struct bench *bench, struct contender *contender) {
+    if (!uses_shared_memory(contender->loaded))
+        return false;
+    tool.code = contender->entrant->binary->code;
+    tool.pid = 0;
+    if (map_get_text(&tool.outcomes, tool.code, &(size_t){0}))
+        return true;
+    AUTO_FREE char *sanitizer = find_sanitizer(bench);
+    if (!sanitizer)
+        return false;
+    AUTO_FREE char *payload = xprintf("/proc/%d/exe", getpid());
+    AUTO_CLOSE int input = write_launch(bench, contender->entrant);
+    tool.report_fd = spawn_memory_file("report", "", 0);
+    struct spawn spawn = {(const char *const[]){sanitizer, "--tool=racecheck",
+                                                "--racecheck-report=hazard", "--print-level=error",
+                                                "--print-limit=1", "--show-backtrace=no", payload,
+                                                "launch", NULL},
+                          .input = input, .output = tool.report_fd, .errors = SPAWN_AS_OUTPUT,
+                          .group = SPAWN_OWN_GROUP};
+    struct error ignored; /* the result then lacks this check */
+    tool.start_ms = clock_ms();
+    if (input >= 0 && tool.report_fd >= 0 && spawn_program(&spawn, &ignored))
+        tool.pid = spawn.pid;
+    else
+        fd_close(&tool.report_fd);
+    return tool.pid;
+}
+
+static bool has_ended(void) {
+    siginfo_t info = {0};
+    return waitid(P_PID, tool.pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid;
+}
+
+/* The tool's words for the first race, on one line; or NULL. */
+static char *find_race(const char *report) {
+    const char *start = strstr(report, "Error: Potential");
+    if (!start)
+        return NULL;
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, start + strlen("Error: "), "\n");
+    struct buf words = {0};
+    for (size_t i = 0; i < MIN(lines.count, 3U); i++)
+        buf_printf(&words, "%s%.200s", i ? " " : "", lines.items[i] + strspn(lines.items[i], "= "));
+    return buf_take(&words);
+}
+
+enum trial_status racecheck_end(struct bench *bench, bool *has_run, struct error *err) {
+    size_t is_complete = 0;
+    if (!tool.pid) {
+        if (has_run)
+            *has_run = map_get_text(&tool.outcomes, tool.code, &is_complete) && is_complete;
+        return TRIAL_OK;
+    }
+    AUTO_FREE char *report = xcalloc(MOST_REPORT_BYTES + 1, 1), *race = NULL;
+    bench_lift_deadline(bench);
+    for (bool is_last = !has_run; !is_last && !race && !is_complete;) {
+        clock_sleep_ms(2);
+        is_last = has_ended() || clock_ms() - tool.start_ms > LIMIT_MS;
+        (void)!pread(tool.report_fd, report, MOST_REPORT_BYTES, 0);
+        is_complete = strstr(report, "RACECHECK SUMMARY") && strstr(report, LAUNCHED);
+        race = is_last || is_complete ? find_race(report) : NULL;
+    }
+    kill(-tool.pid, SIGKILL);
+    spawn_wait(tool.pid);
+    fd_close(&tool.report_fd);
+    if (!has_run)
+        return TRIAL_OK;
+    *has_run = is_complete && !race;
+    if (race) {
+        error_format(err, ERROR_KERNEL, "compute-sanitizer finds a race in shared memory: %s",
+                     race);
+        return TRIAL_WRONG_RESULT;
+    }
+    map_put_text(&tool.outcomes, tool.code, is_complete);
+    return TRIAL_OK;
+}
+
+/* Under the tool a kernel is a thousand times slower, and a missing barrier shows in any block. A
+ * grid that the GPU holds at once may have blocks that wait for each other, so it stays whole. */
+static void clip_grids(struct plan *plan) {
+    for (struct plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        uint64_t blocks = (uint64_t)step->grid[0] * step->grid[1] * step->grid[2];
+        for (size_t i = 0; blocks > (uint64_t)plan->point.device.sm_count && i < 3; i++)
+            step->grid[i] = MAX(step->cluster[i], 1U);
+    }
+}
+
+static void *end_at_limit(void *unused) {
+    (void)unused;
+    clock_sleep_ms(LIMIT_MS);
+    raise(SIGKILL);
+    return NULL;
+}
+
+int racecheck_launch(const json_t *document) {
+    struct watched_launch watched = {0};
+    struct problem *problem = NULL;
+    struct loaded_config loaded = {0};
+    struct error err;
+    /* It must not outlive a runner that is killed. */
+    pthread_create(&(pthread_t){0}, NULL, end_at_limit, NULL);
+    json_fields_read(fields, document, &watched);
+    struct request request = request_from_json(watched.request);
+    struct bench bench = {&(struct bench_watch){0}, &cuda_platform};
+    native.workspace = (struct workspace){&cuda_platform, watched.root, .is_brief = true};
+    bool ok = problem_new(watched.problem, &problem, NULL, &err);
+    bench.point = (struct point){
+        problem, request.shape, {(int)watched.arch, (int)watched.sm_count, watched.max_shared}};
+    ok = ok && cuda_platform.load(&bench.mode, &err) &&
+         cuda_platform.open(watched.device_id, &err) &&
+         native_load(&bench, request.entrants, &loaded, &err) &&
+         workspace_fit(&native.workspace, loaded.plan, &err) &&
+         workspace_reset(&native.workspace, loaded.plan, false, &err);
+    if (ok) {
+        clip_grids(loaded.plan);
+        struct launch launch = {loaded.plan, native.workspace.buffers, .first = true};
+        ok = cuda_platform.run(loaded.bound, &launch, &err);
+    }
+    puts(ok ? LAUNCHED : err.message);
+    return !ok;
+}

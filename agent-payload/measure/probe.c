@@ -1,0 +1,97 @@
+#include "measure/probe.h"
+
+enum trial_status probe_scene(struct answers *answers, struct contender *contender, bool nearby,
+                              struct scene *out) {
+    *out = (struct scene){INPUT_EDGES, .nearby = nearby};
+    TRY_STEP(answers_arrange(answers, contender, *out));
+    out->input = answers->arrangement.is_possible ? INPUT_EDGES : INPUT_GIVEN;
+    return TRIAL_OK;
+}
+
+/* Every output counts, whatever may rightly differ between two configs. */
+static enum trial_status respond(struct answers *answers, struct contender *contender,
+                                 enum side side, struct scene scene, const struct answer *before,
+                                 struct response *out) {
+    struct yardstick yardsticks[MAX_OUTPUTS];
+    struct difference differences[MAX_OUTPUTS];
+    enum trial_status status = answers_launch(answers, contender, scene, side, NULL);
+    if (status == TRIAL_WRONG_RESULT && !answers->bench->spoiled)
+        return TRIAL_OK; /* a changed edge is beyond what the kernel must bear */
+    if (status != TRIAL_OK || !answers->arrangement.is_possible)
+        return status;
+    for (size_t i = 0; i < before->outputs.count; i++) {
+        struct standard standard = answers_standard(answers, before, i);
+        yardsticks[i] = verdict_yardstick(&standard);
+        yardsticks[i].is_used = standard.answer->comparison != COMPARE_NOTHING &&
+                                standard.answer->comparison != COMPARE_RANDOM &&
+                                !answers->loosened[i];
+        differences[i] = (struct difference){0};
+    }
+    TRY_STEP(answers->executor->compare(answers->bench, before->slot, yardsticks, differences,
+                                        answers->err));
+    out->was_tried = true;
+    for (size_t i = 0; i < before->outputs.count; i++) {
+        out->unequal += differences[i].unequal;
+        out->outliers += differences[i].outliers;
+        out->ee += differences[i].ee + (double)(differences[i].spoiled + differences[i].mended);
+    }
+    return TRIAL_OK;
+}
+
+enum trial_status probe_edges(struct answers *answers, struct contender *contender, enum side side,
+                              bool nearby, struct responses *out) {
+    AUTO_FREE struct answer *before = xcalloc(1, sizeof *before);
+    struct response noise = {0};
+    struct scene scene;
+    *out = (struct responses){.is_known = true};
+    TRY_STEP(probe_scene(answers, contender, nearby, &scene));
+    int64_t count = MIN(answers->arrangement.edge_count, MAX_EDGES);
+    if (!count)
+        return TRIAL_OK;
+    enum trial_status status = answers_launch(answers, contender, scene, side, NULL);
+    if (status != TRIAL_OK || !answers->arrangement.is_possible)
+        return status == TRIAL_WRONG_RESULT && !answers->bench->spoiled ? TRIAL_OK : status;
+    TRY_STEP(answers_keep(answers, SLOT_PROBED, NULL, before));
+    TRY_STEP(respond(answers, contender, side, scene, before, &noise));
+    out->is_noisy = noise.unequal > 0;
+    for (scene.changed_edge = 1; !noise.outliers && scene.changed_edge <= count;
+         scene.changed_edge++)
+        TRY_STEP(
+            respond(answers, contender, side, scene, before, &out->edges[scene.changed_edge - 1]));
+    answers->executor->forget(answers->bench, SLOT_PROBED);
+    return TRIAL_OK;
+}
+
+enum trial_status probe_reference(struct answers *answers, struct contender *contender,
+                                  const struct responses **out) {
+    struct answer *given = NULL;
+    struct responses responses;
+    TRY_STEP(answers_find(answers, contender, (struct scene){0}, &given));
+    if (!given->responses.is_known) {
+        TRY_STEP(probe_edges(answers, contender, SIDE_REFERENCE, false, &responses));
+        given->responses = responses;
+    }
+    *out = &given->responses;
+    return TRIAL_OK;
+}
+
+bool responses_are_deaf(const struct responses *responses, size_t edge) {
+    const struct response *response = &responses->edges[edge];
+    return response->was_tried && !(responses->is_noisy ? response->outliers : response->unequal);
+}
+
+int responses_find_ignored(const struct responses *own, const struct responses *other,
+                           bool wholly) {
+    for (int i = MAX_EDGES; i-- > 0;) {
+        const struct response *mine = &own->edges[i], *theirs = &other->edges[i];
+        if (!mine->was_tried || !theirs->outliers || (wholly && !responses_are_deaf(own, i)))
+            continue;
+        if (own->is_noisy ? mine->ee < theirs->ee / 100 : 2 * mine->unequal < theirs->outliers)
+            return i;
+    }
+    return -1;
+}
+
+const char *edge_name(int edge) {
+    return edge % 2 ? "the last element of an input" : "the first element of an input";
+}
