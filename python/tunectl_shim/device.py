@@ -20,6 +20,23 @@ def driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
 
 
+def call(name: str, *arguments: Any) -> None:
+    if status := getattr(driver(), name)(*arguments):
+        raise RuntimeError(f"{name} failed with CUDA error {status}")
+
+
+def holds(tensor: Any) -> bool:
+    return bool(tensor.is_cuda)
+
+
+def room() -> int:
+    """The bytes that PyTorch could still allocate."""
+    import torch
+
+    cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+    return int(torch.cuda.mem_get_info()[0] + cached)
+
+
 def model() -> tuple[str, int]:
     """Its name and its count of multiprocessors."""
     import torch
@@ -33,16 +50,12 @@ class Gate:
 
     def __init__(self) -> None:
         host, self.address = ctypes.c_void_p(), ctypes.c_uint64()
-        self.call("cuMemHostAlloc", ctypes.byref(host), ctypes.c_size_t(4), HOST_MEMORY_MAPPED)
-        self.call("cuMemHostGetDevicePointer_v2", ctypes.byref(self.address), host, 0)
+        call("cuMemHostAlloc", ctypes.byref(host), ctypes.c_size_t(4), HOST_MEMORY_MAPPED)
+        call("cuMemHostGetDevicePointer_v2", ctypes.byref(self.address), host, 0)
         self.word = ctypes.c_uint32.from_address(host.value or 0)
         self.word.value = self.ticket = 0
         self.was_forced = False
         threading.Thread(target=self.guard, daemon=True).start()
-
-    def call(self, name: str, *arguments: Any) -> None:
-        if status := getattr(driver(), name)(*arguments):
-            raise RuntimeError(f"{name} failed with CUDA error {status}")
 
     def guard(self) -> None:
         """Ends the deadlock of a launch that waits for its own stream."""
@@ -56,7 +69,7 @@ class Gate:
     def close(self, stream: int) -> None:
         self.ticket += 1
         self.was_forced = False
-        self.call("cuStreamWaitValue32_v2", ctypes.c_void_p(stream), self.address, self.ticket, 0)
+        call("cuStreamWaitValue32_v2", ctypes.c_void_p(stream), self.address, self.ticket, 0)
 
     def open(self) -> None:
         self.word.value = self.ticket

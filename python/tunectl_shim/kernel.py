@@ -20,6 +20,9 @@ Config = dict[str, Scalar]
 Json = dict[str, Any]
 # Measures a batch of configs, and gives the `trial` record of each.
 Measure = Callable[[list[Config]], list[Json]]
+# Is handed a way to launch the device's kernel, and that kernel's arguments. It may swap tensors.
+Through = Callable[[Callable[[Json], Any], Json], None]
+PRECISIONS = ["f64", "f32", "f16", "bf16", "e4m3", "e5m2"]  # from the finest
 
 
 def config_key(config: Config) -> str:
@@ -34,6 +37,27 @@ class Choice:
     was_tuned: bool = False  # in this call, and not before
 
 
+@dataclass
+class Use:
+    """What a config's code does with one tensor."""
+
+    reads: bool = False
+    writes: bool = False
+    may_write: bool = False  # also where the code cannot be followed
+    steers: bool = False  # its values reach an address, or the end of a loop
+    by_address: bool = False  # the kernel treats addresses as numbers, so it must not move
+    precision: str = "f64"  # the coarsest type on the way to what is written
+
+    @staticmethod
+    def unknown() -> Use:
+        return Use(reads=True, may_write=True, steers=True, by_address=True, precision="f16")
+
+    def __or__(self, other: Use) -> Use:
+        flags = {name: value or getattr(other, name) for name, value in vars(self).items()}
+        coarser = max(self.precision, other.precision, key=PRECISIONS.index)
+        return Use(**flags | {"precision": coarser})
+
+
 class Kernel(abc.ABC):
     """One call of an autotuned function, for whose tuning key no config is known yet."""
 
@@ -46,10 +70,10 @@ class Kernel(abc.ABC):
     configs: list[Config]  # the first is the default
     is_open = False  # search() makes up further configs
 
-    # How outputs are judged, where the framework has a say.
+    # How outputs are judged, where the user has told the framework.
     is_checked = True
-    uses_tf32 = False
-    tolerance: tuple[float, float] | None = None  # rtol, atol
+    rtol: float | None = None
+    atol: float | None = None
     baseline: Callable[[], Any] | None = None
     compare: Callable[[Any, Any], None] | None = None  # raises AssertionError
 
@@ -63,6 +87,10 @@ class Kernel(abc.ABC):
 
     def admits(self, config: Config) -> bool:
         return config in self.configs
+
+    def watched(self) -> contextlib.AbstractContextManager[Any]:
+        """Surrounds the program's own code in a rehearsal. Whoever keeps the arguments sets it."""
+        return contextlib.nullcontext()
 
     def compile_job(self, config: Config) -> Callable[[bool], None]:
         """Gives what a forked worker runs to fill the framework's cache on disk.
@@ -81,6 +109,16 @@ class Kernel(abc.ABC):
     @abc.abstractmethod
     def launcher(self, config: Config) -> Callable[[], Any]:
         """Right after load(): what does all that the program's call would, and gives outputs."""
+
+    def uses(self, config: Config) -> list[tuple[Any, Use]]:
+        """What it does with each argument, or with a tensor that it makes or derives from one."""
+        return [(value, Use.unknown()) for value in self.arguments.values()]
+
+    def launch_through(self, config: Config, through: Through) -> Any:
+        """As a launcher, but once all hooks and host code have run, `through` does the launch."""
+        outputs = []
+        through(lambda _: outputs.append(self.launcher(config)()), {})
+        return outputs[0]
 
     @contextlib.contextmanager
     def staged(self, config: Config) -> Iterator[None]:

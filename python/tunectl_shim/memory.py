@@ -1,168 +1,193 @@
-"""The tensors that a kernel is given: saved, put back, and held against the reference's."""
+"""The tensors that a kernel is given: which it writes, and how they are poisoned and put back."""
 
 from __future__ import annotations
 
 import contextlib
-import math
-import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from .kernel import Json
+from .copies import Copy, fits_on_device, quick_checksum
+from .kernel import Use
+from .tensors import Elements, fetch, is_uniform, pieces, span_of, storage_bytes, storage_of, tensors_in
 
 WHOLE_STORAGE_BYTES = 1 << 30  # a kernel gets a pointer, and may reach past the view
-CHUNK = 1 << 24
-SCALE_SAMPLE = 1 << 16
+HUGE = 1e4  # a start for a minimum or a maximum
 
 
-def tensors_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
-        if value.numel() and value.layout == torch.strided:
-            yield name, value.detach()
-    elif isinstance(value, list | tuple | dict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from tensors_in(f"{name}[{key}]", item)
-    elif hasattr(value, "base"):  # a tensor descriptor, or triton.reinterpret()
-        yield from tensors_in(name, value.base)
+class Buffer(Elements):
+    """One tensor among the arguments."""
+
+    region: Region
+
+    def __init__(self, name: str, tensor: Any) -> None:
+        super().__init__(tensor)
+        self.name, self.names, self.tensor = name, [name], tensor
+        self.span, self.use = span_of(self.bits), Use()
+        self.is_output = self.is_poisoned = False
+        self.is_cleared = False  # it came filled with what a program starts an output with
+
+    def overlaps(self, other: Buffer) -> bool:
+        meet = self.span.start < other.span.stop and other.span.start < self.span.stop
+        return meet and other is not self
+
+    def looks_cleared(self) -> bool:
+        first = self.values(self.bits[(slice(1),) * self.bits.dim()]).item()
+        return (first in (0, -1) or abs(first) >= HUGE) and is_uniform(self.bits)
+
+    def within(self, flags: Any) -> Any:
+        """Its part of a tensor that has an element for each byte of its storage."""
+        steps = [step * self.width for step in self.bits.stride()]
+        offset = self.bits.storage_offset() * self.width
+        return flags.as_strided([*self.bits.shape, self.width], [*steps, 1], offset)
 
 
-def bytes_under(tensor: Any) -> Any:
-    import torch
+class Region:
+    """What is kept and put back as one: a buffer, or the whole of a storage that holds more."""
 
-    storage, item = tensor.untyped_storage(), tensor.element_size()
-    start, size = 0, storage.nbytes() // item * item
-    if size > WHOLE_STORAGE_BYTES:
-        start = tensor.storage_offset() * item
-        size = item * (1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride())))
-    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage, start, (size,))
+    def __init__(self, buffers: list[Buffer], bits: Any) -> None:
+        self.buffers, self.bits = buffers, bits
+        self.is_plain = bits is buffers[0].bits
+        self.is_near = is_near = not self.is_plain or fits_on_device(bits)
+        self.original = Copy(bits, is_near=True) if is_near else None
+        self.current = self.original  # what a launch starts from, once inputs are varied
+        self.checksum = 0 if self.original else quick_checksum(bits)
+        for buffer in buffers:
+            buffer.region = self
 
+    @property
+    def outputs(self) -> list[Buffer]:
+        return [buffer for buffer in self.buffers if buffer.is_output]
 
-def flat_bytes(tensor: Any) -> Any:
-    import torch
+    def keep(self) -> None:
+        if not self.original:
+            self.original = self.current = Copy(self.bits)
 
-    return tensor.contiguous().reshape(-1).view(torch.uint8)
+    def stray_bytes(self) -> Any:
+        """Of a whole storage: which bytes have changed outside its outputs."""
+        assert self.current
+        flags = self.bits != self.current.whole
+        for buffer in self.outputs:
+            buffer.within(flags).fill_(False)
+        return flags
 
-
-def scale_of(expected: Any) -> float:
-    """As magnitudes_scale() of measure/tolerance.c, from a sample."""
-    sample = expected[:: expected.numel() // SCALE_SAMPLE | 1].cpu().double().abs()
-    sample = sample[sample.isfinite() & (sample > 0)]
-    return 2.0 ** math.floor(math.log2(sample.quantile(0.25))) if sample.numel() else 0.0
-
-
-@dataclass
-class Answer:
-    """What the reference left in one tensor."""
-
-    name: str
-    dtype: Any
-    data: Any
-    rtol: float
-    atol: float
-    is_scaled: bool  # atol is still to be multiplied by the size of the values
-
-    def complaint(self, data: Any) -> str | None:
+    def strays(self) -> list[Any]:
+        """For fetch(): whether anything but an output has changed."""
         import torch
 
-        if data.shape != self.data.shape:
-            return f"'{self.name}' has {data.numel()} bytes, not {self.data.numel()}"
-        if torch.equal(data, self.data):
-            return None
-        got, expected = data.view(self.dtype), self.data.view(self.dtype)
-        if self.is_scaled and self.atol:
-            self.atol, self.is_scaled = self.atol * scale_of(expected), False
-        count, first = 0, 0
-        for at in range(0, got.numel(), CHUNK):
-            wrong = self.differences(got[at : at + CHUNK], expected[at : at + CHUNK])
-            here = int(wrong.sum())
-            if here and not count:
-                first = at + int(wrong.byte().argmax())
-            count += here
-        if not count:
-            return None
-        return (
-            f"'{self.name}' is {got[first].item():.6g} at {first}, not "
-            f"{expected[first].item():.6g}; {count} of {got.numel()} values differ"
-        )
+        if self.outputs:
+            return [] if self.is_plain else [self.stray_bytes().any()]
+        if self.current:
+            return self.current.differences(self.bits)
+        return [torch.tensor(quick_checksum(self.bits) != self.checksum)]
 
-    def differences(self, got: Any, expected: Any) -> Any:
-        import torch
+    def admit_strays(self) -> None:
+        """What the reference changes is an output, whatever its code seemed to say."""
+        if self.is_plain:
+            self.buffers[0].is_output = True
+            return
+        flags = self.stray_bytes()
+        for buffer in self.buffers:
+            buffer.is_output |= bool(buffer.within(flags).any())
+        if self.stray_bytes().any():
+            first = (self.outputs or self.buffers)[0]
+            size = len(self.bits) // first.width * first.width
+            whole = Buffer(first.name, self.bits[:size].view(first.dtype))
+            whole.region, whole.is_output, whole.use = self, True, first.use | Use(reads=True)
+            whole.names = [name for buffer in self.buffers for name in buffer.names]
+            self.buffers = [whole]
 
-        if not self.dtype.is_floating_point and not self.dtype.is_complex:
-            return got != expected
-        if self.dtype.itemsize < 4:
-            got, expected = got.float(), expected.float()
-        return ~torch.isclose(got, expected, self.rtol, self.atol, equal_nan=True)
+
+def regions_of(buffers: list[Buffer]) -> list[Region]:
+    """For the buffers of one storage."""
+    whole = storage_bytes(buffers[0].bits)
+    is_all = len(buffers) == 1 and buffers[0].bits.nbytes == len(whole)
+    if not is_all and len(whole) <= WHOLE_STORAGE_BYTES and fits_on_device(whole):
+        return [Region(buffers, whole)]
+    return [Region([buffer], buffer.bits) for buffer in buffers]
 
 
 class Memory:
     def __init__(self, arguments: dict[str, Any]) -> None:
-        self.live: dict[str, Any] = {}
-        self.dtypes: dict[str, Any] = {}
-        places = set()
+        storages: dict[int, dict[Any, Buffer]] = {}
         for name, value in arguments.items():
             for label, tensor in tensors_in(name, value):
-                data = bytes_under(tensor)
-                if (data.data_ptr(), data.numel()) not in places:
-                    places.add((data.data_ptr(), data.numel()))
-                    self.live[label], self.dtypes[label] = data, tensor.dtype
-        self.storages = {data.untyped_storage().data_ptr() for data in self.live.values()}
-        self.saved = {name: data.clone() for name, data in self.live.items()}
-        self.written = list(self.live)
-        self.answers: dict[str, Answer] = {}
+                buffer = Buffer(label, tensor)
+                place = buffer.span, buffer.type, buffer.bits.shape, buffer.bits.stride()
+                same = storages.setdefault(storage_of(tensor), {}).setdefault(place, buffer)
+                same.names += [] if same is buffer else [label]
+        self.storages = set(storages)
+        self.regions = [r for each in storages.values() for r in regions_of(list(each.values()))]
 
-    def restore(self, only_written: bool = False) -> None:
-        for name in self.written if only_written else self.live:
-            self.live[name].copy_(self.saved[name])
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [buffer for region in self.regions for buffer in region.buffers]
 
-    def learn(self, output: Any, rules: Rules) -> bool:
-        """Takes the present state for right. False if the kernel left no trace to check."""
-        self.written = [n for n, data in self.live.items() if not data.equal(self.saved[n])]
-        returned = dict(tensors_in("output", output))
-        for name, data in self.live.items():
-            kept = data.clone() if name in self.written else self.saved[name]
-            self.answers[name] = rules.answer(name, self.dtypes[name], kept)
-        for name, tensor in returned.items():
-            self.answers[name] = rules.answer(name, tensor.dtype, flat_bytes(tensor).clone())
-        self.answers = {n: a for n, a in self.answers.items() if not rules.ignores(n)}
-        return any(name in self.answers for name in [*self.written, *returned])
+    @property
+    def outputs(self) -> list[Buffer]:
+        return [buffer for buffer in self.buffers if buffer.is_output]
 
-    def complaint(self, output: Any) -> str | None:
-        returned = {name: flat_bytes(tensor) for name, tensor in tensors_in("output", output)}
-        present = {**self.live, **returned}
-        for name, answer in self.answers.items():
-            found = answer.complaint(present[name]) if name in present else f"'{name}' is missing"
-            if found:
-                return found
-        return None
+    def watched(self) -> contextlib.AbstractContextManager[Any]:
+        """Within it, a tensor that has no copy gets one before PyTorch writes to it."""
+        if all(region.original for region in self.regions):
+            return contextlib.nullcontext()
+        from .host_code import HostWatch
 
-    def spoil(self, output: Any) -> None:
-        """The allocator will give this memory to the next config, which must not inherit it."""
-        for _, tensor in tensors_in("output", output):
-            if tensor.untyped_storage().data_ptr() not in self.storages:
-                with contextlib.suppress(RuntimeError):
-                    bytes_under(tensor).fill_(0xFF)
+        return HostWatch(on_write=self.keep_storage)
+
+    def keep_storage(self, tensor: Any) -> None:
+        for region in self.regions:
+            if storage_of(region.bits) == storage_of(tensor):
+                region.keep()
+
+    def uses_by_buffer(self, uses: list[tuple[Any, Use]]) -> dict[Buffer | None, Use]:
+        """None stands for all the tensors that the kernel's host code makes."""
+        merged = {buffer: Use() for buffer in [*self.buffers, None]}
+        for value, use in uses:
+            for _, tensor in tensors_in("", value):
+                kin = [b for b in self.buffers if storage_of(b.bits) == storage_of(tensor)]
+                same = [b for b in kin if b.span == span_of(tensor)]
+                for buffer in same or kin:
+                    merged[buffer] |= use if same else use | Use(reads=True)
+                if not kin:
+                    merged[None] |= use
+        return merged
+
+    def plan(self, uses: dict[Buffer | None, Use], unjudged: list[Buffer]) -> None:
+        """Before the first launch, by the reference's code."""
+        self.restore()
+        buffers = self.buffers
+        for buffer in buffers:
+            buffer.use = uses[buffer]
+            buffer.is_output = buffer.use.writes or buffer in unjudged
+        for buffer in buffers:
+            others = [other for other in buffers if other.overlaps(buffer)]
+            if any(each.is_output or each.use.may_write for each in [buffer, *others]):
+                buffer.region.keep()
+            is_read = any(each.use.reads for each in [buffer, *others])
+            buffer.is_poisoned = buffer.is_output and not is_read and buffer not in unjudged
+            buffer.is_cleared = buffer.is_output and buffer.looks_cleared()
+
+    def restore(self, for_timing: bool = False) -> None:
+        for region in self.regions:
+            outputs = region.outputs
+            if not region.current or (for_timing and not outputs):
+                continue
+            # A copy on the host takes seconds to bring back, so that is done only where it matters.
+            matters = any(b.use.steers if for_timing else not b.is_poisoned for b in outputs)
+            if region.is_near or matters or not outputs:
+                region.current.restore(region.bits)
+
+    def put_back(self) -> None:
+        """Leaves all as the program gave it."""
+        for region in self.regions:
+            region.current = region.original
+            if region.original:
+                region.original.restore(region.bits)
+
+    def strayed(self) -> list[Region]:
+        flags = [(region, flag) for region in self.regions for flag in region.strays()]
+        changes = fetch([flag for _, flag in flags]) if flags else []
+        return list({region: None for (region, _), has in zip(flags, changes) if has})
 
 
-class Rules:
-    """Tolerances, from --verify, else the framework's, else the supervisor's table by type."""
-
-    def __init__(self, order: Json, own: tuple[float, float] | None, operands: list[str]) -> None:
-        self.verify, self.table, self.own = order["verify"], order["tolerances"], own
-        self.operands = operands
-
-    def ignores(self, name: str) -> bool:
-        return name.split("[")[0] in self.verify.get("ignore", [])
-
-    def answer(self, name: str, dtype: Any, data: Any) -> Answer:
-        kind = str(dtype).removeprefix("torch.")
-        rtol, atol = self.table.get(kind.removesuffix("uz"), self.table["float32"])
-        # An f32 result is only as exact as the halves that it was computed from.
-        for operand in self.operands if kind == "float32" else []:
-            rtol, atol = max((rtol, atol), tuple(self.table[operand]))
-        rtol, atol = self.own or (rtol, atol)
-        is_scaled = not self.own and "atol" not in self.verify
-        rtol, atol = self.verify.get("rtol", rtol), self.verify.get("atol", atol)
-        return Answer(name, dtype, data, rtol, atol, is_scaled)
+def holds_poison(buffer: Buffer) -> bool:
+    return any(fetch([(piece == buffer.poison(False)).any() for piece in pieces(buffer.bits)]))

@@ -14,7 +14,10 @@ from typing import Any
 
 import triton
 
-from ..kernel import Config, Kernel
+from ..kernel import Config, Json, Kernel, Use
+from ._triton_ir import uses_in
+
+NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 @contextlib.contextmanager
@@ -28,7 +31,28 @@ def compiles_put_off(calls: list[Callable[[], Any]]) -> Iterator[None]:
         jit._do_compile = compile_now
 
 
+def pointers_among(kind: Any, value: Any) -> Iterator[Any]:
+    """By one entry of a compiled kernel's signature."""
+    if isinstance(kind, tuple):
+        for index, each in enumerate(kind):
+            yield from pointers_among(each, value[index] if value else None)
+    elif kind.startswith(("*", "tensordesc")):
+        yield value
+
+
 class CompiledByTriton(Kernel):
+    @functools.cached_property
+    def known_uses(self) -> dict[int, list[Use]]:
+        return {}
+
+    def uses_of(self, compiled: Any, named: Json) -> list[tuple[Any, Use]]:
+        signature, text = compiled.src.signature, compiled.asm.get("source", "")
+        pointers = [p for n, kind in signature.items() for p in pointers_among(kind, named.get(n))]
+        key = hash(text.translate(NO_DIGITS))  # most configs differ only in numbers
+        if key not in self.known_uses:
+            self.known_uses[key] = uses_in(text, len(pointers))
+        return list(zip(pointers, self.known_uses[key]))
+
     @abc.abstractmethod
     def rehearse(self, config: Config) -> Any:
         """Goes as far as the launch, and gives Triton's compiled kernel."""

@@ -18,21 +18,22 @@ import triton
 
 from .. import identity
 from ..code_digest import Code
-from ..kernel import Chooser, Config, Json, Measure, Scalar
-from ..memory import tensors_in
+from ..host_code import HostWatch
+from ..kernel import Chooser, Config, Json, Measure, Scalar, Through, Use
+from ..tensors import tensors_in
 from . import _triton_settings as triton_settings
 from ._triton_compiles import CompiledByTriton
 
 HOOKS = {
     "helion.runtime.kernel": "BoundKernel.autotune BoundKernel.compile_config "
     "BoundKernel.set_config Kernel._create_bound_kernel_cache_key Kernel._base_specialization_key",
+    "helion.runtime": "default_launcher",
     "helion.autotuner.benchmark_provider": "BenchmarkProvider.benchmark_isolated BenchmarkResult",
     "helion.autotuner.base_search": "PopulationBasedSearch._final_rebenchmark_use_isolated",
     "helion.autotuner.local_cache": "LocalAutotuneCache._generate_key",
 }
 OTHER = "other"  # the column for the keys that a kernel's default config does not foretell
 OPTIONAL_KEYS = ("num_sm_multiplier", "maxnreg", "epilogue_subtile")
-DEFAULT_TOLERANCE = 1e-2
 # The settings that change the generated code, with the values that they have unless they are set.
 CODE_SETTINGS = {
     "allow_warp_specialize": True,
@@ -68,14 +69,16 @@ def decode(value: Scalar) -> Any:
 
 
 class Reached(Exception):
-    """Stops a kernel's host code at its launch."""
+    """Stops a kernel's host code at its launch. Holds the compiled kernel and its arguments."""
 
 
 def stop_at_launch(jit: Any, grid: Any, *args: Any, **kwargs: Any) -> None:
     kwargs.setdefault("launch_cooperative_grid", False)
     if kwargs.get("ptx_options") is None:
         kwargs.pop("ptx_options", None)
-    raise Reached(jit.run(*args, grid=grid, warmup=True, **kwargs))
+    with torch._C.DisableTorchFunction():
+        compiled = jit.run(*args, grid=grid, warmup=True, **kwargs)
+    raise Reached(compiled, dict(zip(jit.arg_names, args)) | kwargs)
 
 
 class HelionKernel(CompiledByTriton):
@@ -87,7 +90,6 @@ class HelionKernel(CompiledByTriton):
         self.toolchain = {"name": "helion", "version": version(), "build": triton.__version__}
         self.toolchain |= triton_settings.for_toolchain()
         self.text = identity.squeezed_source(function)
-        self.uses_tf32 = "dot(" in self.text
         chosen = {name: getattr(settings, name, usual) for name, usual in CODE_SETTINGS.items()}
         unusual = [f"{n}={value}" for n, value in chosen.items() if value != CODE_SETTINGS[n]]
         self.code = Code([function, *filter(callable, args), *unusual])
@@ -99,11 +101,7 @@ class HelionKernel(CompiledByTriton):
 
         self.is_checked = settings.autotune_accuracy_check
         self.compare = settings.autotune_baseline_accuracy_check_fn
-        rtol, atol = settings.autotune_baseline_rtol, settings.autotune_baseline_atol
-        self.tolerance = (
-            DEFAULT_TOLERANCE if rtol is None else rtol,
-            DEFAULT_TOLERANCE if atol is None else atol,
-        )
+        self.rtol, self.atol = settings.autotune_baseline_rtol, settings.autotune_baseline_atol
         if settings.autotune_baseline_fn:
             self.baseline = functools.partial(settings.autotune_baseline_fn, *args)
 
@@ -145,17 +143,39 @@ class HelionKernel(CompiledByTriton):
     def compile_limit_s(self) -> float:
         return float(self.bound.settings.autotune_compile_timeout)
 
-    def rehearse(self, config: Config) -> Any:
-        host_function = self.bound.compile_config(self.own(config), allow_print=False)
+    def host_function(self, config: Config) -> Callable[..., Any]:
+        function = self.bound.compile_config(self.own(config), allow_print=False)
+        return functools.partial(function, *self.args)
+
+    def reach_launch(self, host_function: Callable[..., Any]) -> tuple[Any, ...]:
         try:
-            host_function(*self.args, _launcher=stop_at_launch)
+            with self.watched():
+                host_function(_launcher=stop_at_launch)
         except Reached as reached:
-            return reached.args[0]
+            return reached.args
         raise RuntimeError("its host code launched nothing")
 
+    def rehearse(self, config: Config) -> Any:
+        return self.reach_launch(self.host_function(config))[0]
+
+    def uses(self, config: Config) -> list[tuple[Any, Use]]:
+        host_function, read = self.host_function(config), list[Any]()
+        with HostWatch(on_read=read.append):
+            compiled, named = self.reach_launch(host_function)
+        on_host = [(each, Use(reads=True, steers=not each.is_floating_point())) for each in read]
+        return self.uses_of(compiled, named) + on_host
+
     def own_launcher(self, config: Config) -> Callable[[], Any]:
-        host_function = self.bound.compile_config(self.own(config), allow_print=False)
-        return lambda: host_function(*self.args)
+        return self.host_function(config)
+
+    def launch_through(self, config: Config, through: Through) -> Any:
+        def launcher(jit: Any, grid: Any, *args: Any, **kwargs: Any) -> None:
+            def launch(named: Json) -> None:
+                helion.runtime.default_launcher(jit, grid, *named.values(), **kwargs)
+
+            through(launch, dict(zip(jit.arg_names, args)))
+
+        return self.host_function(config)(_launcher=launcher)
 
     def tuning(self) -> contextlib.AbstractContextManager[Any]:
         """Thousands of candidates must not stay in the user's cache of compiled kernels."""

@@ -16,7 +16,7 @@ import triton
 
 from .. import identity
 from ..code_digest import Code, is_library
-from ..kernel import Choice, Chooser, Config, Json, config_key
+from ..kernel import Choice, Chooser, Config, Json, Through, Use, config_key
 from . import _triton_files as triton_files
 from . import _triton_settings as triton_settings
 from ._triton_compiles import CompiledByTriton
@@ -55,7 +55,6 @@ def functions_among(values: Iterable[Any]) -> Iterator[Any]:
 class TritonKernel(CompiledByTriton):
     def __init__(self, tuner: Any, kwargs: Json, configs: list[Any], key: tuple[Any, ...]) -> None:
         self.tuner, self.kwargs, self.pruned, self.key = tuner, kwargs, configs, key
-        self.args = tuple(tuner.nargs.values())
         given = {**tuner.nargs, **kwargs}
         self.arguments = {name: given[name] for name in tuner.arg_names if name in given}
         wrappers = list(wrappers_of(tuner))
@@ -65,7 +64,6 @@ class TritonKernel(CompiledByTriton):
         self.toolchain = {"name": "triton", "version": triton.__version__}
         self.toolchain |= triton_settings.for_toolchain()
         self.text = identity.squeezed_source(tuner.base_fn)
-        self.uses_tf32 = "dot(" in self.text
         handed = [*self.arguments.values(), *(v for own in configs for v in own.kwargs.values())]
         self.code = Code([self.jit, *heuristics, *functions_among(handed)])
         self.shape = {name: identity.scalar(given[name]) for name in tuner.keys if name in given}
@@ -84,21 +82,36 @@ class TritonKernel(CompiledByTriton):
     def named_arguments(self, config: Config) -> Json:
         return {**self.tuner.nargs, **self.kwargs, **self.own(config).all_kwargs()}
 
-    def own_launcher(self, config: Config, warmup: bool = False) -> Callable[[], Any]:
-        own, named = self.own(config), self.named_arguments(config)
-        kwargs = {**self.kwargs, "warmup": warmup}
-        run = functools.partial(self.tuner.fn.run, *self.args, **kwargs, **own.all_kwargs())
+    def hook_of(self, config: Config) -> Callable[[], Any]:
+        hook = self.own(config).pre_hook or (lambda named: None)
+        return functools.partial(hook, self.named_arguments(config))
 
-        def launch() -> Any:
-            if own.pre_hook:
-                own.pre_hook(named)
-            compiled = run()
-            return compiled if warmup else None
+    def runner(self, config: Config, arguments: Json, warmup: bool = False) -> Callable[[], Any]:
+        args = [arguments[name] for name in self.tuner.nargs]
+        kwargs = {name: arguments.get(name, value) for name, value in self.kwargs.items()}
+        kwargs |= {"warmup": warmup, **self.own(config).all_kwargs()}
+        return functools.partial(self.tuner.fn.run, *args, **kwargs)
+
+    def own_launcher(self, config: Config) -> Callable[[], Any]:
+        hook, run = self.hook_of(config), self.runner(config, self.arguments)
+
+        def launch() -> None:
+            hook()
+            run()
 
         return launch
 
+    def launch_through(self, config: Config, through: Through) -> None:
+        self.hook_of(config)()
+        through(lambda arguments: self.runner(config, arguments)(), self.arguments)
+
     def rehearse(self, config: Config) -> Any:
-        return self.own_launcher(config, warmup=True)()
+        with self.watched():
+            self.hook_of(config)()
+        return self.runner(config, self.arguments, warmup=True)()
+
+    def uses(self, config: Config) -> list[tuple[Any, Use]]:
+        return self.uses_of(self.rehearse(config), self.named_arguments(config))
 
     @contextlib.contextmanager
     def staged(self, config: Config) -> Iterator[None]:
