@@ -7,6 +7,7 @@
 #include "executor/process/process_executor.h"
 #include "model/python/shim.h"
 #include "supervisor/found_call.h"
+#include "supervisor/idle_rules.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -37,6 +38,7 @@ struct discovery {
     size_t copy_count;
     struct found_call *call;
     json_t *decisions; /* the order that answers each call, by its id */
+    json_t *tensors;   /* the names of each kernel's, by its name */
     int lost_calls;    /* those that it did not make again after a restart */
     bool is_over;
     struct error unfit; /* why the first call that could not become a tuning did not */
@@ -119,6 +121,7 @@ struct discovery *discovery_new(struct supervision *shared, size_t task,
         own,
         .copy_count = start->slot_count,
         .decisions = json_object(),
+        .tensors = json_object(),
         .scratch = xprintf("%s/programs/%" PRId64, shared->job_dir, ordered->id)};
     discovery->copies = xcalloc(discovery->copy_count, sizeof *discovery->copies);
     for (size_t i = 0; i < discovery->copy_count; i++)
@@ -143,6 +146,7 @@ void discovery_free(struct discovery *discovery) {
         channel_close(&copy->channel);
     json_decref(discovery->program.outlines);
     json_decref(discovery->decisions);
+    json_decref(discovery->tensors);
     free(discovery->interpreter);
     free(discovery->python_path);
     free(discovery->scratch);
@@ -173,6 +177,9 @@ static void take_found(struct discovery *discovery, struct program_copy *copy, j
     const char *name = json_get_text(document, "kernel", "");
     json_set_shared(document, "verify", json_object_get(discovery->launch.document, "verify"));
     struct digest id = json_digest(document);
+    json_t *tensors = json_object_get(found, "tensors"); /* an optional one may be None at times */
+    if (json_array_size(tensors) > json_array_size(json_object_get(discovery->tensors, name)))
+        json_object_set(discovery->tensors, name, tensors);
     bool is_new = !json_object_get(discovery->decisions, id.hex) && is_wanted(discovery, name);
     struct error err;
     if (is_new && !discovery->call &&
@@ -270,6 +277,9 @@ static void take_last_exit(struct discovery *discovery, const struct program_cop
         AUTO_FREE char *message = xprintf("the end of %s's output:\n%s", name, tail.data);
         tuning_note(discovery->own, NOTE_DETAIL, message);
     }
+    if (!has_failed && json_object_size(discovery->decisions))
+        idle_rules_report(discovery->own, json_object_get(discovery->launch.document, "verify"),
+                          discovery->tensors, only);
     finish(discovery, discovery->program.tuned ? END_EXHAUSTED : END_CACHED,
            err.kind ? &err : NULL);
 }

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "measure/tolerance.h"
 #include "model/problem/identity.h"
 #include "model/python/python_problem.h"
 #include "model/python/python_source.h"
@@ -194,25 +193,9 @@ bool found_call_open(struct found_program *program, struct digest id, const json
     return true;
 }
 
-static json_t *tolerance_table(void) {
-    static const char *const names[] = {
-        [TYPE_F16] = "float16", [TYPE_BF16] = "bfloat16",      [TYPE_F32] = "float32",
-        [TYPE_F64] = "float64", [TYPE_E4M3] = "float8_e4m3fn", [TYPE_E5M2] = "float8_e5m2"};
-    json_t *table = json_object();
-    for (size_t type = 0; type < ARRAY_LEN(names); type++) {
-        if (!names[type])
-            continue;
-        struct tolerance unit =
-            tolerance_for(type, 1, &(struct verify_rules){.rtol = NAN, .atol = NAN});
-        json_object_set_new(table, names[type], json_pack("[ff]", unit.rtol, unit.atol));
-    }
-    return table;
-}
-
 json_t *found_call_invitation(const struct found_call *call) {
-    return json_pack("{ss sI sO so}", "op", "tune", "workers", (json_int_t)call->builder.workers,
-                     "verify", json_object_get(call->problem->document, "verify"), "tolerances",
-                     tolerance_table());
+    return json_pack("{ss sI sO}", "op", "tune", "workers", (json_int_t)call->builder.workers,
+                     "verify", json_object_get(call->problem->document, "verify"));
 }
 
 static bool hand_over_builds(struct found_call *call, const json_t *message) {

@@ -82,7 +82,9 @@ class Part:
 
 
 class Copy:
-    def __init__(self, bits: Any, like: Copy | None = None, may_thin: bool = False, is_near: bool = False) -> None:
+    def __init__(
+        self, bits: Any, like: Copy | None = None, may_thin: bool = False, is_near: bool = False
+    ) -> None:
         """Pieces that `like` holds already are shared with it."""
         import torch
 
@@ -125,6 +127,9 @@ class Copy:
         if self.is_near:
             return [(live != kept).any() for live, kept in zip(pieces(bits), self.near_pieces)]
         return [checksum(words_of(p)) != part.checksum for p, part in zip(pieces(bits), self.parts)]
+
+    def is_held_by(self, bits: Any) -> bool:
+        return not any(fetch(self.differences(bits)))
 
     def restore(self, bits: Any) -> None:
         if self.is_near:

@@ -85,7 +85,9 @@ class Disturber:
         value = ctypes.c_uint32(argument)
         arguments = (ctypes.c_void_p * 1)(ctypes.addressof(value))
         handle = ctypes.c_void_p(stream.cuda_stream)
-        call("cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, shared, handle, arguments, None)
+        call(
+            "cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, shared, handle, arguments, None
+        )
 
     def poison_shared_memory(self) -> None:
         blocks, size = BLOCKS_PER_SM * self.sm_count, self.shared_bytes

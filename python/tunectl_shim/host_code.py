@@ -1,4 +1,4 @@
-"""Sees what a kernel's hooks and host code do to tensors. Only a program with PyTorch imports it."""
+"""Sees what a kernel's hooks and host code do to tensors. Importing this needs PyTorch."""
 
 from __future__ import annotations
 

@@ -18,6 +18,7 @@ FEWEST = 32  # elements; with fewer, noise cannot be told from structure
 MOST_CORRELATION = 0.5
 STATISTIC_RATIO = 16
 SPARSE_ONE_IN, EDGE_COUNT = 64, 8
+ALL_EDGES, EDGE_GROWTH = -1, 8
 NEXT_TO_NOTHING = {"f64": 2.0**-40, "f32": 2.0**-40, "bf16": 2.0**-40}
 
 
@@ -121,14 +122,19 @@ class Varied:
         import torch
 
         bits = self.edge_bits(is_last)
-        bits.copy_(torch.tensor([value], dtype=torch.float64).to(self.buffer.dtype).view(bits.dtype))
+        bits.copy_(
+            torch.tensor([value], dtype=torch.float64).to(self.buffer.dtype).view(bits.dtype)
+        )
 
     def change_edge(self, is_last: bool) -> None:
-        """Upward where it can, since a maximum shows nothing else."""
-        low, high = self.low, self.high
-        if low == high:
-            low, high = sorted([low / 2, low * 2])
-        self.set_edge(is_last, high if self.edge(is_last) < low + (high - low) * 0.75 else low)
+        import torch
+
+        value = self.edge(is_last)
+        if not self.buffer.is_real:
+            self.set_edge(is_last, self.low if value > (self.low + self.high) / 2 else self.high)
+            return
+        size = min(EDGE_GROWTH * abs(value or self.large), torch.finfo(self.buffer.dtype).max)
+        self.set_edge(is_last, size if self.high > 0 else -size)
 
 
 def may_vary(buffer: Buffer, buffers: list[Buffer]) -> bool:
@@ -166,18 +172,20 @@ class Inputs:
         if kind == "given" and not changed_edge:
             return True
         index, is_last = divmod(changed_edge - 1, 2)
-        edged = self.varied[index : index + 1] if changed_edge else []
+        edged = self.varied[index : index + 1] if changed_edge > 0 else []
+        edged = self.varied if changed_edge == ALL_EDGES else edged
         changed = edged if kind == "given" else self.varied
         regions = {each.buffer.region for each in changed}
         if not changed or (changed_edge and not edged):
             return False
         if not has_room_for([region.bits for region in regions]):
             return False
-        self.memory.restore()
+        self.memory.restore_near()
         for salt, each in enumerate(self.varied if kind != "given" else [], 1):
             each.vary(kind, salt)
         for each in edged:
-            each.change_edge(bool(is_last))
+            for end in (False, True) if changed_edge == ALL_EDGES else [bool(is_last)]:
+                each.change_edge(end)
         for region in regions:
             region.current = Copy(region.bits, is_near=True)
         return True

@@ -53,9 +53,9 @@ class Use:
         return Use(reads=True, may_write=True, steers=True, by_address=True, precision="f16")
 
     def __or__(self, other: Use) -> Use:
-        flags = {name: value or getattr(other, name) for name, value in vars(self).items()}
-        coarser = max(self.precision, other.precision, key=PRECISIONS.index)
-        return Use(**flags | {"precision": coarser})
+        both = Use(**{name: value or getattr(other, name) for name, value in vars(self).items()})
+        both.precision = max(self.precision, other.precision, key=PRECISIONS.index)
+        return both
 
 
 class Kernel(abc.ABC):
@@ -69,6 +69,7 @@ class Kernel(abc.ABC):
     arguments: dict[str, Any]
     configs: list[Config]  # the first is the default
     is_open = False  # search() makes up further configs
+    returns_outputs = False
 
     # How outputs are judged, where the user has told the framework.
     is_checked = True
@@ -76,6 +77,9 @@ class Kernel(abc.ABC):
     atol: float | None = None
     baseline: Callable[[], Any] | None = None
     compare: Callable[[Any, Any], None] | None = None  # raises AssertionError
+
+    # Surrounds the program's own code in a rehearsal. Whoever keeps the arguments sets it.
+    watched: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
 
     @functools.cached_property
     def columns(self) -> list[str]:
@@ -87,10 +91,6 @@ class Kernel(abc.ABC):
 
     def admits(self, config: Config) -> bool:
         return config in self.configs
-
-    def watched(self) -> contextlib.AbstractContextManager[Any]:
-        """Surrounds the program's own code in a rehearsal. Whoever keeps the arguments sets it."""
-        return contextlib.nullcontext()
 
     def compile_job(self, config: Config) -> Callable[[bool], None]:
         """Gives what a forked worker runs to fill the framework's cache on disk.

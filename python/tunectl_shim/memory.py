@@ -7,7 +7,16 @@ from typing import Any
 
 from .copies import Copy, fits_on_device, quick_checksum
 from .kernel import Use
-from .tensors import Elements, fetch, is_uniform, pieces, span_of, storage_bytes, storage_of, tensors_in
+from .tensors import (
+    Elements,
+    fetch,
+    is_uniform,
+    pieces,
+    span_of,
+    storage_bytes,
+    storage_of,
+    tensors_in,
+)
 
 WHOLE_STORAGE_BYTES = 1 << 30  # a kernel gets a pointer, and may reach past the view
 HUGE = 1e4  # a start for a minimum or a maximum
@@ -78,6 +87,12 @@ class Region:
         if self.current:
             return self.current.differences(self.bits)
         return [torch.tensor(quick_checksum(self.bits) != self.checksum)]
+
+    def strayed_buffer(self) -> Buffer:
+        """The input that has changed, or else an output beside which something has."""
+        flags = None if self.is_plain else self.stray_bytes()
+        changed = (b for b in self.buffers if flags is None or b.within(flags).any())
+        return next(changed, (self.outputs or self.buffers)[0])
 
     def admit_strays(self) -> None:
         """What the reference changes is an output, whatever its code seemed to say."""
@@ -153,7 +168,7 @@ class Memory:
 
     def plan(self, uses: dict[Buffer | None, Use], unjudged: list[Buffer]) -> None:
         """Before the first launch, by the reference's code."""
-        self.restore()
+        self.restore(but=[])
         buffers = self.buffers
         for buffer in buffers:
             buffer.use = uses[buffer]
@@ -166,22 +181,27 @@ class Memory:
             buffer.is_poisoned = buffer.is_output and not is_read and buffer not in unjudged
             buffer.is_cleared = buffer.is_output and buffer.looks_cleared()
 
-    def restore(self, for_timing: bool = False) -> None:
+    def restore(self, but: list[Buffer]) -> None:
         for region in self.regions:
-            outputs = region.outputs
-            if not region.current or (for_timing and not outputs):
-                continue
-            # A copy on the host takes seconds to bring back, so that is done only where it matters.
-            matters = any(b.use.steers if for_timing else not b.is_poisoned for b in outputs)
-            if region.is_near or matters or not outputs:
+            if region.current and not (region.is_plain and region.buffers[0] in but):
                 region.current.restore(region.bits)
 
-    def put_back(self) -> None:
-        """Leaves all as the program gave it."""
+    def restore_near(self) -> None:
+        self.restore([buffer for buffer in self.buffers if not buffer.region.is_near])
+
+    def restore_for_timing(self) -> None:
+        """A copy on the host takes seconds to bring back, which only indexes are worth."""
         for region in self.regions:
-            region.current = region.original
+            if region.current and any(region.is_near or b.use.steers for b in region.outputs):
+                region.current.restore(region.bits)
+
+    def close(self) -> None:
+        """Leaves all as the program gave it, and frees the copies."""
+        for region in self.regions:
             if region.original:
                 region.original.restore(region.bits)
+            vars(region).clear()
+        self.regions = []
 
     def strayed(self) -> list[Region]:
         flags = [(region, flag) for region in self.regions for flag in region.strays()]

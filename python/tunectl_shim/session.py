@@ -18,9 +18,10 @@ from .builders import Builders, describe
 from .identity import sha256
 from .kernel import Choice, Chooser, Config, Json, Kernel
 from .source_names import source_names
+from .tensors import tensors_in
 
 TICK_S = 0.1
-FOLLOW_UP_S = 0.003  # a trial's next order comes within this, and goes before other work
+FOLLOW_UP_S = 0.003  # the next trial's first order comes within this, and goes before other work
 
 
 class Decided(BaseException):
@@ -131,8 +132,13 @@ class Session(Chooser):
         }
         paths = [file.get("path") for file in files.values()]
         names = source_names(kernel.code.functions, os.environ["TUNECTL_ROOT"])
+        tensors = [label for each in kernel.arguments.items() for label, _ in tensors_in(*each)]
         self.supervisor.say(
-            "found", problem=problem, native_key=sha256(json.dumps(paths)), names=names
+            "found",
+            problem=problem,
+            native_key=sha256(json.dumps(paths)),
+            names=names,
+            tensors=tensors + ["output"] * kernel.returns_outputs,
         )
 
 
@@ -141,12 +147,13 @@ class Tuning:
         self.supervisor, self.runner, self.kernel = session.supervisor, session.runner, kernel
         self.bench = Bench(kernel, order, self.runner.say)  # saves the arguments before any hook
         self.workers = order["workers"]
+        self.is_in_request = False  # then a rehearsal's hooks could spoil what is to be compared
 
     def run(self) -> Json:
         """Gives the supervisor's decision."""
         with self.kernel.tuning(), contextlib.ExitStack() as closing:
-            closing.callback(vars(self).clear)  # the copies go now, not at the next collection
-            closing.callback(self.bench.memory.restore)
+            closing.callback(vars(self).clear)
+            closing.callback(self.bench.close)
             self.builders = Builders(self.kernel, self.workers, self.report)
             closing.callback(self.builders.close)
             try:
@@ -189,31 +196,32 @@ class Tuning:
             elif order["op"] == "build":
                 self.builders.submit(order["config"], order["urgent"])
                 wait_s = 0
+            elif order["op"] == "forget":
+                self.bench.forget(order)
+            elif order["op"] == "release":
+                self.is_in_request, wait_s = False, FOLLOW_UP_S
             else:
                 self.runner.say("reply", **self.carry_out(order))
                 self.builders.start_next()
-                wait_s = FOLLOW_UP_S
+                self.is_in_request, wait_s = True, 0
 
     def keep_cores_busy(self) -> bool:
-        return self.builders.start_next() or self.builders.prepare_next()
+        return self.builders.start_next() or (
+            not self.is_in_request and self.builders.prepare_next()
+        )
 
     def carry_out(self, order: Json) -> Json:
-        if order["op"] == "reference" and not self.kernel.baseline:
-            built = self.build_now(order["config"])
+        if "reference" in order:
+            built = self.build_now(self.bench.config_for(order))
             if built["status"] != "ok":
                 return built
-        work = {
-            "reference": self.bench.reference,
-            "check": self.bench.check,
-            "time": self.bench.time,
-            "native": self.bench.native,
-        }[order["op"]]
-        return self.bench.attempt(lambda: work(order))
+        return self.bench.attempt(order)
 
     def build_now(self, config: Config) -> Json:
         if not self.builders.outcome(config):
             self.builders.submit(config, urgent=True)
         while not (outcome := self.builders.outcome(config)):
-            wait_s = 0 if self.keep_cores_busy() else TICK_S
+            is_busy = self.builders.start_next() or self.builders.prepare_next()
+            wait_s = 0 if is_busy else TICK_S
             self.builders.hear(readable(self.builders.lines(), wait_s))
         return outcome

@@ -8,9 +8,10 @@ import sys
 from typing import Any, NoReturn
 
 from . import device
-from .kernel import Choice, Chooser, Json, Kernel
+from .kernel import Choice, Chooser, Config, Json, Kernel
 
 EXIT_USAGE, EXIT_NOT_CACHED = 2, 4
+UNVERIFIED = "which is not verified for this shape"
 MISMATCH = 1000.0  # outweighs any difference in size
 
 
@@ -53,7 +54,7 @@ class Winners(Chooser):
             sys.exit(EXIT_NOT_CACHED)
 
     def choose(self, kernel: Kernel) -> Choice | None:
-        model = device.model()
+        model, lines = device.model(), self.by_name.get(kernel.name, [])
 
         def misfit(winner: Json) -> tuple[bool, bool, float, bool]:
             return (
@@ -63,26 +64,37 @@ class Winners(Chooser):
                 winner["toolchain"] != kernel.toolchain,
             )
 
-        winners = sorted(self.by_name.get(kernel.name, []), key=misfit)
+        winners = sorted((each for each in lines if each.get("config")), key=misfit)
         nearest = next((each for each in winners if kernel.admits(each["config"])), None)
         if nearest and not any(misfit(nearest)):
             return Choice(nearest["config"], nearest["times"])
         causes = ("its code", "the GPU", "the shape", "the framework's version or settings")
         differing = [c for c, differs in zip(causes, misfit(nearest)) if differs] if nearest else []
         why = f" (the nearest winner differs in {' and '.join(differing)})" if differing else ""
-        return self.miss(
-            kernel, nearest, f"{kernel.name} {words(kernel.shape)} is not tuned on {model[0]}{why}"
-        )
-
-    def miss(self, kernel: Kernel, nearest: Json | None, what: str) -> Choice | None:
+        what = f"{kernel.name} {words(kernel.shape)} is not tuned on {model[0]}{why}"
         if self.on_miss == "fail":
             tell(f"{what}; tune it with `tunectl run`, or allow --on-miss nearest")
             sys.exit(EXIT_NOT_CACHED)
         if self.on_miss == "tune":
             tell(f"{what}; autotuning it here")
             return None
-        if nearest:
-            tell(f"{what}; using the winner of {words(nearest['shape'])}")
-            return Choice(nearest["config"])
-        tell(f"{what}; using its default config")
-        return Choice(kernel.configs[0])
+        return self.substitute(kernel, winners, what)
+
+    def substitute(self, kernel: Kernel, winners: list[Json], what: str) -> Choice:
+        """Nothing serves that has failed on a tuned shape, or that holds only for its own."""
+        lines = [w for w in self.by_name.get(kernel.name, []) if w["code"] == kernel.code.digest]
+        barred = [config for each in lines for config in each.get("failed", [])]
+        barred += [each["config"] for each in lines if each.get("own_shape_only")]
+        for winner in winners:
+            config = winner.get("stand_in")
+            if config and kernel.admits(config) and config not in barred:
+                which = "the winner" if config == winner["config"] else words(config)
+                tell(f"{what}; using {which} of {words(winner['shape'])}, {UNVERIFIED}")
+                return Choice(config)
+        for config in kernel.configs:
+            if config not in barred:
+                which = "its default config" if config is kernel.configs[0] else words(config)
+                tell(f"{what}; using {which}, {UNVERIFIED}")
+                return Choice(config)
+        tell(f"{what}, and each config has failed on some shape; tune it with `tunectl run`")
+        sys.exit(EXIT_NOT_CACHED)

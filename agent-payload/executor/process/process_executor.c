@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/process/child.h"
 #include "base/process/process.h"
+#include "executor/process/shim_messages.h"
 
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,7 +18,11 @@ enum { TICK_MS = 20, CANNOT_START = 126, MOST_UNTRUSTED = 4 };
 static struct {
     pid_t pid;
     struct channel channel;
-    json_t *reference, *learned; /* the config whose outputs the shim holds, and its reply */
+    json_t *reference, *learned; /* the config by which the shim knows the outputs, and its reply */
+    const struct problem *whole; /* the program's problem... */
+    struct problem call;         /* ...and the same as it holds for the call at hand */
+    size_t output_counts[MAX_SLOTS];
+    bool is_held; /* the shim keeps the last launch's outputs undisturbed */
 } program;
 
 static enum trial_status start(struct bench *bench, struct error *err) {
@@ -43,6 +49,9 @@ static bool has_ended(const struct bench *bench, int fd, bool *is_readable, int 
 
 static void idle(struct bench *bench, int request_fd) {
     int status = 0;
+    if (program.is_held)
+        channel_send(&program.channel, json_pack("{ss}", "op", "release"));
+    program.is_held = false;
     for (bool is_readable = false; !is_readable;) {
         if (!has_ended(bench, request_fd, &is_readable, &status))
             continue;
@@ -71,7 +80,9 @@ static enum trial_status explain_death(struct bench *bench, int status, bool in_
     return in_compile ? TRIAL_COMPILE_ERROR : TRIAL_CRASH;
 }
 
-static enum trial_status take_reply(json_t *reply, json_t **out, struct error *err) {
+static enum trial_status take_reply(struct bench *bench, json_t *reply, json_t **out,
+                                    struct error *err) {
+    bench->spoiled |= json_get_bool(reply, "spoiled");
     enum trial_status status = trial_status_named(json_get_text(reply, "status", ""));
     if (status == TRIAL_OK)
         *out = json_incref(reply);
@@ -88,13 +99,14 @@ static enum trial_status ask(struct bench *bench, enum bench_stage stage, json_t
     int status = 0;
     bench_lift_deadline(bench);
     bench->watch->stage = stage;
+    program.is_held = true;
     channel_send(&program.channel, order); /* its death shows soon enough */
     for (;;) {
         AUTO_JSON json_t *message =
             is_closed ? NULL : channel_receive(&program.channel, &is_closed);
         const char *what = json_get_text(message, "say", "");
         if (text_equal(what, "reply"))
-            return take_reply(message, reply, err);
+            return take_reply(bench, message, reply, err);
         if (!message &&
             has_ended(bench, is_closed ? -1 : program.channel.fd, &is_readable, &status))
             return explain_death(bench, status, in_compile, err);
@@ -115,28 +127,123 @@ static json_t *order_for(const char *op, const json_t *config) {
     return json_pack("{ss sO}", "op", op, "config", config);
 }
 
-static enum trial_status learn_reference(struct bench *bench, const json_t *config,
-                                         struct error *err) {
-    if (json_equal(program.reference, config))
-        return TRIAL_OK;
-    close_tuning(bench);
+/* The shim launches the kernel's own baseline in place of that reference, if it has one. */
+static json_t *order_for_side(const char *op, const struct entrant *entrant, enum side side) {
+    json_t *order = order_for(op, entrant->config);
+    if (side == SIDE_REFERENCE)
+        json_set_shared(order, "reference", entrant->reference);
+    return order;
+}
+
+/* An order whose time goes to `phase`. It leaves the blame where the last launch has put it. */
+static enum trial_status consult(struct bench *bench, enum phase phase, json_t *order,
+                                 json_t **reply, struct error *err) {
     double start_ms = clock_ms();
-    TRY_STEP(ask(bench, STAGE_REFERENCE, order_for("reference", config), &program.learned, err));
-    bench_charge(bench, PHASE_REFERENCE, start_ms);
-    program.reference = json_share(config);
+    enum trial_status status = ask(bench, bench->watch->stage, order, reply, err);
+    bench_charge(bench, phase, start_ms);
+    return status;
+}
+
+/* The name, and what the user told the framework, unless --verify says otherwise. */
+static void adopt_call(struct bench *bench) {
+    const json_t *learned = program.learned;
+    struct verify_rules *rules = &program.call.verify;
+    program.call = *program.whole;
+    program.call.name = json_get_text(learned, "kernel", "");
+    rules->rtol = isnan(rules->rtol) ? json_get_real(learned, "rtol", NAN) : rules->rtol;
+    rules->atol = isnan(rules->atol) ? json_get_real(learned, "atol", NAN) : rules->atol;
+    rules->trusts_reference |= json_get_bool(learned, "judges_itself");
+    if (text_equal(json_get_text(learned, "verified", ""), "off"))
+        rules->kind = REFERENCE_OFF;
+    bench->point.problem = &program.call;
+}
+
+static enum trial_status load(struct bench *bench, struct contender *contender, struct error *err) {
+    const struct entrant *entrant = contender->entrant;
+    if (json_equal(program.reference, entrant->reference))
+        return TRIAL_OK;
+    if (bench->point.problem != &program.call)
+        program.whole = bench->point.problem;
+    bench->point.problem = program.whole;
+    close_tuning(bench);
+    bench->watch->stage = STAGE_REFERENCE;
+    TRY_STEP(consult(bench, PHASE_REFERENCE, order_for_side("learn", entrant, SIDE_REFERENCE),
+                     &program.learned, err));
+    program.reference = json_share(entrant->reference);
+    adopt_call(bench);
     return TRIAL_OK;
 }
 
-static enum trial_status check(struct bench *bench, struct contender *contender,
-                               enum check_depth depth, struct samples *times, struct error *err) {
-    (void)depth, (void)times; /* each starts from restored arguments, and is not timed */
+static enum trial_status arrange(struct bench *bench, struct contender *contender,
+                                 const struct scene *scene, struct arrangement *out,
+                                 struct error *err) {
+    (void)contender;
     AUTO_JSON json_t *reply = NULL;
-    TRY_STEP(learn_reference(bench, contender->entrant->reference, err));
-    double start_ms = clock_ms();
-    enum trial_status status =
-        ask(bench, STAGE_KERNEL, order_for("check", contender->entrant->config), &reply, err);
-    bench_charge(bench, PHASE_CHECK, start_ms);
-    return status;
+    json_t *order = json_pack("{ss so}", "op", "arrange", "scene", scene_to_json(scene));
+    TRY_STEP(consult(bench, PHASE_BUFFERS, order, &reply, err));
+    *out = arrangement_from_json(reply);
+    return TRIAL_OK;
+}
+
+static enum trial_status launch(struct bench *bench, struct contender *contender, enum side side,
+                                struct samples *times, struct error *err) {
+    (void)times; /* Python's own time would be in it */
+    AUTO_JSON json_t *reply = NULL;
+    bench->watch->stage = side == SIDE_REFERENCE ? STAGE_REFERENCE : STAGE_KERNEL;
+    return consult(bench, side == SIDE_REFERENCE ? PHASE_REFERENCE : PHASE_CHECK,
+                   order_for_side("launch", contender->entrant, side), &reply, err);
+}
+
+static json_t *order_for_slot(const char *op, int slot) {
+    return json_pack("{ss si}", "op", op, "slot", slot);
+}
+
+static enum trial_status survey(struct bench *bench, int slot, struct outputs *out,
+                                struct error *err) {
+    AUTO_JSON json_t *reply = NULL;
+    TRY_STEP(consult(bench, PHASE_CHECK, order_for_slot("survey", slot), &reply, err));
+    const json_t *outputs = json_object_get(reply, "outputs");
+    out->count = MIN(json_array_size(outputs), MAX_OUTPUTS);
+    for (size_t i = 0; i < out->count; i++)
+        out->items[i] = output_from_json(json_array_get(outputs, i));
+    if (slot != NO_SLOT)
+        program.output_counts[slot] = out->count;
+    return TRIAL_OK;
+}
+
+static enum trial_status compare(struct bench *bench, int slot, const struct yardstick *yardsticks,
+                                 struct difference *out, struct error *err) {
+    AUTO_JSON json_t *reply = NULL;
+    json_t *order = order_for_slot("compare", slot), *list = json_array();
+    for (size_t i = 0; i < program.output_counts[slot]; i++)
+        json_array_append_new(list, yardstick_to_json(&yardsticks[i]));
+    json_object_set_new(order, "yardsticks", list);
+    TRY_STEP(consult(bench, PHASE_CHECK, order, &reply, err));
+    for (size_t i = 0; i < program.output_counts[slot]; i++)
+        out[i] = difference_from_json(json_array_get(json_object_get(reply, "differences"), i));
+    return TRIAL_OK;
+}
+
+static void forget(struct bench *bench, int slot) {
+    (void)bench;
+    channel_send(&program.channel, order_for_slot("forget", slot));
+}
+
+static enum trial_status find_ties(struct bench *bench, int slot, size_t output, char scores[64],
+                                   struct error *err) {
+    AUTO_JSON json_t *reply = NULL;
+    json_t *order = order_for_slot("find_ties", slot);
+    json_object_set_new(order, "output", json_integer((json_int_t)output));
+    TRY_STEP(consult(bench, PHASE_CHECK, order, &reply, err));
+    snprintf(scores, 64, "%s", json_get_text(reply, "scores", ""));
+    return TRIAL_OK;
+}
+
+static enum trial_status check_inputs(struct bench *bench, struct contender *contender,
+                                      struct error *err) {
+    (void)contender;
+    AUTO_JSON json_t *reply = NULL;
+    return consult(bench, PHASE_CHECK, json_pack("{ss}", "op", "check_inputs"), &reply, err);
 }
 
 static enum trial_status sample(struct bench *bench, struct contender *contender, double *time_ms,
@@ -170,7 +277,14 @@ const struct executor process_executor = {
     .start = start,
     .idle = idle,
     .close = close_tuning,
-    .check = check,
+    .load = load,
+    .arrange = arrange,
+    .launch = launch,
+    .survey = survey,
+    .compare = compare,
+    .forget = forget,
+    .find_ties = find_ties,
     .sample = sample,
+    .check_inputs = check_inputs,
     .annotate = annotate,
 };

@@ -215,7 +215,9 @@ class Flow:
         steering = self.behind(self.steering)
         for pointer, use in uses.items():
             use.steers = contents[pointer] in steering
-            kinds = [self.rounded[n] for n in self.behind([contents[pointer]]) & self.rounded.keys()]
+            kinds = [
+                self.rounded[n] for n in self.behind([contents[pointer]]) & self.rounded.keys()
+            ]
             use.precision = max(kinds, key=PRECISIONS.index, default=use.precision)
         return list(uses.values())
 

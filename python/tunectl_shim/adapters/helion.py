@@ -82,6 +82,8 @@ def stop_at_launch(jit: Any, grid: Any, *args: Any, **kwargs: Any) -> None:
 
 
 class HelionKernel(CompiledByTriton):
+    returns_outputs = True
+
     def __init__(self, bound: Any, args: Sequence[Any], listed: list[Any], options: Json) -> None:
         self.bound, self.args, self.options = bound, tuple(args), options
         function, settings = bound.kernel.fn, bound.settings
