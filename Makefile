@@ -28,6 +28,7 @@
 # make bench-fleet       inventories, transports and many hosts, on loopback
 # make bench-cache       answers from a million trials
 # make bench-memory      peak memory
+# make bench-verify      how many wrong kernels are crowned, and how many right ones refused
 #
 # Each installs the Debian packages that it lacks, unless TUNECTL_NO_INSTALL=1. mk/ holds their
 # rules and further variables.

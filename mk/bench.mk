@@ -1,5 +1,6 @@
 # Benchmarks, which want a quiet machine.
-.PHONY: bench-gpu bench-python bench-compile bench-search bench-space bench-fleet bench-cache bench-memory
+.PHONY: bench-gpu bench-python bench-compile bench-search bench-space bench-fleet bench-cache bench-memory \
+    bench-verify
 
 # BENCH="small --quick" passes arguments; BENCH=--help lists them. BENCH_PYTHON is a Python that
 # already has kernel-tuner and cuda-bindings; without it, they are installed under build/.
@@ -42,3 +43,7 @@ bench-cache: $(BUILD)/tunectl $(BUILD)/tests/fill_cache
 
 bench-memory: $(BUILD)/tunectl | test-packages
 	@TUNECTL_BIN=$(abspath $<) tests/bench/memory
+
+# BENCH="cpu softmax --seed 2" passes arguments; BENCH=--help lists them.
+bench-verify: $(BUILD)/tunectl
+	@TUNECTL_BIN=$(abspath $<) python3 tests/bench/verify/main.py $(BENCH)
