@@ -25,8 +25,8 @@ AS_OF_0_1_0='del(.audit, .deviation, .judged, .waived, .unchecked, .own_shape_on
     sed -i 's/^args:/verify: {waive: [repeats]}\n&/' k.c
     run -0 --separate-stderr tunectl run k.c
     assert_contains "$output" DEVIATION
-    assert_contains "${lines[-1]}" 'audit: passed inputs'
-    assert_contains "${lines[-1]}" 'waived repeats'
+    assert_contains "$stderr" 'audit: passed inputs'
+    assert_contains "$stderr" 'waived repeats'
     tunectl export k.c --format json | jq -e '.winners[0] | .deviation == 0 and .waived == ["repeats"] and .audit[0] == "inputs"'
     assert_contains "$(tunectl export k.c --format header)" '/* verified: default; deviation 0; passed inputs'
 }
@@ -59,9 +59,9 @@ AS_OF_0_1_0='del(.audit, .deviation, .judged, .waived, .unchecked, .own_shape_on
     run -0 --separate-stderr tunectl run k.c --json
     assert_equal "$(winners)" '64:1 4096:10'
     run -0 --separate-stderr tunectl best k.c --shape N=100 --nearest --json
-    assert_equal "$(events best '[.shape.N, .config.P, .instead_of.P, .verified, .audit]')" '[64,10,1,null,null]'
+    assert_equal "$(events best '[.shape.N, .config.P, .instead_of.P, .verified, .audit]')" '[64,10,1,"no",null]'
     assert_contains "$stderr" 'not verified for N=100'
-    tunectl export k.c --shape N=5000 --nearest --format json | jq -e '.winners[0] | .verified == null and .audit == null'
+    tunectl export k.c --shape N=5000 --nearest --format json | jq -e '.winners[0] | .verified == "no" and .audit == null'
 
     tunectl export k.c --format header -o k.h
     cat >main.c <<'END'
@@ -86,7 +86,7 @@ END
 }
 
 @test "a winner that proves unsteady on another shape is taken back, and its shape races again" {
-    ranked '[64, 4096]' 'static int calls; if (P == 1 && n > 1000 && calls++ % 2) n--'
+    ranked '[64, 4096]' 'static int calls; if (P == 1 && n > 1000 && calls++ % 2 == 0) n--'
     tunectl run -q k.c --shape N=64
     run -0 --separate-stderr tunectl run k.c --json
     assert_equal "$(events withdrawn '[.shape.N, .config.P]')" '[64,1]'
@@ -121,7 +121,7 @@ END
     done
     assert_equal "$(count_events trial)" 0
     run -0 --separate-stderr tunectl best k.c --json
-    assert_equal "$(events best '[.verified, .provisional]')" '[null,true]'
+    assert_equal "$(events best '[.verified, .provisional]')" '["no",true]'
     run -4 --separate-stderr tunectl export k.c --format json
     assert_contains "$stderr" 'its configs disagree'
 }

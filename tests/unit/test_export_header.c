@@ -221,8 +221,10 @@ static void tune(struct tuned *tuned, const char *device, struct buf *header) {
                                          .winner = {.config = winners[i], .default_ms = 1}};
         picks[i] = (struct pick){&tuned->spec, ranked, ranked->shape};
     }
-    struct selection selection = {
-        {&tuned->spec, 1}, .picks = picks, .count = 2, .kernels = &(struct selected_kernel){0}};
+    struct selection selection = {{&tuned->spec, 1},
+                                  .picks = picks,
+                                  .count = 2,
+                                  .kernels = &(struct selected_kernel){.other_device = false}};
     AUTO_EXPORT struct export export = {0};
     struct error err;
     assert_ok(

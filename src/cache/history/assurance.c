@@ -82,5 +82,5 @@ void assurance_for_stand_in(json_t *event) {
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_object_del(event, keys[i]);
     if (!text_is_any(json_get_text(event, "verified", ""), "off disputed"))
-        json_object_set_new(event, "verified", json_null());
+        json_set_text(event, "verified", "no");
 }

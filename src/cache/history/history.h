@@ -25,7 +25,7 @@ struct winner {
     double fastest_ms;                   /* 0 where unknown */
     double default_ms, default_error_ms; /* NAN where unknown */
     struct figures figures, default_figures;
-    const char *verified; /* NULL if it is not known to be */
+    const char *verified; /* as in the `best` event; NULL if its result does not say */
     /* No result stands, so it is only the best trial, and has none of what follows. */
     bool provisional;
     bool disturbed;

@@ -51,13 +51,13 @@ static json_t *stored_config(const struct history *history, const struct winner 
 /* A spec says what the reference was. Only the host could tell whether that settled anything. */
 static const char *verified_of(const struct history *history, const struct winner *winner) {
     const struct problem *problem = history->problem;
-    bool host_knows = text_equal(winner->verified, "disputed") ||
-                      text_equal(winner->verified, "off") ||
-                      (winner->verified && problem && !problem->kind->has_spec);
-    if (!problem || host_knows)
-        return winner->verified;
-    return winner->provisional && problem->verify.kind != REFERENCE_OFF ? NULL
-                                                                        : problem_verified(problem);
+    if (problem && problem->verify.kind == REFERENCE_OFF)
+        return "off";
+    if (winner->provisional)
+        return "no";
+    bool host_knows = winner->verified && (text_is_any(winner->verified, "disputed off") ||
+                                           (problem && !problem->kind->has_spec));
+    return !problem || host_knows ? winner->verified : problem_verified(problem);
 }
 
 bool history_winner(const struct history *history, struct winner *out) {
@@ -78,6 +78,7 @@ bool history_stand_in(const struct history *history, const struct config_set *ex
     if (!trial)
         return false;
     *out = winner_of_trial(history, trial);
+    out->verified = verified_of(history, out); /* it was never audited */
     out->provisional = !history->standing;
     AUTO_JSON json_t *config = stored_config(history, out);
     return history_admits(history, config, &out->config);

@@ -156,7 +156,7 @@ void winners_print(const json_t *events) {
     table_print(&table);
     AUTO_FREE char *audit = assurance_audit(json_array_get(events, 0));
     if (*audit && !with_audit)
-        output_summary("audit: %s", audit);
+        output_progress("audit: %s", audit);
     print_caveats(events);
 }
 

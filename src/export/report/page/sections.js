@@ -82,7 +82,7 @@ function winnersTable() {
 function showSubject(search) {
   const { best, timed } = search;
   const verified = { reference: "checked against a reference", default: "checked against the default's output", off: "not checked",
-    disputed: "not verified: its configs disagree" };
+    no: "not verified", disputed: "not verified: its configs disagree" };
   const named = (verb, names) => Array.isArray(names) && names.length > 0 && `${verb} ${names.join(", ")}`;
   const facts = [
     editionOf(search),
@@ -90,7 +90,6 @@ function showSubject(search) {
     best?.end && `search ended: ${best.end}`,
     best?.objective && best.objective !== "time" && `objective: ${best.objective}`,
     Object.hasOwn(verified, best?.verified) && verified[best.verified],
-    best?.verified === null && "not verified",
     ["reference", "default"].includes(best?.verified) && !best.audit && "not audited",
     typeof best?.deviation === "number" && `deviation ${best.deviation && best.deviation.toExponential(0)}`,
     named("audit passed", best?.audit),
