@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -27,6 +28,12 @@ def call(name: str, *arguments: Any) -> None:
 
 def holds(tensor: Any) -> bool:
     return bool(tensor.is_cuda)
+
+
+def is_capturing() -> bool:
+    """Launches then only go into a graph."""
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
 
 
 def room() -> int:

@@ -35,6 +35,8 @@ class Choice:
     # [config, milliseconds] of each config that ran and was right, as far as they are known.
     times: list[tuple[Config, float]] = field(default_factory=list)
     was_tuned: bool = False  # in this call, and not before
+    # To be told the arguments of each later call under that key, and how to describe the call.
+    watch: Callable[[Json, Callable[[], Kernel]], None] | None = None
 
 
 @dataclass

@@ -4,6 +4,7 @@ for the supervisor and launches for the runner (docs/python.md). Then the progra
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import select
@@ -13,10 +14,12 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from . import device
 from .bench import Bench
 from .builders import Builders, describe
 from .identity import sha256
 from .kernel import Choice, Chooser, Config, Json, Kernel
+from .later_calls import LaterCalls
 from .source_names import source_names
 from .tensors import tensors_in
 
@@ -92,19 +95,36 @@ class Session(Chooser):
             return None
         try:
             with self.lock:
-                order = self.ask(kernel)
+                for thread in self.threads:
+                    thread.join()
+                found = self.introduce(kernel)
+                order = self.ask(kernel, found)
         except Exception as error:
             self.pass_over(kernel.name, error)
             return None
         if "config" not in order:
             return None
-        return Choice(order["config"], order.get("times", []), order.get("was_tuned", False))
+        choice = Choice(order["config"], order.get("times", []), order.get("was_tuned", False))
+        if order.get("checks_sizes"):
+            choice.watch = functools.partial(self.check_sizes, found, LaterCalls(kernel.arguments))
+        return choice
 
-    def ask(self, kernel: Kernel) -> Json:
+    def check_sizes(
+        self, found: Json, calls: LaterCalls, arguments: Json, describe: Callable[[], Kernel]
+    ) -> None:
+        """If the winner is wrong on them, the supervisor ends this process."""
+        if os.getpid() != self.pid or device.is_capturing():
+            return
+        with self.lock:
+            try:
+                if sizes := calls.pick(arguments):
+                    self.ask(describe(), found | {"sizes": sizes})
+            except Exception as error:
+                traceback.print_exception(error)
+
+    def ask(self, kernel: Kernel, found: Json) -> Json:
         """Gives the supervisor's `use`."""
-        for thread in self.threads:
-            thread.join()
-        self.announce(kernel)
+        self.supervisor.say("found", **found)
         order = self.supervisor.next_order()
         if order["op"] != "tune":
             return order
@@ -117,7 +137,7 @@ class Session(Chooser):
             pass
         return order
 
-    def announce(self, kernel: Kernel) -> None:
+    def introduce(self, kernel: Kernel) -> Json:
         files = kernel.native_files(kernel.configs[0], 0)
         problem = {
             "language": "python",
@@ -133,13 +153,12 @@ class Session(Chooser):
         paths = [file.get("path") for file in files.values()]
         names = source_names(kernel.code.functions, os.environ["TUNECTL_ROOT"])
         tensors = [label for each in kernel.arguments.items() for label, _ in tensors_in(*each)]
-        self.supervisor.say(
-            "found",
-            problem=problem,
-            native_key=sha256(json.dumps(paths)),
-            names=names,
-            tensors=tensors + ["output"] * kernel.returns_outputs,
-        )
+        return {
+            "problem": problem,
+            "native_key": sha256(json.dumps(paths)),
+            "names": names,
+            "tensors": tensors + ["output"] * kernel.returns_outputs,
+        }
 
 
 class Tuning:

@@ -259,6 +259,18 @@ def provider_class(kernel: HelionKernel, measure: Measure) -> type:
     return Provider
 
 
+def watch_later_calls(bound: Any, listed: list[Any], options: Json, watch: Any) -> None:
+    own_run = bound._run
+
+    @functools.wraps(own_run)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        arguments = dict(zip(bound.kernel.signature.parameters, args))
+        watch(arguments, functools.partial(HelionKernel, bound, args, listed, options))
+        return own_run(*args, **kwargs)
+
+    bound._run = run
+
+
 def attach(chooser: Chooser) -> None:
     chooser.require(f"Helion {version()}", "Helion 1.4 and 1.6", HOOKS)
     from helion.runtime.kernel import BoundKernel
@@ -275,6 +287,8 @@ def attach(chooser: Chooser) -> None:
             if decided := chooser.decide(bound.kernel.name, describe):
                 kernel, choice = decided
                 bound.set_config(own := kernel.own(choice.config))
+                if choice.watch:
+                    watch_later_calls(bound, listed, options, choice.watch)
                 return own
         return own_autotune(bound, args, force=force, **options)
 

@@ -147,6 +147,26 @@ class TritonKernel(CompiledByTriton):
         }
 
 
+def watch_later_calls(tuner: Any, key: Any, configs: list[Any], choice: Choice) -> None:
+    """Only a tuner that has something to watch leaves Triton's own path."""
+    if "watches" not in vars(tuner):
+        tuner.watches = {}
+        tuner.run = functools.partial(run_watched, tuner, tuner.run)
+    tuner.watches[key] = configs, choice.watch
+
+
+def run_watched(tuner: Any, own_run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    tuner.nargs = dict(zip(tuner.arg_names, args))
+    given = {name: v for name, v in (tuner.nargs | kwargs).items() if name in tuner.arg_names}
+    dtypes = [str(value.dtype) for value in given.values() if hasattr(value, "dtype")]
+    key = (*(given[name] for name in tuner.keys if name in given), *dtypes)
+    if key in tuner.watches and key in tuner.cache and not kwargs.get("warmup"):
+        configs, watch = tuner.watches[key]
+        arguments = {name: given[name] for name in tuner.arg_names if name in given}
+        watch(arguments, functools.partial(TritonKernel, tuner, kwargs, configs, key))
+    return own_run(*args, **kwargs)
+
+
 def attach(chooser: Chooser) -> None:
     chooser.require(f"Triton {triton.__version__}", "Triton 3.6 and 3.9", HOOKS)
     chooser.before_tuning(triton.runtime.cache.triton_key)  # hashes its whole library
@@ -166,6 +186,8 @@ def attach(chooser: Chooser) -> None:
                 tuner.bench_time = time.time() - start_s
                 # Triton does this after tuning, and programs have come to rely on it.
                 tuner.pre_hook(kernel.named_arguments(choice.config), reset_only=True)
+                if choice.watch:
+                    watch_later_calls(tuner, key, kernel.pruned, choice)
                 return not choice.was_tuned
         return ask_disk(tuner, key, configs, benchmark) if tuner.uses_disk else benchmark()
 
