@@ -78,12 +78,12 @@ void discovery_take_message(struct discovery *discovery, const struct message *m
 
 /* Its tuning must have finished. */
 static void close_call(struct discovery *discovery) {
-    struct digest id;
-    json_t *decision = found_call_close(TAKE(discovery->call), &id);
-    json_object_set_new(discovery->decisions, id.hex, decision);
+    bool may_go_on = found_call_close(TAKE(discovery->call), discovery->decisions);
     discovery->leader = NULL;
     FOR_EACH_COPY (discovery, copy) {
-        if (copy->slot->request.op)
+        if (!may_go_on)
+            copy->call = (struct digest){""};
+        if (copy->slot->request.op || !may_go_on)
             slot_vacate(copy->slot, NULL);
         copy->slot->has_waiting_program = false;
     }
@@ -97,6 +97,7 @@ static void finish(struct discovery *discovery, enum search_end end, const struc
         tuning_finish(discovery_tuning(discovery), END_CANCELLED, "the job was cancelled");
     if (discovery->call)
         close_call(discovery);
+    found_program_close(&discovery->program);
     if (err)
         tuning_fail(discovery->own, err, NULL);
     else
@@ -144,7 +145,7 @@ void discovery_free(struct discovery *discovery) {
         return;
     FOR_EACH_COPY (discovery, copy)
         channel_close(&copy->channel);
-    json_decref(discovery->program.outlines);
+    found_program_close(&discovery->program);
     json_decref(discovery->decisions);
     json_decref(discovery->tensors);
     free(discovery->interpreter);
@@ -176,7 +177,7 @@ static void take_found(struct discovery *discovery, struct program_copy *copy, j
     json_t *document = json_object_get(found, "problem");
     const char *name = json_get_text(document, "kernel", "");
     json_set_shared(document, "verify", json_object_get(discovery->launch.document, "verify"));
-    struct digest id = json_digest(document);
+    struct digest id = found_call_id(&discovery->program, found);
     json_t *tensors = json_object_get(found, "tensors"); /* an optional one may be None at times */
     if (json_array_size(tensors) > json_array_size(json_object_get(discovery->tensors, name)))
         json_object_set(discovery->tensors, name, tensors);

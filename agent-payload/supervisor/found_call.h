@@ -2,6 +2,7 @@
  * and the builder that has the program compile its configs. */
 #pragma once
 
+#include "supervisor/call_record.h"
 #include "supervisor/supervision.h"
 
 /* What the calls of one program have in common. */
@@ -10,16 +11,25 @@ struct found_program {
     size_t task;
     const struct ordered_tuning *ordered;
     struct tuning_start start;
-    json_t *outlines; /* of its files (model/python/python_source.h); its owner frees it */
-    size_t tuned;     /* calls that the cache did not answer */
+    json_t *outlines;            /* of its files (model/python/python_source.h) */
+    size_t tuned;                /* calls that the cache did not answer */
+    struct call_record *records; /* a list, with one for each tuning key */
+    int64_t size_checks;
 };
+/* Tells the results that wait for later calls, of which there will be none, and frees all. */
+void found_program_close(struct found_program *program);
 
 struct found_call;
-/* From the shim's `found`. Where the cache has the answer, its tuning is finished at once. */
+/* These take the shim's `found`. With `sizes`, that is a later call under a key that has a winner.
+ */
+struct digest found_call_id(const struct found_program *program, const json_t *found);
+/* Where the cache has the answer, its tuning is finished at once. With nothing to check, `*out` is
+ * left alone. */
 MUST_USE bool found_call_open(struct found_program *program, struct digest id, const json_t *found,
                               double deadline_ms, struct found_call **out, struct error *err);
-/* Once its tuning has finished: frees it, and gives its id and the order that answers it. */
-json_t *found_call_close(struct found_call *call, struct digest *id);
+/* Once its tuning has finished: frees it, and puts the order that answers it under its id. False if
+ * it has shown a winner to be wrong, with which the program must not go on. */
+bool found_call_close(struct found_call *call, json_t *decisions);
 json_t *found_call_no_decision(void); /* the order that leaves a call to the framework */
 bool found_call_may_hang(const json_t *decision); /* its config has timed out */
 

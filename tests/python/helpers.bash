@@ -24,3 +24,11 @@ two_hosts() {
         echo "$host ansible_connection=local tunectl_workdir=$PWD/$host tunectl_queue_dir=$PWD/$host.queue"
     done >hosts
 }
+
+# For the programs of verdicts.bash.
+setup_cases() {
+    setup_python
+    needs torch
+    copy_cases
+    export CASE_FLAGS=--stand-in
+}
