@@ -20,9 +20,10 @@ static bool have_one_answer(const struct scene *a, const struct scene *b) {
            a->second_poison == b->second_poison && a->nearby == b->nearby;
 }
 
-/* A changed edge counts as one more kind. */
 static int input_of(const struct scene *scene) {
-    return scene->changed_edge ? INPUT_KINDS : (int)scene->input;
+    if (scene->misaligned && !scene->placement)
+        return WATCHED_MISALIGNED;
+    return scene->changed_edge ? WATCHED_CHANGED_EDGE : (int)scene->input;
 }
 
 enum trial_status answers_arrange(struct answers *answers, struct contender *contender,
@@ -30,7 +31,8 @@ enum trial_status answers_arrange(struct answers *answers, struct contender *con
     const struct scene *now = &answers->scene;
     /* Whether a nearby shape is possible depends on the config. */
     if (have_one_answer(now, &scene) && now->placement == scene.placement &&
-        now->crowded == scene.crowded && now->at_once == scene.at_once && !scene.nearby &&
+        now->crowded == scene.crowded && now->at_once == scene.at_once &&
+        now->misaligned == scene.misaligned && !scene.nearby &&
         answers->arrangement.edge_count >= 0)
         return TRIAL_OK;
     answers->scene = scene;
@@ -113,7 +115,7 @@ enum trial_status answers_find(struct answers *answers, struct contender *conten
     struct digest reference = json_digest(contender->entrant->reference);
     struct answer *given = NULL, *oldest = answers->kept;
     scene.placement = PLACED_AS_USUAL;
-    scene.crowded = scene.at_once = false;
+    scene.crowded = scene.at_once = scene.misaligned = false;
     if (!have_one_answer(&scene, &(struct scene){0}))
         TRY_STEP(answers_find(answers, contender, (struct scene){0}, &given));
     for (*out = answers->kept; *out < answers->kept + KEPT_ANSWERS; ++*out) {

@@ -69,8 +69,19 @@ static enum trial_status hold_as_before(struct audit *audit, struct scene scene)
     return TRIAL_OK;
 }
 
+/* An aligned buffer may end a few bytes before memory does. A kernel that proves to need no
+ * alignment is not left those. */
 static enum trial_status check_bounds(struct audit *audit) {
-    TRY_STEP(hold_as_before(audit, (struct scene){.placement = PLACED_AT_END}));
+    struct bench *bench = audit->answers->bench;
+    enum trial_status status = bench->point.problem->kind->has_plan
+                                   ? hold_as_before(audit, (struct scene){.misaligned = true})
+                                   : TRIAL_OK;
+    if (status == TRIAL_CRASH || status == TRIAL_HOST_FAULT || bench->spoiled)
+        return status;
+    bool misaligned = status == TRIAL_OK && audit->has_run;
+    audit->has_run = false;
+    TRY_STEP(hold_as_before(audit,
+                            (struct scene){.placement = PLACED_AT_END, .misaligned = misaligned}));
     return hold_as_before(audit, (struct scene){.placement = PLACED_AT_START});
 }
 

@@ -2,14 +2,18 @@
  * enforces, and the account of time. */
 #pragma once
 
+#include "measure/outputs.h"
 #include "measure/runner_request.h"
 #include "platform/platform.h"
+
+/* What no kernel need bear. One that fails there is spared it from then on. */
+enum { WATCHED_CHANGED_EDGE = INPUT_KINDS, WATCHED_MISALIGNED };
 
 /* In memory that the supervisor shares. It learns from this whom to blame. */
 struct bench_watch {
     _Atomic double deadline_ms; /* on clock_ms() */
     _Atomic int stage, entrant;
-    _Atomic int input; /* an enum input_kind, or INPUT_KINDS for a changed edge */
+    _Atomic int input; /* an enum input_kind, or one of those above */
     _Atomic int check; /* an enum audit_check */
 };
 

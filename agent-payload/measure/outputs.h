@@ -17,6 +17,7 @@ struct output {
     bool from_reals;   /* an input is real */
     bool from_default; /* the answer for it comes from a config, which may itself be wrong */
 
+    int64_t longest_input; /* the most elements of any buffer that the launch reads */
     int64_t count, unwritten, nans, infinities, zeros;
     int64_t changed;     /* of an inout buffer: elements whose bits differ from before */
     double scale;        /* the lower quartile of the magnitudes above 0, down to a power of two */
@@ -38,7 +39,7 @@ struct outputs {
  *
  *     signal = expected - before
  *     error  = got - expected, moved toward 0 by slack * max(|expected|, |before|)
- *     e      = error / max(|signal|, unit)
+ *     e      = error / max(|signal|, unit); the whole e is the same without any slack
  *     r      = signal / max(|signal|, unit)
  *
  * so that a few huge values neither hide nor excuse errors in the others. */
@@ -61,6 +62,7 @@ struct difference {
     int64_t skipped, extra;
     int64_t spoiled, mended; /* the others where only got, or only expected, is not finite */
     double ee, er, rr;       /* sums of products, over elements that are finite on both sides */
+    double whole_ee;         /* this and `er` are of the whole e */
     double worst;            /* |e| */
     int64_t first;           /* the index of the first outlier... */
     char example[160];       /* ...and its story: "y[3] is 1.5, expected 2" */
@@ -90,6 +92,7 @@ struct scene {
     /* 2k + 1 changes the first element of the kth input, and 2k + 2 its last; or ALL_EDGES. A real
      * becomes 8 times its magnitude, which no sum can swallow. */
     int64_t changed_edge;
+    bool misaligned;    /* each buffer ends, not starts, at an aligned address, so none has slack */
     bool second_poison; /* a narrow integer can equal the first by chance */
     bool crowded;       /* other work runs on the device meanwhile */
     bool at_once;       /* a launch on each of the problem's streams; the worst one is compared */

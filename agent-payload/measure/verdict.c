@@ -7,13 +7,17 @@
 
 /* What rounding a result to its type can do to a buffer as a whole. */
 static const struct whole_limits {
+    double unit; /* of roundoff */
     double rms, gain;
     double slack;  /* two roundings of an element, or for a wide type a few more */
     double normal; /* below this the type loses digits */
 } limits_by_type[] = {
-    [TYPE_F16] = {2e-3, 1e-3, 2e-3, 0x1p-14},  [TYPE_BF16] = {8.2e-3, 5.9e-3, 1.6e-2, 0x1p-126},
-    [TYPE_F32] = {2e-4, 1e-4, 1e-6, 0x1p-126}, [TYPE_F64] = {4e-11, 1e-11, 2e-15, 0x1p-1022},
-    [TYPE_E4M3] = {0.07, 0.06, 0.26, 0x1p-6},  [TYPE_E5M2] = {0.14, 0.12, 0.51, 0x1p-14},
+    [TYPE_F16] = {0x1p-11, 2e-3, 1e-3, 2e-3, 0x1p-14},
+    [TYPE_BF16] = {0x1p-8, 8.2e-3, 5.9e-3, 1.6e-2, 0x1p-126},
+    [TYPE_F32] = {0x1p-24, 2e-4, 1e-4, 1e-6, 0x1p-126},
+    [TYPE_F64] = {0x1p-53, 4e-11, 1e-11, 2e-15, 0x1p-1022},
+    [TYPE_E4M3] = {0x1p-4, 0.07, 0.06, 0.26, 0x1p-6},
+    [TYPE_E5M2] = {0x1p-3, 0.14, 0.12, 0.51, 0x1p-14},
 };
 
 /* The most that a long sum's rounding is taken to do: to a buffer, and to one element. */
@@ -90,11 +94,23 @@ static bool has_only_near_misses(const struct output *answer, const struct diffe
            (double)difference->outliers <= share * (double)answer->count;
 }
 
-/* Rounding has some gain by chance. On a sparse input, whole rows are equal and round alike. */
+/* Rounding has some gain by chance, and on a change also because the reference's own rounding is
+ * part of that change. On a sparse input, whole rows are equal and round alike. */
 static bool has_gain(const struct standard *standard, const struct difference *difference) {
-    double chance = 3 * rms_of(difference) / sqrt(fmax(difference->rr, 1e-300));
+    double rr = fmax(difference->rr, 1e-300), whole_ee = difference->whole_ee;
+    double chance = 3 * sqrt(whole_ee / fmax(rr, (double)difference->unequal) / rr);
+    chance += verdict_yardstick(standard).on_change ? whole_ee / rr : 0;
     return (!standard->is_sparse || is_wide(standard->answer)) &&
            fabs(gain_of(difference)) > limits_by_type[standard->answer->precision].gain + chance;
+}
+
+/* A bug in what is not linear may vanish on a sparse input too, so an error is put down to a long
+ * sum only if the inputs are long enough to give it. Of M x N outputs, each sums about 1 / sqrt(MN)
+ * of an operand. A wide sum's errors may all go one way; a narrow one's would show as a gain. */
+static double most_long_sum_rms(const struct output *answer) {
+    double terms = (double)answer->longest_input / sqrt((double)answer->count);
+    double unit = limits_by_type[answer->precision].unit;
+    return fmin(MOST_RMS, is_wide(answer) ? 4 * unit * terms : 0.3 * unit * sqrt(terms));
 }
 
 enum verdict verdict_on_values(const struct standard *standard,
@@ -120,7 +136,9 @@ enum verdict verdict_on_values(const struct standard *standard,
     if (elements_pass && rms_of(difference) <= most_rms && !has_gain(standard, difference))
         return VERDICT_RIGHT;
     /* Only a wide type is fine enough to show the bias of the sums that it was computed by. */
-    bool may_be_long_sum = rms_of(difference) <= MOST_RMS && difference->worst <= MOST_ERROR &&
+    bool may_be_long_sum = rms_of(difference) <= fmax(most_long_sum_rms(answer),
+                                                      is_wide(answer) ? 0 : 1.5 * most_rms) &&
+                           difference->worst <= MOST_ERROR &&
                            (elements_pass || is_spread(answer, difference, ROUGHLY_SPREAD)) &&
                            (is_wide(answer) || !has_gain(standard, difference));
     return may_be_long_sum ? VERDICT_UNSURE : VERDICT_WRONG;
@@ -196,7 +214,10 @@ static bool are_partial_sums(const struct standard *standard, const struct outpu
     bool is_laid_out_anew = *difference->misfit || ((difference->skipped || difference->extra) &&
                                                     2 * difference->outliers >= written);
     double most = tolerance_for(answer->precision, 0, standard->rules).rtol;
-    return is_laid_out_anew && sums_agree(standard, got) && answer->norm > 0 &&
+    bool began_as_zeros =
+        answer->largest_change == answer->largest && answer->change_scale == answer->scale;
+    return is_laid_out_anew && (!answer->is_inout || began_as_zeros) && sums_agree(standard, got) &&
+           answer->norm > 0 &&
            fabs(got->sum - answer->sum) <= most * fmax(answer->norm, fabs(answer->sum));
 }
 

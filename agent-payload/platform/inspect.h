@@ -4,8 +4,10 @@
 
 #ifdef __CUDACC__
 #define INSPECT_FUNCTION static __device__ inline
+#define INSPECT_ROLLED _Pragma("unroll 1") /* a first run waits for this to compile */
 #else
 #define INSPECT_FUNCTION static inline __attribute__((always_inline))
+#define INSPECT_ROLLED
 #endif
 
 typedef unsigned long long inspect_word;
@@ -24,9 +26,10 @@ enum { INSPECT_RANK_BITS = 40, INSPECT_MOST_WEIGHT = 255, INSPECT_NEIGHBOURS = 8
 #define INSPECT_COUNTS(X)                                                                          \
     X(sum)                                                                                         \
     X(integer_sum)                                                                                 \
-    X(unwritten) X(nans) X(infinities) X(zeros) X(changed) X(unequal) X(outliers) X(near_misses)   \
-        X(skipped) X(extra) X(spoiled) X(mended)
-#define INSPECT_SUMS(X) X(total) X(ee) X(er) X(rr)
+    X(unwritten)                                                                                   \
+    X(nans) X(infinities) X(zeros) X(changed) X(unequal) X(outliers) X(near_misses) X(skipped)     \
+        X(extra) X(spoiled) X(mended)
+#define INSPECT_SUMS(X) X(total) X(ee) X(whole_ee) X(er) X(rr)
 #define INSPECT_MAXIMA(X) X(largest) X(largest_change) X(worst)
 #define INSPECT_COUNT_MEMBER(name) inspect_word name;
 #define INSPECT_REAL_MEMBER(name) double name;
@@ -204,6 +207,7 @@ INSPECT_FUNCTION int inspect_is_near_miss(const struct inspection *how, inspect_
     if (!how->mantissa_bits)
         return error == 1;
     double largest = 0;
+    INSPECT_ROLLED
     for (inspect_word k = i > INSPECT_NEIGHBOURS ? i - INSPECT_NEIGHBOURS : 0;
          k <= i + INSPECT_NEIGHBOURS && k < how->count; k++) {
         double signal = inspect_size(
@@ -254,7 +258,11 @@ INSPECT_FUNCTION void inspect_compare(struct inspection *part, inspect_word i, i
         error = (double)(got - wanted < wanted - got ? got - wanted : wanted - got);
     double e = error / weight < 1e100 ? error / weight : 1e100;
     part->ee += e * e;
-    part->er += value < expected ? -e * r : e * r;
+    double whole_e =
+        e +
+        (inspect_size(value - expected) < slack ? inspect_size(value - expected) : slack) / weight;
+    part->whole_ee += whole_e * whole_e;
+    part->er += value < expected ? -whole_e * r : whole_e * r;
     part->worst = inspect_greater(part->worst, e);
     if (error > part->atol + part->rtol * inspect_size(signal))
         inspect_add_outlier(part, i, got, wanted, inspect_is_near_miss(part, i, error));
@@ -271,6 +279,7 @@ INSPECT_FUNCTION void inspect_part(struct inspection *part, inspect_word start,
             part->sum += inspect_mix(inspect_load(part->data, i, 1), i);
         return;
     }
+    INSPECT_ROLLED
     for (inspect_word i = start; i < part->count; i += stride) {
         inspect_word got = inspect_load(part->data, i, part->bytes);
         if (part->kind == INSPECT_COMPARE)

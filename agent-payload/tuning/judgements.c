@@ -55,13 +55,13 @@ bool judgements_take_reply(struct tuning *tuning, const struct reply *reply) {
     if (warning && warning != tuning->last_warning)
         tuning_note(tuning, NOTE_WARNING, warning);
     tuning->last_warning = warning ? warning : tuning->last_warning;
-    /* No kernel need bear a changed edge, and a reference only the input it was written for. */
+    /* A reference need only bear the input that it was written for. */
     bool has_failed = reply->status == TRIAL_CRASH || reply->status == TRIAL_TIMEOUT ||
                       reply->status == TRIAL_LAUNCH_ERROR;
     int64_t bit = 1 << reply->input;
     if (!has_failed || reply->input == INPUT_GIVEN || tuning->unusable_inputs & bit ||
         reply->check == AUDIT_NEARBY ||
-        (reply->stage != STAGE_REFERENCE && reply->input != INPUT_KINDS))
+        (reply->stage != STAGE_REFERENCE && reply->input < INPUT_KINDS))
         return false;
     tuning->unusable_inputs |= bit;
     return true;
@@ -134,11 +134,12 @@ static char *describe_failure(const struct tuning *tuning, const struct reply *r
     AUTO_FREE char *waiver = tuning->problem->kind->has_spec
                                  ? xprintf("verify: {waive: [%s]}", name)
                                  : xprintf("--verify waive=%s", name);
-    const char *clause = scene_clause(&(struct scene){reply->input % INPUT_KINDS});
+    const char *clause =
+        scene_clause(&(struct scene){reply->input < INPUT_KINDS ? reply->input : INPUT_GIVEN});
     if (reply->check == AUDIT_BOUNDS && reply->status == TRIAL_CRASH)
-        return xprintf("it reads or writes outside its buffers: with no memory around them, %s. If "
-                       "they are always padded, give `%s`",
-                       message, waiver);
+        return xprintf("it reaches outside its buffers, and faults where no memory lies around "
+                       "them. If they are always padded, give `%s`",
+                       waiver);
     if (reply->check)
         return xprintf("%s (the audit's check '%s')", message, name);
     return xprintf("%s%s", message, reply->last && !text_ends(message, clause) ? clause : "");

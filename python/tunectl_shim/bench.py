@@ -141,6 +141,7 @@ class Bench:
             "is_inout": written.poison is None,
             "from_reals": any(b.is_real and b.use.reads for b in self.memory.buffers),
             "from_default": not self.kernel.baseline,
+            "longest_input": max((b.count for b in self.memory.buffers if b.use.reads), default=0),
             "count": elements.count,
             **(tally.survey(written) if comparison != "ignore" else {}),
         }

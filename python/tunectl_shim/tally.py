@@ -147,7 +147,7 @@ class Difference:
         self.written, self.answer, self.yardstick = written, answer, yardstick
         self.ties = None if scores is None else Ties(scores, written, answer)
         self.counts = collections.Counter[str]()
-        self.sums = {"ee": 0.0, "er": 0.0, "rr": 0.0, "worst": 0.0}
+        self.sums = {"ee": 0.0, "whole_ee": 0.0, "er": 0.0, "rr": 0.0, "worst": 0.0}
         self.first: Json = {}
 
     def measure(self, differs: list[bool]) -> Json:
@@ -200,9 +200,10 @@ class Difference:
         signal = signal.where(is_plain, 0)
         size = (distance - stick["slack"] * reach).clamp(min=0).where(is_plain, 0)
         weight = signal.abs().clamp(min=stick["unit"])
-        e, r = size.copysign(got - expected) / weight, signal / weight
-        *sums, worst = fetch([(e * e).sum(), (e * r).sum(), (r * r).sum(), e.abs().max()])
-        for name, value in zip(("ee", "er", "rr"), sums):
+        e, whole, r = size / weight, (got - expected).where(is_plain, 0) / weight, signal / weight
+        products = e * e, whole * whole, whole * r, r * r
+        *sums, worst = fetch([*(each.sum() for each in products), e.max()])
+        for name, value in zip(("ee", "whole_ee", "er", "rr"), sums):
             self.sums[name] += value
         self.sums["worst"] = max(self.sums["worst"], worst)
 

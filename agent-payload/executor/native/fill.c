@@ -142,6 +142,11 @@ static double largest_draw(const struct source *source) {
     return fabs(a) > fabs(b) ? a : b;
 }
 
+static bool has_tiny_values(const struct source *source, enum scalar_type type) {
+    return source->op != EXPR_RANDINT &&
+           (type == TYPE_F32 || type == TYPE_F64 || type == TYPE_BF16);
+}
+
 static void draw_one(const struct fill_part *whole, size_t index) {
     struct fill_part part = *whole;
     part.first = index;
@@ -158,7 +163,9 @@ static void draw_sparse(const struct fill_part *part) {
     size_t bytes = scalar_bytes(part->type);
     double largest = largest_draw(&part->source);
     rest.source = (struct source){EXPR_UNIFORM, value_of_int(0), value_of_real(largest * 0x1p-40)};
-    if (fill_has_tiny_values(part->type))
+    bool is_real =
+        part->source.op != EXPR_RANDINT; /* whole numbers may be meant to add up exactly */
+    if (has_tiny_values(&part->source, part->type))
         draw_all(&rest);
     else
         memset(part->into + part->first * bytes, 0, (part->end - part->first) * bytes);
@@ -167,7 +174,6 @@ static void draw_sparse(const struct fill_part *part) {
         draw_one(part, group * SPARSE_GROUP + rng_mix(group) % SPARSE_GROUP);
     for (size_t i = 0; part->input == INPUT_EDGES && i < INNER_VALUES; i++)
         draw_one(part, rng_mix(i + 1) % count);
-    bool is_real = scalar_is_real(part->type);
     if (part->first == 0)
         scalar_store(part->type, is_real ? 0.83 * largest : largest, part->into);
     if (part->end == count)
@@ -300,8 +306,10 @@ bool fill_is_input(const struct plan_buffer *buffer) {
            buffer->role != ROLE_SCRATCH;
 }
 
-bool fill_has_tiny_values(enum scalar_type type) {
-    return type == TYPE_F32 || type == TYPE_F64 || type == TYPE_BF16;
+bool fill_has_tiny_values(const struct plan *plan, size_t index) {
+    const struct plan_buffer *buffer = &plan->buffers[index];
+    struct source source = source_of(plan, buffer, buffer->fill, INPUT_GIVEN);
+    return has_tiny_values(&source, buffer->type.scalar);
 }
 
 bool fill_has_real_input(const struct plan *plan) {

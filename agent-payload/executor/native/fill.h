@@ -16,7 +16,8 @@ bool fill_is_input(const struct plan_buffer *buffer);
 bool fill_has_real_input(const struct plan *plan);
 /* `input`, if the buffer has such a content within what its own fill can give; else INPUT_GIVEN. */
 enum input_kind fill_variation(const struct plan *plan, size_t index, enum input_kind input);
-bool fill_has_tiny_values(enum scalar_type type); /* a sparse content has those in place of zeros */
+/* Whether the sparse content of a buffer that has one holds those in place of zeros. */
+bool fill_has_tiny_values(const struct plan *plan, size_t index);
 /* Changes one scalar as a scene's `changed_edge` asks. False for an integer of unknown range. */
 bool fill_change_element(const struct plan *plan, size_t index, void *element);
 

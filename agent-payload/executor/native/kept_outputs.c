@@ -26,6 +26,14 @@ static bool measure_scales(const struct platform *platform, struct inspection ho
            elements_measure_scale(platform, &how, &output->change_scale, err);
 }
 
+static int64_t longest_input(const struct plan *plan) {
+    size_t most = 0;
+    for (const struct plan_buffer *each = plan->buffers; each < plan->buffers + plan->buffer_count;
+         each++)
+        most = MAX(most, fill_is_input(each) ? each->count * each->type.lanes : 0);
+    return (int64_t)most;
+}
+
 static bool survey_buffer(const struct workspace *workspace, const struct plan *plan, size_t index,
                           bool wants_scales, struct output *out, struct error *err) {
     const struct plan_buffer *buffer = &plan->buffers[index];
@@ -47,6 +55,7 @@ static bool survey_buffer(const struct workspace *workspace, const struct plan *
         .is_inout = asked.before,
         .from_reals = fill_has_real_input(plan),
         .from_default = !buffer->expected && problem_default_is_reference(plan->point.problem),
+        .longest_input = longest_input(plan),
         .count = (int64_t)found.count,
         .unwritten = (int64_t)found.unwritten,
         .nans = (int64_t)found.nans,
@@ -167,6 +176,7 @@ static bool compare_output(struct kept_output *kept, const struct workspace *wor
                                .spoiled = (int64_t)how.spoiled,
                                .mended = (int64_t)how.mended,
                                .ee = how.ee,
+                               .whole_ee = how.whole_ee,
                                .er = how.er,
                                .rr = kept->rr,
                                .worst = how.worst,

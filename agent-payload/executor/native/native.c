@@ -55,8 +55,10 @@ static enum trial_status load(struct bench *bench, struct contender *contender, 
     native.workspace.root = bench->root;
     json_decref(TAKE(native.nearby_shape));
     bool ok = native_load(bench, contender->entrant, loaded, err);
-    if (ok)
+    if (ok) {
         contender->point = loaded->plan->point;
+        racecheck_prepare(bench, loaded);
+    }
     return status_of(ok, NULL, err);
 }
 

@@ -6,9 +6,8 @@
 
 extern const struct executor native_executor;
 
-/* The process that compute-sanitizer watches, given what a runner wrote for it. Gives its status.
- */
-int racecheck_launch(const json_t *document);
+/* The process that compute-sanitizer watches. Its runner is on stdin. Gives its exit status. */
+int racecheck_launch(void);
 
 /* Fills use every core that the process may, but from now on at most this many. */
 void fill_limit_threads(size_t most);

@@ -54,8 +54,9 @@ MUST_USE bool native_time(struct bench *bench, struct loaded_config *loaded, dou
 MUST_USE bool reference_launch(struct bench *bench, const struct entrant *entrant,
                                struct buf *complaint, struct error *err);
 
-/* nearby_shape.c: a shape with odd sizes that the entrant's binaries serve too, or NULL. */
-json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant);
+/* other_shapes.c: shapes that the entrant's binaries serve too. The caller frees them. */
+json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant);  /* odd, or NULL */
+json_t *smaller_shape(const struct bench *bench, const struct entrant *entrant); /* if it can */
 
 /* gauge.c: see executor.h. */
 MUST_USE bool gauge_sample(struct bench *bench, struct loaded_config *loaded,
@@ -65,5 +66,7 @@ MUST_USE bool gauge_launch_at_once(struct bench *bench, struct loaded_config *lo
                                    struct buf *complaint, struct error *err);
 
 /* racecheck.c: see executor.h. */
+/* Has the tool start up ahead, if that config may need it. It takes no device until it is asked. */
+void racecheck_prepare(const struct bench *bench, const struct loaded_config *loaded);
 bool racecheck_start(struct bench *bench, struct contender *contender);
 enum trial_status racecheck_end(struct bench *bench, bool *has_run, struct error *err);

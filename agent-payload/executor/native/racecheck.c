@@ -6,6 +6,7 @@
 #include "base/fs.h"
 #include "base/json_fields.h"
 #include "base/map.h"
+#include "base/process/child.h"
 #include "base/process/process.h"
 #include "base/process/spawn.h"
 
@@ -13,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,9 +36,11 @@ static const struct json_field fields[] = {JSON_FIELD(T, problem),    JSON_FIELD
 #undef T
 
 static struct {
-    pid_t pid; /* 0 if the code's outcome is known */
+    pid_t pid; /* 0 while there is none */
+    struct channel channel;
     int report_fd;
-    double start_ms;
+    bool is_missing, is_asked;
+    double asked_ms;
     const char *code;
     struct map outcomes; /* by code that showed no race: whether the tool came to its end */
 } tool;
@@ -59,8 +63,41 @@ static bool uses_shared_memory(const struct loaded_config *loaded) {
     return false;
 }
 
-static int write_launch(const struct bench *bench, const struct entrant *entrant) {
-    struct request request = {OP_TRIAL, .shape = bench->point.shape, .entrants = {*entrant}, 1};
+void racecheck_prepare(const struct bench *bench, const struct loaded_config *loaded) {
+    const struct verify_rules *rules = &bench->point.problem->verify;
+    if (tool.pid || tool.is_missing || !uses_shared_memory(loaded) ||
+        rules->kind == REFERENCE_OFF || rules->waived & AUDIT_BIT(AUDIT_RACECHECK) ||
+        map_get_text(&tool.outcomes, loaded->entrant->binary->code, &(size_t){0}))
+        return;
+    AUTO_FREE char *sanitizer = find_sanitizer(bench);
+    AUTO_FREE char *payload = xprintf("/proc/%d/exe", getpid());
+    int ends[2] = {-1, -1};
+    tool.report_fd = spawn_memory_file("report", "", 0);
+    tool.is_missing = !sanitizer || tool.report_fd < 0 ||
+                      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0;
+    struct spawn spawn = {(const char *const[]){sanitizer, "--tool=racecheck",
+                                                "--racecheck-report=hazard", "--print-level=error",
+                                                "--print-limit=1", "--show-backtrace=no", payload,
+                                                "launch", NULL},
+                          .input = ends[1], .output = tool.report_fd, .errors = SPAWN_AS_OUTPUT,
+                          .group = SPAWN_OWN_GROUP};
+    struct error ignored; /* results then lack this check */
+    tool.is_missing = tool.is_missing || !spawn_program(&spawn, &ignored);
+    tool.pid = spawn.pid;
+    tool.channel = (struct channel){ends[0]};
+    fd_close(&ends[1]);
+}
+
+bool racecheck_start(struct bench *bench, struct contender *contender) {
+    const struct entrant *entrant = contender->entrant;
+    tool.code = entrant->binary->code;
+    tool.is_asked = false;
+    if (map_get_text(&tool.outcomes, tool.code, &(size_t){0}))
+        return true;
+    if (!tool.pid || !uses_shared_memory(contender->loaded))
+        return false;
+    AUTO_JSON json_t *shape = smaller_shape(bench, entrant);
+    struct request request = {OP_TRIAL, .shape = shape, .entrants = {*entrant}, 1};
     AUTO_JSON json_t *document = request_to_json(&request);
     struct device_traits device = bench->point.device;
     struct watched_launch launch = {bench->point.problem->document,
@@ -70,37 +107,9 @@ static int write_launch(const struct bench *bench, const struct entrant *entrant
                                     device.arch,
                                     device.sm_count,
                                     device.max_shared};
-    AUTO_JSON json_t *json = json_fields_write(fields, &launch, json_object());
-    AUTO_FREE char *text = json_dumps(json, 0);
-    return spawn_memory_file("launch", text, strlen(text));
-}
-
-bool racecheck_start(struct bench *bench, struct contender *contender) {
-    if (!uses_shared_memory(contender->loaded))
-        return false;
-    tool.code = contender->entrant->binary->code;
-    tool.pid = 0;
-    if (map_get_text(&tool.outcomes, tool.code, &(size_t){0}))
-        return true;
-    AUTO_FREE char *sanitizer = find_sanitizer(bench);
-    if (!sanitizer)
-        return false;
-    AUTO_FREE char *payload = xprintf("/proc/%d/exe", getpid());
-    AUTO_CLOSE int input = write_launch(bench, contender->entrant);
-    tool.report_fd = spawn_memory_file("report", "", 0);
-    struct spawn spawn = {(const char *const[]){sanitizer, "--tool=racecheck",
-                                                "--racecheck-report=hazard", "--print-level=error",
-                                                "--print-limit=1", "--show-backtrace=no", payload,
-                                                "launch", NULL},
-                          .input = input, .output = tool.report_fd, .errors = SPAWN_AS_OUTPUT,
-                          .group = SPAWN_OWN_GROUP};
-    struct error ignored; /* the result then lacks this check */
-    tool.start_ms = clock_ms();
-    if (input >= 0 && tool.report_fd >= 0 && spawn_program(&spawn, &ignored))
-        tool.pid = spawn.pid;
-    else
-        fd_close(&tool.report_fd);
-    return tool.pid;
+    channel_send(&tool.channel, json_fields_write(fields, &launch, json_object()));
+    tool.asked_ms = clock_ms();
+    return tool.is_asked = true;
 }
 
 static bool has_ended(void) {
@@ -123,7 +132,7 @@ static char *find_race(const char *report) {
 
 enum trial_status racecheck_end(struct bench *bench, bool *has_run, struct error *err) {
     size_t is_complete = 0;
-    if (!tool.pid) {
+    if (!tool.is_asked) {
         if (has_run)
             *has_run = map_get_text(&tool.outcomes, tool.code, &is_complete) && is_complete;
         return TRIAL_OK;
@@ -132,13 +141,15 @@ enum trial_status racecheck_end(struct bench *bench, bool *has_run, struct error
     bench_lift_deadline(bench);
     for (bool is_last = !has_run; !is_last && !race && !is_complete;) {
         clock_sleep_ms(2);
-        is_last = has_ended() || clock_ms() - tool.start_ms > LIMIT_MS;
+        is_last = has_ended() || clock_ms() - tool.asked_ms > LIMIT_MS;
         (void)!pread(tool.report_fd, report, MOST_REPORT_BYTES, 0);
         is_complete = strstr(report, "RACECHECK SUMMARY") && strstr(report, LAUNCHED);
         race = is_last || is_complete ? find_race(report) : NULL;
     }
     kill(-tool.pid, SIGKILL);
     spawn_wait(tool.pid);
+    tool.pid = 0;
+    channel_close(&tool.channel);
     fd_close(&tool.report_fd);
     if (!has_run)
         return TRIAL_OK;
@@ -152,14 +163,11 @@ enum trial_status racecheck_end(struct bench *bench, bool *has_run, struct error
     return TRIAL_OK;
 }
 
-/* Under the tool a kernel is a thousand times slower, and a missing barrier shows in any block. A
- * grid that the GPU holds at once may have blocks that wait for each other, so it stays whole. */
+/* Under the tool a kernel is a thousand times slower, and a missing barrier shows in any block. */
 static void clip_grids(struct plan *plan) {
-    for (struct plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        uint64_t blocks = (uint64_t)step->grid[0] * step->grid[1] * step->grid[2];
-        for (size_t i = 0; blocks > (uint64_t)plan->point.device.sm_count && i < 3; i++)
+    for (struct plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        for (size_t i = 0; i < 3; i++)
             step->grid[i] = MAX(step->cluster[i], 1U);
-    }
 }
 
 static void *end_at_limit(void *unused) {
@@ -169,22 +177,26 @@ static void *end_at_limit(void *unused) {
     return NULL;
 }
 
-int racecheck_launch(const json_t *document) {
+int racecheck_launch(void) {
     struct watched_launch watched = {0};
     struct problem *problem = NULL;
     struct loaded_config loaded = {0};
     struct error err;
+    struct bench bench = {&(struct bench_watch){0}, &cuda_platform};
+    json_t *document = cuda_platform.load(&bench.mode, &err)
+                           ? channel_wait(&(struct channel){STDIN_FILENO})
+                           : NULL;
+    if (!document)
+        return 1;
     /* It must not outlive a runner that is killed. */
     pthread_create(&(pthread_t){0}, NULL, end_at_limit, NULL);
     json_fields_read(fields, document, &watched);
     struct request request = request_from_json(watched.request);
-    struct bench bench = {&(struct bench_watch){0}, &cuda_platform};
     native.workspace = (struct workspace){&cuda_platform, watched.root, .is_brief = true};
     bool ok = problem_new(watched.problem, &problem, NULL, &err);
     bench.point = (struct point){
         problem, request.shape, {(int)watched.arch, (int)watched.sm_count, watched.max_shared}};
-    ok = ok && cuda_platform.load(&bench.mode, &err) &&
-         cuda_platform.open(watched.device_id, &err) &&
+    ok = ok && cuda_platform.open(watched.device_id, &err) &&
          native_load(&bench, request.entrants, &loaded, &err) &&
          workspace_fit(&native.workspace, loaded.plan, &err) &&
          workspace_reset(&native.workspace, loaded.plan, false, &err);

@@ -80,9 +80,12 @@ static bool place_buffer(struct workspace *workspace, const struct plan *plan, s
         slot->area_bytes = area_bytes;
     }
     slot->placement = placement;
+    slot->is_misaligned = workspace->scene.misaligned;
     size_t offset = placement == PLACED_AT_START ? 0 : GUARD_BYTES;
+    size_t aligned_bytes = round_up(buffer->size_bytes, platform->alignment);
     if (placement == PLACED_AT_END)
-        offset = slot->area_bytes - round_up(buffer->size_bytes, platform->alignment);
+        offset = slot->area_bytes - aligned_bytes;
+    offset += slot->is_misaligned ? aligned_bytes - buffer->size_bytes : 0;
     device_address data = workspace->buffers[index] = slot->area + offset;
     size_t before = MIN(offset, (size_t)GUARD_BYTES);
     size_t after = MIN(slot->area_bytes - offset - buffer->size_bytes, (size_t)GUARD_BYTES);
@@ -181,7 +184,8 @@ bool workspace_fit(struct workspace *workspace, const struct plan *plan, struct 
     for (size_t i = 0; i < workspace->count; i++) {
         struct workspace_slot *slot = &workspace->slots[i];
         uint64_t key = key_of(workspace, plan, i);
-        slot->filled &= slot->content_key == key && slot->placement == workspace->scene.placement;
+        slot->filled &= slot->content_key == key && slot->placement == workspace->scene.placement &&
+                        slot->is_misaligned == workspace->scene.misaligned;
         slot->content_key = key;
         if (!slot->filled && !place_buffer(workspace, plan, i, err))
             return false;
@@ -239,18 +243,20 @@ bool workspace_change_edges(struct workspace *workspace, const struct plan *plan
 struct arrangement workspace_arrangement(const struct platform *platform, const struct plan *plan,
                                          const struct scene *scene) {
     struct arrangement arrangement = {0};
-    bool varies = !scene->input, has_edge = !scene->changed_edge, has_fixed_answer = false;
+    bool varies = !scene->input, has_edge = !scene->changed_edge, has_fixed_answer = false,
+         has_slack = !scene->misaligned;
     for (size_t i = 0; i < plan->buffer_count; i++) {
         const struct plan_buffer *buffer = &plan->buffers[i];
         bool is_varied = fill_variation(plan, i, scene->input);
         varies |= is_varied;
+        has_slack |= buffer->size_bytes % platform->alignment != 0;
         has_fixed_answer |= buffer->expected && buffer->expected->kind == FILL_FILE;
         has_edge |= (changes_edge(scene, plan, i, false) || changes_edge(scene, plan, i, true)) &&
                     fill_change_element(plan, i, &(uint64_t){0});
         arrangement.edge_count += fill_is_input(buffer) ? 2 : 0;
-        arrangement.has_zeros |= is_varied && !fill_has_tiny_values(buffer->type.scalar);
+        arrangement.has_zeros |= is_varied && !fill_has_tiny_values(plan, i);
     }
-    arrangement.is_possible = varies && has_edge &&
+    arrangement.is_possible = varies && has_edge && has_slack &&
                               !(has_fixed_answer && (scene->input || scene->changed_edge)) &&
                               (!scene->placement || platform->page_bytes());
     return arrangement;

@@ -18,6 +18,7 @@ struct workspace_slot {
     device_address area;
     size_t area_bytes;
     enum placement placement;
+    bool is_misaligned;
     struct sealed guards[2]; /* before and after */
     struct sealed original;  /* an input itself, or the copy that restores a buffer; else empty */
     bool is_restored;        /* before each launch, from `original` */

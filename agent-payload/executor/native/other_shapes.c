@@ -1,4 +1,4 @@
-/* A shape beside the tuned one, with sizes that no tile divides. */
+/* Shapes beside the tuned one that the same binaries serve. */
 #include "executor/native/native_parts.h"
 
 #include "base/text.h"
@@ -47,18 +47,39 @@ static bool serves(const struct bench *bench, const json_t *config, enum plan_ki
            (!is_a_config || space_contains(space, &point.config));
 }
 
-json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant) {
-    AUTO_JSON json_t *shape = json_copy((json_t *)bench->point.shape);
+/* Each size in turn takes the other value, and keeps it if the spec allows. */
+static json_t *vary_sizes(const struct bench *bench, const struct entrant *entrant,
+                          json_int_t (*other_size)(json_int_t)) {
+    json_t *shape = json_copy((json_t *)bench->point.shape), *value = NULL;
     const char *name = NULL;
-    json_t *value = NULL;
     json_object_foreach ((json_t *)bench->point.shape, name, value) {
         json_int_t size = json_integer_value(value);
         if (size < LEAST_SIZE)
             continue;
-        json_set_int(shape, name, size - 1 - size % 2);
+        json_set_int(shape, name, other_size(size));
         if (!serves(bench, entrant->config, PLAN_KERNEL, shape) ||
             !serves(bench, entrant->reference, PLAN_REFERENCE, shape))
             json_object_set(shape, name, value);
     }
+    return shape;
+}
+
+static json_int_t odd_size(json_int_t size) {
+    return size - 1 - size % 2;
+}
+
+/* It stays a multiple of any likely tile, and long enough for several. */
+static json_int_t smaller_size(json_int_t size) {
+    for (int halvings = 0; halvings < 3 && size % 1024 == 0; halvings++)
+        size /= 2;
+    return size;
+}
+
+json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant) {
+    AUTO_JSON json_t *shape = vary_sizes(bench, entrant, odd_size);
     return json_equal(shape, bench->point.shape) ? NULL : TAKE(shape);
+}
+
+json_t *smaller_shape(const struct bench *bench, const struct entrant *entrant) {
+    return vary_sizes(bench, entrant, smaller_size);
 }
