@@ -92,16 +92,17 @@ static json_t *recall_barred(const struct found_program *program, const struct p
 }
 
 static bool result_agrees_on(const struct found_call *call, const char *key) {
-    return json_equal(json_object_get(json_object_get(call->record->known, "result"), key),
-                      json_object_get(call->of_result, key));
+    json_t *before = json_object_get(json_object_get(call->record->known, "result"), key);
+    json_t *now = json_object_get(call->of_result, key);
+    return before == now || json_equal(before, now);
 }
 
-/* A config that was wrong may be right by another reference. One that was right is checked again
- * before it can win. */
+/* A config that was wrong may be right by another reference or check. One that was right is checked
+ * again before it can win. */
 static json_t *reusable_trials(const struct found_call *call) {
     const struct problem *problem = call->problem;
     double timeout_s = call->program->shared->order->options.timeout_s;
-    bool same_reference = result_agrees_on(call, "first");
+    bool same_reference = result_agrees_on(call, "first") && result_agrees_on(call, "own_check");
     struct digest verdict = verdict_of(problem);
     json_t *reusable = json_array(), *record = NULL;
     size_t i = 0;
@@ -130,7 +131,8 @@ static json_t *cached_decision(const struct found_call *call, const json_t *tria
         !(result.is_audited || text_equal(result.verified, "off")) ||
         !text_equal(result.space, identity_space(call->problem).hex) ||
         !text_equal(result.verdict, verdict_of(call->problem).hex) ||
-        !result_agrees_on(call, "native_key") || !result_agrees_on(call, "sources"))
+        !result_agrees_on(call, "native_key") || !result_agrees_on(call, "sources") ||
+        !result_agrees_on(call, "own_check"))
         return NULL;
     call_record_crown(call->record, json_object_get(known, "result"));
     json_t *times = json_array(), *record = NULL;
@@ -167,6 +169,7 @@ static void annotate(struct found_call *call, const json_t *found) {
         json_pack("{so so sO* sO*}", "first", config_to_json(call->problem, &first), "program",
                   json_text(call->program->shared->tasks[call->program->task].problem->name),
                   "native_key", json_object_get(found, "native_key"), "sources", sources);
+    json_set_text(call->of_result, "own_check", json_get_text(found, "own_check", NULL));
     if (!call->problem->kind->searches_itself)
         json_object_set_new(call->of_result, "listed", python_listed(call->problem));
 }

@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 from . import device
 from .bench import Bench
 from .builders import Builders, describe
+from .code_digest import Code
 from .identity import sha256
 from .kernel import Choice, Chooser, Config, Json, Kernel
 from .later_calls import LaterCalls
@@ -40,6 +41,16 @@ def readable(lines: list[socket.socket], timeout_s: float) -> list[socket.socket
         poll.register(line, select.POLLIN)
     ready = dict(poll.poll(timeout_s * 1e3))
     return [line for line in lines if line.fileno() in ready]
+
+
+def own_check(kernel: Kernel) -> str | None:
+    """A digest of what the user has told the framework about judging, if anything."""
+    settings = [kernel.rtol, kernel.atol, kernel.baseline, kernel.compare]
+    if kernel.is_checked and all(each is None for each in settings):
+        return None
+    settings[2] = getattr(kernel.baseline, "func", kernel.baseline)  # without the call's arguments
+    parts = [each if callable(each) else repr(each) for each in [kernel.is_checked, *settings]]
+    return Code(parts).digest
 
 
 class Peer:
@@ -156,6 +167,7 @@ class Session(Chooser):
         return {
             "problem": problem,
             "native_key": sha256(json.dumps(paths)),
+            "own_check": own_check(kernel),
             "names": names,
             "tensors": tensors + ["output"] * kernel.returns_outputs,
         }

@@ -49,5 +49,5 @@ setup() { setup_cases; }
     assert_right later_length
     assert_contains "$(complaints whole_tiles)" 'output[256] is unwritten'
     tune_cases 0 helion_sums.py own_tolerance
-    assert_equal "$(having ok wide_softmax num_warps)" '2 4 8'
+    assert_equal "$(having ok wide_softmax num_warps) $(winner wide_softmax .config.num_warps)" '2 4 2'
 }
