@@ -116,7 +116,7 @@ END
 
     sed -i /^verify/d k.c
     for _ in first repeated; do
-        run -3 --separate-stderr tunectl run k.c --json
+        run -1 --separate-stderr tunectl run k.c --json
         assert_contains "$stderr" "$advice"
     done
     assert_equal "$(count_events trial)" 0

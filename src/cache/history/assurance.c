@@ -52,7 +52,7 @@ char *assurance_doubt(const json_t *event) {
     if (json_get_text(event, "remedy", NULL))
         return xprintf(
             "'%s' has no verified winner: a faster config was refused, and may be right; "
-            "if it is, use %s",
+            "if it is, use `%s`",
             kernel, json_get_text(event, "remedy", ""));
     if (!json_get_bool(event, "unsettled") &&
         !text_equal(json_get_text(event, "verified", ""), "disputed"))

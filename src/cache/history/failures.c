@@ -32,7 +32,6 @@ struct wrong_survey {
     const struct ledger_row *example;   /* a wrong one */
     const char *remedy;
     double remedy_ms;
-    bool unsteady;
 };
 
 static void survey_trial(const struct history *history, const struct ledger_row *trial,
@@ -53,7 +52,6 @@ static void survey_trial(const struct history *history, const struct ledger_row 
         survey->remedy_ms = time_ms;
     }
     survey->example = trial;
-    survey->unsteady |= trial->unsteady;
 }
 
 /* Its `right` and `wrong` values; NULL unless they tell every config's verdict. */
@@ -124,6 +122,7 @@ void history_explain_wrong(const struct history *history, json_t *event) {
         return;
     json_t *split = json_array_get(splits, 0);
     json_set_bool(split, "per",
-                  !survey.remedy && !survey.unsteady && may_change_answer(history->problem, split));
+                  !survey.remedy && !history->barred.list &&
+                      may_change_answer(history->problem, split));
     json_set_shared(event, "wrong_when", split);
 }

@@ -65,7 +65,8 @@ bool history_winner(const struct history *history, struct winner *out) {
         history->standing ? NULL : history_best_trial(history, NULL, NULL);
     if (!history->standing && (!trial || trial->pruned))
         return false;
-    *out = trial ? winner_of_trial(history, trial) : winner_of_result(history->standing);
+    *out =
+        history->standing ? winner_of_result(history->standing) : winner_of_trial(history, trial);
     AUTO_JSON json_t *config = stored_config(history, out);
     history_admits(history, config, &out->config);
     out->verified = verified_of(history, out);
@@ -80,7 +81,7 @@ bool history_stand_in(const struct history *history, const struct config_set *ex
     *out = winner_of_trial(history, trial);
     out->verified = verified_of(history, out); /* it was never audited */
     out->provisional = !history->standing;
-    AUTO_JSON json_t *config = stored_config(history, out);
+    AUTO_JSON json_t *config = ledger_config(history->ledger, trial);
     return history_admits(history, config, &out->config);
 }
 

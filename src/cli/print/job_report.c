@@ -136,7 +136,7 @@ static void print_why_wrong(const json_t *search) {
     /* A search that failed for its sake has named it already. */
     if (remedy && !strstr(json_get_text(search, "hint", ""), remedy) &&
         !strstr(json_get_text(search, "message", ""), remedy))
-        output_progress("  hint: some differ only in a way that may be right; if it is, use %s",
+        output_progress("  hint: some differ only in a way that may be right; if it is, use `%s`",
                         remedy);
 }
 

@@ -1,4 +1,4 @@
-#include "model/problem/variant.h"
+#include "model/problem/problem_parts.h"
 
 const struct kind *kind_of(const json_t *document) {
     const struct kind *kind = program_kind_of(document);
@@ -44,23 +44,4 @@ void problem_free(struct problem *problem) {
     json_decref(problem->shapes);
     json_decref(problem->document);
     free(problem);
-}
-
-bool problem_default_is_reference(const struct problem *problem) {
-    if (problem->verify.kind != REFERENCE_FILES)
-        return problem->verify.kind == REFERENCE_DEFAULT;
-    const struct variant *variant = &problem->parts->variants[0]; /* all have the same buffers */
-    for (size_t i = 0; i < variant->buffer_count; i++) {
-        const struct parsed_buffer *buffer = &variant->buffers[i];
-        if ((buffer->role == ROLE_OUT || buffer->role == ROLE_INOUT) && !buffer->expected &&
-            buffer->comparison != COMPARE_NOTHING)
-            return true;
-    }
-    return false;
-}
-
-const char *problem_verified(const struct problem *problem) {
-    if (problem->verify.kind == REFERENCE_OFF)
-        return "off";
-    return problem_default_is_reference(problem) ? "default" : "reference";
 }

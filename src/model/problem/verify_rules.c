@@ -1,6 +1,7 @@
 #include "model/problem/verify_rules.h"
 
 #include "base/json_fields.h"
+#include "model/problem/variant.h"
 
 const char *const comparison_names[] = {"",     "reduce", "unordered", "random",
                                         "ties", "ignore", NULL};
@@ -21,4 +22,23 @@ json_t *audit_checks_to_json(audit_checks checks) {
         if (checks & AUDIT_BIT(check))
             json_array_append_new(names, json_string(audit_check_names[check]));
     return names;
+}
+
+bool problem_default_is_reference(const struct problem *problem) {
+    if (problem->verify.kind != REFERENCE_FILES)
+        return problem->verify.kind == REFERENCE_DEFAULT;
+    const struct variant *variant = &problem->parts->variants[0]; /* all have the same buffers */
+    for (size_t i = 0; i < variant->buffer_count; i++) {
+        const struct parsed_buffer *buffer = &variant->buffers[i];
+        if ((buffer->role == ROLE_OUT || buffer->role == ROLE_INOUT) && !buffer->expected &&
+            buffer->comparison != COMPARE_NOTHING)
+            return true;
+    }
+    return false;
+}
+
+const char *problem_verified(const struct problem *problem) {
+    if (problem->verify.kind == REFERENCE_OFF)
+        return "off";
+    return problem_default_is_reference(problem) ? "default" : "reference";
 }
