@@ -50,10 +50,9 @@ static const struct json_field record_fields[] = {
     JSON_FIELD(T, message),    JSON_FIELD(T, verdict),
     JSON_FIELD(T, read),       {0}};
 static const struct json_field judgement_fields[] = {
-    JSON_OPTIONAL(T, judged),     JSON_OPTIONAL(T, unsteady),
-    JSON_OPTIONAL(T, disputed),   JSON_FIELD(T, remedy),
-    JSON_OPTIONAL(T, refused_ms), JSON_FIELD(T, against),
-    JSON_FIELD(T, overruled_by),  {0}};
+    JSON_OPTIONAL(T, judged),    JSON_OPTIONAL(T, unsteady),   JSON_OPTIONAL(T, disputed),
+    JSON_FIELD(T, remedy),       JSON_OPTIONAL(T, refused_ms), JSON_FIELD(T, against),
+    JSON_FIELD(T, overruled_by), JSON_FIELD(T, searched),      {0}};
 #undef T
 
 struct trial_record trial_record_from_json(const json_t *json) {

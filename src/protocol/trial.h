@@ -57,6 +57,9 @@ struct trial_record {
     double refused_ms;          /* the time of a wrong config; 0 if it was not taken */
     const json_t *against;      /* the config that served as reference, if not the default */
     const json_t *overruled_by; /* the config whose answer took the place of this one's */
+    /* From the controller, if a search ended without a winner for its sake: that search's `effort`
+     * as in a result, with its `space`. */
+    const json_t *searched;
 };
 enum { JUDGE_VERSION = 2 };
 

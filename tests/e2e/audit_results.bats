@@ -145,6 +145,27 @@ END
     refute_contains "$stderr" 'per: [LAST]'
 }
 
+@test "a sampled search that ended without a winner fails again, with no new trials" {
+    cat >k.c <<'END'
+/* tunectl:
+params: {SPARE: {values: "range(1, 60)", as: launch}, LAST: [0, 1]}
+args: {at: "out i32[1]", score: "in i32[4096] = randint(0, 10)", spare: "i32 = SPARE"}
+*/
+#include <unistd.h>
+void k(int *at, const int *score, int spare) {
+    if (!LAST) usleep(1000 + spare);
+    *at = 0;
+    for (int i = 0; i < 4096; i++)
+        if (score[i] + LAST > score[*at]) *at = i;
+}
+END
+    run -1 --separate-stderr tunectl run k.c --strategy random --budget 60s --trials 12
+    run -1 --separate-stderr tunectl run k.c --budget 60s --json
+    assert_equal "$(count_events trial) $(events search .remedy)" '0 verify: {ties: {at: score}}'
+    run -1 --separate-stderr tunectl run k.c --trials 20 --json
+    assert_equal "$(count_events trial)" 8
+}
+
 @test "an integer input without a fill is named, and init drafts none" {
     cat >k.c <<'END'
 #define LANES 4

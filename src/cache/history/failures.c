@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cache/history/history_parts.h"
+#include "cache/store/record.h"
 
 #include <math.h>
 
@@ -20,6 +21,29 @@ void history_add_failed(const struct history *history, struct config_set *into) 
         if (result->own_shape_only && text_equal(result->verdict, history->verdict.hex))
             config_set_add(into, result->finalists->config);
     }
+}
+
+static bool take_record(void *record, const struct ledger_row *row, const char *line,
+                        size_t length) {
+    (void)row;
+    AUTO_READER struct record_reader reader = {0};
+    *(json_t **)record =
+        record_reader_split(&reader, line, length) ? record_reader_event(&reader) : NULL;
+    return true;
+}
+
+json_t *history_refusal_record(const struct history *history, const struct effort *effort) {
+    json_t *record = NULL;
+    struct error ignored; /* the search is then carried on */
+    if (!history->objection ||
+        !ledger_visit(history->ledger, &history->objection, 1, take_record, &record, &ignored) ||
+        !record)
+        return record;
+    json_t *searched = effort_to_json(effort);
+    json_set_text(searched, "space", history->space_digest.hex);
+    json_object_set_new(record, "searched", searched);
+    json_set_real(record, "not_before", history_not_before(history));
+    return record;
 }
 
 /* How many right and wrong configs there are: in all, or with one value of a parameter. */

@@ -57,7 +57,8 @@ const char *history_why_incomplete(const struct history *history); /* a clause; 
 size_t history_reusable_count(const struct history *history);      /* in today's space */
 /* Whether it is incomplete, but has searched enough: a race and its audit would complete it. */
 bool history_lacks_only_race(const struct history *history);
-/* Of the result that stands, or that only a bar or an objection keeps from it; or NULL. */
+/* Of the result that stands, or that only a bar or an objection keeps from it; or of a search
+ * that ended in an objection; or NULL. */
 const struct effort *history_effort(const struct history *history);
 /* The configs that were unsteady on any shape of this device and toolchain: an array, or NULL. */
 const json_t *history_barred(const struct history *history);

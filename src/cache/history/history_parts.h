@@ -46,6 +46,7 @@ struct history {
     const struct stored_result *standing; /* one of those, or NULL */
     const struct stored_result *fallen;   /* else one that fell to `barred` or `objection` */
     const struct ledger_row *objection;   /* a dispute or a remedy that no result has outlived */
+    struct effort refused; /* of the search that ended in an objection; END_NONE if none did */
 };
 
 /* latest_trials.c */

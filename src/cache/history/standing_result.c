@@ -140,6 +140,19 @@ static bool outranks_earlier(const struct stored_result *later,
     return !clock_is_future(later->row->at) || clock_is_future(earlier->row->at);
 }
 
+static void find_refused_search(struct history *history) {
+    for (size_t i = 0; history->objection && i < history->latest_count; i++) {
+        const struct ledger_row *trial = history->latest_trials[i];
+        if (trial->status != TRIAL_WRONG_RESULT || !history_is_young(history, trial->at))
+            continue;
+        const json_t *searched = history_trial_body(history, trial).searched;
+        struct effort effort = effort_from_json(searched);
+        if (text_equal(json_get_text(searched, "space", NULL), history->space_digest.hex) &&
+            effort.trials > history->refused.trials)
+            history->refused = effort;
+    }
+}
+
 static double winning_ms(const struct history *history) {
     if (history->standing)
         return history->standing->result.finalists->time_ms;
@@ -173,6 +186,7 @@ void history_choose_result(struct history *history) {
             *held = stored;
     }
     history->objection = find_objection(history, winning_ms(history));
+    find_refused_search(history);
     if (history->standing)
         history->fallen = history->objection ? TAKE(history->standing) : NULL;
 }
@@ -184,6 +198,8 @@ bool history_winner_is_barred(const struct history *history) {
 
 const struct effort *history_effort(const struct history *history) {
     const struct stored_result *stored = history->standing ? history->standing : history->fallen;
+    if (history->refused.end)
+        return &history->refused;
     return stored ? &stored->result.effort : NULL;
 }
 
@@ -281,6 +297,8 @@ const char *history_why_incomplete(const struct history *history) {
 
 bool history_lacks_only_race(const struct history *history) {
     const struct stored_result *stored = history->standing ? history->standing : history->fallen;
+    if (history->refused.end)
+        return effort_suffices(&history->refused, &history->goal);
     return stored && !history_is_complete(history) && !why_search_goes_on(history, stored);
 }
 

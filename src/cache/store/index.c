@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Raise INDEX_VERSION with any change to what a ledger holds, or to which records it accepts. */
-enum { INDEX_VERSION = 6, SMALLEST_INDEXED = 100 };
+enum { INDEX_VERSION = 7, SMALLEST_INDEXED = 100 };
 
 enum section { SEGMENTS, ROWS, ASSIGNMENTS, TEXTS, SECTION_COUNT };
 static const size_t item_bytes[SECTION_COUNT] = {sizeof(struct segment_note),

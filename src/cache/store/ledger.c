@@ -100,6 +100,10 @@ static void take_config(struct intake *intake, const json_t *config, struct ledg
 static void append_judgement(struct buf *body, const struct trial_record *trial) {
     buf_printf(body, ",\"judged\":%lld,\"disputed\":%s", (long long)trial->judged,
                trial->disputed ? "true" : "false");
+    if (json_is_object(trial->searched)) {
+        AUTO_FREE char *searched = json_canonical(trial->searched);
+        buf_printf(body, ",\"searched\":%s", searched);
+    }
     if (!trial->remedy)
         return;
     AUTO_JSON json_t *remedy = json_text(trial->remedy);

@@ -116,6 +116,8 @@ void tuning_load_backlog(struct job *job, struct job_tuning *tuning);
 void tuning_consult(struct job *job, struct job_tuning *tuning);
 /* Makes a hidden cached result the latest, unless the job has several for its shape and device. */
 void tuning_restate(struct job *job, struct job_tuning *tuning);
+/* If a sampled search has ended in a dispute or a remedy, stores how far it went. */
+void tuning_keep_refusal(struct job *job, struct job_tuning *tuning);
 /* Answers from records that do not say which of today's `libraries` and `macro_headers` they had,
  * if those files have not changed since before the first of them. */
 void tuning_adopt(struct job *job, struct job_tuning *tuning, const json_t *toolchain,

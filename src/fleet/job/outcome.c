@@ -154,6 +154,7 @@ void tuning_review(struct job *job, struct job_tuning *tuning) {
         if (assignment_is_replaying(assignment) && host_link(job, assignment->host))
             return; /* its trials come first */
     }
+    tuning_keep_refusal(job, tuning);
     if (!tuning_stop_storing(job, tuning))
         return;
     reopen_barred(job, tuning);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cache/history/failures.h"
 #include "cache/store/layout.h"
 #include "cache/writer.h"
 
@@ -110,6 +111,29 @@ void tuning_consult(struct job *job, struct job_tuning *tuning) {
     tuning->size = space_size(space, NULL);
     if (space_why_empty(space))
         tuning->finish = finish_of(END_SKIPPED, space_why_empty(space));
+}
+
+void tuning_keep_refusal(struct job *job, struct job_tuning *tuning) {
+    SCOPED(history) *history = NULL;
+    if (tuning->finish.cause.kind != ERROR_KERNEL || !tuning->problem->kind->has_spec ||
+        !tuning->part_count || !job->duties.stores || !tuning_history(job, tuning, &history) ||
+        history_lacks_only_race(history))
+        return;
+    struct goal goal = tuning_goal(job, tuning);
+    struct effort effort = {.strategy = tuning->strategy,
+                            .end = goal.budget_s > 0 ? END_BUDGET
+                                   : goal.trials     ? END_TRIALS
+                                                     : END_CONVERGED,
+                            .trials = (int64_t)history_reusable_count(history),
+                            .budget_s = goal.budget_s};
+    if ((double)effort.trials >= tuning->size)
+        return; /* nothing is left to search */
+    AUTO_JSON json_t *record = history_refusal_record(history, &effort);
+    AUTO_FREE char *stream = xprintf("refused.%s.%zu", job->state.id, tuning->index);
+    struct error ignored;
+    json_set_text(record, "stream", stream);
+    if (record)
+        (void)!tuning_store(job, tuning, record, &ignored);
 }
 
 void tuning_adopt(struct job *job, struct job_tuning *tuning, const json_t *toolchain,
