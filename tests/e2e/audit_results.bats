@@ -148,7 +148,7 @@ END
 @test "a sampled search that ended without a winner fails again, with no new trials" {
     cat >k.c <<'END'
 /* tunectl:
-params: {SPARE: {values: "range(1, 60)", as: launch}, LAST: [0, 1]}
+params: {SPARE: {values: "range(1, 5000)", as: launch}, LAST: [0, 1]}
 args: {at: "out i32[1]", score: "in i32[4096] = randint(0, 10)", spare: "i32 = SPARE"}
 */
 #include <unistd.h>
@@ -159,10 +159,10 @@ void k(int *at, const int *score, int spare) {
         if (score[i] + LAST > score[*at]) *at = i;
 }
 END
-    run -1 --separate-stderr tunectl run k.c --strategy random --budget 60s --trials 12
-    run -1 --separate-stderr tunectl run k.c --budget 60s --json
+    run -1 --separate-stderr tunectl run k.c --strategy random --budget 3s
+    run -1 --separate-stderr tunectl run k.c --budget 3s --json
     assert_equal "$(count_events trial) $(events search .remedy)" '0 verify: {ties: {at: score}}'
-    run -1 --separate-stderr tunectl run k.c --trials 20 --json
+    run -1 --separate-stderr tunectl run k.c --trials $(($(events search .reused) + 8)) --json
     assert_equal "$(count_events trial)" 8
 }
 

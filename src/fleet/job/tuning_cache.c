@@ -121,11 +121,11 @@ void tuning_keep_refusal(struct job *job, struct job_tuning *tuning) {
         return;
     struct goal goal = tuning_goal(job, tuning);
     struct effort effort = {.strategy = tuning->strategy,
-                            .end = goal.budget_s > 0 ? END_BUDGET
-                                   : goal.trials     ? END_TRIALS
-                                                     : END_CONVERGED,
+                            .end = goal.budget_s > 0 ? END_BUDGET : END_CONVERGED,
                             .trials = (int64_t)history_reusable_count(history),
                             .budget_s = goal.budget_s};
+    if (goal.trials && effort.trials >= goal.trials)
+        effort.end = END_TRIALS;
     if ((double)effort.trials >= tuning->size)
         return; /* nothing is left to search */
     AUTO_JSON json_t *record = history_refusal_record(history, &effort);
