@@ -25,8 +25,8 @@ AS_OF_0_1_0='del(.audit, .deviation, .judged, .waived, .unchecked, .own_shape_on
     sed -i 's/^args:/verify: {waive: [repeats]}\n&/' k.c
     run -0 --separate-stderr tunectl run k.c
     assert_contains "$output" DEVIATION
-    assert_contains "$stderr" 'audit: passed inputs'
-    assert_contains "$stderr" 'waived repeats'
+    assert_contains "$output" 'passed inputs'
+    assert_contains "$output" 'waived repeats'
     tunectl export k.c --format json | jq -e '.winners[0] | .deviation == 0 and .waived == ["repeats"] and .audit[0] == "inputs"'
     assert_contains "$(tunectl export k.c --format header)" '/* verified: default; deviation 0; passed inputs'
 }
@@ -110,7 +110,7 @@ void k(float *y, const float *x) {
         for (int j = i; j < i + STEP; j++) y[j] = x[j] / (1 << ROUNDS);
 }
 END
-    local advice='every config with ROUNDS other than 1 is wrong; if it changes the answer, use `verify: {per: [ROUNDS]}`'
+    local advice="every config with ROUNDS other than 1 is wrong; if it changes the answer, use \`verify: {per: [ROUNDS]}\`"
     run -0 --separate-stderr tunectl run k.c
     assert_contains "$stderr" "$advice"
 

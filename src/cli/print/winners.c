@@ -79,19 +79,18 @@ static const char *origin_of(const json_t *event) {
     return json_get_bool(event, "cached") ? "cached" : "";
 }
 
-/* Some columns are shown only where they tell two rows apart. */
-static bool varies(const json_t *events, char *(*text_of)(const json_t *event)) {
-    AUTO_FREE char *first = text_of(json_array_get(events, 0));
+/* The toolchain is shown only where it tells two rows apart. */
+static bool mixes_toolchains(const json_t *events) {
+    AUTO_FREE char *first = best_event_toolchain(json_array_get(events, 0));
     for (size_t i = 1; i < json_array_size(events); i++) {
-        AUTO_FREE char *other = text_of(json_array_get(events, i));
+        AUTO_FREE char *other = best_event_toolchain(json_array_get(events, i));
         if (!text_equal(first, other))
             return true;
     }
     return false;
 }
 
-static void add_winner(struct table *table, const json_t *event, bool with_toolchain,
-                       bool with_audit) {
+static void add_winner(struct table *table, const json_t *event, bool with_toolchain) {
     table_cell(table, "%s", json_get_text(event, "device", ""));
     AUTO_FREE char *toolchain = best_event_toolchain(event);
     table_cell(table, "%s", with_toolchain ? toolchain : "");
@@ -105,7 +104,7 @@ static void add_winner(struct table *table, const json_t *event, bool with_toolc
     AUTO_FREE char *deviation = assurance_deviation(event);
     table_cell(table, "%s", verified);
     table_cell(table, "%s", deviation);
-    table_cell(table, "%s", with_audit ? audit : "");
+    table_cell(table, "%s", audit);
     table_cell(table, "%s", origin_of(event));
     table_assignments(table, json_object_get(event, "config"));
 }
@@ -145,18 +144,14 @@ void winners_print(const json_t *events) {
         table_of("DEVICE|TOOLCHAIN|KERNEL|SHAPE|TIME|SPEED-UP|OBJECTIVE|METRICS|VERIFIED|DEVIATION|"
                  "AUDIT|NOTE|CONFIG",
                  "llllrrlllllll");
-    bool with_toolchain = varies(events, best_event_toolchain);
-    bool with_audit = varies(events, assurance_audit);
+    bool with_toolchain = mixes_toolchains(events);
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         output_event(json_share(event));
-        add_winner(&table, event, with_toolchain, with_audit);
+        add_winner(&table, event, with_toolchain);
         add_other_variants(&table, event);
     }
     table_print(&table);
-    AUTO_FREE char *audit = assurance_audit(json_array_get(events, 0));
-    if (*audit && !with_audit)
-        output_progress("audit: %s", audit);
     print_caveats(events);
 }
 
