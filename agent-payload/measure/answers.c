@@ -21,6 +21,8 @@ static bool have_one_answer(const struct scene *a, const struct scene *b) {
 }
 
 static int input_of(const struct scene *scene) {
+    if (scene->shortened)
+        return WATCHED_SHORTENED;
     if (scene->misaligned && !scene->placement)
         return WATCHED_MISALIGNED;
     return scene->changed_edge ? WATCHED_CHANGED_EDGE : (int)scene->input;

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "measure/probe.h"
 
+#include <math.h>
+
 enum { LEAST_REPEATS = 2, MOST_REPEATS = 20000 };
 #define REPEATS_MS 60.0
 #define THREADED_REPEATS_MS 300.0
@@ -48,10 +50,44 @@ static enum trial_status check_large_edges(struct audit *audit) {
     return TRIAL_WRONG_RESULT;
 }
 
+/* A softmax that counts a few elements of padding is as slightly off as one that truncates. In a
+ * shorter row with the same remainder, only the first gets worse. */
+static enum trial_status check_short_rows(struct audit *audit) {
+    struct answers *answers = audit->answers;
+    const struct answer *given = audit->first.answer;
+    double gains[MAX_OUTPUTS] = {0};
+    bool has_any = false;
+    for (size_t i = 0; i < given->outputs.count; i++) {
+        struct standard standard = answers_standard(answers, given, i);
+        gains[i] = verdict_slight_gain(&standard, &audit->first.differences[i]);
+        has_any |= gains[i] != 0 && !standard.answer->from_default;
+    }
+    if (!has_any)
+        return TRIAL_OK;
+    enum trial_status status =
+        answers_hold(answers, audit->contender, (struct scene){.nearby = true, .shortened = true},
+                     SIDE_CONTENDER, NULL, &audit->now);
+    if (status != TRIAL_OK)
+        return status == TRIAL_WRONG_RESULT && !answers->bench->spoiled ? TRIAL_OK : status;
+    for (size_t i = 0; audit->now.answer && i < given->outputs.count; i++) {
+        struct standard standard = answers_standard(answers, audit->now.answer, i);
+        double times_shorter =
+            (double)given->outputs.items[i].longest_input / (double)standard.answer->longest_input;
+        if (!verdict_gain_has_grown(&standard, &audit->now.differences[i], gains[i], times_shorter))
+            continue;
+        error_format(answers->err, ERROR_KERNEL,
+                     "'%s' is %.2g%% too %s throughout, and the more so the shorter its sums are",
+                     standard.answer->name, 100 * fabs(gains[i]), gains[i] > 0 ? "large" : "small");
+        return TRIAL_WRONG_RESULT;
+    }
+    return TRIAL_OK;
+}
+
 static enum trial_status check_sparse_inputs(struct audit *audit) {
     audit->judge->held = audit->first;
     TRY_STEP(judge_short_sums(audit->judge, audit->contender, &audit->has_run));
-    return check_large_edges(audit);
+    TRY_STEP(check_large_edges(audit));
+    return check_short_rows(audit);
 }
 
 /* For a scene whose answer is the plain one's: it must do about as well as it did there. */

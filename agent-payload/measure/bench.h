@@ -7,7 +7,7 @@
 #include "platform/platform.h"
 
 /* What no kernel need bear. One that fails there is spared it from then on. */
-enum { WATCHED_CHANGED_EDGE = INPUT_KINDS, WATCHED_MISALIGNED };
+enum { WATCHED_CHANGED_EDGE = INPUT_KINDS, WATCHED_MISALIGNED, WATCHED_SHORTENED };
 
 /* In memory that the supervisor shares. It learns from this whom to blame. */
 struct bench_watch {

@@ -97,6 +97,8 @@ struct scene {
     bool crowded;       /* other work runs on the device meanwhile */
     bool at_once;       /* a launch on each of the problem's streams; the worst one is compared */
     bool nearby;        /* the shape is one whose sizes tiles do not divide */
+    bool shortened;     /* with `nearby`: its ragged sizes lose most whole tiles, and keep their
+                           remainders */
 };
 
 /* What an executor could make of a scene. */

@@ -95,13 +95,32 @@ static bool has_only_near_misses(const struct output *answer, const struct diffe
 }
 
 /* Rounding has some gain by chance, and on a change also because the reference's own rounding is
- * part of that change. On a sparse input, whole rows are equal and round alike. */
-static bool has_gain(const struct standard *standard, const struct difference *difference) {
+ * part of that change. */
+static double chance_gain(const struct standard *standard, const struct difference *difference) {
     double rr = fmax(difference->rr, 1e-300), whole_ee = difference->whole_ee;
-    double chance = 3 * sqrt(whole_ee / fmax(rr, (double)difference->unequal) / rr);
-    chance += verdict_yardstick(standard).on_change ? whole_ee / rr : 0;
+    return 3 * sqrt(whole_ee / fmax(rr, (double)difference->unequal) / rr) +
+           (verdict_yardstick(standard).on_change ? whole_ee / rr : 0);
+}
+
+/* On a sparse input, whole rows are equal and round alike. */
+static bool has_gain(const struct standard *standard, const struct difference *difference) {
     return (!standard->is_sparse || is_wide(standard->answer)) &&
-           fabs(gain_of(difference)) > limits_by_type[standard->answer->precision].gain + chance;
+           fabs(gain_of(difference)) >
+               limits_by_type[standard->answer->precision].gain + chance_gain(standard, difference);
+}
+
+double verdict_slight_gain(const struct standard *standard, const struct difference *difference) {
+    double least = limits_by_type[standard->answer->precision].gain / 30 +
+                   2 * chance_gain(standard, difference);
+    bool is_judged = scalar_is_real(standard->answer->type) && !has_own_tolerance(standard->rules);
+    return is_judged && fabs(gain_of(difference)) > least ? gain_of(difference) : 0;
+}
+
+bool verdict_gain_has_grown(const struct standard *standard, const struct difference *difference,
+                            double slight_gain, double times_shorter) {
+    double growth = slight_gain != 0 ? gain_of(difference) / slight_gain : 0;
+    return has_gain(standard, difference) && growth > 2 && growth < 3 * times_shorter &&
+           !difference->spoiled && !difference->skipped;
 }
 
 /* A bug in what is not linear may vanish on a sparse input too, so an error is put down to a long

@@ -32,6 +32,11 @@ enum verdict verdict_on_totals(const struct standard *standard, const struct out
 /* Whether an unsure difference is rounding, given the most that it may be if the type is wide. */
 bool verdict_is_rounding(const struct output *answer, const struct difference *difference,
                          double most_deviation);
+/* The gain of a right output, if it is surely there though rounding might have given it; else 0. */
+double verdict_slight_gain(const struct standard *standard, const struct difference *difference);
+/* Whether a slight gain has grown past rounding, as a fixed error does in a sum that is shorter. */
+bool verdict_gain_has_grown(const struct standard *standard, const struct difference *difference,
+                            double slight_gain, double times_shorter);
 /* The relative RMS difference. */
 double verdict_deviation(const struct difference *difference);
 /* The comparison under which a wrong output would be right, where the difference has the marks of

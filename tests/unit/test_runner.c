@@ -35,10 +35,17 @@ static enum trial_status null_sample(struct bench *bench, struct contender *cont
     return ++launches[config] == script.fails_at[config] ? script.fate : TRIAL_OK;
 }
 
-static enum trial_status null_check(struct bench *bench, struct contender *contender,
-                                    enum check_depth depth, struct samples *times,
-                                    struct error *err) {
-    (void)depth, (void)times;
+static enum trial_status null_arrange(struct bench *bench, struct contender *contender,
+                                      const struct scene *scene, struct arrangement *out,
+                                      struct error *err) {
+    (void)bench, (void)contender, (void)scene, (void)err;
+    out->is_possible = true;
+    return TRIAL_OK;
+}
+
+static enum trial_status null_launch(struct bench *bench, struct contender *contender,
+                                     enum side side, struct samples *times, struct error *err) {
+    (void)side, (void)times;
     double time_ms = 0;
     return null_sample(bench, contender, &time_ms, err);
 }
@@ -49,8 +56,12 @@ static enum disturbance scripted_disturbance(void) {
     return script.throttled_for-- > 0 ? DISTURBED_BY_THROTTLING : DISTURBED_NOT;
 }
 
-static const struct executor null_executor = {1, null_start, .close = null_close,
-                                              .check = null_check, .sample = null_sample};
+static const struct executor null_executor = {1,
+                                              null_start,
+                                              .close = null_close,
+                                              .arrange = null_arrange,
+                                              .launch = null_launch,
+                                              .sample = null_sample};
 static const struct platform null_platform = {.disturbance = scripted_disturbance};
 
 static struct reply ask(struct request *request, int *culprit) {

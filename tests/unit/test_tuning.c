@@ -13,7 +13,9 @@ struct tuning_case {
     const char *name;
     /* A letter for each config: it is ok (.), fails to build (b), is wrong (w), crashes (c), hangs
      * (h), meets a fault of the host (f), is wrong only in the race (r), has the code of X=1 (t),
-     * or has other code when it is built alone (d). */
+     * has other code when it is built alone (d), fails its audit (a) or only on a nearby shape (n),
+     * proves the default wrong (o), differs with nothing to tell (?), or only as partial sums do
+     * (s). */
     const char *fates;
     double time_ms[CONFIGS];
     const char *expected; /* its trials, then its winner and its end */
@@ -51,7 +53,10 @@ static void hear(void *listener, const struct event *event) {
                    : json_get_bool(event->record, "pruned")       ? "(pruned)"
                                                                   : "");
     else if (event->kind == EVENT_RESULT)
-        buf_printf(&world.log, "-> %d ", x_of(result_from_json(event->record).finalists->config));
+        buf_printf(
+            &world.log, "-> %d %s%s", x_of(result_from_json(event->record).finalists->config),
+            result_from_json(event->record).own_shape_only ? "alone " : "",
+            text_equal(result_from_json(event->record).verified, "disputed") ? "disputed " : "");
     else if (event->kind == EVENT_FINISH)
         buf_printf(&world.log, "%s%s%s", search_end_names[event->finish.end],
                    *event->finish.key ? " at " : "", event->finish.key);
@@ -104,6 +109,13 @@ static struct reply run_on_device(const struct request *request) {
                           STAGE_REFERENCE};
     bool in_race = request->op == OP_RACE;
     double least_ms = INFINITY;
+    char fate = world.c->fates[x_of(request->entrants->config)];
+    if (request->op == OP_AUDIT) {
+        reply.stage = STAGE_KERNEL;
+        reply.check = request->checks == AUDIT_BIT(AUDIT_NEARBY) ? AUDIT_NEARBY : AUDIT_BOUNDS;
+        reply.status = fate == (reply.check == AUDIT_NEARBY ? 'n' : 'a') ? TRIAL_CRASH : TRIAL_OK;
+        return reply;
+    }
     for (size_t i = 0; reply.status == TRIAL_OK && i < request->count; i++) {
         int x = x_of(request->entrants[i].config);
         double time_ms =
@@ -115,6 +127,14 @@ static struct reply run_on_device(const struct request *request) {
         reply.pruned = time_ms > 1.2 * request->best_ms;
         if (request->entrants[i].may_win && time_ms < least_ms)
             least_ms = time_ms, reply.winner = (int64_t)i;
+    }
+    if (!in_race &&
+        (fate == '?' || fate == 's' || (fate == 'o' && !x_of(request->entrants->reference)))) {
+        reply.status = TRIAL_WRONG_RESULT;
+        reply.findings.blame = fate == 'o'   ? BLAME_DEFAULT
+                               : fate == '?' ? BLAME_UNKNOWN
+                                             : BLAME_CONFIG;
+        reply.findings.remedy[0] = fate == 's' ? 's' : '\0';
     }
     world.now_ms += 100;
     return reply;
@@ -220,6 +240,34 @@ static void from_the_first_build_to_the_end(void **state) {
          {4, 1, 2, 3},
          "0:ok 3:ok 2:ok 1:ok -> 1 exhausted",
          .known = "[" KNOWN(1, 1, ", 'pruned': true") "]"},
+        {"a winner that fails its audit gives way to the next",
+         "..a.",
+         {4, 2, 1, 4},
+         "0:ok 3:ok 1:ok 2:ok 2:wrong_result -> 1 exhausted"},
+        {"one that fails on a nearby shape keeps its own",
+         "..n.",
+         {4, 2, 1, 4},
+         "0:ok 3:ok 1:ok 2:ok -> 2 alone exhausted"},
+        {"when the default is overruled, all that it judged is tried again",
+         ".o..",
+         {1, 2, 4, 3},
+         "0:ok 3:ok(pruned) 0:wrong_result 1:ok 3:ok(pruned) 2:ok(pruned) -> 1 exhausted"},
+        {"a lone disputed config leaves a winner that is not verified",
+         ".?..",
+         {4, 1, 2, 4},
+         "0:ok 3:ok 1:wrong_result 2:ok -> 2 disputed exhausted"},
+        {"two camps leave none",
+         ".??.",
+         {4, 1, 2, 4},
+         "0:ok 3:ok 1:wrong_result 2:wrong_result failed"},
+        {"nor does a faster config that may be right",
+         ".s..",
+         {4, 1, 2, 4},
+         "0:ok 3:ok 1:wrong_result 2:ok failed"},
+        {"but a slower one does",
+         ".s..",
+         {4, 3, 2, 4},
+         "0:ok 3:ok 1:wrong_result 2:ok -> 2 exhausted"},
         {"--trials", "....", {4, 3, 2, 1}, "0:ok 3:ok -> 3 trials", .options.trials = 2},
         {"a request that comes back is made again",
          "....",

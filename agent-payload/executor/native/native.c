@@ -74,8 +74,9 @@ static enum trial_status arrange(struct bench *bench, struct contender *contende
     if (!scene->nearby)
         json_decref(TAKE(native.nearby_shape));
     else if (!native.nearby_shape)
-        native.nearby_shape = loaded->nearby ? json_share(loaded->nearby_shape)
-                                             : nearby_shape(bench, contender->entrant);
+        native.nearby_shape = loaded->nearby
+                                  ? json_share(loaded->nearby_shape)
+                                  : nearby_shape(bench, contender->entrant, scene->shortened);
     if (native.nearby_shape && !loaded->nearby) {
         loaded->nearby_shape = json_share(native.nearby_shape);
         loaded->nearby = xmalloc(sizeof *loaded->nearby);

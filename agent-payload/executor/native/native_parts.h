@@ -55,7 +55,8 @@ MUST_USE bool reference_launch(struct bench *bench, const struct entrant *entran
                                struct buf *complaint, struct error *err);
 
 /* other_shapes.c: shapes that the entrant's binaries serve too. The caller frees them. */
-json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant);  /* odd, or NULL */
+/* That of a scene with `nearby`; or NULL. */
+json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant, bool shortened);
 json_t *smaller_shape(const struct bench *bench, const struct entrant *entrant); /* if it can */
 
 /* gauge.c: see executor.h. */

@@ -75,8 +75,15 @@ static json_int_t smaller_size(json_int_t size) {
     return size;
 }
 
-json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant) {
-    AUTO_JSON json_t *shape = vary_sizes(bench, entrant, odd_size);
+static json_int_t shortened_size(json_int_t size) {
+    for (json_int_t tile = 64; size >= 1024 && tile <= 256; tile *= 2)
+        if (size % tile)
+            return tile + size % tile;
+    return size;
+}
+
+json_t *nearby_shape(const struct bench *bench, const struct entrant *entrant, bool shortened) {
+    AUTO_JSON json_t *shape = vary_sizes(bench, entrant, shortened ? shortened_size : odd_size);
     return json_equal(shape, bench->point.shape) ? NULL : TAKE(shape);
 }
 

@@ -82,9 +82,9 @@ static bool compute(struct bench *bench, const struct plan *plan, const struct e
                     struct buf *complaint, struct error *err) {
     struct workspace *workspace = &native.workspace;
     const struct scene *scene = &workspace->scene;
-    AUTO_FREE char *stash_path = xprintf("%s/%.16s-%d-%" PRId64 "-%d%d", bench->stash_dir,
-                                         json_digest(entrant->reference).hex, scene->input,
-                                         scene->changed_edge, scene->second_poison, scene->nearby);
+    AUTO_FREE char *stash_path = xprintf(
+        "%s/%.16s-%d-%" PRId64 "-%d%d", bench->stash_dir, json_digest(entrant->reference).hex,
+        scene->input, scene->changed_edge, scene->second_poison, scene->nearby + scene->shortened);
     if (unstash(workspace, plan, stash_path))
         return true;
     double start_ms = clock_ms();
