@@ -375,6 +375,7 @@ void found_call_lose_leader(struct found_call *call) {
 void found_call_abandon(struct found_call *call, const char *why) {
     struct error err;
     error_format(&err, ERROR_KERNEL, "it was left to its framework after %s", why);
+    json_decref(call->decision);
     call->decision = found_call_no_decision();
     tuning_fail(call->tuning, &err, NULL);
 }

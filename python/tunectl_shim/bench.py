@@ -56,6 +56,11 @@ class Bench:
     def wait(self) -> None:
         self.watch.wait()
 
+    def warm_up(self) -> None:
+        for buffer in self.memory.buffers if self.is_checked else []:
+            if device.holds(buffer.bits):
+                tally.warm_up(buffer.bits.device, buffer.dtype)
+
     def attempt(self, order: Json) -> Json:
         try:
             return {"status": "ok", **(getattr(self, order["op"])(order) or {})}

@@ -20,14 +20,21 @@ def ignore(tensor: Any) -> None:
 
 class HostWatch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(
-        self, on_read: Listener = ignore, on_write: Listener = ignore, on_empty: Listener = ignore
+        self,
+        on_read: Listener = ignore,
+        on_write: Listener = ignore,
+        on_empty: Listener = ignore,
+        is_active: Callable[[], bool] = lambda: True,
     ) -> None:
         """`on_write` is told before the write."""
         super().__init__()
         self.on_read, self.on_write, self.on_empty = on_read, on_write, on_empty
+        self.is_active = is_active
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        if not self.is_active():
+            return func(*args, **kwargs)
         in_place = name in IN_PLACE or (name.endswith("_") and not name.endswith("__"))
         for _, tensor in tensors_in("", args[:1] if in_place else kwargs.get("out")):
             self.on_write(tensor)

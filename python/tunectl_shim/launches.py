@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -34,11 +33,6 @@ class Wrong(Exception):
         self.is_for_good = is_for_good  # the program's data is lost, so it must start again
 
 
-def unwatched() -> contextlib.AbstractContextManager[Any]:
-    torch = sys.modules.get("torch")
-    return torch._C.DisableTorchFunction() if torch else contextlib.nullcontext()
-
-
 class Launches:
     """A config of None stands for the kernel's baseline."""
 
@@ -56,6 +50,7 @@ class Launches:
         self.of_made = Use()  # how the reference uses the tensors that its host code makes
         self.is_movable = self.is_learning = False
         self.befores: dict[tuple[Buffer, str, int], Copy] = {}
+        self.is_in_host_code = True
         self.returned: Any = None
         self.staging = contextlib.ExitStack()
 
@@ -151,7 +146,11 @@ class Launches:
             return contextlib.nullcontext()
         from .host_code import HostWatch
 
-        return HostWatch(on_write=self.memory.keep_storage, on_empty=self.poison_made)
+        return HostWatch(
+            on_write=self.memory.keep_storage,
+            on_empty=self.poison_made,
+            is_active=lambda: self.is_in_host_code,
+        )
 
     def finish(self) -> None:
         """Lets go of the last launch's outputs. Only now may hooks undo it."""
@@ -194,7 +193,9 @@ class Launches:
 
     def through(self, launch: Callable[[Json], Any], arguments: Json) -> None:
         self.say("landed")
-        with unwatched(), contextlib.ExitStack() as undo:
+        with contextlib.ExitStack() as undo:
+            self.is_in_host_code = False
+            undo.callback(setattr, self, "is_in_host_code", True)
             self.note_start()
             placement, placed = self.scene["placement"], None
             if placement != "usual":

@@ -124,14 +124,16 @@ class Session(Chooser):
         self, found: Json, calls: LaterCalls, arguments: Json, describe: Callable[[], Kernel]
     ) -> None:
         """If the winner is wrong on them, the supervisor ends this process."""
-        if os.getpid() != self.pid or device.is_capturing():
+        # A hook or a baseline may call a kernel in the midst of another's tuning.
+        if os.getpid() != self.pid or device.is_capturing() or not self.lock.acquire(False):
             return
-        with self.lock:
-            try:
-                if sizes := calls.pick(arguments):
-                    self.ask(describe(), found | {"sizes": sizes})
-            except Exception as error:
-                traceback.print_exception(error)
+        try:
+            if sizes := calls.pick(arguments):
+                self.ask(describe(), found | {"sizes": sizes})
+        except Exception as error:
+            traceback.print_exception(error)
+        finally:
+            self.lock.release()
 
     def ask(self, kernel: Kernel, found: Json) -> Json:
         """Gives the supervisor's `use`."""
@@ -178,6 +180,7 @@ class Tuning:
         self.supervisor, self.runner, self.kernel = session.supervisor, session.runner, kernel
         self.bench = Bench(kernel, order, self.runner.say)  # saves the arguments before any hook
         self.workers = order["workers"]
+        self.is_warm = False
         self.is_in_request = False  # then a rehearsal's hooks could spoil what is to be compared
 
     def run(self) -> Json:
@@ -216,7 +219,7 @@ class Tuning:
         while True:
             order = self.hear(wait_s)
             if order is None:
-                wait_s = 0 if self.keep_cores_busy() else TICK_S
+                wait_s = 0 if self.keep_cores_busy() or self.warm_up() else TICK_S
             elif order["op"] == "measured":
                 return list(order["trials"])
             elif order["op"] == "use":
@@ -240,6 +243,14 @@ class Tuning:
         return self.builders.start_next() or (
             not self.is_in_request and self.builders.prepare_next()
         )
+
+    def warm_up(self) -> bool:
+        """Once, while the first compiles run."""
+        if self.is_warm or not self.builders.started:
+            return False
+        self.is_warm = True
+        self.bench.warm_up()
+        return True
 
     def carry_out(self, order: Json) -> Json:
         if "reference" in order:

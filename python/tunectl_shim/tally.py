@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import collections
+import functools
 import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .copies import Copy, thin_places
+from .copies import Copy, checksums, fits_on_device, thin_places
 from .kernel import Json
 from .tensors import Elements, fetch, mixed, pieces
 
 NEIGHBOURS = 8
 EXPONENTS, EXPONENT_BIAS = 2048, 1023
+EXACT = {"rtol": 0, "atol": 0, "unit": 1, "slack": 0, "on_change": True, "skips_nonfinite": False}
 
 
 @dataclass
@@ -48,65 +50,72 @@ def counts_of(masks: dict[str, Any]) -> dict[str, int]:
     return dict(zip(masks, fetch([mask.sum() for mask in masks.values()])))
 
 
-class Magnitudes:
-    def __init__(self) -> None:
-        self.by_exponent: Any = 0
-        self.largest = 0.0
+def exponents_of(values: Any) -> Any:
+    """How many have each, as a double stores it."""
+    import torch
 
-    def add(self, values: Any) -> None:
-        import torch
+    return (values.abs().view(torch.int64) >> 52).bincount(minlength=EXPONENTS).cpu()
 
-        sizes = values.abs()
-        exponents = (sizes.view(torch.int64) >> 52).bincount(minlength=EXPONENTS)
-        self.by_exponent = self.by_exponent + exponents
-        self.largest = finite(max(self.largest, sizes.max().item()))
 
-    def scale(self) -> float:
-        below = self.by_exponent.cpu()[1:-1].cumsum(0)
-        exponent = 1 + int((4 * below <= below[-1]).sum())
-        return 2.0 ** (exponent - EXPONENT_BIAS) if below[-1] else 0.0
+def scale_of(exponents: Any) -> float:
+    below = exponents[1:-1].cumsum(0)
+    exponent = 1 + int((4 * below <= below[-1]).sum())
+    return 2.0 ** (exponent - EXPONENT_BIAS) if below[-1] else 0.0
+
+
+def survey_piece(written: Written, index: int, bits: Any) -> Json:
+    elements, values = written.elements, written.elements.values(bits)
+    is_set = bits == bits if written.poison is None else bits != written.poison
+    counted = values.where(is_set & values.isfinite(), 0)
+    terms = {
+        "unwritten": ~is_set,
+        "nans": is_set & values.isnan(),
+        "infinities": values.isinf(),
+        "zeros": values == 0,
+        "bag": mixed(bits.long() + 1) * is_set,
+    }
+    if not elements.is_real:
+        terms["integer_sum"] = bits.long() * is_set
+    change = counted[:1] * 0
+    if written.before:
+        before = written.before.piece(index, len(bits))
+        terms["changed"] = bits != before
+        change = (values - elements.values(before)).nan_to_num(0, 0, 0)
+    reals = {
+        "sum": counted.sum(),
+        "squares": (counted * counted).sum(),
+        "largest": counted.abs().max(),
+        "largest_change": change.abs().max(),
+    }
+    found = counts_of(terms) | dict(zip(reals, fetch(list(reals.values()))))
+    return found | {"exponents": exponents_of(counted), "change_exponents": exponents_of(change)}
 
 
 def survey(written: Written) -> Json:
-    import torch
-
-    elements, totals = written.elements, collections.Counter[str]()
-    sizes, changes = Magnitudes(), Magnitudes()
-    total = squares = 0.0
+    elements, before = written.elements, written.before
+    keys: list[Any] = list(range(len(pieces(elements.bits))))
+    if not fits_on_device(elements.bits) and not (before and before.is_near):
+        # Much of a large tensor is alike, as a rule.
+        sums = checksums(elements.bits)
+        keys = [(sums[i], before and before.parts[i].checksum) for i in keys]
+    by_key: dict[Any, Json] = {}
     for index, _, piece in written.walk():
-        bits = piece.reshape(-1)
-        values = elements.values(bits)
-        is_set = torch.ones_like(bits, dtype=torch.bool)
-        is_set = is_set if written.poison is None else bits != written.poison
-        counted = values.where(is_set & values.isfinite(), 0)
-        terms = {
-            "unwritten": ~is_set,
-            "nans": is_set & values.isnan(),
-            "infinities": values.isinf(),
-            "zeros": values == 0,
-            "bag": mixed(bits.long() + 1) * is_set,
-        }
-        if not elements.is_real:
-            terms["integer_sum"] = bits.long() * is_set
-        if written.before:
-            before = written.before.piece(index, len(bits))
-            terms["changed"] = bits != before
-            changes.add((values - elements.values(before)).nan_to_num(0, 0, 0))
-        sizes.add(counted)
-        totals.update(counts_of(terms))
-        more = fetch([counted.sum(), (counted * counted).sum()])
-        total, squares = total + more[0], squares + more[1]
-    return {
-        **totals,
-        "bag": wrapped(totals["bag"], 8),
-        "integer_sum": wrapped(totals["integer_sum"], elements.width, elements.type[0] == "i"),
-        "sum": finite(total),
-        "norm": finite(math.sqrt(squares)),
-        "scale": sizes.scale(),
-        "largest": sizes.largest,
-        "change_scale": changes.scale() if written.before else 0.0,
-        "largest_change": changes.largest,
+        key = keys[index] = keys[index], piece.numel()
+        by_key[key] = by_key.get(key) or survey_piece(written, index, piece.reshape(-1))
+    parts = [by_key[key] for key in keys]
+    total: Json = {name: sum(part[name] for part in parts) for name in parts[0]}
+    is_signed = elements.type[0] == "i"
+    derived = {
+        "bag": wrapped(total["bag"], 8),
+        "integer_sum": wrapped(total.get("integer_sum", 0), elements.width, is_signed),
+        "sum": finite(total["sum"]),
+        "norm": finite(math.sqrt(total.pop("squares"))),
+        "scale": scale_of(total.pop("exponents")),
+        "change_scale": scale_of(total.pop("change_exponents")),
+        "largest": max(part["largest"] for part in parts),
+        "largest_change": max(part["largest_change"] for part in parts),
     }
+    return total | derived
 
 
 class Answer:
@@ -248,10 +257,21 @@ class Difference:
 
 def are_ties(written: Written, answer: Answer, scores: Any) -> bool:
     """Whether all indexes that differ from the answer's point to equal scores."""
-    exact = {"rtol": 0, "atol": 0, "unit": 1, "slack": 0}
-    yardstick = exact | {"on_change": False, "skips_nonfinite": False}
     differs = fetch(answer.copy.differences(written.elements.bits))
-    return not Difference(written, answer, yardstick, scores).measure(differs).get("unequal")
+    return not Difference(written, answer, EXACT, scores).measure(differs).get("unequal")
+
+
+@functools.cache
+def warm_up(device: Any, dtype: Any) -> None:
+    """PyTorch loads each of its kernels at its first use, for which there is time now."""
+    import torch
+
+    elements = Elements(torch.arange(2 * NEIGHBOURS, device=device).to(dtype))
+    written = Written("", elements, Copy(elements.bits), None)
+    answer = Answer(written)
+    elements.bits.fill_(1)
+    survey(written)
+    Difference(written, answer, EXACT).measure(fetch(answer.copy.differences(elements.bits)))
 
 
 def largest_nearby(sizes: Any) -> Any:

@@ -8,7 +8,7 @@ import sys
 from typing import Any, NoReturn
 
 from . import device
-from .kernel import Choice, Chooser, Config, Json, Kernel
+from .kernel import Choice, Chooser, Json, Kernel
 
 EXIT_USAGE, EXIT_NOT_CACHED = 2, 4
 UNVERIFIED = "which is not verified for this shape"

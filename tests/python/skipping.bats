@@ -26,7 +26,7 @@ setup() { setup_cases; }
 @test "a load past the end of a tensor costs the crown, unless that check is waived" {
     tune_cases 0 skipping.py unmasked_load
     assert_equal "$(winner overread .config.BLOCK)" 64
-    assert_contains "$(complaints overread)" 'with no memory after its buffers'
+    assert_contains "$(complaints overread)" '--verify waive=bounds'
     tune_cases 0 skipping.py unmasked_load --verify waive=bounds
     assert_equal "$(winner overread .config.BLOCK)" 1024
 }

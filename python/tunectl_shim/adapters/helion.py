@@ -76,8 +76,7 @@ def stop_at_launch(jit: Any, grid: Any, *args: Any, **kwargs: Any) -> None:
     kwargs.setdefault("launch_cooperative_grid", False)
     if kwargs.get("ptx_options") is None:
         kwargs.pop("ptx_options", None)
-    with torch._C.DisableTorchFunction():
-        compiled = jit.run(*args, grid=grid, warmup=True, **kwargs)
+    compiled = jit.run(*args, grid=grid, warmup=True, **kwargs)
     raise Reached(compiled, dict(zip(jit.arg_names, args)) | kwargs)
 
 
