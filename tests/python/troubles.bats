@@ -4,6 +4,7 @@ load helpers
 
 setup() {
     setup_python
+    needs torch
     cp "$ROOT/tests/fixtures/python/several.py" .
     export COMPILES=$PWD/compiles TRITON_CACHE_DIR=$PWD/compiled
 }

@@ -18,7 +18,6 @@ import triton
 
 from .. import identity
 from ..code_digest import Code
-from ..host_code import HostWatch
 from ..kernel import Chooser, Config, Json, Measure, Scalar, Through, Use
 from ..tensors import tensors_in
 from . import _triton_settings as triton_settings
@@ -160,6 +159,8 @@ class HelionKernel(CompiledByTriton):
         return self.reach_launch(self.host_function(config))[0]
 
     def uses(self, config: Config) -> list[tuple[Any, Use]]:
+        from ..host_code import HostWatch
+
         host_function, read = self.host_function(config), list[Any]()
         with HostWatch(on_read=read.append):
             compiled, named = self.reach_launch(host_function)
