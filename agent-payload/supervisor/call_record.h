@@ -29,8 +29,8 @@ void call_record_close(struct call_record *record); /* tells what it has held ba
 
 void call_record_add_trial(struct call_record *record, const json_t *trial);
 json_t *call_record_trials(const struct call_record *record); /* an array */
-/* Its winner's result stands, and is the cache's or its own. */
-void call_record_crown(struct call_record *record, const json_t *result);
+/* Takes note of the result that stands, be it the cache's. */
+void call_record_crown(struct call_record *record, const json_t *json);
 /* Tells that trial in place of its config's last one. The call must then be tuned again. */
 void call_record_revise(struct call_record *record, const json_t *trial);
 void call_record_note(const struct call_record *record, enum note_level level, const char *message);

@@ -44,9 +44,11 @@ struct discovery {
     struct error unfit; /* why the first call that could not become a tuning did not */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `copy` */
 #define FOR_EACH_COPY(discovery, copy)                                                             \
     for (struct program_copy *copy = (discovery)->copies;                                          \
          copy < (discovery)->copies + (discovery)->copy_count; copy++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_running(const struct program_copy *copy) {
     return copy->channel.fd >= 0;

@@ -51,6 +51,7 @@ assert_remedies_are_named() {
     assert_equal "$(winner energy .config)" ''
 }
 
+# shellcheck disable=SC2034 # for the tests that load this
 REMEDIES=reduce=energy.parts,random=dropout.y,unordered=kept,ties=pick.at:score
 
 assert_large_tensors_are_checked() {
