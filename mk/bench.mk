@@ -1,6 +1,6 @@
 # Benchmarks, which want a quiet machine.
-.PHONY: bench-gpu bench-python bench-compile bench-search bench-space bench-fleet bench-cache bench-memory \
-    bench-verify
+.PHONY: bench-gpu bench-python bench-compile bench-search bench-space bench-fleet bench-cache bench-memory
+.PHONY: bench-verify
 
 # BENCH="small --quick" passes arguments; BENCH=--help lists them. BENCH_PYTHON is a Python that
 # already has kernel-tuner and cuda-bindings; without it, they are installed under build/.

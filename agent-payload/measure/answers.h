@@ -7,7 +7,7 @@
 
 /* The last two slots are for whoever holds a config against itself. */
 enum { KEPT_ANSWERS = MAX_SLOTS - 2, SLOT_OWN = KEPT_ANSWERS, SLOT_PROBED };
-enum { MAX_EDGES = 16 };
+enum { MAX_EDGES = 16, MAX_PROBED_OUTPUTS = 8 };
 
 /* How a launch's outputs move when one edge of an input is changed (probe.h). */
 struct responses {
@@ -17,7 +17,7 @@ struct responses {
         bool was_tried;
         int64_t unequal, outliers;
         double ee;
-    } edges[MAX_EDGES];
+    } to[MAX_PROBED_OUTPUTS][MAX_EDGES];
 };
 
 struct answer {

@@ -9,7 +9,7 @@ enum { LEAST_REPEATS = 2, MOST_REPEATS = 20000 };
 #define REPEATS_MS 60.0
 #define THREADED_REPEATS_MS 300.0
 
-struct audit {
+struct audit_progress {
     struct judge *judge;
     struct answers *answers;
     struct contender *contender;
@@ -19,7 +19,7 @@ struct audit {
     bool has_run; /* the check at hand could be made */
 };
 
-static enum trial_status check_other_inputs(struct audit *audit) {
+static enum trial_status check_other_inputs(struct audit_progress *audit) {
     TRY_STEP(judge_scene(audit->judge, audit->contender, (struct scene){INPUT_OTHER}, NULL));
     audit->has_run = audit->judge->held.answer;
     return TRIAL_OK;
@@ -28,7 +28,7 @@ static enum trial_status check_other_inputs(struct audit *audit) {
 /* A softmax that leaves one term of thousands out of its sum is off by less than a rounding, on any
  * input that its fill can give. A large edge shows that. As a kernel need not be right on such an
  * input, a difference there counts only if the kernel proves to ignore the edge. */
-static enum trial_status check_large_edges(struct audit *audit) {
+static enum trial_status check_large_edges(struct audit_progress *audit) {
     struct answers *answers = audit->answers;
     const struct responses *of_reference = NULL;
     struct responses own;
@@ -52,7 +52,7 @@ static enum trial_status check_large_edges(struct audit *audit) {
 
 /* A softmax that counts a few elements of padding is as slightly off as one that truncates. In a
  * shorter row with the same remainder, only the first gets worse. */
-static enum trial_status check_short_rows(struct audit *audit) {
+static enum trial_status check_short_rows(struct audit_progress *audit) {
     struct answers *answers = audit->answers;
     const struct answer *given = audit->first.answer;
     double gains[MAX_OUTPUTS] = {0};
@@ -83,7 +83,7 @@ static enum trial_status check_short_rows(struct audit *audit) {
     return TRIAL_OK;
 }
 
-static enum trial_status check_sparse_inputs(struct audit *audit) {
+static enum trial_status check_sparse_inputs(struct audit_progress *audit) {
     audit->judge->held = audit->first;
     TRY_STEP(judge_short_sums(audit->judge, audit->contender, &audit->has_run));
     TRY_STEP(check_large_edges(audit));
@@ -91,7 +91,7 @@ static enum trial_status check_sparse_inputs(struct audit *audit) {
 }
 
 /* For a scene whose answer is the plain one's: it must do about as well as it did there. */
-static enum trial_status hold_as_before(struct audit *audit, struct scene scene) {
+static enum trial_status hold_as_before(struct audit_progress *audit, struct scene scene) {
     struct holding *now = &audit->now;
     TRY_STEP(answers_hold(audit->answers, audit->contender, scene, SIDE_CONTENDER, NULL, now));
     for (size_t i = 0; now->answer && i < now->answer->outputs.count; i++) {
@@ -107,7 +107,7 @@ static enum trial_status hold_as_before(struct audit *audit, struct scene scene)
 
 /* An aligned buffer may end a few bytes before memory does. A kernel that proves to need no
  * alignment is not left those. */
-static enum trial_status check_bounds(struct audit *audit) {
+static enum trial_status check_bounds(struct audit_progress *audit) {
     struct bench *bench = audit->answers->bench;
     enum trial_status status = bench->point.problem->kind->has_plan
                                    ? hold_as_before(audit, (struct scene){.misaligned = true})
@@ -122,7 +122,7 @@ static enum trial_status check_bounds(struct audit *audit) {
 }
 
 /* On the cores, only a kernel that starts threads can race. */
-static enum trial_status check_repeats(struct audit *audit) {
+static enum trial_status check_repeats(struct audit_progress *audit) {
     struct bench *bench = audit->answers->bench;
     double start_ms = clock_ms() - bench->rested_ms;
     for (int count = 0; count < MOST_REPEATS; count++) {
@@ -141,7 +141,7 @@ static enum trial_status check_repeats(struct audit *audit) {
 
 /* Where the answer is the default's, both may drop the same tail. So it is held against its own
  * habits too: to write all of an output, and to heed the edges of its inputs. */
-static enum trial_status check_own_habits(struct audit *audit) {
+static enum trial_status check_own_habits(struct audit_progress *audit) {
     struct answers *answers = audit->answers;
     const struct responses *usual = NULL;
     struct responses nearby;
@@ -163,7 +163,7 @@ static enum trial_status check_own_habits(struct audit *audit) {
     return TRIAL_WRONG_RESULT;
 }
 
-static enum trial_status check_nearby(struct audit *audit) {
+static enum trial_status check_nearby(struct audit_progress *audit) {
     struct answers *answers = audit->answers;
     const struct scene nearby = {.nearby = true};
     /* It goes first, so that a fault which it shares with the reference counts against it. */
@@ -178,8 +178,8 @@ static enum trial_status check_nearby(struct audit *audit) {
     return TRIAL_OK;
 }
 
-static enum trial_status run_checks(struct audit *audit, audit_checks checks) {
-    static enum trial_status (*const by_check[])(struct audit *) = {
+static enum trial_status run_checks(struct audit_progress *audit, audit_checks checks) {
+    static enum trial_status (*const by_check[])(struct audit_progress *) = {
         [AUDIT_INPUTS] = check_other_inputs, [AUDIT_SPARSE] = check_sparse_inputs,
         [AUDIT_BOUNDS] = check_bounds,       [AUDIT_REPEATS] = check_repeats,
         [AUDIT_NEARBY] = check_nearby,
@@ -199,7 +199,7 @@ enum trial_status audit_run(struct judge *judge, struct contender *contender, au
     struct answers *answers = &judge->answers;
     const struct executor *executor = answers->executor;
     struct findings *findings = judge->findings;
-    AUTO_FREE struct audit *audit = xcalloc(1, sizeof *audit);
+    AUTO_FREE struct audit_progress *audit = xcalloc(1, sizeof *audit);
     audit->judge = judge;
     audit->answers = answers;
     audit->contender = contender;

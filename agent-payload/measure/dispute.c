@@ -90,7 +90,9 @@ static enum trial_status weigh_evidence(struct dispute *dispute, size_t output) 
         !answer->is_inout && (scalar_is_real(answer->type) || scalar_bytes(answer->type) > 2);
     int64_t by_chance = is_sure ? 0 : difference->outliers / 10;
     bool skips = difference->skipped > by_chance, adds = difference->extra > by_chance;
-    if (has_spoiled || (skips && !adds))
+    const struct output *own = &dispute->own.outputs.items[output];
+    bool gives_nothing = own->zeros == own->count && answer->largest > 0;
+    if (has_spoiled || gives_nothing || (skips && !adds))
         return TRIAL_OK;
     TRY_STEP(answers_launch(dispute->answers, dispute->contender, dispute->again.scene,
                             SIDE_CONTENDER, NULL));
@@ -99,6 +101,16 @@ static enum trial_status weigh_evidence(struct dispute *dispute, size_t output) 
         dispute->findings->unsteady = true;
         snprintf(dispute->evidence, sizeof dispute->evidence, "it differs from itself");
         return TRIAL_OK;
+    }
+    if (dispute->again.scene.input) {
+        struct answer *given = NULL;
+        TRY_STEP(answers_find(dispute->answers, dispute->contender, (struct scene){0}, &given));
+        TRY_STEP(answers_compare(dispute->answers, given, &dispute->third));
+        if (dispute->third.verdicts[output] == VERDICT_RIGHT) {
+            snprintf(dispute->evidence, sizeof dispute->evidence,
+                     "it gives the answer to an earlier input");
+            return TRIAL_OK;
+        }
     }
     dispute->findings->blame = BLAME_UNKNOWN;
     int64_t rest = answer->count - difference->first;

@@ -97,7 +97,7 @@ static enum trial_status examine_outputs(struct judge *judge, struct contender *
  * input. So where it ignores some input, each config is also checked where that would show. */
 static enum trial_status examine_default(struct judge *judge, struct contender *contender,
                                          struct answer *given) {
-    bool from_default = false, hears_any = false, ignores_any = false;
+    bool from_default = false;
     for (size_t i = 0; i < given->outputs.count; i++)
         from_default |= given->outputs.items[i].from_default;
     audit_checks waived = rules_of(judge)->waived;
@@ -105,12 +105,9 @@ static enum trial_status examine_default(struct judge *judge, struct contender *
         return TRIAL_OK;
     const struct responses *responses = NULL;
     TRY_STEP(probe_reference(&judge->answers, contender, &responses));
-    for (size_t i = 0; i < MAX_EDGES; i++) {
-        ignores_any |= responses_are_deaf(responses, i);
-        hears_any |= responses->edges[i].was_tried && !responses_are_deaf(responses, i);
-    }
-    given->further_inputs |= (unsigned)ignores_any << INPUT_EDGES;
-    if (ignores_any && !hears_any && !(waived & AUDIT_BIT(AUDIT_INPUTS)))
+    enum deafness deafness = responses_deafness(responses);
+    given->further_inputs |= deafness ? 1U << INPUT_EDGES : 0;
+    if (deafness == DEAF_TO_ALL && !(waived & AUDIT_BIT(AUDIT_INPUTS)))
         given->further_inputs |= 1U << INPUT_OTHER;
     return TRIAL_OK;
 }

@@ -56,12 +56,13 @@ struct yardstick {
 struct difference {
     int64_t unequal, outliers;
     /* Outliers that are near misses. An integer is off by 1. A real is off by at most rtol times
-     * the largest finite |signal| among the 8 elements on either side of it. */
+     * the largest finite |signal| among the 8 elements on either side of it, up to 64 units. */
     int64_t near_misses;
     /* Outliers that only one side wrote: the other left poison, or the bits from before. */
     int64_t skipped, extra;
     int64_t spoiled, mended; /* the others where only got, or only expected, is not finite */
     double ee, er, rr;       /* sums of products, over elements that are finite on both sides */
+    double near_ee;          /* the near misses' part of `ee` */
     double whole_ee;         /* this and `er` are of the whole e */
     double worst;            /* |e| */
     int64_t first;           /* the index of the first outlier... */

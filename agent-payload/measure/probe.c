@@ -1,5 +1,7 @@
 #include "measure/probe.h"
 
+#include <string.h>
+
 enum trial_status probe_scene(struct answers *answers, struct contender *contender, bool nearby,
                               struct scene *out) {
     *out = (struct scene){INPUT_EDGES, .nearby = nearby};
@@ -11,7 +13,7 @@ enum trial_status probe_scene(struct answers *answers, struct contender *contend
 /* Every output counts, whatever may rightly differ between two configs. */
 static enum trial_status respond(struct answers *answers, struct contender *contender,
                                  enum side side, struct scene scene, const struct answer *before,
-                                 struct response *out) {
+                                 struct responses *out) {
     struct yardstick yardsticks[MAX_OUTPUTS];
     struct difference differences[MAX_OUTPUTS];
     enum trial_status status = answers_launch(answers, contender, scene, side, NULL);
@@ -29,11 +31,11 @@ static enum trial_status respond(struct answers *answers, struct contender *cont
     }
     TRY_STEP(answers->executor->compare(answers->bench, before->slot, yardsticks, differences,
                                         answers->err));
-    out->was_tried = true;
-    for (size_t i = 0; i < before->outputs.count; i++) {
-        out->unequal += differences[i].unequal;
-        out->outliers += differences[i].outliers;
-        out->ee += differences[i].ee + (double)(differences[i].spoiled + differences[i].mended);
+    for (size_t i = 0; i < MIN(before->outputs.count, (size_t)MAX_PROBED_OUTPUTS); i++) {
+        const struct difference *each = &differences[i];
+        out->to[i][MAX(scene.changed_edge - 1, 0)] =
+            (struct response){yardsticks[i].is_used, each->unequal, each->outliers,
+                              each->ee + (double)(each->spoiled + each->mended)};
     }
     return TRIAL_OK;
 }
@@ -41,7 +43,7 @@ static enum trial_status respond(struct answers *answers, struct contender *cont
 enum trial_status probe_edges(struct answers *answers, struct contender *contender, enum side side,
                               bool nearby, struct responses *out) {
     AUTO_FREE struct answer *before = xcalloc(1, sizeof *before);
-    struct response noise = {0};
+    struct responses noise = {0};
     struct scene scene;
     *out = (struct responses){.is_known = true};
     TRY_STEP(probe_scene(answers, contender, nearby, &scene));
@@ -53,11 +55,13 @@ enum trial_status probe_edges(struct answers *answers, struct contender *contend
         return status == TRIAL_WRONG_RESULT && !answers->bench->spoiled ? TRIAL_OK : status;
     TRY_STEP(answers_keep(answers, SLOT_PROBED, NULL, before));
     TRY_STEP(respond(answers, contender, side, scene, before, &noise));
-    out->is_noisy = noise.unequal > 0;
-    for (scene.changed_edge = 1; !noise.outliers && scene.changed_edge <= count;
-         scene.changed_edge++)
-        TRY_STEP(
-            respond(answers, contender, side, scene, before, &out->edges[scene.changed_edge - 1]));
+    for (scene.changed_edge = 1; scene.changed_edge <= count; scene.changed_edge++)
+        TRY_STEP(respond(answers, contender, side, scene, before, out));
+    for (size_t i = 0; i < MAX_PROBED_OUTPUTS; i++) {
+        out->is_noisy |= noise.to[i]->unequal > 0;
+        if (noise.to[i]->outliers)
+            memset(out->to[i], 0, sizeof out->to[i]);
+    }
     answers->executor->forget(answers->bench, SLOT_PROBED);
     return TRIAL_OK;
 }
@@ -75,19 +79,35 @@ enum trial_status probe_reference(struct answers *answers, struct contender *con
     return TRIAL_OK;
 }
 
-bool responses_are_deaf(const struct responses *responses, size_t edge) {
-    const struct response *response = &responses->edges[edge];
+static bool is_deaf(const struct responses *responses, const struct response *response) {
     return response->was_tried && !(responses->is_noisy ? response->outliers : response->unequal);
+}
+
+enum deafness responses_deafness(const struct responses *responses) {
+    enum deafness worst = DEAF_TO_NONE;
+    for (size_t output = 0; output < MAX_PROBED_OUTPUTS; output++) {
+        size_t tried = 0, deaf = 0;
+        for (size_t edge = 0; edge < MAX_EDGES; edge++) {
+            tried += responses->to[output][edge].was_tried;
+            deaf += is_deaf(responses, &responses->to[output][edge]);
+        }
+        if (deaf && worst != DEAF_TO_ALL)
+            worst = deaf == tried ? DEAF_TO_ALL : DEAF_TO_SOME;
+    }
+    return worst;
 }
 
 int responses_find_ignored(const struct responses *own, const struct responses *other,
                            bool wholly) {
-    for (int i = MAX_EDGES; i-- > 0;) {
-        const struct response *mine = &own->edges[i], *theirs = &other->edges[i];
-        if (!mine->was_tried || !theirs->outliers || (wholly && !responses_are_deaf(own, i)))
-            continue;
-        if (own->is_noisy ? mine->ee < theirs->ee / 100 : 2 * mine->unequal < theirs->outliers)
-            return i;
+    for (int edge = MAX_EDGES; edge-- > 0;) {
+        for (size_t output = 0; output < MAX_PROBED_OUTPUTS; output++) {
+            const struct response *mine = &own->to[output][edge],
+                                  *theirs = &other->to[output][edge];
+            if (mine->was_tried && theirs->outliers && (!wholly || is_deaf(own, mine)) &&
+                (own->is_noisy ? mine->ee < theirs->ee / 100
+                               : 2 * mine->unequal < theirs->outliers))
+                return edge;
+        }
     }
     return -1;
 }

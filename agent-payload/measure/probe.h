@@ -14,7 +14,9 @@ enum trial_status probe_edges(struct answers *answers, struct contender *contend
 enum trial_status probe_reference(struct answers *answers, struct contender *contender,
                                   const struct responses **out);
 
-bool responses_are_deaf(const struct responses *responses, size_t edge);
+/* Of the output that heeds the fewest edges. */
+enum deafness { DEAF_TO_NONE, DEAF_TO_SOME, DEAF_TO_ALL };
+enum deafness responses_deafness(const struct responses *responses);
 /* An edge that clearly moves outputs of `other` which it leaves as they are in `own`; or -1. With
  * `wholly`, it must move none of `own` at all. */
 int responses_find_ignored(const struct responses *own, const struct responses *other, bool wholly);

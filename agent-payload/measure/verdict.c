@@ -152,7 +152,9 @@ enum verdict verdict_on_values(const struct standard *standard,
     bool elements_pass = has_only_near_misses(answer, difference, RARE);
     double most_rms =
         limits_by_type[answer->precision].rms * (standard->is_sparse && !is_wide(answer) ? 2 : 1);
-    if (elements_pass && rms_of(difference) <= most_rms && !has_gain(standard, difference))
+    struct difference of_the_rest = *difference;
+    of_the_rest.ee = fmax(difference->ee - difference->near_ee, 0);
+    if (elements_pass && rms_of(&of_the_rest) <= most_rms && !has_gain(standard, difference))
         return VERDICT_RIGHT;
     /* Only a wide type is fine enough to show the bias of the sums that it was computed by. */
     bool may_be_long_sum = rms_of(difference) <= fmax(most_long_sum_rms(answer),

@@ -19,7 +19,12 @@ enum inspection_kind {
     INSPECT_WEIGH,    /* adds each element's rank, times a weight for its index, to `sum` */
 };
 
-enum { INSPECT_RANK_BITS = 40, INSPECT_MOST_WEIGHT = 255, INSPECT_NEIGHBOURS = 8 };
+enum {
+    INSPECT_RANK_BITS = 40,
+    INSPECT_MOST_WEIGHT = 255,
+    INSPECT_NEIGHBOURS = 8,
+    INSPECT_MOST_EXCUSE = 64
+};
 
 /* What an inspection finds. Its parts are added up, or their maximum is taken. A survey's `bag` is
  * `sum`, and its `norm` is the root of `ee`, over `unit`. */
@@ -27,9 +32,11 @@ enum { INSPECT_RANK_BITS = 40, INSPECT_MOST_WEIGHT = 255, INSPECT_NEIGHBOURS = 8
     X(sum)                                                                                         \
     X(integer_sum)                                                                                 \
     X(unwritten)                                                                                   \
-    X(nans) X(infinities) X(zeros) X(changed) X(unequal) X(outliers) X(near_misses) X(skipped)     \
-        X(extra) X(spoiled) X(mended)
-#define INSPECT_SUMS(X) X(total) X(ee) X(whole_ee) X(er) X(rr)
+    X(nans)                                                                                        \
+    X(infinities)                                                                                  \
+    X(zeros)                                                                                       \
+    X(changed) X(unequal) X(outliers) X(near_misses) X(skipped) X(extra) X(spoiled) X(mended)
+#define INSPECT_SUMS(X) X(total) X(ee) X(whole_ee) X(near_ee) X(er) X(rr)
 #define INSPECT_MAXIMA(X) X(largest) X(largest_change) X(worst)
 #define INSPECT_COUNT_MEMBER(name) inspect_word name;
 #define INSPECT_REAL_MEMBER(name) double name;
@@ -214,7 +221,7 @@ INSPECT_FUNCTION int inspect_is_near_miss(const struct inspection *how, inspect_
             inspect_value(how, inspect_load(how->expected, k, how->bytes)) - inspect_base(how, k));
         largest = inspect_is_finite(signal) ? inspect_greater(largest, signal) : largest;
     }
-    return error <= how->rtol * largest;
+    return error <= how->rtol * largest && error <= how->rtol * INSPECT_MOST_EXCUSE * how->unit;
 }
 
 INSPECT_FUNCTION void inspect_add_outlier(struct inspection *part, inspect_word i, inspect_word got,
@@ -264,8 +271,11 @@ INSPECT_FUNCTION void inspect_compare(struct inspection *part, inspect_word i, i
     part->whole_ee += whole_e * whole_e;
     part->er += value < expected ? -whole_e * r : whole_e * r;
     part->worst = inspect_greater(part->worst, e);
-    if (error > part->atol + part->rtol * inspect_size(signal))
-        inspect_add_outlier(part, i, got, wanted, inspect_is_near_miss(part, i, error));
+    if (error <= part->atol + part->rtol * inspect_size(signal))
+        return;
+    int is_near_miss = inspect_is_near_miss(part, i, error);
+    part->near_ee += is_near_miss ? e * e : 0;
+    inspect_add_outlier(part, i, got, wanted, is_near_miss);
 }
 
 /* Adds to `part` what every `stride`th element from `start` on shows. */

@@ -183,6 +183,19 @@ static void submit_first_builds(struct tuning *tuning) {
     judgements_adopt_reference(tuning);
     builds_ask_reference(tuning, &entry->trial.config);
 
+    size_t at = 0;
+    json_t *once_wrong = NULL;
+    json_array_foreach (tuning->ordered->rejudge, at, once_wrong) {
+        struct config config;
+        if (!config_from_json(tuning->problem, once_wrong, &config))
+            continue;
+        entry = sweep_state_of(tuning, &config);
+        if (entry->stage != CONFIG_IDLE || !entry->in_space || !share_holds(tuning, &config))
+            continue;
+        search_claim(tuning->search, &config);
+        sweep_try(tuning, entry, 0);
+    }
+
     const json_t *entrants = tuning->ordered->entrants;
     for (size_t i = 0; i < MIN(json_array_size(entrants), MAX_ENTRANTS / 2); i++) {
         struct config config;

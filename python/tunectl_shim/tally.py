@@ -14,7 +14,7 @@ from .copies import Copy, checksums, fits_on_device, thin_places
 from .kernel import Json
 from .tensors import Elements, fetch, mixed, pieces
 
-NEIGHBOURS = 8
+NEIGHBOURS, MOST_EXCUSE = 8, 64
 EXPONENTS, EXPONENT_BIAS = 2048, 1023
 EXACT = {"rtol": 0, "atol": 0, "unit": 1, "slack": 0, "on_change": True, "skips_nonfinite": False}
 
@@ -156,7 +156,7 @@ class Difference:
         self.written, self.answer, self.yardstick = written, answer, yardstick
         self.ties = None if scores is None else Ties(scores, written, answer)
         self.counts = collections.Counter[str]()
-        self.sums = {"ee": 0.0, "whole_ee": 0.0, "er": 0.0, "rr": 0.0, "worst": 0.0}
+        self.sums = dict.fromkeys(("ee", "near_ee", "whole_ee", "er", "rr", "worst"), 0.0)
         self.first: Json = {}
 
     def measure(self, differs: list[bool]) -> Json:
@@ -227,7 +227,8 @@ class Difference:
             got_unset, expected_unset = got_bits == was, expected_bits == was
         both_wrote = outliers & ~got_unset & ~expected_unset
         if elements.is_real:
-            is_near = size <= stick["rtol"] * largest_nearby(signal.abs())
+            excuse = largest_nearby(signal.abs()).clamp(max=MOST_EXCUSE * stick["unit"])
+            is_near = size <= stick["rtol"] * excuse
         else:
             is_near = distance == 1
         kinds = {
@@ -238,6 +239,7 @@ class Difference:
             "mended": both_wrote & got_finite & ~expected_finite,
         }
         self.counts.update(counts_of(kinds))
+        self.sums["near_ee"] += (e * e * kinds["near_misses"]).sum().item()
         if not self.first:
             at = int(outliers.byte().argmax())
             words = [

@@ -176,6 +176,7 @@ static bool compare_output(struct kept_output *kept, const struct workspace *wor
                                .spoiled = (int64_t)how.spoiled,
                                .mended = (int64_t)how.mended,
                                .ee = how.ee,
+                               .near_ee = how.near_ee,
                                .whole_ee = how.whole_ee,
                                .er = how.er,
                                .rr = kept->rr,

@@ -34,6 +34,7 @@ static void close_tuning(struct bench *bench) {
         kept_outputs_free(TAKE(native.slots[i]));
     json_decref(TAKE(native.nearby_shape));
     plan_free(TAKE(native.reference_plan));
+    reference_unload();
     workspace_release(&native.workspace);
     for (size_t i = 0; i < ARRAY_LEN(native.copies); i++)
         workspace_release(&native.copies[i]);

@@ -16,6 +16,8 @@ extern struct native {
     json_t *nearby_shape;        /* while the scene is on that */
     const struct plan *launched; /* by the last checked launch */
     struct plan *reference_plan; /* which may be that */
+    void *reference_bound;
+    const struct platform *reference_platform;
 } native;
 
 /* A config that is loaded on the device. */
@@ -53,6 +55,7 @@ MUST_USE bool native_time(struct bench *bench, struct loaded_config *loaded, dou
 /* reference.c: puts the right answer into the workspace, from a reference of any kind. */
 MUST_USE bool reference_launch(struct bench *bench, const struct entrant *entrant,
                                struct buf *complaint, struct error *err);
+void reference_unload(void);
 
 /* other_shapes.c: shapes that the entrant's binaries serve too. The caller frees them. */
 /* That of a scene with `nearby`; or NULL. */

@@ -9,15 +9,23 @@
 #define STASH_AFTER_MS 100.0
 #define STASH_BYTES_PER_MS 200e3
 
+void reference_unload(void) {
+    if (native.reference_bound)
+        native.reference_platform->unbind(TAKE(native.reference_bound));
+}
+
 static bool run_in(struct bench *bench, struct workspace *workspace, const struct plan *plan,
                    const struct binary *binary, struct buf *complaint, struct error *err) {
     void *bound = NULL;
     if (!workspace->platform->bind(plan, binary, &bound, err))
         return false;
+    /* Its code stays loaded, so that what it remembers between launches is the same whichever
+     * configs are loaded beside it. */
+    reference_unload();
+    native.reference_bound = bound;
+    native.reference_platform = workspace->platform;
     struct launch launch = {plan, .first = true, .is_checked = true};
-    bool ok = native_run(bench, workspace, bound, STAGE_REFERENCE, &launch, complaint, err);
-    workspace->platform->unbind(bound);
-    return ok;
+    return native_run(bench, workspace, bound, STAGE_REFERENCE, &launch, complaint, err);
 }
 
 /* Fills are the same everywhere, so the host gets buffers of its own, with their guards. */

@@ -80,13 +80,10 @@ struct output output_from_json(const json_t *json) {
 
 struct difference difference_from_json(const json_t *json) {
 #define FIELD(member) JSON_FIELD(struct difference, member)
-    static const struct json_field fields[] = {FIELD(unequal),     FIELD(outliers),
-                                               FIELD(near_misses), FIELD(skipped),
-                                               FIELD(extra),       FIELD(spoiled),
-                                               FIELD(mended),      FIELD(ee),
-                                               FIELD(whole_ee),    FIELD(er),
-                                               FIELD(rr),          FIELD(worst),
-                                               FIELD(first),       {0}};
+    static const struct json_field fields[] = {
+        FIELD(unequal), FIELD(outliers), FIELD(near_misses), FIELD(skipped),  FIELD(extra),
+        FIELD(spoiled), FIELD(mended),   FIELD(ee),          FIELD(whole_ee), FIELD(near_ee),
+        FIELD(er),      FIELD(rr),       FIELD(worst),       FIELD(first),    {0}};
 #undef FIELD
     struct difference difference = {0};
     json_fields_read(fields, json, &difference);

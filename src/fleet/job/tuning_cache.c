@@ -71,11 +71,6 @@ void tuning_restate(struct job *job, struct job_tuning *tuning) {
     cache_restate_result(history, &key, stream);
 }
 
-static bool needs_only_race(const struct history *history) {
-    AUTO_JSON json_t *unjudged = history_unjudged(history);
-    return history_lacks_only_race(history) && !json_array_size(unjudged);
-}
-
 void tuning_consult(struct job *job, struct job_tuning *tuning) {
     SCOPED(history) *history = NULL;
     if (!job->state.settings.retune && tuning->problem->kind->has_spec) {
@@ -95,7 +90,7 @@ void tuning_consult(struct job *job, struct job_tuning *tuning) {
         json_replace(&tuning->kept_result, NULL);
         if (has_winner && tuning->cached)
             baseline_reopen(&job->baseline, tuning, winner.result, !job->duties.plans);
-        if (needs_only_race(history))
+        if (history_lacks_only_race(history))
             tuning_race_only(tuning, history_effort(history));
     }
     if (tuning->cached) {

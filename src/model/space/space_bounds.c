@@ -7,13 +7,13 @@
 
 static const struct bounds unknown = {-INFINITY, INFINITY, true};
 
-struct scene {
+struct bounds_setting {
     const struct expr_env *env;
     uint64_t unbound;
     const struct bounds *open;
 };
 
-static struct bounds evaluate(const struct expr *expr, const struct scene *scene);
+static struct bounds evaluate(const struct expr *expr, const struct bounds_setting *scene);
 
 static struct bounds between(double low, double high) {
     return low >= -EXACT_LIMIT && high <= EXACT_LIMIT ? (struct bounds){low, high} : unknown;
@@ -121,7 +121,7 @@ static struct bounds unary(enum expr_op op, struct bounds a) {
 }
 
 /* As in Python, `and` and `or` give the operand that decides them. */
-static struct bounds logical(const struct expr *expr, const struct scene *scene) {
+static struct bounds logical(const struct expr *expr, const struct bounds_setting *scene) {
     struct bounds result = {INFINITY, -INFINITY};
     for (unsigned i = 0; i + 1 < expr->count; i++) {
         struct bounds operand = evaluate(expr->operands[i], scene);
@@ -135,7 +135,7 @@ static struct bounds logical(const struct expr *expr, const struct scene *scene)
     return bounds_join(result, evaluate(expr->operands[expr->count - 1], scene));
 }
 
-static struct bounds conditional(const struct expr *expr, const struct scene *scene) {
+static struct bounds conditional(const struct expr *expr, const struct bounds_setting *scene) {
     struct bounds condition = evaluate(expr->operands[0], scene);
     struct bounds result = {INFINITY, -INFINITY, condition.may_fail};
     if (!bounds_are_false(condition))
@@ -145,7 +145,7 @@ static struct bounds conditional(const struct expr *expr, const struct scene *sc
     return result;
 }
 
-static struct bounds arithmetic(const struct expr *expr, const struct scene *scene) {
+static struct bounds arithmetic(const struct expr *expr, const struct bounds_setting *scene) {
     struct bounds result = evaluate(expr->operands[0], scene);
     bool may_fail = result.may_fail;
     if (expr->count == 1 && is_known(result))
@@ -165,7 +165,7 @@ static struct bounds exactly(const struct expr *expr, const struct expr_env *env
     return expr_eval(expr, env, &value, &ignored) ? bounds_of_value(value) : unknown;
 }
 
-static struct bounds evaluate(const struct expr *expr, const struct scene *scene) {
+static struct bounds evaluate(const struct expr *expr, const struct bounds_setting *scene) {
     if (!(expr->reads.params & scene->unbound))
         return exactly(expr, scene->env);
     switch (expr->op) {
@@ -183,5 +183,5 @@ static struct bounds evaluate(const struct expr *expr, const struct scene *scene
 
 struct bounds bounds_of(const struct expr *expr, const struct expr_env *env, uint64_t unbound,
                         const struct bounds *open) {
-    return evaluate(expr, &(struct scene){env, unbound, open});
+    return evaluate(expr, &(struct bounds_setting){env, unbound, open});
 }

@@ -1,0 +1,53 @@
+# The verdict and the audit, where only a GPU can show them.
+load ../e2e/helpers/common
+
+setup() {
+    isolate
+    cp "$ROOT"/tests/fixtures/verification/*.cu .
+}
+
+tune() { run "$1" --separate-stderr tunectl run --json --strategy exhaustive "${@:2}"; }
+wrong() { events trial "select(.status == \"wrong_result\").config.$1" | sort -nu | xargs; }
+winners() { events best ".config.$1" | xargs; }
+
+@test "an update is judged by its change, and a norm by its bias" {
+    tune -0 sgd.cu
+    assert_equal "$(wrong PER), $(winners PER)" '2 4, 1'
+    tune -0 rms.cu
+    assert_equal "$(wrong THREADS), $(winners THREADS)" '128 256 512, 64'
+}
+
+@test "attention that rounds its weights passes on every shape" {
+    tune -0 causal.cu
+    assert_equal "$(wrong ROWS)$(count_events best '.deviation > 0')" 4
+}
+
+@test "what an earlier launch left in shared memory is of no use" {
+    tune -0 stale_smem_table.cu
+    assert_equal "$(wrong LOADS), $(winners LOADS)" '4 8 16, 32'
+}
+
+@test "a read past the end of a buffer is refused, though its value is never used" {
+    tune -0 overread.cu
+    assert_equal "$(winners EACH)" 1
+}
+
+@test "a missing barrier is refused, by the sanitizer alone and by the launches alone" {
+    tune -0 race_reused_partials.cu
+    assert_equal "$(winners BLOCK)" '32 32 32'
+    sed 's/^verify: {/&waive: [racecheck], /' race_reused_partials.cu >by_launches.cu
+    tune -1 by_launches.cu --shape ROWS=128 --param BLOCK=512
+    command -v compute-sanitizer || skip 'compute-sanitizer is not on PATH'
+    # These writes race with the reads, but change no value by more than a rounding.
+    sed 's/staged\[code\[i\]\];/staged[code[i]], staged[threadIdx.x] = book[threadIdx.x] * 1.0000001f;/' stale_smem_table.cu >by_tool.cu
+    tune -1 by_tool.cu --param LOADS=32
+    assert_contains "$stderr" 'compute-sanitizer finds a race'
+}
+
+@test "a parameter that changes the answer is named, and settles it under per" {
+    run -1 tunectl run steps.cu
+    assert_contains "$output" 'every config with ROUNDS other than 1 is wrong'
+    sed -i 's/^args:/verify: {per: [ROUNDS]}\n&/' steps.cu
+    tune -0 steps.cu
+    assert_equal "$(wrong ROUNDS)" ''
+}
