@@ -28,20 +28,24 @@ static int input_of(const struct scene *scene) {
     return scene->changed_edge ? WATCHED_CHANGED_EDGE : (int)scene->input;
 }
 
-enum trial_status answers_arrange(struct answers *answers, struct contender *contender,
-                                  struct scene scene) {
+static bool is_arranged(const struct answers *answers, const struct scene *scene) {
     const struct scene *now = &answers->scene;
     /* Whether a nearby shape is possible depends on the config. */
-    if (have_one_answer(now, &scene) && now->placement == scene.placement &&
-        now->crowded == scene.crowded && now->at_once == scene.at_once &&
-        now->misaligned == scene.misaligned && !scene.nearby &&
-        answers->arrangement.edge_count >= 0)
-        return TRIAL_OK;
-    answers->scene = scene;
+    return have_one_answer(now, scene) && now->placement == scene->placement &&
+           now->crowded == scene->crowded && now->at_once == scene->at_once &&
+           now->misaligned == scene->misaligned && !scene->nearby &&
+           answers->arrangement.edge_count >= 0;
+}
+
+enum trial_status answers_arrange(struct answers *answers, struct contender *contender,
+                                  struct scene scene) {
     answers->bench->watch->input = input_of(&scene);
-    answers->arrangement = (struct arrangement){0};
-    TRY_STEP(answers->executor->arrange(answers->bench, contender, &scene, &answers->arrangement,
-                                        answers->err));
+    if (!is_arranged(answers, &scene)) {
+        answers->scene = scene;
+        answers->arrangement = (struct arrangement){0};
+        TRY_STEP(answers->executor->arrange(answers->bench, contender, &scene,
+                                            &answers->arrangement, answers->err));
+    }
     answers->arrangement.is_possible &=
         !(answers->unusable_inputs & (1U << input_of(&scene) | 1U << scene.input));
     return TRIAL_OK;

@@ -9,9 +9,11 @@ static const struct verify_rules *rules_of(const struct judge *judge) {
     return &judge->answers.bench->point.problem->verify;
 }
 
-static enum trial_status refuse_reference(struct judge *judge, const char *hint) {
+static enum trial_status refuse_reference(struct judge *judge, const char *hint,
+                                          const char *hint_for_programs) {
+    bool has_spec = judge->answers.bench->point.problem->kind->has_spec;
     judge->answers.bench->watch->stage = STAGE_REFERENCE;
-    error_format_hint(judge->answers.err, "%s", hint);
+    error_format_hint(judge->answers.err, "%s", has_spec ? hint : hint_for_programs);
     return TRIAL_WRONG_RESULT;
 }
 
@@ -74,14 +76,18 @@ static enum trial_status examine_outputs(struct judge *judge, struct contender *
         return refuse_reference(judge,
                                 "an `out` buffer starts as NaN, and so does what lies around "
                                 "an input: declare one that the kernel reads as `inout`, and "
-                                "give inputs fills that suit the kernel");
+                                "give inputs fills that suit the kernel",
+                                "call it on inputs for which its outputs are finite, or give "
+                                "--verify ignore=KERNEL.ARGUMENT");
     }
     if (!is_any_judged)
         return TRIAL_OK;
     if (!wrote) {
         error_format(err, ERROR_KERNEL, "it wrote nothing to any `out` or `inout` buffer");
-        return refuse_reference(judge, "check its launch sizes and the order of `args`; "
-                                       "`verify: off` tunes without checking");
+        return refuse_reference(judge,
+                                "check its launch sizes and the order of `args`; "
+                                "`verify: off` tunes without checking",
+                                "check its grid; --verify off tunes without checking");
     }
     if (!is_all_blank || !judge->answers.arrangement.edge_count) /* then zeros are its job */
         return TRIAL_OK;
@@ -89,8 +95,11 @@ static enum trial_status examine_outputs(struct judge *judge, struct contender *
     if (found || rules_of(judge)->trusts_reference)
         return TRIAL_OK;
     error_format(err, ERROR_KERNEL, "it gave only zeros, so a config that does no work would pass");
-    return refuse_reference(judge, "give it inputs on which it has work to do; if zeros are all "
-                                   "that it ever gives, add `trust: default` under `verify`");
+    return refuse_reference(judge,
+                            "give it inputs on which it has work to do; if zeros are all "
+                            "that it ever gives, add `trust: default` under `verify`",
+                            "call it on inputs that give it work to do; if zeros are all that it "
+                            "ever gives, give --verify trust=default");
 }
 
 /* A default that drops a tail, or remembers its answer, agrees with right configs on the given
@@ -152,9 +161,12 @@ static enum trial_status loosen(struct judge *judge, const struct holding *self)
     if (has_race || !is_any_judged) {
         answers_refuse(answers, self, self->worst);
         error_format_context(answers->err, "it does not repeat its own answer");
-        return refuse_reference(judge, "look for a race, or for state that outlives a launch; an "
-                                       "output that may rightly differ goes under `ignore`, "
-                                       "`unordered` or `random` in `verify`");
+        return refuse_reference(judge,
+                                "look for a race, or for state that outlives a launch; an "
+                                "output that may rightly differ goes under `ignore`, "
+                                "`unordered` or `random` in `verify`",
+                                "look for a race; for an output that may rightly differ, --verify "
+                                "has ignore=, unordered= and random=");
     }
     for (size_t i = 0; i < outputs->count; i++) {
         if (!loosened[i])

@@ -235,8 +235,9 @@ static bool are_partial_sums(const struct standard *standard, const struct outpu
     bool is_laid_out_anew = *difference->misfit || ((difference->skipped || difference->extra) &&
                                                     2 * difference->outliers >= written);
     double most = tolerance_for(answer->precision, 0, standard->rules).rtol;
-    bool began_as_zeros =
-        answer->largest_change == answer->largest && answer->change_scale == answer->scale;
+    bool began_as_zeros = answer->count - answer->zeros <= answer->changed &&
+                          answer->largest_change == answer->largest &&
+                          answer->change_scale == answer->scale;
     return is_laid_out_anew && (!answer->is_inout || began_as_zeros) && sums_agree(standard, got) &&
            answer->norm > 0 &&
            fabs(got->sum - answer->sum) <= most * fmax(answer->norm, fabs(answer->sum));

@@ -1,6 +1,7 @@
 # shellcheck disable=SC2154 # bats sets $stderr
 # What run, best and export say of a winner's audit, and what they offer to shapes that were not tuned.
 load helpers/common
+load helpers/records
 load helpers/sleeper
 
 setup() { isolate; }
@@ -8,17 +9,6 @@ setup() { isolate; }
 # P=1 is fastest, and P=40 is the default. STATEMENT may spoil the answer by changing `n` or returning.
 ranked() { sleeper k.c "${3:-[40, 1, 10]}" "$1" "usleep(P * 100); ${2:-}"; }
 winners() { events best '"\(.shape.N):\(.config.P)"' | xargs; }
-
-# Rewrites the cache's records through a jq filter. A segment is named by the hash of its bytes.
-rewrite_records() {
-    local segment
-    while read -r segment; do
-        zstdcat "$segment" | jq -c "$1" | zstd -q >rewritten
-        rm "$segment"
-        mv rewritten "${segment%/*}/$(sha256sum <rewritten | cut -c-64).jsonl.zst"
-    done < <(find "$HOME" -name '*.jsonl.zst' | sort)
-}
-AS_OF_0_1_0='del(.audit, .deviation, .judged, .waived, .unchecked, .own_shape_only)'
 
 @test "tables, events and exports name the audit's checks and the deviation" {
     ranked 64
