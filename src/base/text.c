@@ -37,6 +37,14 @@ bool text_is_word_char(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
+size_t text_name_length(const char *text) {
+    size_t length = 0;
+    while (isalpha((unsigned char)text[length]) || text[length] == '_' ||
+           (length && isdigit((unsigned char)text[length])))
+        length++;
+    return length;
+}
+
 char *text_trim(char *text) {
     while (isspace((unsigned char)*text))
         text++;

@@ -9,7 +9,8 @@ bool text_starts_any_case(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 bool text_is_any(const char *text, const char *words); /* "if ifdef ifndef" */
 bool text_is_word_char(char c);                        /* a letter, a digit or '_' */
-char *text_trim(char *text);                           /* in place; gives the first byte kept */
+size_t text_name_length(const char *text); /* of the C identifier that it starts with, or 0 */
+char *text_trim(char *text);               /* in place; gives the first byte kept */
 
 const char *text_after_mark(const char *text); /* past UTF-8's byte-order mark, if it has one */
 bool text_marks_utf16(const char *bytes);      /* whether they start with UTF-16's */

@@ -2,7 +2,6 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "model/expr/phrase.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -303,9 +302,9 @@ static bool lacks_colon(const struct yaml_reader *reader) {
 /* Without a blank after its colon, `K:128` is one word to YAML. */
 static bool check_colon(struct yaml_reader *reader) {
     const char *text = (const char *)reader->event.data.scalar.value;
-    const char *colon = text + phrase_name_length(text);
+    const char *colon = text + text_name_length(text);
     while (colon > text && *colon == '-') /* as in a playbook's max-age */
-        colon += 1 + phrase_name_length(colon + 1);
+        colon += 1 + text_name_length(colon + 1);
     int length = (int)(colon - text);
     colon += strspn(colon, " ");
     if (!length || *colon != ':' || colon[1] == ':')

@@ -184,7 +184,7 @@ bool playbook_address(const struct playbook *book, const char *written, char **o
                       struct error *err) {
     AUTO_BUF struct buf text = {0};
     for (const char *at = written; *at; at++) {
-        size_t length = text_starts(at, "${") ? phrase_name_length(at + 2) : 0;
+        size_t length = text_starts(at, "${") ? text_name_length(at + 2) : 0;
         if (!length || at[2 + length] != '}') {
             buf_putc(&text, *at);
             continue;

@@ -34,7 +34,7 @@ static json_t *list_named(json_t *lists, const char *name) {
 static char *with_commas(const char *text) {
     char *copy = xstrdup(text);
     for (const char *blank = text; (blank = phrase_find(blank, " ")); blank++) {
-        const char *sign = blank + 1 + phrase_name_length(blank + 1);
+        const char *sign = blank + 1 + text_name_length(blank + 1);
         if (sign > blank + 1 && sign[0] == '=' && sign[1] != '=')
             copy[blank - text] = ',';
     }

@@ -30,7 +30,7 @@ struct source {
 };
 
 /* One thread's part of a buffer, counted in scalars. */
-struct part {
+struct fill_part {
     const struct plan *plan;
     void *const *contents;
     struct source source;
@@ -48,7 +48,7 @@ static size_t scalar_count(const struct plan_buffer *buffer) {
 
 static bool read_element(const void *context, size_t index, int64_t at, struct value *out,
                          struct error *err) {
-    const struct part *part = context;
+    const struct fill_part *part = context;
     const struct plan_buffer *buffer = &part->plan->buffers[index];
     enum scalar_type type = buffer->type.scalar;
     if (at < 0 || (size_t)at >= scalar_count(buffer))
@@ -72,7 +72,7 @@ static bool store_value(enum scalar_type type, struct value value, void *into, s
     return true;
 }
 
-static bool evaluate_each(struct part *part) {
+static bool evaluate_each(struct fill_part *part) {
     size_t bytes = scalar_bytes(part->type);
     part->env.element.read = read_element;
     part->env.element.context = part;
@@ -86,7 +86,7 @@ static bool evaluate_each(struct part *part) {
     return true;
 }
 
-static bool repeat_constant(struct part *part) {
+static bool repeat_constant(struct fill_part *part) {
     size_t bytes = scalar_bytes(part->type), total = (part->end - part->first) * bytes;
     char *start = part->into + part->first * bytes;
     if (!store_value(part->type, part->source.a, start, &part->err))
@@ -99,7 +99,7 @@ static bool repeat_constant(struct part *part) {
     return true;
 }
 
-static void draw_reals(const struct part *part, uint64_t stream, size_t first, size_t count) {
+static void draw_reals(const struct fill_part *part, uint64_t stream, size_t first, size_t count) {
     const struct source *source = &part->source;
     double numbers[BATCH], a = value_as_real(source->a), b = value_as_real(source->b);
     if (source->op == EXPR_NORMAL)
@@ -114,14 +114,14 @@ static void draw_reals(const struct part *part, uint64_t stream, size_t first, s
     scalar_store_many(part->type, numbers, count, part->into + first * scalar_bytes(part->type));
 }
 
-PER_WIDTH void draw_integers(const struct part *part, uint64_t stream, size_t bytes) {
+PER_WIDTH void draw_integers(const struct fill_part *part, uint64_t stream, size_t bytes) {
     int64_t low = part->source.a.integer, high = part->source.b.integer;
     char *into = part->into;
     for (size_t i = part->first, end = part->end; i < end; i++)
         memcpy(into + i * bytes, &(int64_t){draw_integer(draw_bits(stream, i), low, high)}, bytes);
 }
 
-static void draw_all(const struct part *part) {
+static void draw_all(const struct fill_part *part) {
     uint64_t stream = draw_stream(part->env.element.seed, 0);
     size_t bytes = scalar_bytes(part->type);
     if (scalar_is_real(part->type) || part->type == TYPE_BOOL)
@@ -132,7 +132,7 @@ static void draw_all(const struct part *part) {
 }
 
 static void *fill_share(void *argument) {
-    struct part *part = argument;
+    struct fill_part *part = argument;
     part->filled = true;
     if (part->source.expr)
         part->filled = evaluate_each(part);
@@ -186,9 +186,9 @@ static size_t thread_count(size_t scalars) {
     return MAX(MIN(MIN(cores, MAX_THREADS), scalars / SCALARS_PER_THREAD), 1);
 }
 
-static bool run_parts(const struct part *whole, struct error *err) {
+static bool run_parts(const struct fill_part *whole, struct error *err) {
     size_t count = thread_count(whole->end);
-    AUTO_FREE struct part *parts = xcalloc(count, sizeof *parts);
+    AUTO_FREE struct fill_part *parts = xcalloc(count, sizeof *parts);
     pthread_t threads[MAX_THREADS];
     bool started[MAX_THREADS] = {0};
     for (size_t i = 0; i < count; i++) {
@@ -214,8 +214,8 @@ static bool run_parts(const struct part *whole, struct error *err) {
 static bool generate(const struct plan *plan, const struct plan_buffer *buffer,
                      const struct fill *fill, void *const *contents, void *into,
                      struct error *err) {
-    struct part whole = {plan, contents, .type = buffer->type.scalar, .into = into,
-                         .end = scalar_count(buffer)};
+    struct fill_part whole = {plan, contents, .type = buffer->type.scalar, .into = into,
+                              .end = scalar_count(buffer)};
     point_env(&plan->point, &whole.env);
     whole.env.element.seed = map_hash(buffer->name, strlen(buffer->name));
     whole.source = fill->kind == FILL_RANDOM ? default_source(whole.type)

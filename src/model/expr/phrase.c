@@ -78,16 +78,8 @@ const char *phrase_unquoted(struct arena *arena, const char *text) {
     return quoted ? arena_text(arena, text + 1, length - 2) : text;
 }
 
-size_t phrase_name_length(const char *text) {
-    size_t length = 0;
-    while (isalpha((unsigned char)text[length]) || text[length] == '_' ||
-           (length && isdigit((unsigned char)text[length])))
-        length++;
-    return length;
-}
-
 bool phrase_is_name(const char *text) {
-    return *text && !text[phrase_name_length(text)];
+    return *text && !text[text_name_length(text)];
 }
 
 void phrase_add_words(const char *text, struct strings *into) {

@@ -27,5 +27,4 @@ void phrase_assignment(struct arena *arena, const char *text, const char **left,
 const char *phrase_unquoted(struct arena *arena, const char *text);
 int phrase_open_brackets(const char *text); /* how many more it opens than closes */
 
-size_t phrase_name_length(const char *text); /* of the C identifier that it starts with, or 0 */
 bool phrase_is_name(const char *text);

@@ -102,7 +102,7 @@ static bool check_arithmetic(struct spec_reader *reader, const char *text, bool 
 
 /* The length of the name, if `text` starts as K:128, K=128 or K 128 does; else 0. */
 static size_t key_length(const char *text) {
-    size_t length = phrase_name_length(text), blanks = strspn(text + length, " ");
+    size_t length = text_name_length(text), blanks = strspn(text + length, " ");
     const char *sign = text + length + blanks;
     bool assigns = (*sign == ':' || *sign == '=') && sign[1] != *sign;
     return assigns || (blanks && isdigit((unsigned char)*sign)) ? length : 0;

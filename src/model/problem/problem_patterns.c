@@ -55,7 +55,7 @@ static const char *argument_end(const char *text) {
 static bool add_cxx(struct scope *scope, const char *text, struct text_pattern *out) {
     for (const char *at = text; *at;) {
         bool starts_word = at == text || !(text_is_word_char(at[-1]) || at[-1] == ':');
-        size_t length = starts_word ? phrase_name_length(at) : 0;
+        size_t length = starts_word ? text_name_length(at) : 0;
         const char *name = arena_text(scope->reader->arena, at, length);
         const struct expr *expr = NULL;
         if (!length || !scope_knows(scope, name))

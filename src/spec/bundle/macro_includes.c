@@ -10,7 +10,7 @@
 enum { MAX_WAYS = 4096, MAX_STEPS = 1 << 20, MAX_DEPTH = 64, MAX_TEXT_BYTES = 1 << 16 };
 
 static void define(json_t *table, const char *line) {
-    AUTO_FREE char *name = xstrndup(line, phrase_name_length(line));
+    AUTO_FREE char *name = xstrndup(line, text_name_length(line));
     AUTO_JSON json_t *definition = json_text(line + strlen(name));
     if (!json_object_get(table, name))
         json_object_set_new(table, name, json_array());
