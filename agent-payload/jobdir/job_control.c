@@ -56,7 +56,7 @@ static bool launch_batch_job(const char *dir, const char *payload, int tie_fd, s
     AUTO_JSON json_t *order = NULL;
     if (!folder_read_order(dir, &order, err))
         return false;
-    struct host_limits limits = host_limits_from_json(json_object_get(order, "limits"));
+    struct limits limits = limits_from_json(json_object_get(order, "limits"));
     struct slurm_batch batch = {dir, payload, "supervise", &limits,
                                 options_from_json(json_object_get(order, "options"))};
     return slurm_submit(&batch, err) && (tie_fd < 0 || slurm_tie(dir, tie_fd, err));

@@ -16,7 +16,7 @@
 enum { SURVEY_MINUTES = 5, POLL_MS = 100, SUBMIT_PATIENCE_MS = 30000 };
 
 /* Clusters may share a home, so the name under which the inventory knows this one counts. */
-static struct digest digest_of_request(const struct host_limits *limits) {
+static struct digest digest_of_request(const struct limits *limits) {
     AUTO_STRINGS struct strings argv = {0};
     slurm_add_resources(limits, &argv);
     strings_add(&argv, limits->cluster ? limits->cluster : "");
@@ -25,17 +25,17 @@ static struct digest digest_of_request(const struct host_limits *limits) {
     return sha256_of(text, strlen(text));
 }
 
-static char *path_of(const char *workdir, const char *kind, const struct host_limits *limits) {
+static char *path_of(const char *workdir, const char *kind, const struct limits *limits) {
     return xprintf("%s/" WORKDIR_FACTS "/%s-%.32s", workdir, kind, digest_of_request(limits).hex);
 }
 
-json_t *node_recall(const char *workdir, const struct host_limits *limits) {
+json_t *node_recall(const char *workdir, const struct limits *limits) {
     AUTO_FREE char *path = workdir ? path_of(workdir, "node", limits) : NULL;
     return path && workdir_touch(path) ? json_load_file(path, 0, NULL) : NULL;
 }
 
 /* Of relays that ask at once, the one that makes the folder submits, and all wait for that. */
-static bool start_survey(const char *dir, const struct host_limits *limits, const char *payload,
+static bool start_survey(const char *dir, const struct limits *limits, const char *payload,
                          struct error *err) {
     AUTO_FREE char *facts = path_parent(dir);
     if (!fs_make_dirs(facts, 0700, err))
@@ -44,8 +44,8 @@ static bool start_survey(const char *dir, const struct host_limits *limits, cons
         return errno == EEXIST || error_errno(err, "cannot create the folder '%s'", dir);
     AUTO_JSON json_t *order = json_pack("{sO}", "limits", limits->document);
     /* It measures nothing, so it need not wait for a window. */
-    struct host_limits any_time = *limits;
-    any_time.job.window = NULL;
+    struct limits any_time = *limits;
+    any_time.window = NULL;
     if (folder_write(dir, FOLDER_ORDER, order, err) &&
         slurm_submit(
             &(struct slurm_batch){dir, payload, "survey", &any_time, .minutes = SURVEY_MINUTES},
@@ -64,7 +64,7 @@ static bool explain_silence(const char *dir, const char *job, struct error *err)
                            "tunectl_workdir under the same path");
 }
 
-bool node_survey(const char *workdir, const struct host_limits *limits, const char *payload,
+bool node_survey(const char *workdir, const struct limits *limits, const char *payload,
                  json_t **out, struct error *err) {
     AUTO_FREE char *dir = path_of(workdir, "survey", limits);
     double submitted_by_ms = clock_ms() + SUBMIT_PATIENCE_MS;
@@ -90,7 +90,7 @@ bool node_survey(const char *workdir, const struct host_limits *limits, const ch
 }
 
 /* Where Slurm does not confine a job to its devices, the driver shows other jobs' GPUs too. */
-static json_t *granted_gpus(const struct host_limits *limits) {
+static json_t *granted_gpus(const struct limits *limits) {
     if (getenv("SLURM_JOB_GPUS") || getenv("SLURM_GPUS_ON_NODE"))
         return facts_gpus(limits->gpus, NULL);
     struct error err;
@@ -99,11 +99,11 @@ static json_t *granted_gpus(const struct host_limits *limits) {
     return facts_without_gpus(&err);
 }
 
-bool node_observe(const char *workdir, const struct host_limits *limits, json_t **out,
+bool node_observe(const char *workdir, const struct limits *limits, json_t **out,
                   struct error *err) {
     AUTO_JSON json_t *node = granted_gpus(limits);
     const char *granted = getenv("SLURM_CPUS_ON_NODE");
-    int64_t cores = facts_count_cores(&limits->job), allowed = 0;
+    int64_t cores = facts_count_cores(limits), allowed = 0;
     if (granted && text_to_int(granted, &allowed) && allowed > 0)
         cores = MIN(cores, allowed);
     json_set_int(node, "cores", cores);

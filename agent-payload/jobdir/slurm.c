@@ -25,7 +25,7 @@ enum {
     WEEK_MINUTES = 7 * 24 * 60,
 };
 
-void slurm_add_resources(const struct host_limits *limits, struct strings *argv) {
+void slurm_add_resources(const struct limits *limits, struct strings *argv) {
     const char *const passed[][2] = {
         {"partition", limits->slurm_partition},   {"gres", limits->slurm_gres},
         {"account", limits->slurm_account},       {"qos", limits->slurm_qos},
@@ -35,8 +35,8 @@ void slurm_add_resources(const struct host_limits *limits, struct strings *argv)
     for (size_t i = 0; i < ARRAY_LEN(passed); i++)
         if (passed[i][1] && *passed[i][1])
             strings_adopt(argv, xprintf("--%s=%s", passed[i][0], passed[i][1]));
-    if (limits->job.cpus)
-        strings_adopt(argv, xprintf("--cpus-per-task=%lld", (long long)limits->job.cpus));
+    if (limits->cpus)
+        strings_adopt(argv, xprintf("--cpus-per-task=%lld", (long long)limits->cpus));
     strings_add_json(argv, limits->slurm_args);
 }
 
@@ -59,7 +59,7 @@ static int64_t minutes_open(const struct window *windows, size_t count, time_t o
 static bool add_schedule(const struct slurm_batch *batch, time_t now, struct strings *argv,
                          struct error *err) {
     struct window windows[2];
-    if (!window_parse(batch->limits->job.window, &windows[0], err) ||
+    if (!window_parse(batch->limits->window, &windows[0], err) ||
         !window_parse(batch->options.window, &windows[1], err))
         return false;
     time_t opening = windows_next_opening(windows, ARRAY_LEN(windows), now);

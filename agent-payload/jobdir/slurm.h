@@ -2,12 +2,12 @@
  * its id, so any relay can ask after it. See docs/clusters.md. */
 #pragma once
 
-#include "host/host_limits.h"
+#include "protocol/order.h"
 
 struct slurm_batch {
     const char *dir;            /* the role's argument, and where its log goes */
     const char *payload, *role; /* as in `PAYLOAD ROLE DIR` */
-    const struct host_limits *limits;
+    const struct limits *limits;
     struct options options;
     int64_t minutes; /* in place of the inventory's time limit, unless 0 */
 };
@@ -19,7 +19,7 @@ struct slurm_place {
 };
 
 /* The options of sbatch that choose a node. */
-void slurm_add_resources(const struct host_limits *limits, struct strings *argv);
+void slurm_add_resources(const struct limits *limits, struct strings *argv);
 
 /* Fine if the folder has its batch job already. */
 MUST_USE bool slurm_submit(const struct slurm_batch *batch, struct error *err);

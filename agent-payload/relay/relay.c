@@ -107,7 +107,7 @@ static bool run_loop(struct relay *relay, int input_fd, int output_fd, struct er
 }
 
 bool relay_serve(const struct relay_setup *setup, int input_fd, int output_fd, struct error *err) {
-    struct relay *relay = &(struct relay){setup, host_limits_from_json(setup->greeting.limits)};
+    struct relay *relay = &(struct relay){setup, limits_from_json(setup->greeting.limits)};
     buf_printf(&relay->outgoing, "%s ready\n", setup->mark);
     AUTO_FREE char *blob_dir = NULL;
     if (workdir_choose(&setup->candidates, &relay->workdir, &relay->no_workdir))

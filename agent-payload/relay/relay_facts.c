@@ -47,7 +47,7 @@ static json_t *ask_toolchains(void *context, const json_t *question) {
     (void)question;
     if (relay->workdir)
         shipped_use(relay->workdir);
-    return json_pack("{so}", "toolchains", toolchains_found(relay->limits.job.cuda_home));
+    return json_pack("{so}", "toolchains", toolchains_found(relay->limits.cuda_home));
 }
 
 static void hear_toolchains(void *context, const json_t *question, json_t *answer,
@@ -94,7 +94,7 @@ void relay_gather_facts(struct relay *relay) {
     static const struct probe_kind toolchains = {ask_toolchains, hear_toolchains};
     if (!relay->setup->greeting.facts)
         return;
-    relay->facts = facts_basic(&relay->limits.job);
+    relay->facts = facts_basic(&relay->limits);
     json_set_text(relay->facts, "workdir", relay->workdir);
     if (!relay->workdir) {
         json_object_set_new(relay->facts, "no_workdir", json_object());

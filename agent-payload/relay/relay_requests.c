@@ -93,7 +93,7 @@ static json_t *ask_interpreter(const struct relay *relay) {
     AUTO_FREE char *path = NULL;
     json_t *toolchain = NULL;
     struct error err;
-    if (!interpreter_find(&relay->limits.job, &path, &toolchain, &err))
+    if (!interpreter_find(&relay->limits, &path, &toolchain, &err))
         return refusal(&err);
     return json_pack("{ss s[o]}", "news", "toolchains", "toolchains", toolchain);
 }
@@ -113,7 +113,7 @@ static json_t *ask_toolchains(void *context, const json_t *request) {
         shipped_use(relay->workdir);
     AUTO_FREE char *arch = problem->language == LANGUAGE_CUDA ? arch_for(relay, request) : NULL;
     AUTO_FREE char *build_dir = relay->workdir ? path_join(relay->workdir, WORKDIR_BUILD) : NULL;
-    struct toolchain_site site = {relay->limits.job.cuda_home, relay->limits.job.env, build_dir};
+    struct toolchain_site site = {relay->limits.cuda_home, relay->limits.env, build_dir};
     double changed_s = 0;
     if (toolchains_for_arch(problem, &site, arch, &toolchains, &changed_s, &err)) {
         json_t *files = json_object();

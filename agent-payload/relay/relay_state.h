@@ -1,8 +1,8 @@
 /* What the relay's files share. */
 #pragma once
 
-#include "host/host_limits.h"
 #include "jobdir/blobs.h"
+#include "protocol/order.h"
 #include "relay/follower.h"
 #include "relay/probes.h"
 #include "relay/relay.h"
@@ -14,7 +14,7 @@ struct following {
 
 struct relay {
     const struct relay_setup *setup;
-    struct host_limits limits;
+    struct limits limits;
     const char *workdir; /* NULL if none is usable, for the reason in `no_workdir` */
     struct error no_workdir;
     json_t *facts; /* until they are sent */

@@ -20,12 +20,12 @@ static void announce_start(void) {
 }
 
 /* A batch job has no tie, and no turn to wait for: Slurm has given it its devices. */
-static bool adapt_to_slurm(const char *workdir, const struct host_limits *limits,
-                           struct order *order, json_t **node, struct error *err) {
+static bool adapt_to_slurm(const char *workdir, struct order *order, json_t **node,
+                           struct error *err) {
     order->tied = false;
     if (!order->limits.queue_dir)
         order->limits.queue_dir = "none";
-    return node_observe(workdir, limits, node, err) && node_fit_order(*node, order, err);
+    return node_observe(workdir, &order->limits, node, err) && node_fit_order(*node, order, err);
 }
 
 static bool supervise(const char *dir, struct error *err) {
@@ -40,8 +40,7 @@ static bool supervise(const char *dir, struct error *err) {
     if (!folder_read_order(dir, &document, err) || !fs_make_dirs(build_dir, 0700, err))
         return false;
     __attribute__((cleanup(order_release))) struct order order = order_from_json(document);
-    struct host_limits limits = host_limits_from_json(json_object_get(document, "limits"));
-    if ((limits.uses_slurm && !adapt_to_slurm(workdir, &limits, &order, &node, err)) ||
+    if ((order.limits.uses_slurm && !adapt_to_slurm(workdir, &order, &node, err)) ||
         !journal_open(dir, path_name(dir), &journal, err))
         return false;
     announce_start();

@@ -12,7 +12,7 @@ static bool survey(const char *dir, struct error *err) {
     AUTO_JSON json_t *order = NULL, *node = NULL;
     if (!folder_read_order(dir, &order, err))
         return false;
-    struct host_limits limits = host_limits_from_json(json_object_get(order, "limits"));
+    struct limits limits = limits_from_json(json_object_get(order, "limits"));
     return node_observe(workdir, &limits, &node, err);
 }
 

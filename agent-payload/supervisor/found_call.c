@@ -85,11 +85,13 @@ static json_t *reusable_trials(const struct found_call *call) {
     size_t i = 0;
     json_array_foreach (json_object_get(call->known, "trials"), i, record) {
         struct trial trial;
+        struct trial_record read = trial_record_from_json(record);
         if (trial_from_json(problem, record, &trial) &&
             (same_reference || trial.status != TRIAL_WRONG_RESULT) &&
             (problem->kind->searches_itself ||
              config_table_find(&problem->rows, &trial.config, NULL)) &&
-            trial_is_reusable(record, verdict.hex, timeout_s > 0 ? timeout_s : DEFAULT_TIMEOUT_S))
+            trial_record_is_reusable(&read, verdict.hex,
+                                     timeout_s > 0 ? timeout_s : DEFAULT_TIMEOUT_S))
             json_array_append(reusable, record);
     }
     return reusable;

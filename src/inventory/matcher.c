@@ -62,6 +62,10 @@ bool matcher_test(const struct matcher *matcher, const char *name, bool *matches
     *matches = code >= 0;
     if (*matches || code == PCRE2_ERROR_NOMATCH)
         return true;
-    refuse(matcher->term, "takes too long to match", code, err);
+    if (code == PCRE2_ERROR_MATCHLIMIT)
+        error_set(err, ERROR_USAGE, "'%.200s' takes too long to match: over the limit of %d steps",
+                  matcher->term, MAX_STEPS);
+    else
+        refuse(matcher->term, "takes too long to match", code, err);
     return error_hint(err, "write it without a repeat inside a repeat");
 }

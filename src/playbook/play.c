@@ -237,10 +237,7 @@ static bool job_is_at_work(struct play *play) {
         !text_equal(play->book->digest.hex, state->digest) ||
         !open_current_job(play, &job, &ignored))
         return false;
-    job_begin(job, JOB_PEEK, &(struct job_listener){0});
-    while (job_step(job, -1))
-        continue;
-    AUTO_JSON json_t *view = job_describe(job);
+    AUTO_JSON json_t *view = job_peek(job, &(struct job_listener){0});
     return text_is_any(json_get_text(view, "state", ""), "running waiting");
 }
 

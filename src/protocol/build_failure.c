@@ -9,6 +9,7 @@ static const char *const signs_of_host[] = {
     "No space left on device",
     "Disk quota exceeded",
     "File too large",
+    "File size limit exceeded",
     "Read-only file system",
     "Input/output error",
     "Stale file handle",

@@ -1,6 +1,7 @@
 #include "protocol/order.h"
 
 #include "base/json_fields.h"
+#include "base/text.h"
 
 enum { ORDER_FORMAT = 1 };
 #define DEFAULT_PATIENCE_S 60.0
@@ -13,10 +14,24 @@ static const struct json_field options_fields[] = {
 #undef T
 
 #define T struct limits
-static const struct json_field limits_fields[] = {
-    JSON_FIELD(T, cuda_home), JSON_FIELD(T, env),        JSON_FIELD(T, python),
-    JSON_FIELD(T, queue_dir), JSON_FIELD(T, window),     JSON_FIELD(T, cpus),
-    JSON_FIELD(T, max_load),  JSON_FIELD(T, patience_s), {0}};
+static const struct json_field limits_fields[] = {JSON_FIELD(T, cuda_home),
+                                                  JSON_FIELD(T, env),
+                                                  JSON_FIELD(T, python),
+                                                  JSON_FIELD(T, queue_dir),
+                                                  JSON_FIELD(T, window),
+                                                  JSON_FIELD(T, cpus),
+                                                  JSON_FIELD(T, max_load),
+                                                  JSON_FIELD(T, patience_s),
+                                                  JSON_FIELD(T, gpus),
+                                                  JSON_FIELD(T, cluster),
+                                                  JSON_FIELD(T, slurm_partition),
+                                                  JSON_FIELD(T, slurm_gres),
+                                                  JSON_FIELD(T, slurm_account),
+                                                  JSON_FIELD(T, slurm_qos),
+                                                  JSON_FIELD(T, slurm_constraint),
+                                                  JSON_FIELD(T, slurm_args),
+                                                  JSON_FIELD(T, slurm_time),
+                                                  {0}};
 #undef T
 
 #define T struct ordered_tuning
@@ -55,8 +70,9 @@ json_t *options_to_json(const struct options *options) {
 }
 
 struct limits limits_from_json(const json_t *json) {
-    struct limits limits = {.max_load = 1, .patience_s = DEFAULT_PATIENCE_S};
+    struct limits limits = {.max_load = 1, .patience_s = DEFAULT_PATIENCE_S, .document = json};
     json_fields_read(limits_fields, json, &limits);
+    limits.uses_slurm = text_equal(json_get_text(json, "launcher", ""), "slurm");
     return limits;
 }
 

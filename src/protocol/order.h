@@ -22,9 +22,18 @@ struct limits {
     const char *cuda_home, *env, *python, *queue_dir, *window;
     int64_t cpus;
     double max_load, patience_s;
+    const char *gpus; /* indexes and starts of UUIDs, separated by commas; NULL for all */
+
+    bool uses_slurm;
+    const char *cluster; /* the inventory's name for it */
+    const char *slurm_partition, *slurm_gres, *slurm_account, *slurm_qos, *slurm_constraint;
+    const json_t *slurm_args;
+    int64_t slurm_time; /* in minutes; 0 for none */
+
+    const json_t *document;
 };
 
-struct limits limits_from_json(const json_t *json); /* with the defaults of the last two */
+struct limits limits_from_json(const json_t *json); /* max_load and patience_s have defaults */
 
 /* The part of a search that falls to a host. */
 struct allotment {

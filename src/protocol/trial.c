@@ -88,11 +88,6 @@ bool trial_record_is_reusable(const struct trial_record *record, const char *ver
     return record->status == TRIAL_COMPILE_ERROR || text_equal(record->verdict, verdict);
 }
 
-bool trial_is_reusable(const json_t *json, const char *verdict, double timeout_s) {
-    struct trial_record record = trial_record_from_json(json);
-    return trial_record_is_reusable(&record, verdict, timeout_s);
-}
-
 bool trial_record_serves(const struct trial_record *record, const struct problem *problem) {
     const struct figures *figures = &record->figures;
     /* A config that fails beside copies of itself may be sound alone. */

@@ -55,7 +55,6 @@ struct trial_record trial_record_from_json(const json_t *json);
 /* Whether it still says something under today's identity_verdict() and --timeout. */
 bool trial_record_is_reusable(const struct trial_record *record, const char *verdict,
                               double timeout_s);
-bool trial_is_reusable(const json_t *json, const char *verdict, double timeout_s); /* the same */
 /* Whether it says enough for the problem's objective. */
 bool trial_record_serves(const struct trial_record *record, const struct problem *problem);
 

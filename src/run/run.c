@@ -97,8 +97,8 @@ static void warn_of_program_flags(const struct spec_request *request,
 }
 
 /* A T1 problem may say how to search it. A job has one way, so that counts only for a lone one. */
-static json_t *options_for(struct options options, const struct spec_list *specs,
-                           const struct listener *listener) {
+static struct options options_for(struct options options, const struct spec_list *specs,
+                                  const struct listener *listener) {
     for (size_t i = 0; i < specs->count; i++) {
         const struct spec_search *own = &specs->items[i].search;
         if (specs->count == 1) {
@@ -111,7 +111,7 @@ static json_t *options_for(struct options options, const struct spec_list *specs
                               specs->items[i].path);
         }
     }
-    return options_to_json(&options);
+    return options;
 }
 
 static bool make_job_request(const struct run_request *request, const struct listener *listener,
@@ -136,7 +136,6 @@ static bool make_job_request(const struct run_request *request, const struct lis
     for (size_t i = 0; i < specs->count; i++)
         warn_of(&specs->items[i].notices, listener);
 
-    run->options = options_for(args->options, specs, listener);
     run->request = (struct job_request){
         .specs = specs,
         .rejected = run->rejected,
@@ -145,7 +144,7 @@ static bool make_job_request(const struct run_request *request, const struct lis
         .inventory = run->selection.inventory,
         .by_arch = run->selection.by_arch,
         .pattern = args->hosts,
-        .options = run->options,
+        .options = options_for(args->options, specs, listener),
         .baseline = run->baseline,
         .cache_dir = request->cache,
         .tag = args->tag,
@@ -208,6 +207,5 @@ void run_release(struct run *run) {
     job_free(run->job);
     fleet_free(run->own_fleet);
     host_selection_release(&run->selection);
-    json_decref(run->options);
     json_decref(run->baseline);
 }

@@ -62,7 +62,7 @@ struct run {
     struct host_selection selection;
     struct provision provision;
     struct fleet *own_fleet;
-    json_t *options, *baseline;
+    json_t *baseline;
 };
 
 #define AUTO_RUN __attribute__((cleanup(run_release)))

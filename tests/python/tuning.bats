@@ -79,7 +79,8 @@ teardown() { stop_sshds; }
 @test "a host over SSH uses its tunectl_python, and the report shows its kernel" {
     start_sshd alpha "tunectl_python=$TEST_PYTHON" "tunectl_env=LD_LIBRARY_PATH=$PWD TRITON_CACHE_DIR=$TRITON_CACHE_DIR"
     start_sshd beta tunectl_python=/no/python "tunectl_env=LD_LIBRARY_PATH=$PWD"
-    run -3 --separate-stderr env PATH=/nowhere "$TUNECTL_BIN" run --json -i "$INVENTORY" --hosts all scale.py
+    mkdir only-ssh && ln -s "$(command -v ssh)" only-ssh # this machine needs no Python
+    run -3 --separate-stderr env PATH="$PWD/only-ssh" "$TUNECTL_BIN" run --json -i "$INVENTORY" --hosts all scale.py
     assert_equal "$(events trial .host | sort -u) $(events best .config.BLOCK)" 'alpha 256'
     assert_contains "$(events host_error '.host + ": " + .message')" "beta: cannot use tunectl_python '/no/python'"
     run -1 tunectl run --dry-run -i "$INVENTORY" --hosts beta scale.py

@@ -280,10 +280,17 @@ TEST(inventories) {
         {"Nested groups", as_inventory, "", "[g$:children]\ng^\n", "[g$]\n", .besides = 1},
         {"Nested folders", as_inventory_folders, "", "d/", "hosts", .besides = 1},
         {"Terms of a pattern", as_pattern, "", "a,"},
-        {"Items of a regular", as_pattern, "~a|", "b", .besides = 2},
-        {"Items of a regular", as_pattern, "~a|(bcdefghi){$}", .besides = 14, .each = 10},
     };
     check_growths(dir, growths, ARRAY_LEN(growths));
+
+    /* PCRE2 counts the steps, so no input is known to take exactly the most. */
+    AUTO_FREE char *path = test_file(dir, "hosts", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab\n");
+    struct error err = {0};
+    assert_ok(select_hosts(path, "~a+b$", &err), err);
+    assert_names_limit("Steps of a regular", select_hosts(path, "~(a+)+$", &err), &err);
+    /* A repeat that would be written out to more than PCRE2 holds. */
+    assert_false(select_hosts(path, "~a|((bcdefghi){1000}){1000}", &err));
+    assert_non_null(strstr(err.message, "too large"));
 }
 
 /* Each of these repeats something that is within its own limit. */

@@ -124,8 +124,7 @@ bool diagnostics_start_in_host_file(const char *log) {
 
 char *diagnostics_host_fault(const char *log) {
     for (char *line; (line = next_line(&log)); free(line)) {
-        bool tells_of_sigxfsz = !is_detail(line) && strstr(line, "File size limit exceeded");
-        if (tells_of_sigxfsz || build_failure_of_line(line) == BUILD_FAILURE_OF_HOST) {
+        if (build_failure_of_line(line) == BUILD_FAILURE_OF_HOST) {
             AUTO_FREE char *found = line;
             return diagnostics_message(found);
         }

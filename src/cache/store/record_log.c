@@ -120,8 +120,8 @@ static bool is_json(const char *line) {
 }
 
 /* A kill leaves a last line without its end, which is never read. A power cut may leave any bytes
- * after the last sync, so the lines of a `suspect` log are parsed first. */
-static bool publish_lines(struct record_log *log, bool suspect, struct error *err) {
+ * after the last sync, so the lines of a log that `may_be_torn` are parsed first. */
+static bool publish_lines(struct record_log *log, bool may_be_torn, struct error *err) {
     AUTO_BUF struct buf unread = {0}, lines = {0};
     bool past_header = false;
     ssize_t count = lseek(log->fd, 0, SEEK_SET);
@@ -129,7 +129,7 @@ static bool publish_lines(struct record_log *log, bool suspect, struct error *er
         for (const char *line; (line = buf_next_line(&unread)); past_header = true) {
             if (!past_header && !take_header(log, line, err))
                 return false;
-            if (past_header && (!suspect || is_json(line)))
+            if (past_header && (!may_be_torn || is_json(line)))
                 buf_printf(&lines, "%s\n", line);
         }
         if (lines.length >= 2 * SEGMENT_TARGET_BYTES) {

@@ -1,12 +1,8 @@
-#include "base/fs.h"
 #include "cli/command.h"
 #include "cli/print/output.h"
 #include "spec/draft/draft.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 struct init_args {
     const char *kernel;
@@ -21,20 +17,6 @@ static const struct flag init_flags[] = {
     {0},
 };
 
-static bool write_new(const char *path, const char *text, struct error *err) {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0 && errno == EEXIST) {
-        error_set(err, ERROR_USAGE, "'%s' exists already, and is left as it is", path);
-        return error_hint(err, "see a fresh draft with --stdout, or remove the file");
-    }
-    if (fd >= 0 && fs_write_all(fd, text, strlen(text)))
-        return true;
-    error_format_errno(err, "cannot write '%s'", path);
-    if (fd >= 0)
-        unlink(path);
-    return error_hint(err, "save the output of --stdout elsewhere, and name it with --spec");
-}
-
 static bool deliver(const struct drafts *drafts, size_t index, const char *source, bool to_stdout,
                     struct error *err) {
     const struct draft *draft = &drafts->items[index];
@@ -44,7 +26,7 @@ static bool deliver(const struct drafts *drafts, size_t index, const char *sourc
                   draft->kernel);
         return error_hint(err, "see a fresh draft with --stdout");
     }
-    if (!to_stdout && !write_new(path, draft->text, err))
+    if (!to_stdout && !draft_save(draft, path, err))
         return false;
     json_t *event =
         json_pack("{sssososI}", "event", "draft", "kernel", json_text(draft->kernel), "spec",

@@ -52,13 +52,6 @@ static void say_why_unreachable(void *context, json_t *event) {
                       json_get_text(event, "message", ""));
 }
 
-static json_t *look_at(struct job *job) {
-    job_begin(job, JOB_PEEK, &(struct job_listener){say_why_unreachable, NULL});
-    while (job_step(job, -1))
-        continue;
-    return job_describe(job);
-}
-
 /* Gives how many there are. */
 static size_t print_leases(void) {
     static const char *const uses[] = {"in use", "detached", "left running"};
@@ -111,7 +104,7 @@ static enum exit_status run(const struct invocation *call) {
         SCOPED(job) *job = jobs[i];
         if (!job)
             continue;
-        json_t *view = look_at(job);
+        json_t *view = job_peek(job, &(struct job_listener){say_why_unreachable, NULL});
         add_row(&table, view);
         output_event(view);
     }

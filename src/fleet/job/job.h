@@ -14,6 +14,7 @@
 #include "cache/remote/remote.h"
 #include "fleet/link/fleet.h"
 #include "inventory/inventory.h"
+#include "protocol/order.h"
 #include "spec/spec.h"
 
 /* Everything is borrowed, until the job is freed. */
@@ -21,11 +22,11 @@ struct job_request {
     const struct spec_list *specs;
     const json_t *rejected; /* a `spec_error` event for each file that could not be loaded */
     const struct host_list *hosts;
-    const struct host_list *selected;   /* the same, before hosts on demand were brought up */
-    const struct inventory *inventory;  /* that inventory_select() took `hosts` from */
-    const char *pattern;                /* as it was given it */
-    bool by_arch;                       /* as it answered */
-    const json_t *options;              /* an order's `options` (docs/protocol.md) */
+    const struct host_list *selected;  /* the same, before hosts on demand were brought up */
+    const struct inventory *inventory; /* that inventory_select() took `hosts` from */
+    const char *pattern;               /* as it was given it */
+    bool by_arch;                      /* as it answered */
+    struct options options;
     const char *cache_dir, *tag, *name; /* each may be NULL */
     const json_t *baseline;             /* from baseline_load(), or NULL */
     double max_age_s;
@@ -102,6 +103,8 @@ void job_leave(struct job *job, struct job_summary *out);
 
 /* The `job` event of `tunectl jobs`. */
 json_t *job_describe(const struct job *job);
+/* The same, after asking the hosts how far it is. It takes the place of job_begin(). */
+json_t *job_peek(struct job *job, const struct job_listener *listener);
 
 enum host_activity {
     HOST_CONNECTING,

@@ -309,3 +309,10 @@ void job_leave(struct job *job, struct job_summary *out) {
     out->cancelled = job->cancelled;
     out->error = job->error;
 }
+
+json_t *job_peek(struct job *job, const struct job_listener *listener) {
+    job_begin(job, JOB_PEEK, listener);
+    while (job_step(job, -1))
+        continue;
+    return job_describe(job);
+}

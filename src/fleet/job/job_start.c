@@ -110,12 +110,13 @@ static struct digest fingerprint_of(const struct job_state *state,
 }
 
 static struct job_settings settings_of(const struct job *job, const struct job_request *request) {
+    AUTO_JSON json_t *options = options_to_json(&request->options);
     struct job_settings settings = {
         .name = request->name,
         .cache = cache_dir(job->cache),
         .tag = request->tag,
         .arch_pattern = request->by_arch ? request->pattern : NULL,
-        .options_document = request->options,
+        .options_document = options,
         .baseline = request->baseline,
         .max_age_s = request->max_age_s,
         .retune = request->retune,

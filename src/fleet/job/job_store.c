@@ -236,7 +236,8 @@ void job_store_close(const char *id) {
     for (size_t i = 0; i + CLOSED_JOBS_KEPT < ids.count; i++) {
         AUTO_FREE char *dir = job_store_path(ids.items[i]);
         if (!text_equal(ids.items[i], id) && job_store_has_mark(ids.items[i], "closed")) {
-            tuned_files_remember(ids.items[i]);
+            AUTO_JSON json_t *record = record_of(ids.items[i]);
+            tuned_files_remember(record);
             fs_remove_tree(dir);
         }
     }

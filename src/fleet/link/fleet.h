@@ -10,8 +10,6 @@ struct connection {
     json_t *facts;        /* NULL until it is reached */
     struct error failure; /* why `link` is NULL */
     double connect_ms;    /* how long the facts took */
-    void *user;           /* for the job that uses it now */
-
     double added_at_ms;
 };
 

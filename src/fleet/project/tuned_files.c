@@ -72,11 +72,9 @@ void tuned_files_release(struct tuned_files *files) {
     *files = (struct tuned_files){0};
 }
 
-void tuned_files_remember(const char *id) {
+void tuned_files_remember(const json_t *record) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, FOLDER);
     AUTO_TUNED_FILES struct tuned_files files = {0};
-    AUTO_FREE char *jobs = path_xdg(XDG_STATE, "jobs"), *path = xprintf("%s/%s/job.json", jobs, id);
-    AUTO_JSON json_t *record = json_load_file(path, 0, NULL);
     struct error ignored;
     tuned_files_of_record(record, &files);
     for (const struct tuned_file *file = files.items; file < files.items + files.count; file++) {

@@ -23,4 +23,4 @@ void tuned_files_of_deleted_jobs(struct tuned_files *into);
 void tuned_files_release(struct tuned_files *files);
 
 /* Call it before the job's record is deleted. */
-void tuned_files_remember(const char *id);
+void tuned_files_remember(const json_t *job_record);

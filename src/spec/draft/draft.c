@@ -1,12 +1,16 @@
 #include "spec/draft/draft.h"
 
+#include "base/fs.h"
 #include "base/text.h"
 #include "spec/bundle/source_text.h"
 #include "spec/draft/name_hints.h"
 #include "spec/draft/sketch.h"
 #include "spec/merge.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 struct drafter {
     const char *path, *text;
@@ -192,4 +196,18 @@ void drafts_release(struct drafts *drafts) {
 char *drafts_path(const struct drafts *drafts, size_t index, const char *source_path) {
     const char *kernel = cname_unqualified(drafts->items[index].kernel);
     return sidecar_path_for(source_path, drafts->kernels_in_file == 1 ? NULL : kernel);
+}
+
+bool draft_save(const struct draft *draft, const char *path, struct error *err) {
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 && errno == EEXIST) {
+        error_set(err, ERROR_USAGE, "'%s' exists already, and is left as it is", path);
+        return error_hint(err, "see a fresh draft with --stdout, or remove the file");
+    }
+    if (fd >= 0 && fs_write_all(fd, draft->text, strlen(draft->text)))
+        return true;
+    error_format_errno(err, "cannot write '%s'", path);
+    if (fd >= 0)
+        unlink(path);
+    return error_hint(err, "save the output of --stdout elsewhere, and name it with --spec");
 }

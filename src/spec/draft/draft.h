@@ -25,3 +25,5 @@ void drafts_release(struct drafts *drafts);
 
 /* Where tunectl will look for the draft: gemm.tune.yml, or gemm.NAME.tune.yml among several. */
 char *drafts_path(const struct drafts *drafts, size_t index, const char *source_path);
+/* Fails with ERROR_USAGE if the file exists. */
+MUST_USE bool draft_save(const struct draft *draft, const char *path, struct error *err);
