@@ -7,7 +7,6 @@
 #include <glob.h>
 #include <math.h>
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>

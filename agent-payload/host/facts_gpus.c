@@ -6,7 +6,6 @@
 #include "platform/devices.h"
 
 #include <glob.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

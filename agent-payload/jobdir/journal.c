@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/text.h"
 #include "jobdir/folder.h"
 #include "jobdir/liveness.h"
 

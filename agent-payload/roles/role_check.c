@@ -13,7 +13,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "compile/pool/pool.h"
 #include "host/facts.h"
 #include "model/device.h"

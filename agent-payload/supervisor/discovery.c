@@ -8,7 +8,6 @@
 #include "model/python/shim.h"
 #include "supervisor/found_call.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sys/socket.h>

@@ -1,8 +1,8 @@
 #include "exec/exec_environment.h"
 
 #include "base/fs.h"
-#include "base/text.h"
 #include "cache/catalog/catalog.h"
+#include "cache/catalog/program_kernels.h"
 #include "model/python/shim.h"
 
 static bool list_winner(void *lines, const struct catalog_item *item, struct error *err) {
@@ -14,9 +14,7 @@ static bool list_winner(void *lines, const struct catalog_item *item, struct err
         "{so so sO sO sO sO}", "kernel", json_text(item->kernel), "code",
         json_text(json_get_text(item->identity, "code", "")), "device", item->device, "toolchain",
         item->toolchain, "shape", item->shape, "config", json_object_get(best, "config"));
-    /* Only Triton shows the program what each config took, and Helion's lists are long. */
-    bool shows_times = text_equal(json_get_text(item->toolchain, "name", ""), "triton");
-    json_object_set_new(winner, "times", shows_times ? history_times(item->history) : json_array());
+    json_object_set_new(winner, "times", program_kernel_times(item->history));
     json_append_line(lines, winner);
     return true;
 }
@@ -29,13 +27,12 @@ bool exec_environment_set(struct cache *cache, const char *tag, const char *on_m
         return false;
     /* Files are named by their content, so that programs which run at once never disturb each
      * other. */
-    AUTO_FREE char *folder = path_xdg(XDG_CACHE, "exec"), *python_path = NULL;
+    AUTO_FREE char *folder = path_xdg(XDG_CACHE, "exec");
     AUTO_FREE char *path = xprintf("%s/winners-%.16s.jsonl", folder,
                                    sha256_of(buf_text(&winners), winners.length).hex);
-    if (!shim_install(folder, &python_path, err) ||
+    if (!shim_load_in_children(folder, err) ||
         (!fs_exists(path) && !fs_publish(path, buf_text(&winners), winners.length, 0666, err)))
         return error_hint(err, "set XDG_CACHE_HOME to a folder that you can write to");
-    setenv("PYTHONPATH", python_path, true);
     setenv("TUNECTL_WINNERS", path, true);
     setenv("TUNECTL_ON_MISS", on_miss, true);
     return true;

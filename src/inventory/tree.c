@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "base/yaml.h"
 
-#include <string.h>
-
 struct tree_reader {
     struct inventory *graph;
     const struct yaml *yaml;

@@ -4,7 +4,6 @@
 #include "base/json_fields.h"
 #include "base/text.h"
 #include "cache/remote/remote.h"
-#include "model/expr/phrase.h"
 #include "playbook/webhook.h"
 #include "spec/file_kind.h"
 

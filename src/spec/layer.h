@@ -16,8 +16,6 @@ struct layers {
     size_t count;
 };
 
-#define AUTO_LAYERS __attribute__((cleanup(layers_release)))
-
 void layers_release(struct layers *layers);
 
 bool path_has_ending(const char *path, const char *ending); /* in either case */

@@ -1,7 +1,6 @@
 /* Where each node of a spec was written, so that an error found after merging names its line. */
 #pragma once
 
-#include "base/strings.h"
 #include "base/yaml.h"
 
 /* {0} is an empty one. */

@@ -15,8 +15,6 @@
 #include "spec/request.h"
 #include "spec/t1/t1.h"
 
-#include <string.h>
-
 struct loader {
     const struct spec_request *request;
     struct origins origins;

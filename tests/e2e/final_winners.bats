@@ -1,4 +1,4 @@
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and gives each test a shell
 # Only finished winners of the spec's own space leave the cache.
 load helpers/common
 load helpers/play

@@ -1,3 +1,4 @@
+# shellcheck disable=SC2030,SC2031 # bats gives each test a shell
 # How a program uses its host's GPUs, with an adapter that needs no framework.
 load helpers/common
 load helpers/executors

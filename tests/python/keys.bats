@@ -30,9 +30,10 @@ after_edit() { # FILE SED-SCRIPT COMMAND...
 @test "best and export drop a winner after any edit that exec would notice, and only then" {
     tunectl run -q reads.py
     serves 0
-    local file line
+    local file line numbers
     for file in reads.py tables.py; do
-        for line in $(grep -n 11 $file | cut -d: -f1 | grep -vx 1); do
+        mapfile -t numbers < <(grep -n 11 $file | cut -d: -f1 | grep -vx 1)
+        for line in "${numbers[@]}"; do
             after_edit $file "${line}s/11/12/" run -4 tunectl best reads.py
         done
     done
@@ -45,7 +46,7 @@ after_edit() { # FILE SED-SCRIPT COMMAND...
         after_edit reads.py "$edit" serves 4
     done
     after_edit reads.py 's/x + 11/x + 12/' serves 4
-    FACTOR=more serves 4
+    FACTOR='more' serves 4
 
     for edit in 's/"done"/"finished"/' 's/n = 4096/n = 64 * 64/' "s/\"used\"/'used'/" 's/^class Tile.*/& # a comment\n/' \
         's/^    /\t/; s/^\t    /\t\t/' 's/TUPLE = (1, /&\n/' 's/$/\r/'; do

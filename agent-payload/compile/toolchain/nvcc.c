@@ -4,7 +4,6 @@
 #include "compile/toolchain/compilation.h"
 
 #include "base/fs.h"
-#include "base/text.h"
 #include "compile/object/shared_object.h"
 #include "compile/toolchain/toolkit.h"
 

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 /* Low enough to yield to the runners, and not so low that a busy host starves the compilers. */
 enum { NICENESS = 5 };

@@ -1,14 +1,12 @@
 #include "base/process/spawn.h"
 
 #include "base/fs.h"
-#include "base/process/process.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

@@ -1,7 +1,6 @@
 #include "cache/catalog/catalog.h"
 
 #include "base/clock.h"
-#include "base/fs.h"
 #include "base/text.h"
 #include "cache/catalog/program_kernels.h"
 #include "cache/history/shape.h"

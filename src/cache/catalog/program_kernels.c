@@ -68,3 +68,14 @@ enum kernel_standing program_kernel_standing(const struct problem *program, cons
         return KERNEL_CURRENT;
     return is_defined ? KERNEL_OUTDATED : KERNEL_FOREIGN;
 }
+
+json_t *program_kernel_times(const struct history *history) {
+    struct winner winner = {0};
+    const char *listed =
+        history_winner(history, &winner) ? json_get_text(winner.result, "listed", NULL) : NULL;
+    json_t *times = history_times(history);
+    for (size_t i = json_array_size(times); listed && i-- > 0;)
+        if (!python_is_listed(listed, json_array_get(json_array_get(times, i), 0)))
+            json_array_remove(times, i);
+    return times;
+}

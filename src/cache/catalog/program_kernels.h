@@ -14,3 +14,7 @@ enum kernel_standing {
 enum kernel_standing program_kernel_standing(const struct problem *program, const json_t *identity,
                                              const struct ledger *ledger,
                                              const struct history *history);
+
+/* The history_times() that a program is shown: those of the configs that it lists. A framework that
+ * searches by itself tries far more. */
+json_t *program_kernel_times(const struct history *history);

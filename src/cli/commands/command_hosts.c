@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/flags/flag_groups.h"
 #include "cli/print/output.h"
 #include "cli/print/table.h"

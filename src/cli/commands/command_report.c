@@ -2,7 +2,6 @@
 #include "cli/cache_copy.h"
 #include "cli/export_output.h"
 #include "cli/flags/flag_groups.h"
-#include "cli/print/output.h"
 #include "export/report/report.h"
 
 struct report_args {

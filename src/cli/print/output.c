@@ -134,7 +134,7 @@ enum exit_status output_spec_error(const char *file, const struct error *err) {
     return EXIT_USAGE;
 }
 
-enum exit_status output_host_error(const char *host, const struct error *err) {
+static enum exit_status output_host_error(const char *host, const struct error *err) {
     struct error named = *err;
     error_wrap(&named, "%s", host);
     return report("host_error", "host", host, &named);

@@ -30,7 +30,6 @@ enum exit_status output_error(const struct error *err);
 enum exit_status output_failure(enum error_kind kind, const char *hint, const char *format, ...)
     PRINTF_LIKE(3);
 enum exit_status output_spec_error(const char *file, const struct error *err);
-enum exit_status output_host_error(const char *host, const struct error *err);
 
 /* The process's status: `status`, but not success if results were lost on their way to stdout. */
 enum exit_status output_finish(enum exit_status status);

@@ -1,7 +1,6 @@
 #include "fleet/project/tuned_files.h"
 
 #include "base/fs.h"
-#include "base/text.h"
 #include "model/problem/identity.h"
 #include "model/problem/kind.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 char *phrase_trimmed(struct arena *arena, const char *start, size_t length) {

@@ -2,7 +2,6 @@
  * walking the space. What cannot be evaluated is left out: building that config reports it. */
 #pragma once
 
-#include "base/json.h"
 #include "model/problem/problem.h"
 
 /* Each form that the flags take, as the keys of an object: words, a line each. A flag for which

@@ -1,8 +1,6 @@
 /* `params`, the parameter that picks a variant, --param and `default`. */
 #include "model/problem/problem_reader.h"
 
-#include <string.h>
-
 bool reader_param(struct spec_reader *reader, const char *name, int variant, size_t *out) {
     int found = problem_find_param(reader->problem, name, variant);
     if (found >= 0) {

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 static void add_text(struct scope *scope, struct text_pattern *pattern, const char *text,

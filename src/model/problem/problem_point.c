@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <string.h>
 
 void point_env(const struct point *point, struct expr_env *env) {
     const struct problem_parts *parts = point->problem->parts;

@@ -2,8 +2,6 @@
  */
 #include "model/problem/problem_reader.h"
 
-#include <string.h>
-
 enum { MAX_STEPS = 256 };
 
 static const json_t *inherited(const struct scope *scope, const char *key, size_t layers) {

@@ -48,3 +48,11 @@ bool shim_install(const char *parent, char **python_path, struct error *err) {
     *python_path = rest && *rest ? xprintf("%s:%s", dir, rest) : TAKE(dir);
     return true;
 }
+
+bool shim_load_in_children(const char *parent, struct error *err) {
+    AUTO_FREE char *python_path = NULL;
+    if (!shim_install(parent, &python_path, err))
+        return false;
+    setenv("PYTHONPATH", python_path, true);
+    return true;
+}

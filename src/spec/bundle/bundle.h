@@ -5,7 +5,6 @@
 
 #include "spec/bundle/sources.h"
 #include "spec/origins.h"
-#include "spec/spec.h"
 
 struct bundle;
 MUST_USE bool bundle_new(const char *source_path, const struct strings *allow_paths,

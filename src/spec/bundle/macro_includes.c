@@ -1,7 +1,6 @@
 #include "spec/bundle/macro_includes.h"
 
 #include "base/text.h"
-#include "model/expr/phrase.h"
 #include "model/problem/problem_options.h"
 
 #include <string.h>

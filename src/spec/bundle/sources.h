@@ -1,7 +1,6 @@
 /* A kernel's sources and every local header that they reach, found by reading their text. */
 #pragma once
 
-#include "base/json.h"
 #include "base/map.h"
 #include "model/problem/problem.h"
 #include "spec/bundle/file_tree.h"

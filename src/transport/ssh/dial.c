@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 enum { STACK_BYTES = 1 << 20, LOGIN_TIMEOUT_MS = 60000 };
 

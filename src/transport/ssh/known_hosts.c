@@ -5,7 +5,6 @@
 #include "transport/ssh/keys.h"
 #include "transport/wildcard.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>

@@ -1,7 +1,6 @@
 #include "transport/ssh/ssh_request.h"
 
 #include "base/fs.h"
-#include "base/text.h"
 #include "inventory/password.h"
 #include "transport/wildcard.h"
 

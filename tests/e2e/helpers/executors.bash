@@ -1,3 +1,4 @@
+# shellcheck disable=SC2034 # the test files read the tables
 # The kernels of fixtures/conformance, on one stand-in GPU. Each has BLOCK=256 as its default, 128
 # as its winner, and 64 to meet $FATE.
 
