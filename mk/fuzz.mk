@@ -14,7 +14,7 @@ fuzz: | test-packages
 # The readers alone, so that the instrumented build leaves out the fleet and the payload.
 FUZZ_READERS = $(filter-out src/cache/remote/%,$(call sources,src/spec src/inventory src/cache)) \
     agent-payload/executor/native/fill_file.c \
-    $(addprefix src/transport/ssh/,known_hosts.c keys.c wildcard.c) \
+    $(addprefix src/transport/ssh/,known_hosts.c keys.c) src/transport/wildcard.c \
     $(addprefix tests/unit/support/,test.c cache_rig.c)
 $(BUILD)/libreaders.a: $(call objects,$(FUZZ_READERS))
 

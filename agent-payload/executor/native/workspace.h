@@ -30,7 +30,7 @@ struct workspace {
     bool second_poison; /* a narrow integer can equal the first by chance */
 };
 
-void workspace_release(struct workspace *workspace); /* keeps `backend` and `root` */
+void workspace_release(struct workspace *workspace); /* keeps `platform` and `root` */
 
 /* Allocates and fills whatever differs from the last plan, or was damaged. */
 MUST_USE bool workspace_fit(struct workspace *workspace, const struct plan *plan,
