@@ -36,10 +36,7 @@ static void remove_if_abandoned(const char *dir, bool is_local) {
 }
 
 static void remove_abandoned(const char *live, const char *own_prefix) {
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (!fs_list(live, &names, &ignored))
-        return;
+    AUTO_STRINGS struct strings names = fs_list_quietly(live);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *dir = path_join(live, names.items[i]);
         remove_if_abandoned(dir, text_starts(dir, own_prefix));

@@ -68,8 +68,7 @@ static double quota_up_from(const char *root, const char *mount, char *group) {
 
 int64_t facts_cpu_quota(const char *root) {
     AUTO_FREE char *text = read_small(root, "/proc/self/cgroup");
-    AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, text, "\n");
+    AUTO_STRINGS struct strings lines = strings_of_parts(text, "\n");
     double cores = INFINITY;
     for (size_t i = 0; i < lines.count; i++) {
         char *line = lines.items[i], *group = strchr(line, '/');
@@ -119,8 +118,7 @@ static const char *setting(const struct strings *lines, const char *name, const 
 }
 
 static bool lists(const char *words, const char *word) {
-    AUTO_STRINGS struct strings list = {0};
-    strings_split(&list, words, " \t");
+    AUTO_STRINGS struct strings list = strings_of_parts(words, " \t");
     return strings_contain(&list, word);
 }
 

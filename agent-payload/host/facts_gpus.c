@@ -97,8 +97,7 @@ static bool is_named(const json_t *gpu, const char *term) {
 }
 
 bool facts_select_gpus(json_t *gpus, const char *selection, struct error *err) {
-    AUTO_STRINGS struct strings terms = {0};
-    strings_split(&terms, selection, ",");
+    AUTO_STRINGS struct strings terms = strings_of_parts(selection, ",");
     size_t found = json_array_size(gpus);
     for (size_t i = found; i-- > 0;) {
         bool named = false;

@@ -98,8 +98,7 @@ char *folder_log_tail(const char *dir) {
     off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
     if (size <= 0 || pread(fd, text, LOG_TAIL_BYTES, MAX(size - LOG_TAIL_BYTES, 0)) <= 0)
         return xstrdup("");
-    AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, text, "\n");
+    AUTO_STRINGS struct strings lines = strings_of_parts(text, "\n");
     AUTO_FREE char *joined = strings_join(&lines, "; ");
     return xprintf("%s%s", *joined ? ": " : "", joined);
 }

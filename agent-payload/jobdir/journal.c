@@ -173,10 +173,7 @@ static bool is_cancelled(const struct journal *journal) {
 
 static json_t *take_from_inbox(const struct journal *journal) {
     AUTO_FREE char *inbox = path_join(journal->dir, FOLDER_INBOX);
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (!fs_list(inbox, &names, &ignored))
-        return NULL;
+    AUTO_STRINGS struct strings names = fs_list_quietly(inbox);
     for (size_t i = 0; i < names.count; i++) {
         if (names.items[i][0] == '.')
             continue;

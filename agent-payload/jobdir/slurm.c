@@ -120,9 +120,8 @@ bool slurm_submit(const struct slurm_batch *batch, struct error *err) {
     AUTO_JSON json_t *note = read_note(batch->dir);
     if (note)
         return true;
-    AUTO_STRINGS struct strings argv = {0};
-    strings_split(&argv, "sbatch --parsable --export=ALL --open-mode=append --output=" FOLDER_LOG,
-                  " ");
+    AUTO_STRINGS struct strings argv = strings_of_parts(
+        "sbatch --parsable --export=ALL --open-mode=append --output=" FOLDER_LOG, " ");
     strings_adopt(&argv, xprintf("--job-name=tunectl-%.24s", path_name(batch->dir)));
     strings_adopt(&argv, xprintf("--chdir=%s", batch->dir));
     if (!add_schedule(batch, time(NULL), &argv, err))

@@ -83,8 +83,7 @@ static char *name_for(const struct ticket *ticket) {
 static bool read_name(const char *name, const char *device, struct queue_place *out) {
     if (!text_starts(name, device) || name[strlen(device)] != ',')
         return false;
-    AUTO_STRINGS struct strings parts = {0};
-    strings_split(&parts, name + strlen(device), ",");
+    AUTO_STRINGS struct strings parts = strings_of_parts(name + strlen(device), ",");
     int64_t *fields[] = {&out->priority, &out->since_us, &out->overdue_us, &out->lot, &out->holds};
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
         if (i >= parts.count || !text_to_int(parts.items[i], fields[i]))

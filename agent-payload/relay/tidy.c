@@ -80,11 +80,9 @@ static double age_s(const char *path) {
 
 static void list_paths(const char *workdir, const char *name, struct strings *paths) {
     AUTO_FREE char *dir = path_join(workdir, name);
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (fs_list(dir, &names, &ignored))
-        for (size_t i = 0; i < names.count; i++)
-            strings_adopt(paths, path_join(dir, names.items[i]));
+    AUTO_STRINGS struct strings names = fs_list_quietly(dir);
+    for (size_t i = 0; i < names.count; i++)
+        strings_adopt(paths, path_join(dir, names.items[i]));
 }
 
 static bool is_leftover(const char *path) {

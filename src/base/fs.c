@@ -167,6 +167,12 @@ bool fs_list(const char *dir, struct strings *names, struct error *err) {
     return true;
 }
 
+struct strings fs_list_quietly(const char *dir) {
+    struct strings names = {0};
+    struct error ignored;
+    return fs_list(dir, &names, &ignored) ? names : (struct strings){0};
+}
+
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
     (void)info, (void)type, (void)walk;
     remove(path);

@@ -29,7 +29,8 @@ MUST_USE bool fs_write_all(int fd, const void *bytes, size_t length); /* errno s
 MUST_USE bool fs_make_dirs(const char *path, mode_t mode, struct error *err);
 /* Adds the names in a folder, sorted. A missing folder has none. */
 MUST_USE bool fs_list(const char *dir, struct strings *names, struct error *err);
-bool fs_remove_tree(const char *path); /* follows no link; true if nothing is left */
+struct strings fs_list_quietly(const char *dir); /* nor has one that cannot be read */
+bool fs_remove_tree(const char *path);           /* follows no link; true if nothing is left */
 bool fs_exists(const char *path);
 bool fs_is_dir(const char *path);
 bool fs_is_file(const char *path);  /* a regular one, or a link to one */

@@ -64,3 +64,9 @@ void strings_split(struct strings *list, const char *text, const char *separator
         text += length + (text[length] != '\0');
     }
 }
+
+struct strings strings_of_parts(const char *text, const char *separators) {
+    struct strings list = {0};
+    strings_split(&list, text, separators);
+    return list;
+}

@@ -21,3 +21,4 @@ char *strings_join(const struct strings *list, const char *separator); /* the ca
 
 /* Adds the parts of `text` between any of `separators`, trimmed, leaving out empty ones. */
 void strings_split(struct strings *list, const char *text, const char *separators);
+struct strings strings_of_parts(const char *text, const char *separators); /* as a new list */

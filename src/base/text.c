@@ -23,6 +23,17 @@ bool text_ends(const char *text, const char *suffix) {
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
 }
 
+bool text_holds(const char *text, const char *part) {
+    return strstr(text, part);
+}
+
+bool text_any(bool (*test)(const char *, const char *), const char *text,
+              const char *const *parts) {
+    while (*parts && !test(text, *parts))
+        parts++;
+    return *parts;
+}
+
 bool text_is_any(const char *text, const char *words) {
     while (*words) {
         size_t length = strcspn(words, " ");
@@ -43,6 +54,10 @@ size_t text_name_length(const char *text) {
            (length && isdigit((unsigned char)text[length])))
         length++;
     return length;
+}
+
+bool text_is_name(const char *text) {
+    return *text && !text[text_name_length(text)];
 }
 
 char *text_trim(char *text) {

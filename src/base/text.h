@@ -7,9 +7,13 @@ bool text_equal(const char *a, const char *b); /* NULL equals only NULL */
 bool text_starts(const char *text, const char *prefix);
 bool text_starts_any_case(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
+bool text_holds(const char *text, const char *part);
+/* Whether one of those tests passes with any of `parts`, which end with NULL. */
+bool text_any(bool (*test)(const char *, const char *), const char *text, const char *const *parts);
 bool text_is_any(const char *text, const char *words); /* "if ifdef ifndef" */
 bool text_is_word_char(char c);                        /* a letter, a digit or '_' */
 size_t text_name_length(const char *text); /* of the C identifier that it starts with, or 0 */
+bool text_is_name(const char *text);       /* one of those, and no more */
 char *text_trim(char *text);               /* in place; gives the first byte kept */
 
 const char *text_after_mark(const char *text); /* past UTF-8's byte-order mark, if it has one */

@@ -45,7 +45,7 @@ static void init_for_c(struct rebuild *rebuild) {
 
     strings_add_json(&macros, rebuild->notes.needs);
     for (size_t i = 0; i < macros.count; i++)
-        if (phrase_is_name(macros.items[i]))
+        if (text_is_name(macros.items[i]))
             strings_add(&rebuild->needed_macros, macros.items[i]);
 }
 

@@ -85,7 +85,7 @@ static bool is_plain(json_t *shape) {
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (shape, name, value)
-        if (json_is_string(value) && !phrase_is_name(json_string_value(value)))
+        if (json_is_string(value) && !text_is_name(json_string_value(value)))
             return false;
     return true;
 }

@@ -9,13 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool ends_with_any(const char *name, const char *const *endings) {
-    for (; *endings; endings++)
-        if (text_ends(name, *endings))
-            return true;
-    return false;
-}
-
 /* The first line of a program, or NULL if the file is none. The caller frees it. */
 static char *program_head(const char *path) {
     enum { HEAD_BYTES = 256 };
@@ -41,7 +34,7 @@ static bool is_tree(const char *path, const char *text) {
     if (line[0] == '[')
         return text_ends(path, ".json");
     line[strcspn(line, " \t")] = '\0';
-    return ends_with_any(path, (const char *[]){".yml", ".yaml", ".json", NULL}) ||
+    return text_any(text_ends, path, (const char *[]){".yml", ".yaml", ".json", NULL}) ||
            text_equal(line, "---") || line[0] == '%' || line[0] == '{' ||
            (text_ends(line, ":") && !text_ends(line, "::"));
 }
@@ -78,7 +71,7 @@ static bool read_file(struct inventory *graph, const char *path, struct error *e
 static bool is_ignored(const char *name) {
     static const char *const endings[] = {"~",    ".bak", ".cfg",   ".ini", ".md",  ".orig", ".pyc",
                                           ".pyo", ".rpm", ".retry", ".rst", ".swp", ".txt",  NULL};
-    return name[0] == '.' || ends_with_any(name, endings) ||
+    return name[0] == '.' || text_any(text_ends, name, endings) ||
            text_is_any(name, "group_vars host_vars vars_plugins __pycache__");
 }
 
@@ -104,7 +97,7 @@ static bool read_path(struct inventory *graph, const char *path, int depth, stru
 static bool is_host_list(const char *source, const struct strings *parts) {
     static const char *const endings[] = {".ini", ".yml", ".yaml", ".json", NULL};
     for (size_t i = 0; i < parts->count; i++)
-        if (strchr(parts->items[i], '/') || ends_with_any(parts->items[i], endings) ||
+        if (strchr(parts->items[i], '/') || text_any(text_ends, parts->items[i], endings) ||
             fs_exists(parts->items[i]))
             return false;
     return strchr(source, ',') != NULL;

@@ -63,7 +63,8 @@ bool matcher_test(const struct matcher *matcher, const char *name, bool *matches
     if (*matches || code == PCRE2_ERROR_NOMATCH)
         return true;
     if (code == PCRE2_ERROR_MATCHLIMIT)
-        error_set(err, ERROR_USAGE, "'%.200s' takes too long to match: over the limit of %d steps",
+        error_set(err, ERROR_USAGE,
+                  "'%.200s' takes too long to match: over the match limit of %d steps",
                   matcher->term, MAX_STEPS);
     else
         refuse(matcher->term, "takes too long to match", code, err);

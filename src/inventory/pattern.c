@@ -49,8 +49,7 @@ static void split_at_colons(const char *piece, struct strings *terms) {
 }
 
 static void split_terms(const struct inventory *graph, const char *text, struct strings *terms) {
-    AUTO_STRINGS struct strings pieces = {0};
-    strings_split(&pieces, text, ",");
+    AUTO_STRINGS struct strings pieces = strings_of_parts(text, ",");
     for (size_t i = 0; i < pieces.count; i++)
         if (is_one_term(graph, pieces.items[i], strchr(text, ',') != NULL))
             strings_add(terms, pieces.items[i]);

@@ -133,8 +133,7 @@ static bool add_images(struct images *images, const char *virtual, const struct 
 
 /* Reads "arch=compute_90,code=[sm_90,compute_90]". The caller frees the `arch` that it gives. */
 static char *split_gencode(const char *value, struct strings *codes) {
-    AUTO_STRINGS struct strings parts = {0};
-    strings_split(&parts, value, LIST_SEPARATORS);
+    AUTO_STRINGS struct strings parts = strings_of_parts(value, LIST_SEPARATORS);
     const char *virtual = value;
     for (size_t i = 0; i < parts.count; i++) {
         const char *part = parts.items[i];

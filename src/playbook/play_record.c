@@ -122,10 +122,7 @@ struct play_record *play_record_new(const struct play_command *command) {
 
 struct play_record *play_record_of_job(const char *job) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, "plays");
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (!fs_list(dir, &names, &ignored))
-        return NULL;
+    AUTO_STRINGS struct strings names = fs_list_quietly(dir);
     for (size_t i = 0; i < names.count; i++) {
         SCOPED(play_record) *record =
             text_ends(names.items[i], ".json") ? open_named(names.items[i]) : NULL;
@@ -171,10 +168,7 @@ static bool is_over(struct play_record *record) {
 /* Each edit of a kernel leaves a record. */
 static void forget_old_plays(void) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, "plays");
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (!fs_list(dir, &names, &ignored))
-        return;
+    AUTO_STRINGS struct strings names = fs_list_quietly(dir);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(dir, names.items[i]), *lock = xprintf("%s.lock", path);
         struct stat file;

@@ -39,17 +39,11 @@ static const char *const signs_of_host[] = {
     NULL,
 };
 
-static bool holds_any(const char *line, const char *const *signs) {
-    while (*signs && !strstr(line, *signs))
-        signs++;
-    return *signs;
-}
-
 enum build_failure build_failure_of_line(const char *line) {
     static const char *const users_words[] = {"#error", "static assert", "warning", NULL};
-    if (isspace((unsigned char)*line) || holds_any(line, users_words))
+    if (isspace((unsigned char)*line) || text_any(text_holds, line, users_words))
         return BUILD_FAILURE_OF_CODE;
-    if (holds_any(line, signs_of_host) || text_equal(line, "Killed"))
+    if (text_any(text_holds, line, signs_of_host) || text_equal(line, "Killed"))
         return BUILD_FAILURE_OF_HOST;
     bool is_missing = strcasestr(line, "no such file or directory");
     if (strstr(line, "open source file") ||

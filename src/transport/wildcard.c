@@ -36,8 +36,7 @@ bool wildcards_match(const struct strings *patterns, const char *text) {
 }
 
 bool wildcard_list_matches(const char *comma_separated, const char *text) {
-    AUTO_STRINGS struct strings patterns = {0};
-    strings_split(&patterns, comma_separated, ",");
+    AUTO_STRINGS struct strings patterns = strings_of_parts(comma_separated, ",");
     return wildcards_match(&patterns, text);
 }
 

@@ -234,8 +234,7 @@ static void hash_sections(struct cubin_kernel *kernel, bool has_data) {
 
 const char *symbol_match(const char *symbol, const char *name) {
     AUTO_FREE char *plain = xstrndup(name, strcspn(name, "<"));
-    AUTO_STRINGS struct strings parts = {0};
-    strings_split(&parts, plain, ":");
+    AUTO_STRINGS struct strings parts = strings_of_parts(plain, ":");
     if (!text_starts(symbol, "_Z"))
         return parts.count && text_equal(symbol, parts.items[parts.count - 1]) ? symbol : NULL;
     const char *at = symbol;

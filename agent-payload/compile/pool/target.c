@@ -152,11 +152,9 @@ static bool set_up(struct target *target, const char *root, const char *compiler
 }
 
 static bool may_reach_features(const char *text) {
-    static const char *const signs[] = {"asm", "__CUDA_ARCH_F", "__CUDA_ARCH_S", "_HAS_", "__nvvm"};
-    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-        if (strstr(text, signs[i]))
-            return true;
-    return false;
+    static const char *const signs[] = {"asm",   "__CUDA_ARCH_F", "__CUDA_ARCH_S",
+                                        "_HAS_", "__nvvm",        NULL};
+    return text_any(text_holds, text, signs);
 }
 
 static bool may_use_features(const struct builder *builder) {

@@ -30,8 +30,7 @@ static bool may_concern_linker(const char *word) {
 
 /* Keeps the flags that name a library or decide where one is found. False if none names one. */
 static bool choose_flags(const char *list, struct strings *chosen) {
-    AUTO_STRINGS struct strings words = {0};
-    strings_split(&words, list, "\n");
+    AUTO_STRINGS struct strings words = strings_of_parts(list, "\n");
     bool links = false;
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];

@@ -36,8 +36,7 @@ static bool defines_feature(const struct strings *macros, const char *feature) {
 
 /* The words of the command that the driver gave its compiler proper, in gcc's spelling. */
 static void read_expansion(const char *log, struct strings *models, struct strings *features) {
-    AUTO_STRINGS struct strings words = {0};
-    strings_split(&words, log, " \n\"'");
+    AUTO_STRINGS struct strings words = strings_of_parts(log, " \n\"'");
     for (size_t i = 0; i + 1 < words.count; i++) {
         const char *word = words.items[i], *next = words.items[i + 1];
         AUTO_FREE char *option = xstrndup(word, strcspn(word, "="));

@@ -22,8 +22,7 @@ bool std_headers_write(const char *dir, struct error *err) {
         AUTO_FREE char *line = xstrndup(heading, body - heading);
         AUTO_FREE char *text =
             xprintf("#pragma once%.*s\n", (int)(next ? (size_t)(next - body) : strlen(body)), body);
-        AUTO_STRINGS struct strings names = {0};
-        strings_split(&names, line, " ");
+        AUTO_STRINGS struct strings names = strings_of_parts(line, " ");
         for (size_t i = 0; i < names.count; i++) {
             AUTO_FREE char *path = path_join(dir, names.items[i]);
             if (!fs_replace(path, text, strlen(text), 0600, err))

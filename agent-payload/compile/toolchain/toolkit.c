@@ -119,8 +119,7 @@ static void add_prefixes(struct toolkit_homes *homes, const char *dir, const cha
 
 /* The folder above each entry of a search path; with `tool`, only where that entry holds it. */
 static void add_above(struct toolkit_homes *homes, const char *variable, const char *tool) {
-    AUTO_STRINGS struct strings dirs = {0};
-    strings_split(&dirs, getenv_or(variable, ""), ":");
+    AUTO_STRINGS struct strings dirs = strings_of_parts(getenv_or(variable, ""), ":");
     for (size_t i = 0; i < dirs.count; i++) {
         AUTO_FREE char *named = path_join(dirs.items[i], tool ? tool : ".");
         AUTO_FREE char *real = named[0] == '/' ? realpath(named, NULL) : NULL;

@@ -148,13 +148,11 @@ void source_set_keep_host_code(struct source_set *sources) {
 }
 
 static bool blank_torch_includes(char *text) {
-    static const char *const folders[] = {"torch/", "ATen/", "c10/", "pybind11/"};
+    static const char *const folders[] = {"torch/", "ATen/", "c10/", "pybind11/", NULL};
     bool found = false;
     AUTO_CTOKENS struct ctokens words = {0};
     for (struct clexer lexer = clexer_of(text); clexer_next_directive(&lexer, &words);) {
-        bool is_torch = false;
-        for (size_t i = 0; words.count > 1 && i < ARRAY_LEN(folders); i++)
-            is_torch |= text_starts(words.items[1].start + 1, folders[i]);
+        bool is_torch = words.count > 1 && text_any(text_starts, words.items[1].start + 1, folders);
         if (!is_torch || !ctoken_is(words.items[0], "include"))
             continue;
         for (size_t i = 0; i < words.count; i++)

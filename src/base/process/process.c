@@ -78,8 +78,8 @@ void process_release(struct process *process) {
 
 char *process_find(const char *name) {
     const char *path = getenv("PATH");
-    AUTO_STRINGS struct strings dirs = {0};
-    strings_split(&dirs, path ? path : "/usr/local/bin:/usr/bin:/bin", ":");
+    AUTO_STRINGS struct strings dirs =
+        strings_of_parts(path ? path : "/usr/local/bin:/usr/bin:/bin", ":");
     for (size_t i = 0; i < dirs.count; i++) {
         AUTO_FREE char *candidate = path_join(dirs.items[i], name);
         if (access(candidate, X_OK) == 0 && !fs_is_dir(candidate))

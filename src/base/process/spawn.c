@@ -17,10 +17,7 @@
 enum { STREAM_COUNT = 3, CPU_GRACE_S = 5 };
 
 static void visit_open_files(const int kept[2], int (*visit)(int fd)) {
-    AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
-    if (!fs_list("/proc/self/fd", &names, &ignored))
-        return;
+    AUTO_STRINGS struct strings names = fs_list_quietly("/proc/self/fd");
     for (size_t i = 0; i < names.count; i++) {
         int64_t fd = 0;
         if (text_to_int(names.items[i], &fd) && fd >= STREAM_COUNT && fd != kept[0] &&

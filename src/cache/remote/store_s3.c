@@ -138,8 +138,7 @@ static bool locate_bucket(struct s3_store *s3, const char *bucket, struct error 
 
 static bool read_location(struct s3_store *s3, const char *location, struct error *err) {
     AUTO_FREE char *bucket = xstrndup(location, strcspn(location, "/"));
-    AUTO_STRINGS struct strings parts = {0};
-    strings_split(&parts, location + strlen(bucket), "/");
+    AUTO_STRINGS struct strings parts = strings_of_parts(location + strlen(bucket), "/");
     if (!name_is_valid(bucket) || strchr(location, '@') || strings_contain(&parts, "..") ||
         strings_contain(&parts, ".")) {
         error_set(err, ERROR_USAGE, "not a bucket and a prefix");

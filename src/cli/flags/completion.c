@@ -121,8 +121,7 @@ static void offer_value(struct completion *answer, const struct typed_line *line
 
 /* Operands such as "ls|merge DIR" are actions, each with at most one operand of its own. */
 static void offer_action(struct completion *answer, const struct typed_line *line) {
-    AUTO_STRINGS struct strings actions = {0};
-    strings_split(&actions, line->command->operands, "|");
+    AUTO_STRINGS struct strings actions = strings_of_parts(line->command->operands, "|");
     for (size_t i = 0; i < actions.count; i++) {
         AUTO_FREE char *name = xstrndup(actions.items[i], strcspn(actions.items[i], " "));
         if (line->operand_count == 0)

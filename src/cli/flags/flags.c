@@ -43,8 +43,7 @@ static bool refuse(const struct flag *flag, const char *text, const char *wanted
 
 static bool set_choice(const struct flag *flag, const char *text, const char **field,
                        struct error *err) {
-    AUTO_STRINGS struct strings choices = {0};
-    strings_split(&choices, flag->choices ? flag->choices : "", "|");
+    AUTO_STRINGS struct strings choices = strings_of_parts(flag->choices ? flag->choices : "", "|");
     if (choices.count && !strings_contain(&choices, text)) {
         AUTO_FREE char *listed = strings_join(&choices, ", ");
         AUTO_FREE char *wanted = xprintf("one of %s", listed);

@@ -258,7 +258,7 @@ static bool append_kernel(struct buf *into, const struct tuned_kernel *tuned, co
 }
 
 static bool check_prefix(const struct export_input *input, struct error *err) {
-    if (input->prefix && !phrase_is_name(input->prefix)) {
+    if (input->prefix && !text_is_name(input->prefix)) {
         error_set(err, ERROR_USAGE, "the prefix '%s' is not a name in C", input->prefix);
         return error_hint(err, "use letters, digits and '_', such as gemm_fp16");
     }

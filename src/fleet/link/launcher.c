@@ -56,8 +56,7 @@ bool launcher_duration(const struct host *host, const char *variable, double *se
 /* As sbatch reads it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. */
 static bool read_slurm_time(const char *text, double *seconds) {
     static const double units_s[] = {86400, 3600, 60, 1};
-    AUTO_STRINGS struct strings parts = {0};
-    strings_split(&parts, text, "-:");
+    AUTO_STRINGS struct strings parts = strings_of_parts(text, "-:");
     size_t first = text[strcspn(text, "-:")] == '-' ? 0 : parts.count == 3 ? 1 : 2;
     *seconds = 0;
     for (size_t i = 0; i < parts.count; i++) {

@@ -6,19 +6,10 @@
 #include "protocol/window.h"
 #include "transport/wildcard.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define PREFIX "tunectl_"
 #define LEAST_LOAD 0.01
-
-static bool is_variable_name(const char *name) {
-    if (!*name || isdigit((unsigned char)*name))
-        return false;
-    while (isalnum((unsigned char)*name) || *name == '_')
-        name++;
-    return !*name;
-}
 
 static bool read_env(const struct host *host, json_t *env, struct error *err) {
     const char *name = NULL;
@@ -26,7 +17,7 @@ static bool read_env(const struct host *host, json_t *env, struct error *err) {
     if (!host_var_mapping(host, PREFIX "env", env, err))
         return false;
     json_object_foreach (env, name, value) {
-        if (!is_variable_name(name)) {
+        if (!text_is_name(name)) {
             error_set(err, ERROR_USAGE, PREFIX "env: '%s' cannot name a variable", name);
             return error_hint(err, "use letters, digits and _");
         }

@@ -51,10 +51,8 @@ void tuned_files_of_record(const json_t *record, struct tuned_files *into) {
 
 void tuned_files_of_deleted_jobs(struct tuned_files *into) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, FOLDER);
-    AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings names = fs_list_quietly(dir);
     struct error ignored;
-    if (!fs_list(dir, &names, &ignored))
-        return;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *note = path_join(dir, names.items[i]);
         AUTO_FREE char *problem = xstrndup(names.items[i], strcspn(names.items[i], "-"));

@@ -86,10 +86,8 @@ struct host lease_derive_host(const struct lease *lease, const char *suffix) {
 
 void lease_list_read(struct lease_list *into) {
     AUTO_FREE char *root = folder_of("");
-    AUTO_STRINGS struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = fs_list_quietly(root);
     struct error ignored;
-    if (!fs_list(root, &ids, &ignored))
-        return;
     for (size_t i = 0; i < ids.count; i++) {
         struct lease lease = {.dir = folder_of(ids.items[i]), .lock_fd = -1};
         snprintf(lease.id.text, sizeof lease.id.text, "%s", ids.items[i]);

@@ -77,10 +77,6 @@ const char *phrase_unquoted(struct arena *arena, const char *text) {
     return quoted ? arena_text(arena, text + 1, length - 2) : text;
 }
 
-bool phrase_is_name(const char *text) {
-    return *text && !text[text_name_length(text)];
-}
-
 void phrase_add_words(const char *text, struct strings *into) {
     while (*text) {
         const char *space = phrase_find(text, " \t\n");

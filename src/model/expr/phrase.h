@@ -26,5 +26,3 @@ void phrase_assignment(struct arena *arena, const char *text, const char **left,
                        const char **right);
 const char *phrase_unquoted(struct arena *arena, const char *text);
 int phrase_open_brackets(const char *text); /* how many more it opens than closes */
-
-bool phrase_is_name(const char *text);

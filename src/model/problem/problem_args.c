@@ -235,7 +235,7 @@ static bool read_member(struct scope *scope, const char *text, unsigned depth,
     bool is_pointer = value && text_ends(declared, "*");
     size_t buffer = 0;
     *out = find_arg(scope->variant, is_pointer ? value : text);
-    if (!*out && (is_pointer || phrase_is_name(text)))
+    if (!*out && (is_pointer || text_is_name(text)))
         return scope_buffer(scope, is_pointer ? value : text, &buffer) &&
                reader_fail(scope->reader, NULL, "a struct cannot point to a constant");
     if (!*out && !read_value(scope, text, text, depth, out))
@@ -324,7 +324,7 @@ static bool read_constant(struct scope *scope, const char *name, const json_t *n
     if (!arg && phrase_call(reader->arena, text, "struct") &&
         !read_value(scope, name, text, 0, &arg))
         return false;
-    if (!arg && phrase_is_name(text)) {
+    if (!arg && text_is_name(text)) {
         reader_fail(reader, node, "unknown argument '%s'", text);
         return reader_hint(reader, "name one of 'args', or write 'f32[9] = uniform(0, 1)'");
     }

@@ -101,8 +101,7 @@ static bool may_define(const char *word) {
 }
 
 static void add_flag_macros(const char *list, struct strings *into) {
-    AUTO_STRINGS struct strings words = {0};
-    strings_split(&words, list, "\n");
+    AUTO_STRINGS struct strings words = strings_of_parts(list, "\n");
     for (size_t i = 0; i < words.count; i++) {
         char *word = words.items[i], *equals = strchr(word, '=');
         if (!equals || !(text_starts(word, "-D") || (i && text_equal(words.items[i - 1], "-D"))))

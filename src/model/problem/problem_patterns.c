@@ -77,7 +77,7 @@ static bool add_argument(struct scope *scope, const char *text, unsigned depth,
     if (angle && angle > text && text_is_word_char(angle[-1]) && text_ends(text, ">"))
         return add_template(scope, text, depth + 1, out);
     struct dtype type;
-    if (phrase_is_name(text) && !scope_knows(scope, text) && !dtype_parse(text, &type) &&
+    if (text_is_name(text) && !scope_knows(scope, text) && !dtype_parse(text, &type) &&
         value_of_text(text).kind == VALUE_TOKEN)
         return add_cxx(scope, text, out);
     const struct expr *expr = NULL;

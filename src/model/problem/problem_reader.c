@@ -111,7 +111,7 @@ bool reader_text(struct spec_reader *reader, const json_t *node, const char **ou
 }
 
 bool reader_name(struct spec_reader *reader, const char *name) {
-    if (phrase_is_name(name) && value_of_text(name).kind == VALUE_TOKEN)
+    if (text_is_name(name) && value_of_text(name).kind == VALUE_TOKEN)
         return true;
     error_set(reader->err, ERROR_SPEC, "'%s' cannot be a name", name);
     return reader_hint(reader, "use letters, digits and '_', and do not start with a digit");

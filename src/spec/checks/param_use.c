@@ -23,23 +23,17 @@
     "cstdlib cstring ctime functional iomanip iostream limits memory numeric random string tuple " \
     "type_traits utility vector"
 
-static bool starts_with_any(const char *text, const char *const *prefixes) {
-    while (*prefixes && !text_starts(text, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
 static bool is_systems_header(const char *name) {
     static const char *const folders[] = {"sys/", "cuda/", "cub/", "thrust/", "cooperative_groups/",
                                           NULL};
     return text_is_any(name, SYSTEM_HEADERS " " CXX_HEADERS) || text_ends(name, "intrin.h") ||
-           starts_with_any(name, folders);
+           text_any(text_starts, name, folders);
 }
 
 static bool is_systems_macro(const char *name) {
     static const char *const prefixes[] = {"_",       "NDEBUG", "CUDA_",       "CUB_",
                                            "THRUST_", "CCCL_",  "LIBCUDACXX_", NULL};
-    return starts_with_any(name, prefixes);
+    return text_any(text_starts, name, prefixes);
 }
 
 /* All that the compiler is given from this machine. */

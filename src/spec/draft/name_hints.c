@@ -23,8 +23,7 @@ bool hint_has_word(const char *name, const char *words) {
             buf_putc(&lowered, '_');
         buf_putc(&lowered, (char)tolower((unsigned char)*at));
     }
-    AUTO_STRINGS struct strings parts = {0};
-    strings_split(&parts, buf_text(&lowered), "_0123456789");
+    AUTO_STRINGS struct strings parts = strings_of_parts(buf_text(&lowered), "_0123456789");
     for (size_t i = 0; i < parts.count; i++)
         if (text_is_any(parts.items[i], words))
             return true;

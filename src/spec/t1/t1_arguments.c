@@ -2,7 +2,6 @@
 #include "spec/t1/t1_reader.h"
 
 #include "model/expr/dtype.h"
-#include "model/expr/phrase.h"
 
 #include <string.h>
 
@@ -116,7 +115,7 @@ static bool write_scalar(const struct t1_reader *reader, const json_t *argument,
 
 static char *name_of(const json_t *argument, size_t index) {
     const char *name = t1_text(argument, "Name");
-    return name && phrase_is_name(name) ? xstrdup(name) : xprintf("arg%zu", index);
+    return name && text_is_name(name) ? xstrdup(name) : xprintf("arg%zu", index);
 }
 
 static bool read_memory(struct t1_reader *reader, const json_t *argument, struct dtype type,

@@ -23,8 +23,7 @@ bool t1_check_fields(const struct t1_reader *reader, const json_t *object, const
     if (!json_is_object(object))
         return t1_fail(reader, object, "see docs/t1.md for a T1 problem's layout", "%s is %s", name,
                        object ? "not an object" : "missing");
-    AUTO_STRINGS struct strings fields = {0};
-    strings_split(&fields, known, " ");
+    AUTO_STRINGS struct strings fields = strings_of_parts(known, " ");
     const char *field;
     json_t *value;
     json_object_foreach ((json_t *)object, field, value) {

@@ -102,8 +102,7 @@ static bool offer_host_keys(struct ssh_session *session, const struct ssh_target
 static bool offer_algorithms(struct ssh_session *session, const struct ssh_target *target,
                              const struct known_hosts *known) {
     for (size_t i = 0; i < ARRAY_LEN(allowed); i++) {
-        AUTO_STRINGS struct strings names = {0};
-        strings_split(&names, allowed[i].names, ",");
+        AUTO_STRINGS struct strings names = strings_of_parts(allowed[i].names, ",");
         for (size_t direction = 0; direction < 2; direction++)
             if (!offer(session, target, allowed[i].kind, allowed[i].methods[direction], &names))
                 return false;

@@ -173,8 +173,7 @@ static void split_paths(const char *text, struct strings *paths) {
 }
 
 void ssh_options_read_resolved(const char *ssh_g_output, struct ssh_options *options) {
-    AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, ssh_g_output, "\n");
+    AUTO_STRINGS struct strings lines = strings_of_parts(ssh_g_output, "\n");
     for (size_t i = 0; i < lines.count; i++) {
         char *keyword = lines.items[i], *value = strchr(keyword, ' ');
         if (!value)

@@ -76,8 +76,7 @@ static void add_path(const struct target_resolver *resolver, const char *written
 static void add_paths(const struct target_resolver *resolver, const char *keyword,
                       const char *defaults, struct strings *paths) {
     const struct strings *given = ssh_options_words(resolver->options, keyword);
-    AUTO_STRINGS struct strings usual = {0};
-    strings_split(&usual, defaults, " ");
+    AUTO_STRINGS struct strings usual = strings_of_parts(defaults, " ");
     const struct strings *written = given ? given : &usual;
     for (size_t i = 0; i < written->count; i++)
         add_path(resolver, written->items[i], paths);
