@@ -18,6 +18,6 @@ struct runner_setup {
 };
 
 /* The body of a child, given a struct runner_setup. */
-void runner_serve(struct channel *channel, void *setup);
+void runner_serve(struct channel *channel, void *context);
 /* Where runners keep a tuning's slow outputs. The caller frees it, and removes it at the end. */
 char *runner_stash_dir(const char *job_dir, int64_t tuning);

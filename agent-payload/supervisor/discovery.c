@@ -42,8 +42,8 @@ struct discovery {
 };
 
 #define FOR_EACH_COPY(discovery, copy)                                                             \
-    for (struct program_copy *copy = (discovery)->copies;                                          \
-         copy < (discovery)->copies + (discovery)->copy_count; copy++)
+    for (struct program_copy * (copy) = (discovery)->copies;                                       \
+         (copy) < (discovery)->copies + (discovery)->copy_count; (copy)++)
 
 static bool is_running(const struct program_copy *copy) {
     return copy->channel.fd >= 0;

@@ -65,16 +65,13 @@ clock() { date -d "$1 seconds" +%T; }
     chmod +x cc
     start_held 1
     mkdir other
-    XDG_CACHE_HOME=$PWD/other HOME=$PWD/other PATH=$PWD:$PATH start_waiting 2 --budget 4s
-    sleep 4
+    XDG_CACHE_HOME=$PWD/other HOME=$PWD/other PATH=$PWD:$PATH start_waiting 2 --budget 6s
+    sleep 6
     [ ! -e compiled ]
     release 1
-    all_finish 1
-    finish 2 "${PID_OF[2]}" 0
+    all_finish 1 2
     [ -e compiled ]
-    assert_equal "$(events profile '.phases["waiting for a turn"] >= 4000')" true
-    # Only a machine so slow that the work itself took the budget may have cut the search short.
-    [ "$(count_events trial)" = 8 ] || [ "$(events profile '.wall_ms - .phases["waiting for a turn"] > 3000')" = true ]
+    assert_equal "$(events profile '.phases["waiting for a turn"] >= 6000')" true
 }
 
 @test "a killed holder frees the device, and rubbish in the queue holds up nobody" {

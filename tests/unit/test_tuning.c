@@ -17,11 +17,11 @@ struct tuning_case {
     const char *fates;
     double time_ms[CONFIGS];
     const char *expected; /* its trials, then its winner and its end */
-    bool is_listed;       /* as a program's kernel is */
     double race_ms[CONFIGS];
     struct options options;
     const char *known; /* trials from elsewhere */
     double left_ms;
+    bool is_listed; /* as a program's kernel is */
     bool is_shared, is_later, loses_first_request;
 };
 
@@ -204,12 +204,12 @@ static void from_the_first_build_to_the_end(void **state) {
          "bc..",
          {1, 1, 3, 2},
          "0:compile_error 1:crash 3:ok 2:ok(pruned) -> 3 exhausted",
-         true},
+         .is_listed = true},
         {"a list in which none runs",
          "bchc",
          {1, 1, 1, 1},
          "0:compile_error 1:crash 2:timeout 3:crash failed",
-         true},
+         .is_listed = true},
         {"known trials are not repeated, and race",
          "....",
          {4, 1, 2, 3},

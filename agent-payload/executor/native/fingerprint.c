@@ -210,7 +210,7 @@ static void compare_samples(const struct inspection *how, const struct plan_buff
     for (size_t i = 0; i < sample_count(how); i++)
         if (!inspect_agree(how, now->samples[i], then->samples[i]) && !differing++)
             first = i;
-    if ((double)differing <= excused_samples(how, mismatches))
+    if (!differing || (double)differing <= excused_samples(how, mismatches))
         return;
     answer_name_element(complaint, buffer, sample_index(how, first));
     buf_puts(complaint, " is ");

@@ -15,7 +15,7 @@ void *driver_open_library(const char *name);
 MUST_USE bool driver_load(struct error *err);
 
 /* True for success. Otherwise an error with the driver's words after `what`, and of the kind that
- * platform.h asks for: `blame`, unless the result itself shows a faulted kernel or an unfit host. */
+ * platform.h asks for: `blame`, unless the result shows a faulted kernel or an unfit host. */
 MUST_USE bool driver_check(unsigned result, enum error_kind blame, const char *what,
                            struct error *err);
 #define cuda_ok(call, what, err) driver_check(call, ERROR_HOST, what, err)
