@@ -9,7 +9,6 @@
 #include "supervisor/found_call.h"
 #include "supervisor/idle_rules.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sys/socket.h>

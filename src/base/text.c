@@ -23,6 +23,17 @@ bool text_ends(const char *text, const char *suffix) {
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
 }
 
+bool text_holds(const char *text, const char *part) {
+    return strstr(text, part);
+}
+
+bool text_any(bool (*test)(const char *, const char *), const char *text,
+              const char *const *parts) {
+    while (*parts && !test(text, *parts))
+        parts++;
+    return *parts;
+}
+
 bool text_is_any(const char *text, const char *words) {
     while (*words) {
         size_t length = strcspn(words, " ");
@@ -35,6 +46,18 @@ bool text_is_any(const char *text, const char *words) {
 
 bool text_is_word_char(char c) {
     return isalnum((unsigned char)c) || c == '_';
+}
+
+size_t text_name_length(const char *text) {
+    size_t length = 0;
+    while (isalpha((unsigned char)text[length]) || text[length] == '_' ||
+           (length && isdigit((unsigned char)text[length])))
+        length++;
+    return length;
+}
+
+bool text_is_name(const char *text) {
+    return *text && !text[text_name_length(text)];
 }
 
 char *text_trim(char *text) {

@@ -1,7 +1,6 @@
 #include "fleet/project/tuned_files.h"
 
 #include "base/fs.h"
-#include "base/text.h"
 #include "model/problem/identity.h"
 #include "model/problem/kind.h"
 
@@ -52,10 +51,8 @@ void tuned_files_of_record(const json_t *record, struct tuned_files *into) {
 
 void tuned_files_of_deleted_jobs(struct tuned_files *into) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, FOLDER);
-    AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings names = fs_list_quietly(dir);
     struct error ignored;
-    if (!fs_list(dir, &names, &ignored))
-        return;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *note = path_join(dir, names.items[i]);
         AUTO_FREE char *problem = xstrndup(names.items[i], strcspn(names.items[i], "-"));
@@ -72,11 +69,9 @@ void tuned_files_release(struct tuned_files *files) {
     *files = (struct tuned_files){0};
 }
 
-void tuned_files_remember(const char *id) {
+void tuned_files_remember(const json_t *record) {
     AUTO_FREE char *dir = path_xdg(XDG_STATE, FOLDER);
     AUTO_TUNED_FILES struct tuned_files files = {0};
-    AUTO_FREE char *jobs = path_xdg(XDG_STATE, "jobs"), *path = xprintf("%s/%s/job.json", jobs, id);
-    AUTO_JSON json_t *record = json_load_file(path, 0, NULL);
     struct error ignored;
     tuned_files_of_record(record, &files);
     for (const struct tuned_file *file = files.items; file < files.items + files.count; file++) {

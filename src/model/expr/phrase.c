@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 char *phrase_trimmed(struct arena *arena, const char *start, size_t length) {
@@ -76,18 +75,6 @@ const char *phrase_unquoted(struct arena *arena, const char *text) {
     size_t length = strlen(text);
     bool quoted = length >= 2 && (*text == '"' || *text == '\'') && text[length - 1] == *text;
     return quoted ? arena_text(arena, text + 1, length - 2) : text;
-}
-
-size_t phrase_name_length(const char *text) {
-    size_t length = 0;
-    while (isalpha((unsigned char)text[length]) || text[length] == '_' ||
-           (length && isdigit((unsigned char)text[length])))
-        length++;
-    return length;
-}
-
-bool phrase_is_name(const char *text) {
-    return *text && !text[phrase_name_length(text)];
 }
 
 void phrase_add_words(const char *text, struct strings *into) {

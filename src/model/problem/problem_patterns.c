@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 static void add_text(struct scope *scope, struct text_pattern *pattern, const char *text,
@@ -55,7 +54,7 @@ static const char *argument_end(const char *text) {
 static bool add_cxx(struct scope *scope, const char *text, struct text_pattern *out) {
     for (const char *at = text; *at;) {
         bool starts_word = at == text || !(text_is_word_char(at[-1]) || at[-1] == ':');
-        size_t length = starts_word ? phrase_name_length(at) : 0;
+        size_t length = starts_word ? text_name_length(at) : 0;
         const char *name = arena_text(scope->reader->arena, at, length);
         const struct expr *expr = NULL;
         if (!length || !scope_knows(scope, name))
@@ -78,7 +77,7 @@ static bool add_argument(struct scope *scope, const char *text, unsigned depth,
     if (angle && angle > text && text_is_word_char(angle[-1]) && text_ends(text, ">"))
         return add_template(scope, text, depth + 1, out);
     struct dtype type;
-    if (phrase_is_name(text) && !scope_knows(scope, text) && !dtype_parse(text, &type) &&
+    if (text_is_name(text) && !scope_knows(scope, text) && !dtype_parse(text, &type) &&
         value_of_text(text).kind == VALUE_TOKEN)
         return add_cxx(scope, text, out);
     const struct expr *expr = NULL;
