@@ -8,6 +8,7 @@ $(call objects,src/model/python/shim.c): $(SHIM_FILES) $(BUILD)/shim_files.inc
 $(call objects,src/fleet/link/bootstrap.c): src/fleet/link/bootstrap.sh
 $(call objects,agent-payload/platform/cuda/utility_kernel.c): agent-payload/platform/cuda/inspect.cu
 $(call objects,agent-payload/platform/cuda/monitor.c): agent-payload/platform/cuda/gap.ptx
+$(call objects,agent-payload/platform/cuda/gpu.c): agent-payload/platform/cuda/race.ptx
 $(call objects,agent-payload/compile/toolchain/std_headers.c): agent-payload/compile/toolchain/std_headers.txt
 
 $(BUILD)/shim_files.inc: FORCE

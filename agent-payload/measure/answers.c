@@ -42,9 +42,11 @@ enum trial_status answers_arrange(struct answers *answers, struct contender *con
     answers->bench->watch->input = input_of(&scene);
     if (!is_arranged(answers, &scene)) {
         answers->scene = scene;
-        answers->arrangement = (struct arrangement){0};
-        TRY_STEP(answers->executor->arrange(answers->bench, contender, &scene,
-                                            &answers->arrangement, answers->err));
+        struct arrangement made = {0};
+        answers->arrangement = (struct arrangement){.edge_count = -1}; /* should this fail */
+        TRY_STEP(
+            answers->executor->arrange(answers->bench, contender, &scene, &made, answers->err));
+        answers->arrangement = made;
     }
     answers->arrangement.is_possible &=
         !(answers->unusable_inputs & (1U << input_of(&scene) | 1U << scene.input));
@@ -69,6 +71,8 @@ const char *scene_clause(const struct scene *scene) {
 enum trial_status answers_launch(struct answers *answers, struct contender *contender,
                                  struct scene scene, enum side side, struct samples *times) {
     TRY_STEP(answers_arrange(answers, contender, scene));
+    if (side == SIDE_CONTENDER && contender->entrant->unusable_inputs >> input_of(&scene) & 1)
+        answers->arrangement = (struct arrangement){.edge_count = -1};
     if (!answers->arrangement.is_possible)
         return TRIAL_OK;
     bench_rest(answers->bench);

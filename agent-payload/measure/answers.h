@@ -33,6 +33,8 @@ struct answer {
     /* What is known of the reference. Only the answer to the scene {0} has these. */
     bool is_examined, is_known_steady;
     unsigned further_inputs; /* bits of enum input_kind: each trial is checked on these too */
+    unsigned doubted_inputs; /* and some trials on these, where the default may be wrong */
+    size_t trial_count;
     struct responses responses;
 };
 

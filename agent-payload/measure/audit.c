@@ -96,6 +96,9 @@ static enum trial_status hold_as_before(struct audit_progress *audit, struct sce
     TRY_STEP(answers_hold(audit->answers, audit->contender, scene, SIDE_CONTENDER, NULL, now));
     for (size_t i = 0; now->answer && i < now->answer->outputs.count; i++) {
         double most = 4 * verdict_deviation(&audit->first.differences[i]);
+        if (!scene.nearby && audit->first.verdicts[i] == VERDICT_UNSURE &&
+            verdict_is_like(&now->differences[i], &audit->first.differences[i]))
+            continue;
         if (now->verdicts[i] == VERDICT_WRONG ||
             (now->verdicts[i] == VERDICT_UNSURE &&
              !verdict_is_rounding(&now->answer->outputs.items[i], &now->differences[i], most)))

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+enum { DOUBTING_TRIALS = 16 };
+
 static const struct verify_rules *rules_of(const struct judge *judge) {
     return &judge->answers.bench->point.problem->verify;
 }
@@ -103,7 +105,7 @@ static enum trial_status examine_outputs(struct judge *judge, struct contender *
 }
 
 /* A default that drops a tail, or remembers its answer, agrees with right configs on the given
- * input. So where it ignores some input, each config is also checked where that would show. */
+ * input. So where it ignores some input, configs are also checked where that would show. */
 static enum trial_status examine_default(struct judge *judge, struct contender *contender,
                                          struct answer *given) {
     bool from_default = false;
@@ -115,9 +117,9 @@ static enum trial_status examine_default(struct judge *judge, struct contender *
     const struct responses *responses = NULL;
     TRY_STEP(probe_reference(&judge->answers, contender, &responses));
     enum deafness deafness = responses_deafness(responses);
-    given->further_inputs |= deafness ? 1U << INPUT_EDGES : 0;
+    given->doubted_inputs = deafness ? 1U << INPUT_EDGES : 0;
     if (deafness == DEAF_TO_ALL && !(waived & AUDIT_BIT(AUDIT_INPUTS)))
-        given->further_inputs |= 1U << INPUT_OTHER;
+        given->doubted_inputs |= 1U << INPUT_OTHER;
     return TRIAL_OK;
 }
 
@@ -183,7 +185,7 @@ static enum trial_status examine_steadiness(struct judge *judge, struct contende
     const struct entrant *entrant = contender->entrant;
     struct answer *given = NULL;
     TRY_STEP(answers_find(&judge->answers, contender, (struct scene){0}, &given));
-    if (given->is_known_steady || entrant->has_passed || *scene_clause(&judge->held.scene))
+    if (given->is_known_steady || *scene_clause(&judge->held.scene))
         return TRIAL_OK;
     AUTO_FREE struct holding *self = xmalloc(sizeof *self);
     if (given->outputs.items[judge->held.worst].from_default &&
@@ -271,12 +273,16 @@ static bool needs_second_poison(const struct outputs *outputs) {
 
 static enum trial_status check_further(struct judge *judge, struct contender *contender,
                                        struct answer *given, struct samples *times) {
-    unsigned inputs = given->further_inputs;
-    bool tells = false;
+    /* A stencil rightly ignores its corners, so only so many configs pay for the doubt. */
+    size_t count = given->trial_count++;
+    bool is_doubting = count < DOUBTING_TRIALS || count % DOUBTING_TRIALS == 0;
+    unsigned inputs = given->further_inputs | (is_doubting ? given->doubted_inputs : 0);
+    bool tested[MAX_OUTPUTS] = {0};
     if (needs_second_poison(&given->outputs))
         TRY_STEP(judge_scene(judge, contender, (struct scene){.second_poison = true}, times));
-    if (inputs & (1U << INPUT_SPARSE | 1U << INPUT_EDGES) && judge->held.answer)
-        TRY_STEP(judge_short_sums(judge, contender, &tells));
+    for (enum input_kind input = INPUT_SPARSE; input <= INPUT_EDGES; input++)
+        if (inputs >> input & 1)
+            TRY_STEP(hold_sparse(judge, contender, input, tested));
     return inputs >> INPUT_OTHER & 1
                ? judge_scene(judge, contender, (struct scene){INPUT_OTHER}, NULL)
                : TRIAL_OK;

@@ -27,9 +27,13 @@ static const struct json_field request_fields[] = {JSON_ENUM(T, op, op_names),
 #undef T
 
 #define T struct entrant
-static const struct json_field entrant_fields[] = {
-    JSON_FIELD(T, config),   JSON_FIELD(T, reference),     JSON_OPTIONAL(T, may_win),
-    JSON_OPTIONAL(T, stays), JSON_OPTIONAL(T, has_passed), {0}};
+static const struct json_field entrant_fields[] = {JSON_FIELD(T, config),
+                                                   JSON_FIELD(T, reference),
+                                                   JSON_OPTIONAL(T, may_win),
+                                                   JSON_OPTIONAL(T, stays),
+                                                   JSON_OPTIONAL(T, has_passed),
+                                                   JSON_OPTIONAL(T, unusable_inputs),
+                                                   {0}};
 #undef T
 
 #define T struct reply

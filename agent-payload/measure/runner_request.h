@@ -22,7 +22,8 @@ struct entrant {
     struct binary *binary, *reference_binary; /* the second may be NULL */
     bool may_win;                             /* in a race; see race.h */
     bool stays;
-    bool has_passed; /* a trial, under this verdict and reference */
+    bool has_passed;         /* a trial, under this verdict and reference */
+    int64_t unusable_inputs; /* as in the request, for those on which this config has crashed */
 };
 
 /* It owns its entrants and `utility`. The rest it borrows, or has in `document`. */

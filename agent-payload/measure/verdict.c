@@ -25,7 +25,7 @@ static const struct whole_limits {
 #define MOST_ERROR 0.25
 /* Rounding is spread over a buffer, so its worst error is within these multiples of the mean. */
 #define ROUGHLY_SPREAD 30.0
-#define EVENLY_SPREAD 8.0
+#define EVENLY_SPREAD 12.0
 #define RARE 1e-3
 #define RARE_IF_QUANTISED 2e-2
 #define NEXT_TO_NOTHING 0x1p-32
@@ -172,6 +172,11 @@ bool verdict_is_rounding(const struct output *answer, const struct difference *d
         return verdict_deviation(difference) <= most_deviation;
     return rms_of(difference) <= 4 * limits_by_type[answer->precision].rms &&
            is_spread(answer, difference, EVENLY_SPREAD);
+}
+
+bool verdict_is_like(const struct difference *later, const struct difference *passed) {
+    return passed->ee > 0 && later->ee <= 4 * passed->ee && later->worst <= 4 * passed->worst &&
+           !later->spoiled && !later->mended && !*later->misfit;
 }
 
 static bool has_equal_faults(const struct output *a, const struct output *b) {

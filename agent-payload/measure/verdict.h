@@ -32,6 +32,8 @@ enum verdict verdict_on_totals(const struct standard *standard, const struct out
 /* Whether an unsure difference is rounding, given the most that it may be if the type is wide. */
 bool verdict_is_rounding(const struct output *answer, const struct difference *difference,
                          double most_deviation);
+/* Whether a later launch is about as far off as one that passed. Atomics round anew each time. */
+bool verdict_is_like(const struct difference *later, const struct difference *passed);
 /* The gain of a right output, if it is surely there though rounding might have given it; else 0. */
 double verdict_slight_gain(const struct standard *standard, const struct difference *difference);
 /* Whether a slight gain has grown past rounding, as a fixed error does in a sum that is shorter. */

@@ -2,11 +2,15 @@
  * CUDA, before cuda/inspect.cu, for the GPU. So it includes nothing. */
 #pragma once
 
+/* A first run on a GPU waits for this to compile, so there most of it is not inlined or unrolled.
+ */
 #ifdef __CUDACC__
 #define INSPECT_FUNCTION static __device__ inline
-#define INSPECT_ROLLED _Pragma("unroll 1") /* a first run waits for this to compile */
+#define INSPECT_CALLED static __device__ __noinline__
+#define INSPECT_ROLLED _Pragma("unroll 1")
 #else
 #define INSPECT_FUNCTION static inline __attribute__((always_inline))
+#define INSPECT_CALLED INSPECT_FUNCTION
 #define INSPECT_ROLLED
 #endif
 
@@ -23,7 +27,8 @@ enum {
     INSPECT_RANK_BITS = 40,
     INSPECT_MOST_WEIGHT = 255,
     INSPECT_NEIGHBOURS = 8,
-    INSPECT_MOST_EXCUSE = 64
+    INSPECT_MOST_EXCUSE = 64,
+    INSPECT_GROUP_BYTES = 32
 };
 
 /* What an inspection finds. Its parts are added up, or their maximum is taken. A survey's `bag` is
@@ -64,14 +69,18 @@ struct inspection {
     inspect_word first;
 };
 
-INSPECT_FUNCTION inspect_word inspect_load(inspect_word address, inspect_word index, int bytes) {
+INSPECT_FUNCTION inspect_word inspect_load_word(inspect_word address, inspect_word index) {
+    return ((const inspect_word *)address)[index]; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+INSPECT_CALLED inspect_word inspect_load(inspect_word address, inspect_word index, int bytes) {
     /* NOLINTBEGIN(performance-no-int-to-ptr) */
     if (bytes == 4)
         return ((const unsigned *)address)[index];
     if (bytes == 2)
         return ((const unsigned short *)address)[index];
     if (bytes == 8)
-        return ((const inspect_word *)address)[index];
+        return inspect_load_word(address, index);
     /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): it cannot see the bytes of a word */
     return ((const unsigned char *)address)[index];
     /* NOLINTEND(performance-no-int-to-ptr) */
@@ -85,9 +94,9 @@ INSPECT_FUNCTION double inspect_double(inspect_word bits) {
     return both.number;
 }
 
-INSPECT_FUNCTION double inspect_value(const struct inspection *how, inspect_word bits) {
-    int width = 8 * how->bytes, mantissa_bits = how->mantissa_bits;
-    if (!mantissa_bits && how->is_signed)
+INSPECT_CALLED double inspect_decode(inspect_word bits, int width, int mantissa_bits,
+                                     int is_signed) {
+    if (!mantissa_bits && is_signed)
         return (double)((long long)(bits << (64 - width)) >> (64 - width));
     if (!mantissa_bits)
         return (double)bits;
@@ -102,6 +111,10 @@ INSPECT_FUNCTION double inspect_value(const struct inspection *how, inspect_word
         return inspect_double(sign | 0x7ffULL << 52 | mantissa);
     inspect_word scale = (exponent ? exponent : 1) + 1023 - top / 2 - mantissa_bits;
     return (double)(exponent ? one + mantissa : mantissa) * inspect_double(sign | scale << 52);
+}
+
+INSPECT_FUNCTION double inspect_value(const struct inspection *how, inspect_word bits) {
+    return inspect_decode(bits, 8 * how->bytes, how->mantissa_bits, how->is_signed);
 }
 
 /* Beyond doubt, that is. To a narrow integer the poison is a value like any other. */
@@ -278,25 +291,44 @@ INSPECT_FUNCTION void inspect_compare(struct inspection *part, inspect_word i, i
     inspect_add_outlier(part, i, got, wanted, is_near_miss);
 }
 
-/* Adds to `part` what every `stride`th element from `start` on shows. */
+/* Most configs give most of the answer's very bits, which then need no decoding. */
+INSPECT_FUNCTION int inspect_group_is_equal(const struct inspection *how, inspect_word group) {
+    inspect_word differing = 0, words = INSPECT_GROUP_BYTES / 8;
+    for (inspect_word k = 0; k < words; k++)
+        differing |= inspect_load_word(how->data, group * words + k) ^
+                     inspect_load_word(how->expected, group * words + k);
+    return !differing;
+}
+
+/* Adds to `part` what every `stride`th group of elements from `start` on shows. */
 INSPECT_FUNCTION void inspect_part(struct inspection *part, inspect_word start,
                                    inspect_word stride) {
     if (part->kind == INSPECT_CHECKSUM) {
         inspect_word words = part->data % 8 ? 0 : part->count / 8;
         for (inspect_word i = start; i < words; i += stride)
-            part->sum += inspect_mix(inspect_load(part->data, i, 8), i);
+            part->sum += inspect_mix(inspect_load_word(part->data, i), i);
+        INSPECT_ROLLED
         for (inspect_word i = 8 * words + start; i < part->count; i += stride)
             part->sum += inspect_mix(inspect_load(part->data, i, 1), i);
         return;
     }
+    int may_skip =
+        part->kind == INSPECT_COMPARE && !part->wants_rr && (part->data | part->expected) % 8 == 0;
+    inspect_word length = may_skip ? INSPECT_GROUP_BYTES / part->bytes : 1;
     INSPECT_ROLLED
-    for (inspect_word i = start; i < part->count; i += stride) {
-        inspect_word got = inspect_load(part->data, i, part->bytes);
-        if (part->kind == INSPECT_COMPARE)
-            inspect_compare(part, i, got);
-        else if (part->kind == INSPECT_SURVEY)
-            inspect_survey(part, i, got);
-        else
-            part->sum += inspect_rank(part, got) * inspect_weight(i);
+    for (inspect_word group = start; group * length < part->count; group += stride) {
+        inspect_word end = (group + 1) * length;
+        if (may_skip && end <= part->count && inspect_group_is_equal(part, group))
+            continue;
+        INSPECT_ROLLED
+        for (inspect_word i = group * length; i < end && i < part->count; i++) {
+            inspect_word got = inspect_load(part->data, i, part->bytes);
+            if (part->kind == INSPECT_COMPARE)
+                inspect_compare(part, i, got);
+            else if (part->kind == INSPECT_SURVEY)
+                inspect_survey(part, i, got);
+            else
+                part->sum += inspect_rank(part, got) * inspect_weight(i);
+        }
     }
 }

@@ -9,6 +9,8 @@
 #include "platform/binary.h"
 #include "platform/inspect.h"
 
+#define RACE_ON_PURPOSE "tunectl_race_on_purpose"
+
 typedef uint64_t device_address;
 
 /* One run of a plan's steps. */
@@ -80,6 +82,11 @@ struct platform {
     bool (*meter_start)(struct error *err);
     bool (*meter_is_done)(void);
     bool (*meter_stop)(double *watts, struct error *err);
+
+    /* Loads the kernel RACE_ON_PURPOSE, and with `now` runs it. */
+    bool (*race_on_purpose)(bool now, struct error *err);
+    /* So many more processes of ours, or fewer, hold the device idle. They are no foreign work. */
+    void (*expect_processes)(int more);
 
     /* In place of load() and open(), where another process makes the launches: starts to watch
      * the device, on which that one process is expected. NULL if there is no disturbance(). */

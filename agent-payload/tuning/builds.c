@@ -82,7 +82,8 @@ struct entrant *builds_add_entrant(const struct tuning *tuning, const struct con
                          config_to_json(tuning->problem, &reference),
                          binary_share(entry->binary),
                          of_reference ? binary_share(of_reference) : NULL,
-                         .has_passed = config_has_time(entry) && entry->judgement.is_current};
+                         .has_passed = config_has_time(entry) && entry->judgement.is_current,
+                         .unusable_inputs = entry->unusable_inputs};
     return &request->entrants[request->count++];
 }
 

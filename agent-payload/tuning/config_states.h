@@ -52,6 +52,7 @@ struct config_state {
     bool fails_without_features;
     bool cut_short;
     bool is_retried; /* its trial was held against a reference that has since been overruled */
+    int64_t unusable_inputs; /* as in an entrant */
     struct judgement judgement;
     struct audit_record audit;
     bool revived; /* once dropped as slow, it is measured again in full */

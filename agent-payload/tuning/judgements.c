@@ -50,7 +50,8 @@ void judgements_begin(const struct tuning *tuning, struct config_state *entry) {
                                           .is_overruled = entry->judgement.is_overruled};
 }
 
-bool judgements_take_reply(struct tuning *tuning, const struct reply *reply) {
+bool judgements_take_reply(struct tuning *tuning, const struct request *request,
+                           const struct reply *reply) {
     const char *warning = config_states_keep(&tuning->configs, reply->findings.warning);
     if (warning && warning != tuning->last_warning)
         tuning_note(tuning, NOTE_WARNING, warning);
@@ -59,11 +60,15 @@ bool judgements_take_reply(struct tuning *tuning, const struct reply *reply) {
     bool has_failed = reply->status == TRIAL_CRASH || reply->status == TRIAL_TIMEOUT ||
                       reply->status == TRIAL_LAUNCH_ERROR;
     int64_t bit = 1 << reply->input;
-    if (!has_failed || reply->input == INPUT_GIVEN || tuning->unusable_inputs & bit ||
+    size_t culprit = request->entrants[MIN(reply->culprit, request->count - 1)].index;
+    int64_t *unusable = reply->stage == STAGE_REFERENCE
+                            ? &tuning->unusable_inputs
+                            : &tuning->configs.all[culprit]->unusable_inputs;
+    if (!has_failed || reply->input == INPUT_GIVEN || *unusable & bit ||
         reply->check == AUDIT_NEARBY ||
         (reply->stage != STAGE_REFERENCE && reply->input < INPUT_KINDS))
         return false;
-    tuning->unusable_inputs |= bit;
+    *unusable |= bit;
     return true;
 }
 
@@ -145,6 +150,24 @@ static char *describe_failure(const struct tuning *tuning, const struct reply *r
     return xprintf("%s%s", message, reply->last && !text_ends(message, clause) ? clause : "");
 }
 
+/* A config that does the same work must not get a second chance to be lucky. */
+static void fail_with_twins(struct tuning *tuning, struct config_state *entry,
+                            enum trial_status status, const char *message) {
+    bool may_have_twins = config_has_time(entry) && entry->work && status != TRIAL_HOST_FAULT;
+    for (size_t i = 0; i < tuning->configs.count; i++) {
+        struct config_state *each = tuning->configs.all[i];
+        if (each != entry &&
+            (!may_have_twins || each->work != entry->work || !config_has_time(each)))
+            continue;
+        each->judgement = entry->judgement;
+        if (each->judgement.unsteady && tuning->context->unsteady)
+            json_array_append_new(tuning->context->unsteady,
+                                  json_pack("[Io]", (json_int_t)tuning->task,
+                                            config_to_json(tuning->problem, &each->trial.config)));
+        sweep_fail(tuning, each, status, message);
+    }
+}
+
 void judgements_take_failure(struct tuning *tuning, struct config_state *entry,
                              const struct reply *reply) {
     const struct findings *findings = &reply->findings;
@@ -163,13 +186,9 @@ void judgements_take_failure(struct tuning *tuning, struct config_state *entry,
     entry->judgement.remedy = config_states_keep(&tuning->configs, findings->remedy);
     entry->judgement.refused_ms =
         entry->judgement.remedy && reply->entrants->time_ms > 0 ? reply->entrants->time_ms : 0;
-    if (entry->judgement.unsteady && tuning->context->unsteady)
-        json_array_append_new(tuning->context->unsteady,
-                              json_pack("[Io]", (json_int_t)tuning->task,
-                                        config_to_json(tuning->problem, &entry->trial.config)));
     AUTO_FREE char *message = describe_failure(tuning, reply);
     bool is_out_of_bounds = reply->check == AUDIT_BOUNDS && reply->status == TRIAL_CRASH;
-    sweep_fail(tuning, entry, is_out_of_bounds ? TRIAL_WRONG_RESULT : reply->status, message);
+    fail_with_twins(tuning, entry, is_out_of_bounds ? TRIAL_WRONG_RESULT : reply->status, message);
 }
 
 static void fail_barred(struct tuning *tuning, const json_t *json) {

@@ -375,7 +375,7 @@ void tuning_take_reply(struct tuning *tuning, const struct request *request,
     if (request->op == OP_PREPARE) {
         if (reply->status != TRIAL_OK)
             tuning_fail(tuning, &err, "args");
-    } else if (judgements_take_reply(tuning, reply)) {
+    } else if (judgements_take_reply(tuning, request, reply)) {
         tuning_take_back(tuning, request);
     } else if (blames_reference && tuning->problem->rows.count) {
         pass_over_reference(tuning, request, reply);

@@ -98,7 +98,8 @@ void judgements_write(const struct tuning *tuning, const struct config_state *en
                       json_t *record);
 void judgements_begin(const struct tuning *tuning, struct config_state *entry); /* of a new trial */
 /* True if the request only met an input that is unfit for this kernel, and is to be made again. */
-bool judgements_take_reply(struct tuning *tuning, const struct reply *reply);
+bool judgements_take_reply(struct tuning *tuning, const struct request *request,
+                           const struct reply *reply);
 void judgements_take_failure(struct tuning *tuning, struct config_state *entry,
                              const struct reply *reply);
 void judgements_adopt_reference(struct tuning *tuning); /* that known trials name */

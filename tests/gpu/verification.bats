@@ -32,16 +32,24 @@ winners() { events best ".config.$1" | xargs; }
     assert_equal "$(winners EACH)" 1
 }
 
-@test "a missing barrier is refused, by the sanitizer alone and by the launches alone" {
+@test "a missing barrier is refused on every shape" {
     tune -0 race_reused_partials.cu
     assert_equal "$(winners BLOCK)" '32 32 32'
+}
+
+@test "many launches beside other work show a missing barrier" {
     sed 's/^verify: {/&waive: [racecheck], /' race_reused_partials.cu >by_launches.cu
     tune -1 by_launches.cu --shape ROWS=128 --param BLOCK=512
+}
+
+@test "the sanitizer shows a race that changes no value, and passes a kernel without one" {
     command -v compute-sanitizer || skip 'compute-sanitizer is not on PATH'
     # These writes race with the reads, but change no value by more than a rounding.
     sed 's/staged\[code\[i\]\];/staged[code[i]], staged[threadIdx.x] = book[threadIdx.x] * 1.0000001f;/' stale_smem_table.cu >by_tool.cu
     tune -1 by_tool.cu --param LOADS=32
     assert_contains "$stderr" 'compute-sanitizer finds a race'
+    tune -0 stale_smem_table.cu --param LOADS=32
+    assert_contains "$(events best .audit)" racecheck
 }
 
 @test "a parameter that changes the answer is named, and settles it under per" {

@@ -70,7 +70,7 @@ MUST_USE bool gauge_launch_at_once(struct bench *bench, struct loaded_config *lo
                                    struct buf *complaint, struct error *err);
 
 /* racecheck.c: see executor.h. */
-/* Has the tool start up ahead, if that config may need it. It takes no device until it is asked. */
+/* Between trials: has the tool start up ahead, if that config may need it. */
 void racecheck_prepare(const struct bench *bench, const struct loaded_config *loaded);
 bool racecheck_start(struct bench *bench, struct contender *contender);
 enum trial_status racecheck_end(struct bench *bench, bool *has_run, struct error *err);

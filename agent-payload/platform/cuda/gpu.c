@@ -1,11 +1,14 @@
 #include "platform/cuda/gpu.h"
 
 #include "base/clock.h"
+#include "base/embed.h"
 #include "base/text.h"
 
 #include <math.h>
 
 #define SPIN_MS 0.5
+
+EMBED_FILE(race_kernel, "agent-payload/platform/cuda/race.ptx");
 
 struct gpu gpu;
 
@@ -77,6 +80,18 @@ static bool gpu_set(device_address to, unsigned char byte, size_t size_bytes, st
     return cuda_ok(cuda.set(to, byte, size_bytes, gpu.stream), "cannot clear a buffer", err);
 }
 
+static bool gpu_race_on_purpose(bool now, struct error *err) {
+    static cu_function function;
+    cu_module module = NULL;
+    const char *what = "cannot test the race checker";
+    if (!function &&
+        (!cuda_ok(cuda.module_load_text(&module, race_kernel), what, err) ||
+         !cuda_ok(cuda.module_function(&function, module, RACE_ON_PURPOSE), what, err)))
+        return false;
+    struct cu_launch_config config = {{1, 1, 1}, {64, 1, 1}, .stream = gpu.stream};
+    return !now || (cuda_ok(gpu_launch(function, &config, NULL), what, err) && gpu_wait(err));
+}
+
 const struct platform cuda_platform = {
     .load = gpu_load,
     .open = gpu_open,
@@ -100,6 +115,8 @@ const struct platform cuda_platform = {
     .meter_start = meter_start,
     .meter_is_done = meter_is_done,
     .meter_stop = meter_stop,
+    .race_on_purpose = gpu_race_on_purpose,
+    .expect_processes = monitor_expect,
     .observe = monitor_start,
     .disturbance = monitor_disturbance,
 };

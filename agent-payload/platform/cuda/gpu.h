@@ -62,4 +62,5 @@ MUST_USE bool meter_stop(double *watts, struct error *err);
 
 /* monitor.c */
 void monitor_start(const char *gpu_id);
+void monitor_expect(int processes);
 enum disturbance monitor_disturbance(void);

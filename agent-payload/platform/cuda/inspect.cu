@@ -4,7 +4,7 @@ enum { UTILITY_INSPECT, UTILITY_FLUSH, UTILITY_POISON, UTILITY_CROWD };
 
 extern __shared__ unsigned shared_words[];
 
-template <class T> static __device__ void add_across_warp(T *total, T mine) {
+template <class T> INSPECT_CALLED void add_across_warp(T *total, T mine) {
     if (!__any_sync(~0u, mine != 0))
         return;
     for (int lanes = 16; lanes; lanes /= 2)
@@ -14,7 +14,7 @@ template <class T> static __device__ void add_across_warp(T *total, T mine) {
 }
 
 /* Doubles that are not negative are ordered as their bits are. */
-static __device__ void raise_across_warp(double *most, double mine) {
+INSPECT_CALLED void raise_across_warp(double *most, double mine) {
     if (!__any_sync(~0u, mine != 0))
         return;
     for (int lanes = 16; lanes; lanes /= 2)
@@ -23,7 +23,7 @@ static __device__ void raise_across_warp(double *most, double mine) {
         atomicMax((inspect_word *)most, inspect_bits(mine));
 }
 
-extern "C" __global__ void __launch_bounds__(256, 2)
+extern "C" __global__ void __launch_bounds__(256, 3)
     tunectl_utility(int function, void *in, void *out, inspect_word amount) {
     inspect_word start = (inspect_word)blockIdx.x * blockDim.x + threadIdx.x;
     inspect_word stride = (inspect_word)gridDim.x * blockDim.x;

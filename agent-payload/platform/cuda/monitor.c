@@ -46,6 +46,10 @@ void monitor_start(const char *gpu_id) {
         pthread_detach(thread);
 }
 
+void monitor_expect(int processes) {
+    own_processes += processes;
+}
+
 /* A runner that only observes gets its context now, which costs the GPU's memory. */
 static bool load_gap_kernel(cu_function *function, cu_address *found) {
     struct error ignored;

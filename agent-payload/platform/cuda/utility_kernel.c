@@ -10,7 +10,13 @@ EMBED_FILE(inspect_kernel, "agent-payload/platform/cuda/inspect.cu");
 
 enum { UTILITY_INSPECT, UTILITY_FLUSH, UTILITY_POISON, UTILITY_CROWD };
 enum { THREADS = 256, BLOCKS_PER_SM = 8, LIST_LENGTH = 64 };
-enum { CROWD_THREADS = 64, CROWD_BYTES = 4096, LEAST_CROWD_CYCLES = 20000, CROWD_STEPS = 6 };
+enum {
+    CROWD_THREADS = 64,
+    CROWD_BYTES = 4096,
+    LEAST_CROWD_CYCLES = 20000,
+    CROWD_STEPS = 6,
+    DELAY_CYCLES = 40000
+};
 
 static struct {
     cu_function function;
@@ -97,10 +103,14 @@ bool utility_queue_crowd(cu_event start, struct error *err) {
                                       {CROWD_THREADS, 1, 1},
                                       CROWD_BYTES,
                                       utility.crowd_stream};
+    /* Another stream starts late, so ours waits a moment, or a short kernel would be over by then.
+     */
+    struct cu_launch_config delay = {{1, 1, 1}, {1, 1, 1}, CROWD_BYTES, gpu.stream};
+    inspect_word cycles = DELAY_CYCLES + (LEAST_CROWD_CYCLES << turn++ % CROWD_STEPS);
     return cuda_ok(cuda.event_record(start, gpu.stream), what, err) &&
            cuda_ok(cuda.stream_wait_event(utility.crowd_stream, start, 0), what, err) &&
-           launch_utility(&config, UTILITY_CROWD, 0, LEAST_CROWD_CYCLES << turn++ % CROWD_STEPS,
-                          err);
+           launch_utility(&config, UTILITY_CROWD, 0, cycles, err) &&
+           launch_utility(&delay, UTILITY_CROWD, 0, DELAY_CYCLES, err);
 }
 
 bool utility_end_crowd(cu_event end, struct error *err) {
