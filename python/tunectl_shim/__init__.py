@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
     from .kernel import Chooser
 
+# The framework's module, and its adapter's.
 ADAPTERS = {
-    name.removesuffix(".py")
+    name.removesuffix(".py").replace("__", "."): ".adapters." + name.removesuffix(".py")
     for name in os.listdir(os.path.join(os.path.dirname(__file__), "adapters"))
     if not name.startswith("_")
 }
@@ -51,7 +52,10 @@ class Watcher:
             def execute_and_hook(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == name:
-                    importlib.import_module(f".adapters.{name}", __name__).attach(self.chooser)
+                    parent, _, child = name.rpartition(".")
+                    if parent:  # Python would do this only after the adapter has run
+                        setattr(sys.modules[parent], child, module)
+                    importlib.import_module(ADAPTERS[name], __name__).attach(self.chooser)
 
             spec.loader.exec_module = execute_and_hook  # type: ignore[method-assign]
         return spec

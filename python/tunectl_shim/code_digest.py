@@ -20,9 +20,10 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from . import ADAPTERS
 from .identity import sha256, stable_repr
 
-LIBRARIES = {"triton", "helion", "torch", "numpy", *sys.stdlib_module_names}
+LIBRARIES = {*ADAPTERS, "torch", "numpy", *sys.stdlib_module_names}
 GROWING_METHODS = {"add", "append", "extend", "insert", "pop", "setdefault", "update"}
 # The options of @triton.jit that change the code, which are all false by default.
 JIT_OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
@@ -70,7 +71,8 @@ def outline(node: Any) -> str:
 
 
 def is_library(module: str | None) -> bool:
-    return (module or "").split(".")[0] in LIBRARIES
+    parts = (module or "").split(".")
+    return any(".".join(parts[: i + 1]) in LIBRARIES for i in range(len(parts)))
 
 
 def is_constant(value: Any) -> bool:

@@ -117,10 +117,17 @@ class Kernel(abc.ABC):
         return [(value, Use.unknown()) for value in self.arguments.values()]
 
     def launch_through(self, config: Config, through: Through) -> Any:
-        """As a launcher, but once all hooks and host code have run, `through` does the launch."""
+        """As a launcher, but once all hooks and host code have run, `through` does the launch.
+
+        This default hands over no argument, so none can be moved.
+        """
         outputs = []
         through(lambda _: outputs.append(self.launcher(config)()), {})
         return outputs[0]
+
+    @property
+    def hands_over_arguments(self) -> bool:
+        return type(self).launch_through is not Kernel.launch_through
 
     @contextlib.contextmanager
     def staged(self, config: Config) -> Iterator[None]:

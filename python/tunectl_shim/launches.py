@@ -68,7 +68,8 @@ class Launches:
         self.befores = {}
         uses = memory.uses_by_buffer(self.kernel.uses(config))
         self.of_made = uses[None]
-        self.is_movable = not any(use.by_address for use in uses.values())
+        is_pinned = any(use.by_address for use in uses.values())
+        self.is_movable = self.kernel.hands_over_arguments and not is_pinned
         memory.plan(uses, [buffer for buffer in memory.buffers if self.is_ignored(buffer)])
         self.is_learning = True
         try:

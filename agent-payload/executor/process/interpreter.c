@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/process/process.h"
+#include "base/text.h"
 #include "model/python/shim.h"
 
 #include <glob.h>
@@ -9,40 +10,54 @@
 enum { MOST_CANDIDATES = 64 };
 #define ANSWER_LIMIT_S 30.0
 
-/* It imports no framework, which would take seconds. */
+/* It imports no framework, which would take seconds, nor the package that holds one. */
 static const char question[] =
     "import importlib.machinery as m, json, os, sys\n"
     "def version(name):\n"
-    "    spec = m.PathFinder.find_spec(name, sys.path[1:])\n"
+    "    top, *rest = name.split('.')\n"
+    "    spec = m.PathFinder.find_spec(top, sys.path[1:])\n"
     "    if not spec or not spec.origin:\n"
     "        import importlib.util\n"
-    "        spec = importlib.util.find_spec(name)\n"
+    "        spec = importlib.util.find_spec(top)\n"
+    "    for part in rest:\n"
+    "        inside = spec and spec.submodule_search_locations\n"
+    "        spec = m.PathFinder.find_spec(part, list(inside or []))\n"
     "    if spec and spec.origin:\n"
-    "        site = os.listdir(os.path.dirname(os.path.dirname(spec.origin)))\n"
+    "        depth = 1 + len(rest) + bool(spec.submodule_search_locations)\n"
+    "        site = os.listdir(spec.origin.rsplit('/', depth)[0] or '/')\n"
     "        own = [n[:-10].split('-') for n in sorted(site) if n.endswith('.dist-info')]\n"
-    "        return next((n[-1] for n in own if n[0] in (name, 'pytorch_' + name)), 'unknown')\n"
+    "        names = ['pytorch_' + name, name.replace('.', '_'), name, top]\n"
+    "        return next((n[-1] for each in names for n in own if n[0] == each), 'unknown')\n"
     "found = {name: version(name) for name in sys.argv[1].split()}\n"
     "print('\\n' + json.dumps(dict(found, recent=sys.version_info >= (3, 10))))\n";
+
+/* Stored toolchains name these even where they are absent. Any other framework counts only where it
+ * is installed, so that a new adapter changes nothing for those who lack it. */
+static bool is_usual(const char *framework) {
+    return text_is_any(framework, "helion triton");
+}
 
 /* What a Python has of the frameworks that there are adapters for. */
 struct python_offer {
     json_t *toolchain; /* named after the last of them; NULL if it is unfit */
-    bool has_all;
+    bool has_usual;
 };
 
 static struct python_offer offer_of(const json_t *versions, const struct strings *frameworks) {
-    struct python_offer offer = {.has_all = true};
+    struct python_offer offer = {.has_usual = true};
     const char *named = NULL;
     for (size_t i = 0; i < frameworks->count; i++) {
         bool has = json_get_text(versions, frameworks->items[i], NULL);
         named = has ? frameworks->items[i] : named;
-        offer.has_all &= has;
+        offer.has_usual &= has || !is_usual(frameworks->items[i]);
     }
     AUTO_BUF struct buf build = {0};
-    for (size_t i = 0; i < frameworks->count; i++)
-        if (frameworks->items[i] != named)
-            buf_printf(&build, "%s %s, ", frameworks->items[i],
-                       json_get_text(versions, frameworks->items[i], "none"));
+    for (size_t i = 0; i < frameworks->count; i++) {
+        const char *name = frameworks->items[i];
+        const char *version = json_get_text(versions, name, is_usual(name) ? "none" : NULL);
+        if (version && name != named)
+            buf_printf(&build, "%s %s, ", name, version);
+    }
     buf_printf(&build, "torch %s", json_get_text(versions, "torch", "none"));
     if (named)
         offer.toolchain = json_pack("{ss so so}", "name", named, "version",
@@ -106,7 +121,7 @@ static void search(const struct strings *frameworks, char **path, json_t **toolc
     for (size_t i = 0; i < paths.count; i++) {
         struct error ignored;
         struct python_offer offer = ask(paths.items[i], frameworks, &ignored);
-        bool suffices = offer.toolchain && (i < chosen || offer.has_all);
+        bool suffices = offer.toolchain && (i < chosen || offer.has_usual);
         if (suffices || (offer.toolchain && !*toolchain)) {
             free(*path);
             json_decref(*toolchain);

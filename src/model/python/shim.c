@@ -23,8 +23,14 @@ static const struct {
 void shim_list_adapters(struct strings *names) {
     for (size_t i = 0; i < ARRAY_LEN(files); i++) {
         const char *name = path_name(files[i].path);
-        if (text_starts(files[i].path, ADAPTERS) && *name != '_')
-            strings_adopt(names, xstrndup(name, strcspn(name, ".")));
+        if (!text_starts(files[i].path, ADAPTERS) || *name == '_')
+            continue;
+        char *module = xstrndup(name, strcspn(name, "."));
+        for (char *dot = module; (dot = strstr(dot, "__"));) {
+            *dot = '.';
+            memmove(dot + 1, dot + 2, strlen(dot + 2) + 1);
+        }
+        strings_adopt(names, module);
     }
 }
 
