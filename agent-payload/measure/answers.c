@@ -178,7 +178,7 @@ static struct standard present_standard(const struct answers *answers, const str
 enum trial_status answers_compare(struct answers *answers, const struct answer *answer,
                                   struct holding *out) {
     size_t count = answer->outputs.count;
-    struct yardstick yardsticks[MAX_OUTPUTS];
+    struct yardstick yardsticks[MAX_OUTPUTS] = {0};
     struct output room;
     bool needs_totals = false;
     for (size_t i = 0; i < count; i++) {

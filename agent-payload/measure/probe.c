@@ -14,8 +14,8 @@ enum trial_status probe_scene(struct answers *answers, struct contender *contend
 static enum trial_status respond(struct answers *answers, struct contender *contender,
                                  enum side side, struct scene scene, const struct answer *before,
                                  struct responses *out) {
-    struct yardstick yardsticks[MAX_OUTPUTS];
-    struct difference differences[MAX_OUTPUTS];
+    struct yardstick yardsticks[MAX_OUTPUTS] = {0};
+    struct difference differences[MAX_OUTPUTS] = {0};
     enum trial_status status = answers_launch(answers, contender, scene, side, NULL);
     if (status == TRIAL_WRONG_RESULT && !answers->bench->spoiled)
         return TRIAL_OK; /* a changed edge is beyond what the kernel must bear */
@@ -27,7 +27,6 @@ static enum trial_status respond(struct answers *answers, struct contender *cont
         yardsticks[i].is_used = standard.answer->comparison != COMPARE_NOTHING &&
                                 standard.answer->comparison != COMPARE_RANDOM &&
                                 !answers->loosened[i];
-        differences[i] = (struct difference){0};
     }
     TRY_STEP(answers->executor->compare(answers->bench, before->slot, yardsticks, differences,
                                         answers->err));
