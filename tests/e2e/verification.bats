@@ -1,4 +1,5 @@
 # The verdict and the audit, on C kernels. docs/verification.md describes them.
+# shellcheck disable=SC2154 # bats sets $stderr
 load helpers/common
 
 setup() {

@@ -1,4 +1,5 @@
 # The verdict and the audit, where only a GPU can show them.
+# shellcheck disable=SC2154 # bats sets $stderr
 load ../e2e/helpers/common
 
 setup() {
