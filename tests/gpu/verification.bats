@@ -60,3 +60,25 @@ winners() { events best ".config.$1" | xargs; }
     tune -0 steps.cu
     assert_equal "$(wrong ROUNDS)" ''
 }
+
+@test "a buffer that fills what is free of the GPU is checked against copies on the host" {
+    cat >hog.cu <<'END'
+#include <cstdio>
+int main() {
+    size_t free_bytes, total;
+    void *taken;
+    cudaMemGetInfo(&free_bytes, &total);
+    printf("%d\n", cudaMalloc(&taken, free_bytes - (3ull << 30)));
+    fflush(stdout);
+    getchar();
+}
+END
+    nvcc hog.cu -o hog
+    coproc HOG { ./hog 3>&-; }
+    read -r failure <&"${HOG[0]}"
+    assert_equal "$failure" 0
+    sed -i 's/2 \*\* 26/2 ** 28/' sgd.cu
+    tune -0 sgd.cu
+    echo >&"${HOG[1]}"
+    assert_equal "$(wrong PER), $(winners PER)" '2 4, 1'
+}
