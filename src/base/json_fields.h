@@ -11,7 +11,6 @@
 
 enum member_type { MEMBER_BOOL, MEMBER_INT, MEMBER_REAL, MEMBER_TEXT, MEMBER_JSON, MEMBER_ENUM };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): this is the order of its tables */
 struct json_field {
     const char *key;
     enum member_type type;

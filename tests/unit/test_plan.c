@@ -73,7 +73,6 @@ TEST(structs_are_laid_out_as_c_does) {
         int16_t a;
         double b;
     };
-    // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the padding is what is tested
     static const struct outer {
         int8_t tag;
         void *data;

@@ -15,7 +15,7 @@ enum flag_kind {
     FLAG_DURATION, /* double seconds, above 0 */
 };
 
-struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of writing */
+struct flag {
     const char *name;
     char letter;
     enum flag_kind kind;
