@@ -18,8 +18,10 @@ accumulate() { run -0 --separate-stderr tunectl run --json -v accumulate.py --ve
     assert_contains "$stderr" 'block 64 total 261 x 2'
 }
 
-@test "where half of the configs differ and nothing shows who is right, none is crowned" {
-    run -1 --separate-stderr tunectl run --json accumulate.py
+@test "where nothing shows who is right the winner is disputed, and with half against it there is none" {
+    run -0 --separate-stderr tunectl run --json accumulate.py --tag few
+    assert_equal "$(events best .verified)" disputed
+    run -1 --separate-stderr tunectl run --json accumulate.py -- triples
     assert_contains "$(events search 'select(.kernel == "accumulate").hint')" '--verify trust=default'
     assert_equal "$(count_events best)" 0
 }
