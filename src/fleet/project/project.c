@@ -181,7 +181,7 @@ static void take_defined_under(struct project *project, char *folder) {
     FTS *walk = fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     if (!walk)
         return;
-    for (FTSENT *entry; project_count_left_out(project) && (entry = fts_read(walk));) {
+    for (FTSENT *entry; (entry = fts_read(walk)) && project_count_left_out(project);) {
         if (entry->fts_info == FTS_D && entry->fts_level && (only_top || is_foreign_folder(entry)))
             fts_set(walk, entry, FTS_SKIP);
         else if (entry->fts_info != FTS_D && file_may_define_kernels(entry->fts_path))

@@ -230,7 +230,7 @@ json_t *describe_outputs(const struct problem *problem, const struct variant *va
     json_t *outputs = json_object();
     for (size_t i = 0; i < variant->buffer_count; i++) {
         const struct parsed_buffer *buffer = &variant->buffers[i];
-        struct buf text = {0};
+        AUTO_BUF struct buf text = {0};
         buf_puts(&text,
                  buffer->comparison == COMPARE_SUM ? "sum" : comparison_names[buffer->comparison]);
         if (buffer->comparison == COMPARE_TIES)
