@@ -39,7 +39,7 @@ setup() { setup_python; }
 @test "the dejavu export has a file for the kernel, which triton-dejavu loads" {
     tune -- 4096 100
     tunectl export scale.py --format dejavu -o exported
-    assert_equal "$(jq -r ".cache[\"('100', 'fp32')\"], (.cache | length)" exported/dejavu_0.7/*/*/gpu_Stand-in/scale/*/*/*/*/default/cache.json | xargs)" \
+    assert_equal "$(jq -r ".cache[\"('100', 'fp32')\"], (.cache | length)" exported/dejavu_0.7/*/*/gpu_Stand-in/scale/*/*/*/*/default/cache.json | xargs | sed 's/, ir_override: None//')" \
         'BLOCK: 64, num_warps: 4, num_ctas: 1, num_stages: 3, maxnreg: None 2'
     [ -n "${DEJAVU_PATH:-}" ] || skip 'the file is right, but there is no DEJAVU_PATH to load it with'
     sed -i 's/^@triton.autotune(/@triton_dejavu.autotune(configs=/; s/^import triton$/&, torch; torch.cuda.get_device_name = lambda *_: "Stand-in"; torch.version.cuda = "13.0"; import triton_dejavu/' scale.py

@@ -7,6 +7,7 @@ setup_python() {
     cp "$ROOT"/tests/fixtures/python/{stand_in,scale}.py .
     PATH=$(dirname "$TEST_PYTHON"):$PATH
     export LD_LIBRARY_PATH=$PWD STAND_IN_GPUS=1 TRITON_CACHE_DIR=$BATS_FILE_TMPDIR/compiled
+    export PYTHONWARNINGS='ignore:TRITON_DEFAULT_FP_FUSION is unset' # Triton 3.9 says so at each start
 }
 
 set_blocks() { sed -i "s/^BLOCKS = .*/BLOCKS = [$1]/" scale.py; }
