@@ -175,6 +175,24 @@ static struct standard present_standard(const struct answers *answers, const str
     return standard;
 }
 
+/* A change is allowed a few roundings of its value. A bias of that size shows in the values. */
+static enum trial_status compare_values_too(struct answers *answers, size_t output,
+                                            struct holding *out) {
+    struct standard standard = answers_standard(answers, out->answer, output);
+    struct yardstick yardsticks[MAX_OUTPUTS] = {0};
+    struct difference differences[MAX_OUTPUTS] = {0};
+    standard.ignores_change = true;
+    yardsticks[output] = verdict_yardstick(&standard);
+    TRY_STEP(answers->executor->compare(answers->bench, out->answer->slot, yardsticks, differences,
+                                        answers->err));
+    if (verdict_on_values(&standard, &differences[output]) == VERDICT_WRONG) {
+        out->verdicts[output] = VERDICT_WRONG;
+        out->differences[output] = differences[output];
+        out->ignores_change[output] = true;
+    }
+    return TRIAL_OK;
+}
+
 enum trial_status answers_compare(struct answers *answers, const struct answer *answer,
                                   struct holding *out) {
     size_t count = answer->outputs.count;
@@ -197,6 +215,9 @@ enum trial_status answers_compare(struct answers *answers, const struct answer *
             out->verdicts[i] = verdict_on_values(&standard, &out->differences[i]);
         else if (is_by_totals(room.comparison))
             out->verdicts[i] = verdict_on_totals(&standard, &out->got.items[i]);
+        if (yardsticks[i].on_change && out->differences[i].unequal &&
+            out->verdicts[i] != VERDICT_WRONG)
+            TRY_STEP(compare_values_too(answers, i, out));
         if (out->verdicts[i] > out->verdict) {
             out->verdict = out->verdicts[i];
             out->worst = i;
@@ -223,6 +244,7 @@ enum trial_status answers_refuse(struct answers *answers, const struct holding *
     AUTO_BUF struct buf complaint = {0};
     struct output room;
     struct standard standard = present_standard(answers, holding->answer, output, &room);
+    standard.ignores_change = holding->ignores_change[output];
     if (is_by_totals(room.comparison))
         verdict_describe_totals(&complaint, &room, &holding->got.items[output]);
     else

@@ -60,6 +60,7 @@ struct holding {
     enum verdict verdict;        /* the worst of them... */
     size_t worst;                /* ...and the first output that has it */
     enum verdict verdicts[MAX_OUTPUTS];
+    bool ignores_change[MAX_OUTPUTS]; /* as in the standard that gave the verdict */
     struct difference differences[MAX_OUTPUTS];
     struct outputs got; /* only where an output is not compared by its values */
 };

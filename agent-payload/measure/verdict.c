@@ -53,8 +53,9 @@ struct yardstick verdict_yardstick(const struct standard *standard) {
     const struct whole_limits *limits = &limits_by_type[answer->type];
     double scale = standard->is_sparse ? answer->largest / 4 : answer->scale;
     double change = standard->is_sparse ? answer->largest_change / 4 : answer->change_scale;
-    bool on_change = answer->is_inout && scalar_is_real(answer->type) && change > 0 &&
-                     change < scale && !has_own_tolerance(standard->rules);
+    bool on_change = answer->is_inout && !standard->ignores_change &&
+                     scalar_is_real(answer->type) && change > 0 && change < scale &&
+                     !has_own_tolerance(standard->rules);
     scale = fmax(on_change ? change : scale, limits->normal / 4);
     struct tolerance tolerance = tolerance_for(answer->precision, scale, standard->rules);
     /* The user chose an atol for the sizes that the given input leads to. */

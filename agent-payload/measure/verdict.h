@@ -21,6 +21,7 @@ struct standard {
     bool has_zeros;       /* as in struct arrangement */
     bool is_given;        /* it came of INPUT_GIVEN */
     double given_largest; /* that output's `largest` there */
+    bool ignores_change;  /* an inout buffer is judged by its values alone */
 };
 
 struct yardstick verdict_yardstick(const struct standard *standard);

@@ -27,6 +27,12 @@ faults() { sed -i "s/^  FAULT: .*/  FAULT: [$1]/" habits.c; }
     assert_contains "$(last_message)" 'on a sparse input'
 }
 
+@test "an update is judged by its values as well as by its change" {
+    tune -0 decay.c
+    assert_equal "$(wrong SIGN), $(winner SIGN)" '-1, 1 reference'
+    assert_contains "$(last_message)" 'too large throughout'
+}
+
 @test "configs that are nearer the truth than the reference pass, and the deviation is shown" {
     tune -0 long_sum.c
     assert_equal "$(wrong PARTS)$(events best '.deviation | . > 0.001 and . < 0.01')" true
